@@ -1,0 +1,68 @@
+"""The `trocar` command. A command's module is imported only when that command runs."""
+
+import importlib
+import sys
+
+import typer
+
+from trocar import __version__
+from trocar.core.errors import TrocarError, unknown_name
+
+COMMANDS = {
+    "demo": "Rehearse a procedure on its simulated phantom.",
+    "run": "Run a procedure on the devices that a rig file names.",
+    "phantom": "Serve a phantom's simulated devices over the real links.",
+    "replay": "Show a recording, or check that it reproduces.",
+    "export": "Save a recording as a PLUS sequence for 3D Slicer.",
+    "inspect": "List a file's streams, rates, gaps and units.",
+    "sync": "Find the clock offset and drift between two recordings.",
+    "calibrate": "Pivot, landmark and hand-eye calibration.",
+    "study": "Repeat a publication's experiment on the phantom.",
+    "breathing": "Locate a target that moves with breathing.",
+    "laser": "Estimate the depth of a laser incision.",
+    "tendon": "Learn and adapt the kinematics of a tendon-driven tool.",
+    "stereo": "Recover disparity or a surface from a stereo pair.",
+    "light": "Structured light: write patterns, decode captures, train on them.",
+    "scan": "Build 3D volumes from tracked ultrasound.",
+}
+"""Each is a module of this package with a Typer named `app`."""
+
+
+def usage() -> str:
+    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "Usage: trocar COMMAND [ARGS]...\n\nA toolkit for guided robotic surgery research.\n\n"
+        f"Commands:\n{commands}\n\n'trocar COMMAND --help' explains a command; 'trocar --version' gives the version."
+    )
+
+
+def new_app(summary: str | None = None) -> typer.Typer:
+    """A command module's `app`. With a single command it takes that command's arguments directly."""
+    return typer.Typer(
+        help=summary,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Always ends in SystemExit: 0 on success, 2 on input that the user can put right."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help", "--version"):
+        print(f"trocar {__version__}" if name == "--version" else usage())
+        raise SystemExit(0)
+    try:
+        if name not in COMMANDS:
+            raise unknown_name("command", name, COMMANDS)
+        importlib.import_module(f"trocar.cli.{name}").app(rest, prog_name=f"trocar {name}")
+    except TrocarError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        raise SystemExit(2) from None
+
+
+def printable(text: str) -> str:
+    """Text from users' files, with nothing in it that a terminal would obey."""
+    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)

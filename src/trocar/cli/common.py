@@ -1,0 +1,44 @@
+"""Options and printing that commands share."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from trocar.cli.app import printable
+from trocar.studies.report import Report, cell, columns_of, heading, plain
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON and nothing else.")]
+OutputOption = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+ReportOption = Annotated[
+    Path | None, typer.Option("--report", metavar="FILE.html", help="Save a self-contained page with plots.")
+]
+SeedOption = Annotated[int, typer.Option("--seed", min=0, help="The same seed gives the same result.")]
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(plain(value), indent=1))
+
+
+def show(report: Report, as_json: bool, page: Path | None = None) -> None:
+    """Print a report, and save it as a page if one is named."""
+    if page is not None:
+        report.save_html(page)
+    if as_json:
+        print_json(report.as_json())
+        return
+    lines = [f"{report.title} ({report.evidence})"]
+    lines += _aligned([[heading(name), cell(value)] for name, value in report.figures.items()])
+    for name, rows in report.tables.items():
+        if columns := columns_of(rows):
+            cells = [[cell(row.get(column)) for column in columns] for row in rows]
+            lines += ["", heading(name).capitalize(), *_aligned([list(map(heading, columns)), *cells])]
+    if report.notes:
+        lines += ["", *report.notes]
+    print(printable("\n".join(lines)))
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

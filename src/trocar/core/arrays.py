@@ -1,0 +1,20 @@
+"""Array types, and the one way that hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def kernel(**options: Any) -> Callable[[_Function], _Function]:
+    """Numba's `njit`, cached on disk and free of the GIL, keeping the function's type for mypy."""
+    from numba import njit  # Importing Numba is slow, and most users of this module only want the types.
+
+    return cast("Callable[[_Function], _Function]", njit(cache=True, nogil=True, **options))

@@ -1,0 +1,59 @@
+"""Errors that tell the user the file, the place, the cause and the remedy."""
+
+import difflib
+import os
+from collections.abc import Iterable
+
+_MOST_CHOICES_LISTED = 40
+
+
+class TrocarError(Exception):
+    """Anything that the user can put right. The command line prints it and exits 2."""
+
+    def __init__(
+        self, cause: str, remedy: str = "", *, file: str | os.PathLike[str] | None = None, place: str = ""
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.remedy = remedy
+        self.file = file
+        self.place = place
+
+    def __str__(self) -> str:
+        where = ", ".join(part for part in (os.fspath(self.file or ""), self.place) if part)
+        what = " ".join(part.rstrip(".") + "." for part in (self.cause, self.remedy) if part)
+        return f"{where}: {what}" if where else what
+
+
+class InputError(TrocarError, ValueError):
+    """A file, option or argument cannot be used as given."""
+
+
+class DeviceError(TrocarError):
+    """A device cannot be opened or reached."""
+
+
+class MissingExtraError(TrocarError, ImportError):
+    """A feature needs an optional part of trocar."""
+
+    @classmethod
+    def for_feature(cls, feature: str, extra: str) -> "MissingExtraError":
+        return cls(
+            f"{feature} needs the extra '{extra}'", f'Run pip install ".[{extra}]" in trocar\'s folder'
+        )
+
+
+def unknown_name(
+    kind: str,
+    name: str,
+    choices: Iterable[str],
+    *,
+    file: str | os.PathLike[str] | None = None,
+    place: str = "",
+) -> InputError:
+    """The error for a mistyped name, with the nearest match and the valid choices."""
+    valid = list(choices)
+    listed = ", ".join(valid[:_MOST_CHOICES_LISTED]) + (", ..." if len(valid) > _MOST_CHOICES_LISTED else "")
+    hint = "".join(f"Did you mean {match!r}? " for match in difflib.get_close_matches(name, valid, n=1))
+    remedy = f"{hint}Choose from: {listed}" if valid else "There are none to choose from"
+    return InputError(f"there is no {kind} {name!r}", remedy, file=file, place=place)

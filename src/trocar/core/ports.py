@@ -1,0 +1,57 @@
+"""A guide's declaration of its inputs and outputs, which the supervisor enforces."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trocar.core.frames import is_rigid
+from trocar.core.samples import FIXED_SHAPES, Kind, Value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Port:
+    name: str
+    kind: Kind
+    size: int | None = None
+    """How many numbers a SIGNAL or JOINTS value holds, where that is fixed."""
+    required: bool = True
+    """Whether a rig must wire it. A required input that fails makes the procedure go safe."""
+
+    def defect(self, value: Value) -> str | None:
+        """Why `value` does not fit this port, or None if it does."""
+        if isinstance(value, str) != (self.kind is Kind.TEXT):
+            return "wrong type"
+        if isinstance(value, str):
+            return None
+        if self.kind is Kind.IMAGE:
+            return None if value.ndim in (2, 3) and value.size else "wrong size"
+        if value.shape != FIXED_SHAPES.get(self.kind, (self.size or value.size,)):
+            return "wrong size"
+        if not all(map(math.isfinite, value.ravel().tolist())):
+            return "not finite"
+        if self.kind is Kind.POSE and not is_rigid(value):
+            return "not rigid"
+        if self.kind is Kind.SWITCH and value[0] not in (0, 1):
+            return "neither 0 nor 1"
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input(Port):
+    max_age_s: float = math.inf
+    """The stream is stale when its newest good sample is older than this."""
+    min_rate_hz: float = 0.0
+    frozen_after_s: float = math.inf
+    """A noisy sensor that repeats one exact value for this long has frozen."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output(Port):
+    safe: Value | None = None
+    """Sent unless the procedure is enabled. None withdraws the value: a robot holds, a display blanks."""
+
+
+ON = np.ones(1)
+OFF = np.zeros(1)
+ON.flags.writeable = OFF.flags.writeable = False

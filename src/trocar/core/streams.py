@@ -1,0 +1,89 @@
+"""The checks on one input stream: bad samples are dropped and counted, and good ones expire."""
+
+import math
+from collections import Counter, deque
+from enum import StrEnum
+
+import numpy as np
+
+from trocar.core.ports import Input
+from trocar.core.samples import Sample, Value
+
+# Links estimate each device's clock offset, so an honest stamp can lead the loop's clock by a little.
+_MAX_LEAD_S = 0.05
+_RATE_WINDOW = 16
+# A counter that falls further than this has wrapped or restarted; a smaller fall is a frame out of order.
+_REORDER_DEPTH = 8
+
+
+class Health(StrEnum):
+    OK = "ok"
+    WAITING = "waiting"
+    STALE = "stale"
+    SLOW = "slow"
+    FROZEN = "frozen"
+
+
+class StreamMonitor:
+    def __init__(self, port: Input) -> None:
+        self.port = port
+        self.latest: Sample | None = None
+        self.accepted = 0
+        self.dropped: Counter[str] = Counter()
+        self._times: deque[float] = deque(maxlen=_RATE_WINDOW)
+        self._changed_s = -math.inf
+
+    def accept(self, now: float, sample: Sample) -> bool:
+        reason = self._objection(now, sample)
+        if reason:
+            self.dropped[reason] += 1
+            return False
+        previous = self.latest
+        if (
+            previous is None
+            or self.port.frozen_after_s == math.inf
+            or not _same(previous.value, sample.value)
+        ):
+            self._changed_s = sample.time_s
+        if previous is not None and sample.time_s - previous.time_s > self.port.max_age_s:
+            self._times.clear()  # An outage was reported as stale, and says nothing of the rate after it.
+        self.latest = sample
+        self.accepted += 1
+        self._times.append(sample.time_s)
+        return True
+
+    @property
+    def rate_hz(self) -> float:
+        return (len(self._times) - 1) / (self._times[-1] - self._times[0]) if len(self._times) > 1 else 0.0
+
+    def health(self, now: float) -> Health:
+        if self.latest is None:
+            return Health.WAITING
+        if now - self.latest.time_s > self.port.max_age_s:
+            return Health.STALE
+        if self.latest.time_s - self._changed_s > self.port.frozen_after_s:
+            return Health.FROZEN
+        if len(self._times) == _RATE_WINDOW and self.rate_hz < self.port.min_rate_hz:
+            return Health.SLOW
+        return Health.OK
+
+    def _objection(self, now: float, sample: Sample) -> str | None:
+        if not sample.valid:
+            return "flagged invalid"
+        if not -math.inf < sample.time_s <= now + _MAX_LEAD_S:
+            return "bad time stamp"
+        previous = self.latest
+        if previous is not None:
+            if sample.time_s <= previous.time_s:
+                return "time did not advance"
+            if (
+                sample.sequence is not None
+                and previous.sequence is not None
+                and 0 <= previous.sequence - sample.sequence <= _REORDER_DEPTH
+            ):
+                return "repeated frame"
+        return self.port.defect(sample.value)
+
+
+def _same(first: Value, second: Value) -> bool:
+    return np.asarray(first).tobytes() == np.asarray(second).tobytes()

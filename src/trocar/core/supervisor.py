@@ -1,0 +1,184 @@
+"""The state machine between every guide and its devices: inputs expire, faults latch, stop always wins."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from trocar.core.alarms import Alarm, Severity
+from trocar.core.device import Commands
+from trocar.core.guide import Action, Decision, Guide, Inputs, Reading
+from trocar.core.lease import Lease
+from trocar.core.samples import Sample
+from trocar.core.states import TRANSITIONS, Event, State
+from trocar.core.streams import Health, StreamMonitor
+
+LEASE_S = 1.0
+"""Long enough for a browser's heartbeat to be late a few times over."""
+MAX_TICK_GAP_S = 0.25
+"""Inside the 300 ms that the dVRK allows its watchdog, and well above a desktop scheduler's delays."""
+
+_STREAM_TROUBLE = {
+    Health.WAITING: ("has sent no usable sample yet", "Check the device and its name in the rig file"),
+    Health.STALE: ("has gone silent or sends only unusable samples", "Check its cable and line of sight"),
+    Health.SLOW: ("arrives too slowly", "Check the device's rate and the load on its link"),
+    Health.FROZEN: ("repeats one value", "Check that the sensor is in view and responding"),
+}
+_LEASE_LOST = Alarm(
+    Severity.PAUSE, "lease", "The operator's control was lost", "Reconnect, then enable again"
+)
+
+
+class Outcome(NamedTuple):
+    """What the supervised procedure decided on one tick."""
+
+    time_s: float
+    state: State
+    readings: Mapping[str, Reading]
+    commands: Commands
+    """Every output, as it is to be sent."""
+    alarms: Sequence[Alarm]
+    """Most severe first. One that paused or faulted the procedure stays until the operator responds."""
+    health: Mapping[str, Health]
+    operator: str | None
+    """Who holds the control lease."""
+    silenced: bool
+    """Whether the operator has silenced every present alarm. A new alarm sounds again."""
+
+
+class Supervisor:
+    """Like a guide it does no I/O and reads no clock, so a recording of its arguments replays exactly."""
+
+    def __init__(self, guide: Guide, *, lease_s: float = LEASE_S, max_gap_s: float = MAX_TICK_GAP_S) -> None:
+        self.guide = guide
+        self.state = State.DISABLED
+        self.streams = {port.name: StreamMonitor(port) for port in guide.inputs}
+        self.safe_commands: Commands = {port.name: port.safe for port in guide.outputs}
+        self._outputs = {port.name: port for port in guide.outputs}
+        self._lease = Lease(lease_s)
+        self._max_gap_s = max(max_gap_s, 3 * guide.tick_s)
+        self._previous_s: float | None = None
+        self._latched: dict[str, Alarm] = {}
+        self._silenced: set[str] = set()
+
+    def step(
+        self,
+        now: float,
+        samples: Sequence[Sample] = (),
+        actions: Sequence[Action] = (),
+        alarms: Sequence[Alarm] = (),
+    ) -> Outcome:
+        """Run one tick. `alarms` are the runtime's own, such as a failing recorder or device."""
+        present = list(alarms)
+        self._check_clock(now, present)
+        requests, guide_actions = self._sort_actions(now, actions, present)
+        new, latest, health = self._check_streams(now, samples, present)
+
+        self._transition(requests - {Event.ENABLE}, present)
+        decision = self._decide(now, Inputs(self.state, new, latest, guide_actions), present)
+        # Enabling waits for the guide's alarms, and takes effect on the next tick, when the guide knows of it.
+        was_enabled = self.state is State.ENABLED
+        may_enable = Event.ENABLE in requests and not requests & {Event.CLEAR, Event.PAUSE, Event.STOP}
+        self._transition({Event.ENABLE} if may_enable else set(), present)
+
+        active = was_enabled and self.state is State.ENABLED
+        commands = {**self.safe_commands, **(decision.commands if active else decision.safe_commands)}
+        shown = {**self._latched, **{alarm.code: alarm for alarm in present}}
+        self._silenced = set(shown) if "silence" in requests else self._silenced.intersection(shown)
+        return Outcome(
+            now,
+            self.state,
+            decision.readings,
+            commands,
+            sorted(shown.values(), key=lambda alarm: -alarm.severity),
+            health,
+            self._lease.holder,
+            bool(shown) and len(self._silenced) == len(shown),
+        )
+
+    def _check_clock(self, now: float, alarms: list[Alarm]) -> None:
+        previous, self._previous_s = self._previous_s, now
+        if (
+            previous is not None
+            and self.state is State.ENABLED
+            and not 0 <= now - previous <= self._max_gap_s
+        ):
+            cause = f"The control loop's clock jumped by {(now - previous) * 1e3:.0f} ms"
+            alarms.append(
+                Alarm(Severity.FAULT, "overrun", cause, "Close other programs, then clear the fault")
+            )
+
+    def _sort_actions(
+        self, now: float, actions: Sequence[Action], alarms: list[Alarm]
+    ) -> tuple[set[str], list[Action]]:
+        requests: set[str] = set()
+        guide_actions = []
+        lost = self._lease.expire(now)
+        for action in actions:
+            if action.name in ("stop", "pause"):  # Anyone may make things safer.
+                requests.add(action.name)
+            elif action.name == "release":
+                lost |= self._lease.release(action.operator)
+            elif not self._lease.hold(now, action.operator) or action.name == "hold":
+                continue
+            elif action.name in ("enable", "clear", "silence"):
+                requests.add(action.name)
+            else:
+                guide_actions.append(action)
+        if lost and (self.state is State.ENABLED or "enable" in requests):
+            alarms.append(_LEASE_LOST)
+        return requests, guide_actions
+
+    def _check_streams(
+        self, now: float, samples: Sequence[Sample], alarms: list[Alarm]
+    ) -> tuple[dict[str, list[Sample]], dict[str, Sample], dict[str, Health]]:
+        new: dict[str, list[Sample]] = {}
+        for sample in samples:
+            monitor = self.streams.get(sample.stream)
+            if monitor is not None and monitor.accept(now, sample):
+                new.setdefault(sample.stream, []).append(sample)
+        latest, health = {}, {}
+        for name, monitor in self.streams.items():
+            health[name] = status = monitor.health(now)
+            if status is Health.OK and monitor.latest is not None:
+                latest[name] = monitor.latest
+                continue
+            if status is Health.FROZEN:
+                new.pop(name, None)
+            if monitor.port.required or status is not Health.WAITING:
+                trouble, remedy = _STREAM_TROUBLE[status]
+                severity = Severity.PAUSE if monitor.port.required else Severity.NOTICE
+                alarms.append(Alarm(severity, f"{status}:{name}", f"Input '{name}' {trouble}", remedy))
+        return new, latest, health
+
+    def _decide(self, now: float, inputs: Inputs, alarms: list[Alarm]) -> Decision:
+        try:
+            decision = self.guide.step(now, inputs)
+        except Exception as error:  # Whatever went wrong, the devices must get their safe values.
+            cause = f"The guide failed with {type(error).__name__}: {error}"
+            alarms.append(Alarm(Severity.FAULT, "exception", cause, "Keep the recording and report this"))
+            return Decision({})
+        alarms.extend(decision.alarms)
+        for name, value in (*decision.commands.items(), *decision.safe_commands.items()):
+            port = self._outputs.get(name)
+            defect = "undeclared" if port is None else None if value is None else port.defect(value)
+            if defect:
+                cause = f"The command '{name}' was refused: {defect}"
+                alarms.append(Alarm(Severity.FAULT, "command", cause, "Keep the recording and report this"))
+                return Decision(decision.readings)
+        return decision
+
+    def _transition(self, requests: set[str], alarms: Sequence[Alarm]) -> None:
+        if not requests and not alarms:
+            return
+        blocking = [alarm for alarm in alarms if alarm.severity >= Severity.PAUSE]
+        faults = [alarm for alarm in blocking if alarm.severity is Severity.FAULT]
+        events = set(requests)
+        if blocking:
+            events = events - {Event.ENABLE} | {Event.FAULT if faults else Event.PAUSE}
+        for event in Event:
+            if event not in events:
+                continue
+            before, self.state = self.state, TRANSITIONS[self.state][event]
+            if self.state in (State.DISABLED, State.ENABLED):
+                self._latched.clear()
+            elif event is Event.FAULT or before is State.ENABLED:
+                self._latched.update((alarm.code, alarm) for alarm in faults or blocking)

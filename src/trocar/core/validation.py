@@ -1,0 +1,32 @@
+"""Checking users' settings and files against a schema, with errors in trocar's form."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from trocar.core.errors import InputError, unknown_name
+from trocar.core.files import PathLike
+
+
+class Schema(BaseModel):
+    """Immutable, with no unknown keys and no NaN."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+_Schema = TypeVar("_Schema", bound=BaseModel)
+
+
+def validated(schema: type[_Schema], data: Any, *, file: PathLike | None = None, place: str = "") -> _Schema:
+    """Parse `data`, or raise an InputError about its first problem. A mistyped key gets the valid ones."""
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        # A typo also leaves a required key missing, but the typo is the cause.
+        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        keys = [str(key) for key in problem["loc"]]
+        if problem["type"] == "extra_forbidden" and len(keys) == 1:
+            raise unknown_name("setting", keys[0], schema.model_fields, file=file, place=place) from None
+        cause = problem["msg"].removeprefix("Value error, ")
+        where = ".".join(filter(None, [place, *keys]))
+        raise InputError(cause[0].lower() + cause[1:], "Correct it", file=file, place=where) from None

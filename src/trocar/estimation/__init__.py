@@ -1,0 +1,1 @@
+"""Regression, forecasting, intervals, clock alignment and registration."""

@@ -1,0 +1,49 @@
+"""Simulated rigs behind the same interface as hardware.
+
+A procedure's phantom is a package whose module `rehearsal` has `rehearsal(seed) -> Rehearsal`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from trocar.core.calibration import Calibration
+from trocar.core.device import Device
+from trocar.core.discovery import import_named
+from trocar.core.guide import Action, Reading
+
+
+class Phantom(Device, Protocol):
+    """A device whose clock starts at zero, and which advances to `now` whenever it is read."""
+
+    @property
+    def faults(self) -> Mapping[str, str]:
+        """What can be injected: each name with a label for its button."""
+
+    @property
+    def controls(self) -> Mapping[str, str]:
+        """Physical controls that a person works in a demo, such as a footswitch: each name with a label."""
+
+    def inject(self, now: float, fault: str) -> None: ...
+
+    def operate(self, now: float, control: str, value: Any) -> None:
+        """Set a control's level. The value is anything that JSON can hold."""
+
+    def truth(self) -> Mapping[str, Reading]:
+        """The ground truth as of the last read. For studies and displays; never for a guide."""
+
+
+class Rehearsal(NamedTuple):
+    """All that a procedure needs to run on its phantom."""
+
+    phantom: Phantom
+    calibration: Calibration
+    """Fitted from the phantom's sensors, as a user would fit it from theirs."""
+    settings: Mapping[str, Any]
+    """The guide's settings, as a rig file would hold them."""
+    script: Callable[[float], Sequence[Action]] | None = None
+    """Plays the person in a headless demo: called on every tick, it may work the phantom's controls too."""
+
+
+def rehearse(procedure: str, seed: int = 0) -> Rehearsal:
+    rehearsal: Rehearsal = import_named("procedure", procedure, __name__, "rehearsal").rehearsal(seed)
+    return rehearsal

@@ -1,0 +1,1 @@
+"""Rig files, the control loop, recording and replay."""

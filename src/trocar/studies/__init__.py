@@ -1,0 +1,1 @@
+"""Each publication's experiments, their runner and their reports."""

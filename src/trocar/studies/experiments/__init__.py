@@ -1,0 +1,1 @@
+"""One module per `trocar study NAME`, each with `run(seed) -> Report`."""

@@ -1,0 +1,103 @@
+"""The result of a study or a fit, which prints as text or JSON and saves as one self-contained page."""
+
+import base64
+import io
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from trocar import __version__
+from trocar.core.files import PathLike, atomic_path
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Rows = Sequence[Mapping[str, Any]]
+
+
+class Plot(NamedTuple):
+    caption: str
+    draw: Callable[["Figure"], object]
+    """Called only when a page is saved, so that other runs never import Matplotlib."""
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    evidence: Literal["real", "simulated", "real and simulated", "your data"]
+    figures: Mapping[str, Any]
+    """Headline values, whose names carry their units."""
+    tables: Mapping[str, Rows] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    """The method and its limits."""
+    plots: Sequence[Plot] = ()
+
+    def as_json(self) -> Any:
+        return plain(
+            {
+                "title": self.title,
+                "evidence": self.evidence,
+                **self.figures,
+                **self.tables,
+                "notes": self.notes,
+            }
+        )
+
+    def save_html(self, path: PathLike) -> None:
+        import jinja2
+
+        pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+        pages.filters.update(cell=cell, heading=heading, columns=columns_of)
+        pictures = [(plot.caption, _png_base64(plot)) for plot in self.plots]
+        page = pages.get_template("report.html").render(report=self, pictures=pictures, version=__version__)
+        with atomic_path(path) as scratch:
+            scratch.write_text(page, encoding="utf-8")
+
+
+def plain(value: Any) -> Any:
+    """The value in types that strict JSON holds: arrays become lists, and NaN becomes None."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def cell(value: Any) -> str:
+    """A value as people read it."""
+    value = plain(value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+    if isinstance(value, list):
+        return ", ".join(map(cell, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {cell(item)}" for key, item in value.items())
+    return "-" if value is None else str(value)
+
+
+def heading(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def columns_of(rows: Rows) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def _png_base64(plot: Plot) -> str:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    png = io.BytesIO()
+    # Labels hold users' column names, which must not be read as TeX.
+    with matplotlib.rc_context(
+        {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+    ):
+        figure = Figure(figsize=(9, 4), layout="constrained")
+        plot.draw(figure)
+        figure.savefig(png, format="png", dpi=130)
+    return base64.b64encode(png.getvalue()).decode()

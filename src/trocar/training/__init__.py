@@ -1,0 +1,1 @@
+"""Networks, losses and ONNX export: the only code that imports torch."""

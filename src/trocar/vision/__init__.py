@@ -1,0 +1,1 @@
+"""Stereo, structured light and the networks' run-time side."""
