@@ -32,7 +32,8 @@ def usage() -> str:
     commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
     return (
         "Usage: trocar COMMAND [ARGS]...\n\nA toolkit for guided robotic surgery research.\n\n"
-        f"Commands:\n{commands}\n\n'trocar COMMAND --help' explains a command; 'trocar --version' gives the version."
+        f"Commands:\n{commands}\n\n"
+        "'trocar COMMAND --help' explains a command; 'trocar --version' gives the version."
     )
 
 

@@ -25,7 +25,7 @@ def run_study(name: str, seed: int = 0) -> Report:
 def run_trials(
     trial: Callable[[_Condition, int], _Result], conditions: Sequence[_Condition], seed: int
 ) -> list[_Result]:
-    """Call the module-level function `trial(condition, trial_seed)` for each condition, keeping their order."""
+    """Call the module-level function `trial(condition, trial_seed)` for each condition, in order."""
     seeds = np.random.SeedSequence(seed).generate_state(len(conditions)).tolist()
     workers = max(1, min(len(conditions), os.cpu_count() or 1))
     # Forking would copy the locks of Numba's and OpenCV's thread pools.
