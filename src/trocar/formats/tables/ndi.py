@@ -1,0 +1,77 @@
+"""Logs of NDI trackers, in which a missing pose looks like a position."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from trocar.formats.tables.names import unique
+from trocar.formats.tables.table import Table
+from trocar.formats.tables.times import past_midnight
+
+_POSITION = re.compile(r"(\w*)x(\w*) \1y\2 \1z\2")
+_QUATERNION = re.compile(r"(?:(?:\w*_)?(?:q|quat|orientation)\w* ?){4}")
+_CLOCK_S = {("hour", "hours"): 3600, ("minute", "minutes"): 60, ("second", "seconds"): 1}
+
+
+def with_tracker_conventions(table: Table) -> Table:
+    """Empty the poses that a tracker did not see. Any other table comes back as it is."""
+    if table.find("q0") and table.find("state") and any(name.startswith("Port ") for name in table.names):
+        return _ndi_track(table)
+    return _with_clock(_without_zero_poses(table))
+
+
+def _ndi_track(table: Table) -> Table:
+    """NDI Track repeats its names for each tool and marker: here they become `tool1_Tx_mm`, `tool1_marker2_Tx_mm`."""
+    names, states = [], {}
+    prefix, state, tool, marker = "", "", 0, -1
+    for given in table.names:
+        name = re.sub(r"#\d+$", "", given)
+        if name.startswith("Port "):
+            tool, marker, name = tool + 1, -1, "Port"
+            prefix, state = f"tool{tool}_", ""
+        elif name == "State":
+            marker, state = marker + 1, given
+            prefix = f"tool{tool}_marker{marker}_" if marker else prefix
+        elif name in ("Tx", "Ty", "Tz", "Error", "Q0", "Qx", "Qy", "Qz") and state:
+            states[given] = state
+            name += "" if name.startswith("Q") else "_mm"
+        names.append(name if tool == 1 and name.startswith("Time") else prefix + name)
+    seen = {state: np.char.lower(table.text(state)) == "ok" for state in set(states.values())}
+    table = table.with_columns(
+        {name: np.where(seen[state], table.numbers([name])[:, 0], np.nan) for name, state in states.items()}
+    )
+    return replace(table, cells=table.cells.rename(dict(zip(table.names, unique(names), strict=True))))
+
+
+def _without_zero_poses(table: Table) -> Table:
+    """No rotation has a quaternion of zeros, so a position and quaternion that are all zero are no pose."""
+    stems = [table.stem(name) for name in table.names]
+    for start in range(len(stems) - 6):
+        if not any(
+            _POSITION.fullmatch(" ".join(stems[start + at : start + at + 3]))
+            and _QUATERNION.fullmatch(" ".join(stems[start + turn : start + turn + 4]))
+            and not stems[start + at].startswith("q")
+            for at, turn in ((0, 3), (4, 0))
+        ):
+            continue
+        names = table.names[start : start + 7]
+        pose = table.numbers(names)
+        if (missing := (pose == 0).all(axis=1)).any():
+            pose[missing] = np.nan
+            note = (
+                f"{missing.sum()} poses in {names[0]} to {names[-1]} are all zeros and were taken as missing."
+            )
+            table = table.with_columns(dict(zip(names, pose.T, strict=True)), note)
+    return table
+
+
+def _with_clock(table: Table) -> Table:
+    """Add `time_s` where the time of day is spread over columns, as in NDI's sample program."""
+    parts = {name: scale for stems, scale in _CLOCK_S.items() if (name := table.find(*stems))}
+    if len(parts) < len(_CLOCK_S) or table.find("time", "t"):
+        return table
+    clock_s = table.numbers(list(parts)) @ np.array(list(parts.values()), dtype=float)
+    if fraction := table.find("ms", "millisecond", "milliseconds"):
+        clock_s += table.numbers([fraction])[:, 0] / 1e3
+    return table.with_columns({"time_s": past_midnight(clock_s)})

@@ -1,0 +1,240 @@
+"""A table in memory. Columns stay text until someone asks for them as numbers."""
+
+import fnmatch
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from trocar.core.arrays import Bools, Floats, Ints
+from trocar.core.errors import InputError, unknown_name
+from trocar.core.units import UNITS, factor
+from trocar.formats.tables import times
+from trocar.formats.tables.cells import DecimalMark, is_value, to_floats
+from trocar.formats.tables.names import plain, split_unit
+
+_TIME_STEMS = (
+    *("t", "time", "times", "elapsed", "elapsed_time", "time_elapsed", "timestamp", "timestamps", "stamp"),
+    *("date_time", "seconds", "sec", "secs", "millis", "ts", "unix_time", "epoch", "time_of_day"),
+)
+_BARE_TIME_UNITS = {"millis": "ms", "seconds": "s", "sec": "s", "secs": "s"}
+_NDI_MISSING = -3.69e28
+_SAMPLE_ROWS = 200
+_MOST_DEVICES = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    path: Path
+    cells: pl.DataFrame
+    lines: Ints
+    """Where each row is in the file, counted from 1."""
+    row_word: str = "line"
+    decimal_mark: DecimalMark = "."
+    has_header: bool = True
+    preamble: Sequence[Sequence[str]] = ()
+    """The rows above the header, such as a title or a block of settings."""
+    notes: Sequence[str] = ()
+    """What was left out or assumed while reading, as sentences for the user."""
+    _parsed: dict[str, tuple[Floats, Bools]] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def from_columns(
+        cls, path: Path, columns: Mapping[str, NDArray[Any] | Sequence[Any]], notes: Sequence[str] = ()
+    ) -> "Table":
+        cells = pl.DataFrame(dict(columns))
+        return cls(path, cells, np.arange(1, cells.height + 1), row_word="row", notes=notes)
+
+    def __len__(self) -> int:
+        return self.cells.height
+
+    @property
+    def names(self) -> list[str]:
+        return self.cells.columns
+
+    def place(self, row: int) -> str:
+        return f"{self.row_word} {self.lines[row]}"
+
+    def unit(self, name: str) -> str | None:
+        """The key of `core.units.UNITS` that the column's name states."""
+        return split_unit(name).unit
+
+    def stem(self, name: str) -> str:
+        """The name in lower case without its unit: `Scan Time (ms)` gives `scan_time`."""
+        return plain(split_unit(name).label)
+
+    def output_name(self, name: str, unit: str) -> str:
+        """The user's own spelling, unless converting the column to `unit` makes it false."""
+        label, stated = split_unit(name)
+        return name if stated in (None, unit) else f"{label}_{unit.replace('/', '_')}"
+
+    def find(self, *stems: str) -> str | None:
+        """The column whose name without its unit is one of `stems`. Earlier stems are preferred."""
+        for stem in stems:
+            wanted = plain(stem).replace("_", "")
+            for name in self.names:
+                if self.stem(name).replace("_", "") == wanted:
+                    return name
+        return None
+
+    def select(self, columns: str) -> list[str]:
+        """The columns named by a comma-separated list of names, patterns and numbers counted from 1."""
+        if columns in self.names:
+            return [columns]
+        chosen = []
+        for item in filter(None, map(str.strip, columns.split(","))):
+            if not (found := self._matching(item)):
+                raise unknown_name("column", item, self.names, file=self.path)
+            chosen += found
+        if not chosen:
+            raise unknown_name("column", columns, self.names, file=self.path)
+        return list(dict.fromkeys(chosen))
+
+    def _matching(self, item: str) -> list[str]:
+        if item in self.names:
+            return [item]
+        if span := re.fullmatch(r"([0-9]+)(?:-([0-9]+))?", item):
+            first, last = int(span[1]), int(span[2] or span[1])
+            return self.names[first - 1 : last] if 1 <= first <= last <= len(self.names) else []
+        label, unit = split_unit(item)
+        alike = [
+            name
+            for name in self.names
+            if unit is None or UNITS[self.unit(name) or unit].quantity == UNITS[unit].quantity
+        ]
+        stem_pattern = re.sub(r"[\s-]+", "_", label.casefold())
+        return (
+            [name for name in self.names if name.casefold() == item.casefold()]
+            or [name for name in self.names if fnmatch.fnmatchcase(name.casefold(), item.casefold())]
+            or [name for name in alike if fnmatch.fnmatchcase(self.stem(name), stem_pattern)]
+            # The columns of a matrix variable `M1` are `M1_1`, `M1_2` and so on.
+            or [name for name in self.names if re.fullmatch(rf"{re.escape(stem_pattern)}_\d+", plain(name))]
+        )
+
+    def text(self, name: str) -> list[str]:
+        return self._column(name).cast(pl.String).str.strip_chars().fill_null("").to_list()
+
+    def numbers(self, names: Sequence[str], unit: str | None = None) -> Floats:
+        """Rows by columns, with NaN where a cell is empty. A column that states a unit is converted to `unit`."""
+        result = np.empty((len(self), len(names)))
+        for index, name in enumerate(names):
+            values, unread = self._floats(name)
+            self._refuse_unread(name, unread, "a number")
+            np.multiply(values, self._factor(name, self.unit(name), unit), out=result[:, index])
+        return result
+
+    @cached_property
+    def numeric_names(self) -> list[str]:
+        """The columns that hold mostly numbers. A stray word in one is an error when it is read."""
+        counts = {name: self._floats(name) for name in self.names}
+        return [name for name, (values, unread) in counts.items() if np.isfinite(values).sum() > unread.sum()]
+
+    @cached_property
+    def time_name(self) -> str | None:
+        """The column named as time, or else one of dates, or a rising first column where there is no header."""
+        if name := self.find(*_TIME_STEMS):
+            return name
+        first = self.names[0]
+        if re.search(r"(^|_)time(stamp)?($|_)", self.stem(first)) and self._rises(first):
+            return first
+        dated = next(filter(self._holds_moments, self.names), None)
+        return dated or (
+            first if not self.has_header and len(self.names) > 1 and self._rises(first) else None
+        )
+
+    def time_unit(self, name: str) -> str | None:
+        """The unit that a time column is read in; None for dates."""
+        if self._holds_moments(name):
+            return None
+        stem = self.stem(name)
+        return (
+            self.unit(name) or _BARE_TIME_UNITS.get(stem) or times.unstated_unit(stem, self._floats(name)[0])
+        )
+
+    def time_s(self, name: str | None = None) -> Floats:
+        """Seconds on the file's own clock, NaN where the cell is empty. Their order is not checked."""
+        name = name or self.time_name
+        if name is None:
+            raise InputError(
+                "there is no time column",
+                f"Name one time_s, or state the rate as in {self.path.name}@10Hz",
+                file=self.path,
+            )
+        if unit := self.time_unit(name):
+            return self.numbers([name])[:, 0] * self._factor(name, unit, "s")
+        column = self._column(name)
+        seconds = times.moments_s(column)
+        self._refuse_unread(name, np.isnan(seconds) & column.is_not_null().to_numpy(), "a date and time")
+        return seconds
+
+    @cached_property
+    def device_name(self) -> str | None:
+        """The text column that says which of several interleaved devices each row is from."""
+        for name in self.names:
+            column = self.cells[name].head(_SAMPLE_ROWS)
+            if (
+                len(column) >= _MOST_DEVICES
+                and column.dtype == pl.String
+                and not column.has_nulls()
+                and 1 < column.n_unique() <= min(_MOST_DEVICES, len(column) // 8)
+                and not any(is_value(cell.strip()) for cell in column.unique())
+                and column.rle_id()[-1] > len(column) / 4
+                and self.time_name
+            ):
+                return name
+        return None
+
+    def rows(self, keep: Bools) -> "Table":
+        return replace(self, cells=self.cells.filter(pl.Series(keep)), lines=self.lines[keep])
+
+    def with_columns(self, columns: Mapping[str, Floats], note: str = "") -> "Table":
+        """A copy with these columns replaced, or added at the end."""
+        added = [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
+        notes = [*self.notes, note] if note else self.notes
+        return replace(self, cells=self.cells.with_columns(added), notes=notes)
+
+    def _column(self, name: str) -> pl.Series:
+        if name not in self.cells:
+            raise unknown_name("column", name, self.names, file=self.path)
+        return self.cells[name]
+
+    def _floats(self, name: str) -> tuple[Floats, Bools]:
+        if name not in self._parsed:
+            column = self._column(name)
+            if column.dtype == pl.String:
+                parsed, unread = (part.to_numpy() for part in to_floats(column, self.decimal_mark))
+            else:
+                parsed, unread = column.cast(pl.Float64).to_numpy(), np.zeros(len(self), dtype=bool)
+            self._parsed[name] = np.where(parsed < _NDI_MISSING, np.nan, parsed), unread
+        return self._parsed[name]
+
+    def _factor(self, name: str, stated: str | None, wanted: str | None) -> float:
+        try:
+            return factor(stated, wanted) if stated and wanted else 1.0
+        except InputError as error:
+            raise InputError(error.cause, error.remedy, file=self.path, place=f"column {name!r}") from None
+
+    def _refuse_unread(self, name: str, unread: Bools, kind: str) -> None:
+        if not unread.any():
+            return
+        row = int(unread.argmax())
+        cell = self.cells[name][row].strip()
+        cause, remedy = f"{cell[:60]!r} in column {name!r} is not {kind}", "Correct it, or leave it empty"
+        if re.fullmatch(r"[-+]?\d{1,3}[.,]\d{3}", cell):
+            cause = f"{cell!r} in column {name!r} is ambiguous: its mark may be decimal or separate thousands"
+            remedy = "Save the file with decimal points and no thousands separators"
+        raise InputError(cause, remedy, file=self.path, place=self.place(row))
+
+    def _holds_moments(self, name: str) -> bool:
+        filled = self._column(name).head(_SAMPLE_ROWS).drop_nulls()
+        return filled.dtype == pl.String and len(filled) > 0 and times.looks_like_moment(filled[0])
+
+    def _rises(self, name: str) -> bool:
+        steps = np.diff(self._floats(name)[0])
+        return len(steps) > 0 and np.mean(steps > 0) > 0.9
