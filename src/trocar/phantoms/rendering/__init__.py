@@ -1,0 +1,1 @@
+"""Simulated images for the phantoms and for training."""
