@@ -1,0 +1,5 @@
+"""The default stereo matcher: census costs, semi-global smoothing, a left-right check and a sub-pixel fit."""
+
+from trocar.vision.matching.matcher import match
+
+__all__ = ["match"]

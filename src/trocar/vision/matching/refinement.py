@@ -1,0 +1,207 @@
+"""From each cell's winning disparity to a dense, sub-pixel map of the whole image with its confidence."""
+
+import cv2
+import numpy as np
+
+from trocar.core.arrays import kernel
+from trocar.formats.images import Image
+from trocar.vision.matching.features import MARGIN, Eye
+from trocar.vision.pairs import Match
+
+AGREEMENT_PX = 2
+LEAST_LEAD = 5
+SURFACE_STEP_PX = 2.5
+"""Cells further apart than this in disparity are not averaged."""
+REACH = 4
+"""How many cells to each side are pooled."""
+PRIOR = 0.15
+"""The weight of a cell's whole disparity, against that of its sub-pixel fit."""
+_HALO = REACH + 2
+
+
+def refine(
+    image: Image, eyes: list[Eye], winners: list[Image], search: range, rows: range, result: Match
+) -> None:
+    """Fill in the part of `result` that these rows of cells cover. Any split into bands gives the same map."""
+    left, right = eyes
+    top = max(rows.start - _HALO, 0)
+    band = slice(top, rows.stop + _HALO)
+    blind = left.blind[band]
+    whole, lead = np.empty(blind.shape, np.int16), np.empty(blind.shape, np.uint8)
+    _check_and_fill(winners[0][band], winners[1][band], blind, right.blind[band], search.start, whole, lead)
+    whole = cv2.medianBlur(whole, 3)
+
+    shape = (3, len(whole) + 2 * REACH, whole.shape[1] + 2 * REACH)
+    terms, pooled = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
+    guide = cv2.copyMakeBorder(whole.astype(np.float32), *[REACH] * 4, cv2.BORDER_CONSTANT, value=1e6)
+    _fit(left.shade[2 * top :], right.shade[2 * top :], right.gain / left.gain, whole, lead, terms)
+    _pool(guide.ravel(), terms.reshape(3, -1), 1, pooled.reshape(3, -1))
+    _pool(guide.ravel(), pooled.reshape(3, -1), shape[2], terms.reshape(3, -1))
+    fine, confidence = np.empty((2, *whole.shape), np.float32)
+    _resolve(terms, whole, lead, fine, confidence)
+
+    pixels = slice(2 * rows.start, 2 * rows.stop)
+    colours, cells = image[pixels], left.cells[band]
+    _enlarge(
+        fine,
+        confidence,
+        cells.reshape(len(cells), -1),
+        rows.start - top,
+        colours.reshape(len(colours), -1),
+        result.disparity[pixels],
+        result.confidence[pixels],
+    )
+
+
+@kernel(_nrt=False, error_model="numpy")
+def _check_and_fill(
+    left: Image, right: Image, left_blind: Image, right_blind: Image, lowest: int, whole: Image, lead: Image
+) -> None:
+    """Keep the cells on which both eyes agree. The others get a lead of 0, and a disparity from their row."""
+    rows, columns = whole.shape
+    for y in range(rows):
+        low, high, leads = left[y, 0], left[y, 1], left[y, 2]
+        other_low, other_high, out = right[y, 0], right[y, 1], whole[y]
+        last = -1
+        for x in range(columns):
+            level = low[x] + 256 * high[x]
+            shift = lowest + level
+            out[x], lead[y, x] = shift, 0
+            a, b = x - ((shift + 1) >> 1), x - (shift >> 1)
+            if a < 0 or b >= columns or leads[x] < LEAST_LEAD or left_blind[y, x] or right_blind[y, a]:
+                continue
+            if (
+                abs(other_low[a] + 256 * other_high[a] - level) > AGREEMENT_PX
+                and abs(other_low[b] + 256 * other_high[b] - level) > AGREEMENT_PX
+            ):
+                continue
+            lead[y, x] = leads[x]
+            if x - last > 1:
+                before = np.int64(out[last]) if last >= 0 else shift
+                # A gentle slope is one surface. Otherwise something was hidden, and it was the farther side.
+                gentle = abs(shift - before) <= GENTLE * (x - last)
+                for gap in range(last + 1, x):
+                    slope = before + ((shift - before) * (gap - last) + ((x - last) >> 1)) // (x - last)
+                    out[gap] = slope if gentle else min(before, shift)
+            last = x
+        if last >= 0:
+            for gap in range(last + 1, columns):
+                out[gap] = out[last]
+
+
+GENTLE = 0.25
+
+
+@kernel(_nrt=False, error_model="numpy", fastmath=True)
+def _fit(left: Image, right: Image, gain: float, whole: Image, lead: Image, terms: Image) -> None:
+    """Fit a parabola to the squared differences of slope at three disparities.
+
+    The terms can be summed over cells: curvature times the parabola's lowest place, curvature, and a count.
+    Each cell is scaled by its own contrast, so that a bright edge does not outvote faint tissue.
+    """
+    rows, columns = whole.shape
+    scale = np.float32(gain)
+    for y in range(rows):
+        for x in range(columns):
+            shift = whole[y, x]
+            at = 2 * x + MARGIN
+            other = at - shift
+            less = same = more = np.float32(0)
+            if lead[y, x] and 2 <= other < left.shape[1] - 3:
+                for k in range(2):
+                    a, b = left[2 * y + MARGIN + k], right[2 * y + MARGIN + k]
+                    i, j = np.uint64(at + k - 1), np.uint64(other + k - 2)
+                    slope = np.float32(a[i + np.uint64(2)] - a[i])
+                    b0, b1, b2 = b[j], b[j + np.uint64(1)], b[j + np.uint64(2)]
+                    b3, b4 = b[j + np.uint64(3)], b[j + np.uint64(4)]
+                    more += (scale * np.float32(b2 - b0) - slope) ** 2
+                    same += (scale * np.float32(b3 - b1) - slope) ** 2
+                    less += (scale * np.float32(b4 - b2) - slope) ** 2
+            weight = np.float32(1) / (less + same + more + np.float32(NOISE))
+            curvature = (less + more - same - same) * weight + np.float32(PRIOR)
+            terms[0, y + REACH, x + REACH] = (
+                curvature * np.float32(shift) + np.float32(0.5) * (less - more) * weight
+            )
+            terms[1, y + REACH, x + REACH] = curvature
+            terms[2, y + REACH, x + REACH] = 1
+
+
+NOISE = 100
+
+
+@kernel(_nrt=False, fastmath=True)
+def _pool(guide: Image, terms: Image, stride: int, sums: Image) -> None:
+    """Sum each term along one axis, over the cells that lie on the same surface."""
+    edge = REACH * stride
+    for term in range(3):
+        for start in range(edge, len(guide) - edge, 1024):
+            own, out = guide[start:], sums[term, start : min(start + 1024, len(guide) - edge)]
+            for x in range(len(out)):
+                out[x] = 0
+            for first in range(start - edge, start + edge + 1, stride):
+                other, values = guide[first:], terms[term, first:]
+                for x in range(len(out)):
+                    out[x] += values[x] * np.float32(abs(other[x] - own[x]) <= np.float32(SURFACE_STEP_PX))
+
+
+@kernel(_nrt=False, error_model="numpy")
+def _resolve(sums: Image, whole: Image, lead: Image, fine: Image, confidence: Image) -> None:
+    for y in range(len(whole)):
+        placed, curvature, count = (
+            sums[0, y + REACH, REACH:],
+            sums[1, y + REACH, REACH:],
+            sums[2, y + REACH, REACH:],
+        )
+        for x in range(whole.shape[1]):
+            shift = np.float32(whole[y, x])
+            offset = (placed[x] - shift * curvature[x]) / max(curvature[x], np.float32(PRIOR) * count[x])
+            fine[y, x] = shift + min(max(offset, np.float32(-1.5)), np.float32(1.5))
+            evidence = max(curvature[x] - np.float32(PRIOR) * count[x], np.float32(0)) * np.float32(
+                lead[y, x]
+            )
+            confidence[y, x] = evidence / (evidence + np.float32(HALF))
+
+
+HALF = 100
+
+
+@kernel(_nrt=False, fastmath=True)
+def _enlarge(
+    fine: Image, confidence: Image, cells: Image, first: int, image: Image, out: Image, out_confidence: Image
+) -> None:
+    """Interpolate within a surface. At its edge, a pixel joins the nearby cell whose colour is most like its own."""
+    rows, columns = fine.shape
+    channels = cells.shape[1] // columns
+    step, quarter = np.float32(SURFACE_STEP_PX), np.float32(0.25)
+    for y in range(len(out)):
+        row = first + (y >> 1)
+        other_row = min(max(row + 2 * (y & 1) - 1, 0), rows - 1)
+        here, there, line, sure, sure_line = (
+            fine[row],
+            fine[other_row],
+            out[y],
+            confidence[row],
+            out_confidence[y],
+        )
+        for x in range(columns):
+            sure_line[2 * x] = sure_line[2 * x + 1] = sure[x]
+        line[0], line[-1] = here[0], here[-1]
+        for x in range(columns - 1):
+            a, b = here[x], here[x + 1]
+            line[2 * x + 1] = a + quarter * (b - a + there[x] - a)
+            line[2 * x + 2] = b + quarter * (a - b + there[x + 1] - b)
+        for cell in range(columns - 1):
+            a, b = here[cell], here[cell + 1]
+            if max(abs(a - b), abs(a - there[cell]), abs(b - there[cell + 1])) <= step:
+                continue
+            for side in range(2):
+                x, nearest = 2 * cell + 1 + side, 1 << 20
+                for choice in range(3):
+                    j, i = other_row if choice == 2 else row, cell + (1 - side if choice == 1 else side)
+                    unlike = 0
+                    for c in range(channels):
+                        unlike += abs(
+                            np.int64(image[y, x * channels + c]) - np.int64(cells[j, i * channels + c])
+                        )
+                    if unlike < nearest:
+                        nearest, line[x], sure_line[x] = unlike, fine[j, i], confidence[j, i]

@@ -1,0 +1,154 @@
+"""The cost volume: a byte for each cell of 2x2 pixels and each disparity, smoothed along rows, then columns.
+
+Smoothing the columns of already smoothed rows lets every cell hear from the whole image, and needs one volume,
+changed in place. The volume is a grid of tiles of 64x64 cells. A tile is [step][disparity][lane]: steps run
+along the lines being smoothed, and the lanes of a vector are 64 such lines side by side. A strip is the row or
+column of tiles that starts at the offset `start`, with `stride` bytes from one tile to the next.
+"""
+
+from trocar.core.arrays import kernel
+from trocar.formats.images import Image
+from trocar.vision.matching.lanes import (
+    LANES,
+    distance,
+    halved,
+    hamming,
+    interleave_eight,
+    least,
+    load,
+    minus,
+    plus,
+    spread,
+    store,
+    where_less,
+)
+
+SLOPE_CAP = 6
+COST_CAP = 44
+UNSEEN_COST = 36
+"""Of a match outside the other image: worse than a true match, and about as good as a false one."""
+STEP_PENALTY = 12
+"""For a change of one pixel between neighbours. Larger changes cost the `jumps` penalty of that place."""
+RIVAL_DISTANCE = 3
+
+
+@kernel(_nrt=False)
+def fill_costs(
+    volume: Image, start: int, levels: int, own: Image, other: Image, first_shift: int, direction: int
+) -> None:
+    """Compare two pixels of each cell, on its diagonal. Features are [column][row parity][plane][lane]."""
+    columns, _, planes, _ = own.shape
+    parity = planes * LANES
+    column = 2 * parity
+    for cell in range(columns // 2):
+        upper = 2 * cell * column
+        lower = upper + column + parity
+        near, far, slope = load(own, upper), load(own, upper + LANES), load(own, upper + 2 * LANES)
+        near2, far2, slope2 = load(own, lower), load(own, lower + LANES), load(own, lower + 2 * LANES)
+        for level in range(levels):
+            shift = first_shift + direction * level
+            cost = spread(UNSEEN_COST)
+            if 0 <= 2 * cell + shift < columns - 1:
+                a, b = upper + shift * column, lower + shift * column
+                cost = plus(
+                    plus(hamming(near, load(other, a)), hamming(far, load(other, a + LANES))),
+                    plus(hamming(near2, load(other, b)), hamming(far2, load(other, b + LANES))),
+                )
+                cost = plus(cost, least(distance(slope, load(other, a + 2 * LANES)), spread(SLOPE_CAP)))
+                cost = plus(cost, least(distance(slope2, load(other, b + 2 * LANES)), spread(SLOPE_CAP)))
+                cost = plus(cost, cost)
+                if planes > 3:
+                    cost = plus(cost, hamming(load(own, upper + 3 * LANES), load(other, a + 3 * LANES)))
+                    cost = plus(cost, hamming(load(own, lower + 3 * LANES), load(other, b + 3 * LANES)))
+                cost = least(cost, spread(COST_CAP))
+            store(volume, start + (cell * levels + level) * LANES, cost)
+
+
+@kernel(_nrt=False)
+def smooth(
+    volume: Image, start: int, stride: int, steps: int, levels: int, jumps: Image, lane: int, scratch: Image
+) -> None:
+    """Add to each cost the cheapest paths to it from both ends of its line, as in semi-global matching.
+
+    The forward paths overwrite the costs, and the way back recovers each cost by subtraction, so costs plus
+    `jumps` must stay under 256. `jumps[step]` lies between that step and the one before; its first and last rows
+    are 0, which makes a path start afresh. `scratch` holds `levels + steps + 2` vectors.
+    """
+    size = levels * LANES
+    floors = size + LANES
+    small, blocked = spread(STEP_PENALTY), spread(255)
+    floor, before = spread(0), start
+    for step in range(steps):
+        here = start + step // LANES * stride + step % LANES * size
+        jump = load(jumps, step * jumps.shape[1] + lane)
+        store(scratch, floors + step * LANES, floor)
+        below, same, lowest = blocked, load(volume, before), blocked
+        for at in range(0, size, LANES):
+            above = load(volume, before + at + LANES) if at + LANES < size else blocked
+            path = least(minus(least(same, plus(least(below, above), small)), floor), jump)
+            path = plus(path, load(volume, here + at))
+            store(volume, here + at, path)
+            below, same, lowest = same, above, least(lowest, path)
+        floor, before = lowest, here
+
+    back_floor = spread(0)
+    for step in range(steps - 1, -1, -1):
+        here = before
+        if step:
+            before = start + (step - 1) // LANES * stride + (step - 1) % LANES * size
+        floor = load(scratch, floors + step * LANES)
+        jump = load(jumps, step * jumps.shape[1] + lane)
+        back_jump = load(jumps, (step + 1) * jumps.shape[1] + lane)
+        below, same, lowest = blocked, load(volume, before), blocked
+        back_below, back_same = blocked, load(scratch, 0)
+        for at in range(0, size, LANES):
+            above, back_above = blocked, blocked
+            if at + LANES < size:
+                above, back_above = load(volume, before + at + LANES), load(scratch, at + LANES)
+            forward = least(minus(least(same, plus(least(below, above), small)), floor), jump)
+            back = least(back_same, plus(least(back_below, back_above), small))
+            back = least(minus(back, back_floor), back_jump)
+            total = load(volume, here + at)
+            path = plus(minus(total, forward), back)
+            store(scratch, at, path)
+            store(volume, here + at, halved(plus(total, back)))
+            below, same, back_below, back_same = same, above, back_same, back_above
+            lowest = least(lowest, path)
+        back_floor = lowest
+
+
+@kernel(_nrt=False)
+def transpose_tiles(volume: Image, start: int, tiles: int, levels: int, scratch: Image) -> None:
+    """Swap steps and lanes in a row of tiles. Interleaving by eight, twice, transposes 64x64 bytes."""
+    size = levels * LANES
+    for tile in range(tiles):
+        for level in range(levels):
+            at = start + tile * LANES * size + level * LANES
+            for part in range(8):
+                interleave_eight(volume, at + part * size, 8 * size, scratch, 8 * part * LANES, LANES)
+            for part in range(8):
+                interleave_eight(scratch, part * LANES, 8 * LANES, volume, at + 8 * part * size, size)
+
+
+@kernel(_nrt=False)
+def pick_winners(volume: Image, start: int, stride: int, levels: int, winners: Image, lane: int) -> None:
+    """Write [row][low byte of the cheapest level, its high byte, its lead over any distant rival][column]."""
+    steps, _, columns = winners.shape
+    zero, blocked = spread(0), spread(255)
+    for step in range(steps):
+        here = start + step // LANES * stride + step % LANES * levels * LANES
+        low, high, age = zero, zero, zero
+        best, rival, best_one_back, best_two_back = blocked, blocked, blocked, blocked
+        for level in range(levels):
+            cost = load(volume, here + level * LANES)
+            age = plus(age, spread(1))
+            rival = where_less(age, spread(RIVAL_DISTANCE), rival, least(rival, cost))
+            rival = where_less(cost, best, best_two_back, rival)
+            age = where_less(cost, best, zero, age)
+            low = where_less(cost, best, spread(level), low)
+            high = where_less(cost, best, spread(level >> 8), high)
+            best_two_back, best_one_back, best = best_one_back, best, least(best, cost)
+        at = 3 * step * columns + lane
+        store(winners, at, low)
+        store(winners, at + columns, high)
+        store(winners, at + 2 * columns, minus(rival, best))

@@ -1,0 +1,62 @@
+"""Threads and working memory, both kept between calls: a video frame is too short to start either anew."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import cv2
+import numba
+import numpy as np
+
+from trocar.formats.images import Image
+from trocar.vision.matching.lanes import LANES
+
+_MOST_BYTES_KEPT = 200 << 20
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_pool = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, "trocar-stereo")
+_kept = threading.local()
+
+
+def thread_count() -> int:
+    """As many as both OpenCV and Numba may use, so that either's setting holds the matcher back."""
+    return max(1, min(cv2.getNumThreads(), int(numba.config.NUMBA_NUM_THREADS)))
+
+
+def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """The caller works too, and never waits for a thread that has not started, as after a fork."""
+    numbered = list(enumerate(items))
+    waiting = iter(numbered)
+    results: dict[int, _Result] = {}
+
+    def drain() -> None:
+        for index, item in waiting:
+            results[index] = work(item)
+
+    others = [_pool.submit(drain) for _ in range(min(thread_count(), len(numbered)) - 1)]
+    try:
+        drain()
+    finally:
+        for other in others:
+            if not other.cancel():
+                other.result()
+    return [results[index] for index, _ in numbered]
+
+
+def aligned_bytes(size: int) -> Image:
+    """Uninitialised, and starting at a cache line, so that no vector straddles two."""
+    memory = np.empty(size + LANES, np.uint8)
+    return memory[-memory.ctypes.data % LANES :][:size]
+
+
+def workspace(size: int) -> Image:
+    """Memory that is the calling thread's until it asks again."""
+    if len(getattr(_kept, "memory", ())) >= size:
+        return np.asarray(_kept.memory)
+    _kept.memory = ()
+    memory = aligned_bytes(size)
+    if size <= _MOST_BYTES_KEPT:
+        _kept.memory = memory
+    return memory
