@@ -1,0 +1,140 @@
+"""What every open page shares: the current session and its recent frames."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trocar.console import wire
+from trocar.console.server import FOLDER
+from trocar.core.errors import TrocarError
+from trocar.procedures import live_procedures
+from trocar.runtime.session import FRAME_S, Frame, Session
+
+Start = Callable[[str], Session]
+"""Starts the named procedure on its phantom."""
+
+_HISTORY_S = 30.0
+"""A page that has just opened gets this much, so that its traces are full."""
+_MOST_INLINE_NUMBERS = 64
+
+
+class Desk:
+    """Used from the server's event loop only."""
+
+    def __init__(self, session: Session | None, start: Start | None) -> None:
+        self.session = session
+        self.choices = live_procedures() if start else []
+        self.frame_count = 0
+        self.arrays: dict[str, NDArray[Any]] = {}
+        """The newest frame's images and large arrays. Frames refer to them, so each is sent only on change."""
+        self._start = start
+        self._starting: str | None = None
+        self._switch: asyncio.Task[None] | None = None
+        self._problem: str | None = None
+        self._generation = 0
+        self._newest: Frame | None = None
+        self._history: deque[str] = deque(maxlen=round(_HISTORY_S / FRAME_S))
+        self._panels = {script.stem for script in (FOLDER / "panels").glob("*.js")}
+
+    @property
+    def holder(self) -> str | None:
+        """Who holds the control lease of a run that is happening now."""
+        if self.session and self.session.running and self.session.duration_s is None and self._newest:
+            return self._newest.outcome.operator
+        return None
+
+    def refresh(self) -> None:
+        for frame in self.session.poll() if self.session else ():
+            self._newest, self.arrays = frame, {}
+            self._history.append(self._encoded(frame))
+            self.frame_count += 1
+
+    def frames_since(self, count: int) -> list[str]:
+        return list(islice(reversed(self._history), self.frame_count - count))[::-1]
+
+    def status(self) -> dict[str, Any]:
+        """All that the page shows around the panel."""
+        status: dict[str, Any] = {
+            "generation": self._generation,
+            "choices": self.choices,
+            "starting": self._starting,
+            "problem": self._problem,
+        }
+        if session := self.session:
+            run = session.run
+            status["run"] = {
+                **run.model_dump(include={"procedure", "label", "settings", "faults", "controls"}),
+                "has_panel": run.procedure in self._panels,
+                "duration_s": session.duration_s,
+            }
+            status |= {"running": session.running, "problem": session.error, "speed": session.speed}
+        if frame := self._newest:
+            health = frame.outcome.health
+            status["tick"] = {
+                "time_s": frame.outcome.time_s,
+                "state": frame.outcome.state,
+                "alarms": [
+                    {**alarm._asdict(), "severity": alarm.severity.name} for alarm in frame.outcome.alarms
+                ],
+                "silenced": frame.outcome.silenced,
+                "holder": frame.outcome.operator,
+                "streams": {
+                    name: {**stream._asdict(), "health": health.get(name, "ok")}
+                    for name, stream in frame.streams.items()
+                },
+                "devices": {name: device._asdict() for name, device in frame.devices.items()},
+                "missed_ticks": frame.missed_ticks,
+            }
+        return status
+
+    def choose(self, procedure: str) -> None:
+        """End the present run, and start another in the background."""
+        if self._start and not self._starting and procedure in self.choices:
+            previous, self._starting = self.session, procedure
+            self._replace(None)
+            self._switch = asyncio.create_task(self._switch_to(procedure, self._start, previous))
+
+    async def settle(self) -> None:
+        """Wait for a run that is starting, so that it can be closed."""
+        if self._switch:
+            await self._switch
+
+    async def _switch_to(self, procedure: str, start: Start, previous: Session | None) -> None:
+        try:
+            if previous:
+                await asyncio.to_thread(previous.close)
+            self._replace(await asyncio.to_thread(start, procedure))
+        except TrocarError as error:
+            self._problem = str(error)
+        finally:
+            self._starting = None
+
+    def _replace(self, session: Session | None) -> None:
+        self.session, self._newest, self._problem, self.arrays = session, None, None, {}
+        self._history.clear()
+        self._generation += 1
+
+    def _encoded(self, frame: Frame) -> str:
+        outcome = frame.outcome
+        groups: dict[str, Mapping[str, Any]] = {
+            "readings": outcome.readings,
+            "commands": outcome.commands,
+            "inputs": {name: sample.value for name, sample in frame.latest.items()},
+            "truth": frame.truth,
+        }
+        shown = {
+            group: {name: self._inline(f"{group}/{name}", value) for name, value in values.items()}
+            for group, values in groups.items()
+        }
+        return wire.encode({"time_s": outcome.time_s, "state": outcome.state, **shown})
+
+    def _inline(self, key: str, value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.size > _MOST_INLINE_NUMBERS:
+            self.arrays[key] = value
+            return {"array": key}
+        return wire.spelled_out(value)

@@ -1,0 +1,130 @@
+"""Opening the console, or a stand-alone page, in the browser."""
+
+import asyncio
+import math
+import signal
+import sys
+import threading
+import time
+import webbrowser
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from aiohttp import web
+
+from trocar.console import wire
+from trocar.console.desk import Desk, Start
+from trocar.console.server import listening
+from trocar.console.viewer import Viewer
+from trocar.core.errors import TrocarError
+from trocar.runtime.session import Session
+
+Calls = Mapping[str, Callable[[Any], Any]]
+"""What a stand-alone page may call, by name. Each takes a JSON value, and returns one (arrays allowed)."""
+
+_IDLE_POLL_S = 0.1
+
+
+def show(
+    session: Session | None,
+    *,
+    start: Start | None = None,
+    port: int = 0,
+    open_browser: bool = True,
+    seconds: float | None = None,
+) -> None:
+    """Show a session until Ctrl-C, until `seconds` have passed, or until it ends, and then close it.
+
+    With `start` the page has a chooser of procedures, and outlasts each run.
+    """
+    with console_server(session, start=start, port=port) as address:
+        _attend(address, open_browser, lambda: start is None and not (session and session.running), seconds)
+
+
+@contextmanager
+def console_server(session: Session | None, *, start: Start | None = None, port: int = 0) -> Iterator[str]:
+    """Serve the console in the background, and yield its address. On leaving, the current session is closed."""
+    desk = Desk(session, start)
+    viewers: set[Viewer] = set()
+
+    async def attend(request: web.Request) -> web.WebSocketResponse:
+        viewers.add(viewer := Viewer(desk))
+        try:
+            return await viewer.attend(request)
+        finally:
+            viewers.discard(viewer)
+
+    async def poll_while_unwatched() -> None:
+        while True:
+            desk.refresh()
+            await asyncio.sleep(_IDLE_POLL_S)
+
+    async def lifetime(site: web.Application) -> AsyncIterator[None]:
+        polling = asyncio.create_task(poll_while_unwatched())
+        yield
+        polling.cancel()
+        await desk.settle()
+
+    async def say_goodbye(site: web.Application) -> None:
+        await asyncio.gather(*(viewer.say_goodbye() for viewer in viewers))
+
+    site = web.Application()
+    site.router.add_get("/live", attend)
+    site.cleanup_ctx.append(lifetime)
+    site.on_shutdown.append(say_goodbye)
+    try:
+        with listening(site, "console.html", "panels", port) as address:
+            yield address
+    finally:
+        if desk.session:
+            desk.session.close()
+
+
+def run_page(
+    name: str, calls: Calls, *, until: Callable[[], bool], port: int = 0, open_browser: bool = True
+) -> None:
+    """Show the script `pages/<name>.js` until `until()` is true, or Ctrl-C."""
+    with page_server(name, calls, port=port) as address:
+        _attend(address, open_browser, until)
+
+
+@contextmanager
+def page_server(name: str, calls: Calls, *, port: int = 0) -> Iterator[str]:
+    """Serve a stand-alone page in the background, behind the console's guard, and yield its address."""
+
+    async def answer(request: web.Request) -> web.Response:
+        call = calls.get(request.match_info["name"])
+        if call is None:
+            raise web.HTTPNotFound
+        try:
+            return web.json_response(text=wire.encode(call(await request.json())))
+        except (TrocarError, ValueError) as error:
+            raise web.HTTPBadRequest(text=str(error)) from error
+
+    async def script(request: web.Request) -> web.Response:
+        raise web.HTTPFound(f"pages/{name}.js")
+
+    site = web.Application()
+    site.add_routes([web.post("/call/{name}", answer), web.get("/page.js", script)])
+    with listening(site, "page.html", "pages", port) as address:
+        yield address
+
+
+def _attend(address: str, open_browser: bool, done: Callable[[], bool], seconds: float | None = None) -> None:
+    print(f"Open {address} in a browser on this computer. Ctrl-C ends.", file=sys.stderr, flush=True)
+    if open_browser:  # On a thread, because some browsers do not return until they are closed.
+        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+    deadline_s = time.monotonic() + (math.inf if seconds is None else seconds)
+    with suppress(KeyboardInterrupt), _termination_as_interrupt():
+        while not done() and time.monotonic() < deadline_s:
+            time.sleep(_IDLE_POLL_S)
+
+
+@contextmanager
+def _termination_as_interrupt() -> Iterator[None]:
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,83 @@
+// The console's connection: takes updates, hands them to the page's parts, and notices when they stop.
+import { showAlarm, showState, showStreams, wireButtons } from "./supervisor.js";
+import { byId, clock, setData, setText } from "./dom.js";
+import { sound } from "./sound.js";
+import { Stage } from "./stage.js";
+
+const STALE_AFTER_MS = 500;
+const WATCH_MS = 100;
+const RECONNECT_MS = 1000;
+const NO_ANSWER = "Nothing is arriving from trocar. Do not act on this screen.";
+
+let socket;
+let status = { choices: [] };
+let [heardAt, advancedAt] = [performance.now(), performance.now()];
+let [farewell, failure, hangCover] = [null, null, null];
+
+function send(verb, name, value) {
+  if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ verb, name, value }));
+}
+const stage = new Stage(send);
+
+function connect() {
+  socket = new WebSocket(new URL("live", location.href.replace(/^http/, "ws")));
+  socket.onmessage = async ({ data }) => {
+    try {
+      await show(JSON.parse(data));
+      send("shown"); // The heartbeat: a page that cannot show its data loses the control lease.
+    } catch (error) {
+      failure = `The display failed: ${error.message}. Reload the page.`;
+      reportError(error);
+    }
+  };
+  socket.onclose = ({ code }) => {
+    if (code === 1001) farewell = "trocar has closed. This page can be closed too.";
+    else setTimeout(connect, RECONNECT_MS);
+  };
+}
+
+async function show(update) {
+  const previous = status;
+  status = update.status;
+  heardAt = performance.now();
+  if (!status.tick || status.run.label === "REPLAY" || status.tick.time_s !== previous.tick?.time_s) advancedAt = heardAt;
+  status.inControl = status.run?.label !== "REPLAY" && status.tick?.holder === status.operator;
+
+  setData(document.body, "idle", !status.run);
+  setData(byId("label"), "label", status.run?.label);
+  setText(byId("label"), status.run?.label ?? "");
+  setText(byId("clock"), status.tick ? clock(status.tick.time_s) : "");
+  showStreams(status.tick);
+  render();
+  await stage.show(status, update);
+}
+
+function staleCause() {
+  const now = performance.now();
+  if (status.running === false) return `The run has ended. ${status.problem ?? ""}`;
+  if (failure || farewell) return failure ?? farewell;
+  if (now - heardAt > STALE_AFTER_MS) return NO_ANSWER;
+  return now - advancedAt > STALE_AFTER_MS ? "The control loop has stalled. Do not act on this screen." : null;
+}
+
+function render() {
+  const stale = staleCause();
+  setData(document.body, "stale", !!stale);
+  setText(byId("stale-cause"), stale ?? "This page has stopped responding. Do not act on this screen.");
+  showState(status, stale);
+  showAlarm(status, stale, sound(status, stale));
+}
+
+// A hung page runs no script, but the browser's compositor still plays an animation that is not put off in time.
+function postponeHangCover() {
+  hangCover?.cancel();
+  const timing = { delay: STALE_AFTER_MS + WATCH_MS, duration: 1, fill: "forwards" };
+  hangCover = byId("stale").animate({ opacity: [0.99, 1] }, timing);
+}
+
+wireButtons((name) => send("act", name));
+connect();
+setInterval(() => {
+  render();
+  postponeHangCover();
+}, WATCH_MS);

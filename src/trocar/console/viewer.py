@@ -1,0 +1,141 @@
+"""One open page. It is sent an update only once it has shown the last, and saying so is its heartbeat.
+
+So a slow page sees fewer updates instead of old ones, and a closed or hung page loses the control lease.
+"""
+
+import asyncio
+import math
+import secrets
+import time
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from aiohttp import WSCloseCode, WSMsgType, web
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, JsonValue, TypeAdapter
+from pydantic_core import from_json
+
+from trocar.console import wire
+from trocar.console.access import MAX_MESSAGE_BYTES
+from trocar.console.desk import Desk
+from trocar.core.guide import Action
+from trocar.core.samples import Kind
+from trocar.core.supervisor import LEASE_S
+
+_UPDATE_S = 1 / 30
+_HOLD_S = LEASE_S / 10
+_ARRAY_DECIMALS = 4
+_FASTEST_REPLAY = 64
+
+
+class _Shown(BaseModel):
+    verb: Literal["shown"]
+
+
+class _Named(BaseModel):
+    verb: Literal["act", "inject", "operate", "choose"]
+    name: str
+    value: JsonValue = None
+
+
+class _Playback(BaseModel):
+    verb: Literal["seek", "speed"]
+    value: float = Field(ge=0)
+
+
+_Request = _Shown | _Named | _Playback
+_REQUESTS: TypeAdapter[_Request] = TypeAdapter(Annotated[_Request, Field(discriminator="verb")])
+
+
+class Viewer:
+    def __init__(self, desk: Desk) -> None:
+        self.socket = web.WebSocketResponse(max_msg_size=MAX_MESSAGE_BYTES, compress=False, timeout=_UPDATE_S)
+        self._desk = desk
+        self._operator = f"console-{secrets.token_hex(3)}"
+        self._shown = asyncio.Event()
+        self._held_s = -math.inf
+        self._frame_count = 0
+        self._arrays: dict[str, NDArray[Any]] = {}
+
+    async def attend(self, request: web.Request) -> web.WebSocketResponse:
+        await self.socket.prepare(request)
+        feeding = asyncio.create_task(self._feed())
+        try:
+            async for message in self.socket:
+                try:
+                    text = message.data if message.type is WSMsgType.TEXT else ""
+                    wanted = _REQUESTS.validate_python(from_json(text, allow_inf_nan=False))
+                except ValueError:
+                    await self.socket.close(code=WSCloseCode.UNSUPPORTED_DATA)
+                else:
+                    self._obey(wanted)
+        finally:
+            feeding.cancel()
+            self._act("release")
+        return self.socket
+
+    async def say_goodbye(self) -> None:
+        """Send a last update, so that the page can tell why the run ended."""
+        with suppress(ConnectionError, TimeoutError):
+            async with asyncio.timeout(LEASE_S):
+                await self.socket.send_str(self._update())
+                await self.socket.close(code=WSCloseCode.GOING_AWAY)
+
+    async def _feed(self) -> None:
+        with suppress(ConnectionError):
+            while True:
+                due_s = time.monotonic() + _UPDATE_S
+                self._shown.clear()
+                await self.socket.send_str(self._update())
+                await self._shown.wait()
+                await asyncio.sleep(due_s - time.monotonic())
+
+    def _update(self) -> str:
+        desk = self._desk
+        desk.refresh()
+        frames, self._frame_count = desk.frames_since(self._frame_count), desk.frame_count
+        changed = {
+            key: self._packed(key, array)
+            for key, array in desk.arrays.items()
+            if key not in self._arrays or self._arrays[key].tobytes() != array.tobytes()
+        }
+        self._arrays = desk.arrays
+        status = wire.encode({**desk.status(), "operator": self._operator})
+        return f'{{"status":{status},"arrays":{wire.encode(changed)},"frames":[{",".join(frames)}]}}'
+
+    def _packed(self, key: str, array: NDArray[Any]) -> Any:
+        group, _, name = key.partition("/")
+        session = self._desk.session
+        if group == "inputs" and session and session.run.inputs.get(name) is Kind.IMAGE:
+            return wire.image(array)
+        if array.dtype == np.uint8 and array.ndim in (2, 3):
+            return wire.image(array, lossless=True)
+        return array.astype(float).round(_ARRAY_DECIMALS) if array.dtype.kind == "f" else array
+
+    def _obey(self, request: _Request) -> None:
+        desk, session = self._desk, self._desk.session
+        match request:
+            case _Shown():
+                self._shown.set()
+                if time.monotonic() - self._held_s > _HOLD_S:
+                    self._held_s = time.monotonic()
+                    self._act("hold")
+            case _Named(verb="act"):
+                self._act(request.name, request.value)  # The supervisor decides whose actions count.
+            case _ if desk.holder not in (None, self._operator):
+                pass
+            case _Named(verb="choose"):
+                desk.choose(request.name)
+            case _Named(verb="inject") if session and request.name in session.run.faults:
+                session.inject(request.name)
+            case _Named(verb="operate") if session and request.name in session.run.controls:
+                session.operate(request.name, request.value)
+            case _Playback(verb="seek") if session and session.duration_s is not None:
+                session.seek(min(request.value, session.duration_s))
+            case _Playback(verb="speed") if session and session.duration_s is not None:
+                session.speed = min(request.value, _FASTEST_REPLAY)
+
+    def _act(self, name: str, value: JsonValue = None) -> None:
+        if session := self._desk.session:
+            session.act(Action(name, value, self._operator))
