@@ -1,0 +1,187 @@
+"""Users' tables of cuts and of settings. Every refusal names the row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trocar.core.arrays import Bools, Floats
+from trocar.core.errors import InputError, unknown_name
+from trocar.core.units import unit_named
+from trocar.formats.tables import Table
+from trocar.procedures.laser.cuts import LABELS, NUMBERS, Cuts, Shots
+from trocar.procedures.laser.dose import MODES, label
+
+_DEPTHS = ("depth", "incision_depth", "cut_depth", "ablation_depth", "depth_of_cut", "depth_of_incision")
+_COLUMNS: dict[str, tuple[str | None, tuple[str, ...]]] = {
+    # Ours: (its unit, its names without a unit).
+    "depth_mm": ("mm", (*_DEPTHS, "measured_depth", "mean_depth", "depth_mean", "mean", "d")),
+    "sd_mm": ("mm", ("sd", "sd_depth", "depth_sd", "std", "std_depth", "depth_std", "stdev", "sigma")),
+    "count": (None, ("n", "count", "n_cuts", "repeats")),
+    "exposure_s": ("s", ("exposure", "exposure_time", "t_exp", "duration")),
+    "energy_j": (None, ("energy_j", "energy")),
+    "power_w": ("w", ("power", "laser_power")),
+    "scan_time_ms": ("ms", ("scan_time", "scan_period", "scan", "t_s")),
+    "length_mm": ("mm", ("length", "line_length", "scan_length", "incision_length")),
+    "pulse_s": ("s", ("pulse", "pulse_duration", "pulse_length", "pulse_width")),
+    "duty": (None, ("duty", "duty_cycle")),
+    "mode": (None, ("mode", "delivery_mode")),
+    "tissue": (None, ("tissue", "tissue_type", "material")),
+    "laser": (None, ("laser",)),
+}
+_DEEPEST_MM = 50.0
+_UNIT_GAP = 100.0
+"""No real table jumps by this factor between neighbouring values, and a change of unit mostly does."""
+
+
+def column_for(table: Table, ours: str) -> str | None:
+    return table.find(*_COLUMNS[ours][1])
+
+
+def read_cuts(table: Table, stated: Mapping[str, Any] | None = None) -> tuple[Cuts, list[str]]:
+    """The cuts that have a depth and an exposure, and each one's place in the file.
+
+    `stated` gives settings that the table has no column for.
+    """
+    depth_mm = _required(table, "depth_mm")
+    table = table.rows(~np.isnan(depth_mm))
+    depth_mm = depth_mm[~np.isnan(depth_mm)]
+    _refuse(table, depth_mm < 0, "the depth {:g} mm is negative", "Give depth below the surface", depth_mm)
+    remedy = "Use one unit, and state it in the header, as in depth_um"
+    _refuse(table, depth_mm > _DEEPEST_MM, "mixed units: {:g} is too deep to be mm", remedy, depth_mm)
+
+    settings = _settings(table, stated or {})
+    for name, column in settings.items():
+        if name in LABELS:
+            _refuse(table, column == "", f"the {name} is missing", "Fill it in")
+        else:
+            _check_amount(table, name, column, needed=name == "power_w")
+            settings[name] = np.nan_to_num(column)
+    exposure_s = _exposure_s(table, settings)
+    _check_amount(table, "exposure_s", exposure_s, needed=False)
+    _refuse(table, np.isnan(exposure_s), "the exposure is missing", "Fill it in")
+
+    cuts = Cuts(Shots.of(exposure_s, **settings), depth_mm, *_summaries(table))
+    if (pulse_s := cuts.shots.settings.get("pulse_s")) is not None and pulse_s.any():
+        unknown = (cuts.shots.settings["mode"] == "rp") & (pulse_s == 0)
+        _refuse(table, unknown, "this pulsed cut has no pulse length", "Fill it in")
+    exposed = np.flatnonzero(exposure_s > 0)
+    return cuts[exposed], [table.place(row) for row in exposed]
+
+
+def read_shots(table: Table, stated: Mapping[str, Any]) -> tuple[Shots, list[str]]:
+    """The shots that a table of settings asks about, and for each what it leaves out, or an empty string."""
+    settings = _settings(table, stated)
+    exposure_s = _exposure_s(table, {name: np.nan_to_num(column) for name, column in settings.items()})
+    gaps = np.where(np.isnan(exposure_s), "exposure_s is missing", "").astype(object)
+    for name, column in settings.items():
+        empty = column == "" if name in LABELS else np.isnan(column)
+        if name in LABELS or name == "power_w":
+            gaps[empty] = f"{name} is missing"
+        if name not in LABELS:
+            settings[name] = np.where(empty, stated.get(name, 0.0) if name in ("pulse_s", "duty") else 0.0, column)
+    return Shots.of(np.nan_to_num(exposure_s), **settings), gaps.tolist()
+
+
+def _settings(table: Table, stated: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    settings: dict[str, NDArray[Any]] = {}
+    for name in (*NUMBERS, *LABELS):
+        column = _labels(table, name) if name in LABELS else _numbers(table, name)
+        if column is not None and (np.any(column != "") if name in LABELS else not np.isnan(column).all()):
+            settings[name] = column
+        elif name in stated:
+            settings[name] = np.full(len(table), stated[name])
+    if "duty" in settings:
+        remedy = "Give it as a share, such as 0.5"
+        _refuse(table, settings["duty"] > 1, "the duty {:g} is above 1", remedy, settings["duty"])
+        if "mode" not in settings:
+            settings["mode"] = np.where((settings["duty"] > 0) & (settings["duty"] < 1), "rp", "cw")
+    return settings
+
+
+def _labels(table: Table, ours: str) -> NDArray[Any] | None:
+    if (name := column_for(table, ours)) is None:
+        return None
+    spellings, rows = np.unique(np.array(table.text(name), dtype=str), return_inverse=True)
+    labels = [label(text) for text in spellings]
+    if ours == "mode":
+        unknown = np.array([text not in ("", *MODES) for text in labels], dtype=bool)[rows]
+        _refuse(table, unknown, "unknown mode {!r}", "Write CW or RP", spellings[rows].tolist())
+        labels = [MODES.get(text, "") for text in labels]
+    return np.array(labels, dtype=str)[rows]
+
+
+def _numbers(table: Table, ours: str) -> Floats | None:
+    if (name := column_for(table, ours)) is None:
+        return None
+    unit = _COLUMNS[ours][0]
+    # The same quantity may be spread over columns of different units, or have its unit in a column beside it.
+    alike = table.numbers([other for other in table.names if table.stem(other) == table.stem(name)], unit)
+    values: Floats = np.fmax.reduce(alike, axis=1)
+    differ = np.fmin.reduce(alike, axis=1) < values - 0.02 * np.abs(values)
+    _refuse(table, differ, f"two columns give different values of {ours}", "Keep one, in one unit")
+    units = table.find(f"{table.stem(name)}_unit", *(["unit", "units"] if ours == "depth_mm" else []))
+    if units and unit:
+        written = table.text(units)
+        other = np.array([bool(text) and unit_named(text) != (table.unit(name) or unit) for text in written])
+        cause = f"mixed units: {{!r}} is not the unit of column {ours}"
+        _refuse(table, other, cause, f"Convert it to {table.unit(name) or unit}", written)
+    _refuse(table, np.isinf(values), f"{ours} is infinite", "Correct it")
+    return values
+
+
+def _required(table: Table, ours: str) -> Floats:
+    if (values := _numbers(table, ours)) is None:
+        raise unknown_name("column", ours, table.names, file=table.path)
+    return values
+
+
+def _exposure_s(table: Table, settings: Mapping[str, NDArray[Any]]) -> Floats:
+    if column_for(table, "exposure_s") or (energy_j := _numbers(table, "energy_j")) is None:
+        return _required(table, "exposure_s")
+    if "power_w" not in settings:
+        cause = "the table gives energy, but neither exposure nor power"
+        raise InputError(cause, "Add a column exposure_s, or state --power", file=table.path)
+    watts = settings["power_w"] * Shots.of(np.ones(len(table)), **settings).averaged_beam_on_s
+    return np.divide(energy_j, watts, out=np.full(len(table), np.nan), where=watts > 0)
+
+
+def _summaries(table: Table) -> tuple[Floats, Floats]:
+    """Each row's standard deviation and count."""
+    sd_mm, count = _numbers(table, "sd_mm"), _numbers(table, "count")
+    if sd_mm is None and (count is None or "mean" not in table.stem(column_for(table, "depth_mm") or "")):
+        return np.zeros(len(table)), np.ones(len(table))  # Without an SD, a column `n` only numbers the cuts.
+    sd_mm, count = (np.full(len(table), np.nan) if column is None else column for column in (sd_mm, count))
+    _refuse(table, np.isnan(count) & (sd_mm > 0), "this mean has an SD but no count", "Give it in a column n")
+    count = np.nan_to_num(count, nan=1.0)
+    _refuse(table, (count < 1) | (count % 1 != 0), "the count {:g} is not 1 or more cuts", "Correct it", count)
+    _refuse(table, np.isnan(sd_mm) & (count > 1), "this mean has no SD", "Give it in a column sd_mm")
+    _refuse(table, (sd_mm < 0) | (sd_mm > _DEEPEST_MM), "the SD {:g} mm cannot be", "Correct it", sd_mm)
+    return np.nan_to_num(sd_mm), count
+
+
+def _check_amount(table: Table, name: str, values: Floats, *, needed: bool) -> None:
+    _refuse(table, values < 0, f"{name} is {{:g}}, which is negative", "Correct it", values)
+    if needed:
+        _refuse(table, ~(values > 0), f"{name} is zero or missing", "Fill it in")
+    odd = _beyond_gap(values)
+    _refuse(table, odd, f"mixed units: {name} {{:g}} is far from the other rows", "Use one unit", values)
+
+
+def _beyond_gap(values: Floats) -> Bools:
+    """The smaller side of the widest jump between positive values, if a change of unit would explain it."""
+    ordered = np.unique(values[values > 0])
+    jumps = ordered[1:] / ordered[:-1]
+    if not np.any(jumps > _UNIT_GAP):
+        return np.zeros(len(values), dtype=bool)
+    above = values > ordered[jumps.argmax()]
+    below = (values > 0) & ~above
+    return np.asarray(above if above.sum() <= below.sum() else below)
+
+
+def _refuse(table: Table, wrong: Bools, cause: str, remedy: str, values: Any = None) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        shown = cause if values is None else cause.format(values[row])
+        raise InputError(shown, remedy, file=table.path, place=table.place(row))

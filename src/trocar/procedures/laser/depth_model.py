@@ -1,0 +1,133 @@
+"""A fitted model with the range that it is valid in: what a laser calibration holds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trocar.core.arrays import Floats
+from trocar.core.calibration import Calibration, Source
+from trocar.core.errors import InputError, unknown_name
+from trocar.core.estimate import Estimate
+from trocar.core.validation import Schema, validated
+from trocar.procedures.laser.coverage import Coverage
+from trocar.procedures.laser.cuts import Cuts, Shots
+from trocar.procedures.laser.dose import Setting
+from trocar.procedures.laser.models.monotone import Monotone
+from trocar.procedures.laser.models.published import LeastSquares, Mixture
+
+Form = Monotone | LeastSquares | Mixture
+MODELS: dict[str, type[Form]] = {"monotone": Monotone, "linear": LeastSquares, "gmr": Mixture}
+DEFAULT_MODEL = "monotone"
+
+_ROWS_AT_ONCE = 4096
+
+
+class Band(NamedTuple):
+    """Depths, and the interval that holds 95% of single cuts."""
+
+    depth_mm: Floats
+    low95_mm: Floats
+    high95_mm: Floats
+
+
+class _Parameters(Schema):
+    form: dict[str, Any]
+    cuts: dict[str, list[float] | list[str]] | None = None
+
+
+@dataclass(frozen=True)
+class DepthModel:
+    form: Form
+    coverage: Coverage
+    cuts: Cuts | None = None
+    """What it was fitted to, kept so that it can learn from more."""
+    held_out: Mapping[str, Any] = field(default_factory=dict)
+    sources: Sequence[Source] = ()
+
+    @property
+    def name(self) -> str:
+        return next(name for name, form in MODELS.items() if isinstance(self.form, form))
+
+    def estimate(self, exposure_s: float, **setting: Any) -> Estimate:
+        """The depth of one cut: `model.estimate(3.0, power_w=3, tissue="agar")`."""
+        band, (reason,) = self.predict(self.shots(exposure_s, validated(Setting, setting)))
+        return Estimate.withheld(reason) if reason else Estimate.between(*(part.item() for part in band))
+
+    def complete(self, setting: Setting) -> Setting:
+        """The setting with the values that every calibration cut had, where it states none."""
+        sole = {name: value for name, value in self.coverage.sole_values().items() if value or name != "duty"}
+        return Setting(**(sole | setting.stated()))
+
+    def shots(self, exposure_s: ArrayLike, setting: Setting) -> Shots:
+        return Shots.of(exposure_s, **self.complete(setting).stated())
+
+    def predict(self, shots: Shots) -> tuple[Band, list[str]]:
+        """NaN for a shot outside the calibration, and for each shot the reason why, or an empty string."""
+        reasons = self.coverage.objections(shots)
+        covered = np.flatnonzero([not reason for reason in reasons])
+        found = np.full((3, len(shots)), np.nan)
+        for start in range(0, len(covered), _ROWS_AT_ONCE):
+            rows = covered[start : start + _ROWS_AT_ONCE]
+            found[:, rows] = self.band(shots[rows])
+        for row in np.flatnonzero(found[0] > self.coverage.deepest_mm):
+            found[:, row] = np.nan
+            reasons[row] = "together these settings would cut far deeper than any calibration cut"
+        return Band(*found), reasons
+
+    def band(self, shots: Shots) -> Band:
+        """The model's answer, whether or not the calibration covers the shots."""
+        depth_mm, low_mm, high_mm = self._raw_band(shots)
+        shortest_s = self.coverage.shortest_beam_on_s
+        short = shots.beam_on_s < shortest_s * (1 - 1e-9)
+        if short.any():
+            # No cut shows how depth gets from zero to the shortest cut, only that it cannot be deeper before.
+            share = shots.beam_on_s[short] / shortest_s
+            stretch = np.divide(1, share, out=np.zeros(len(share)), where=share > 0)
+            early = shots[short]
+            edge = self._raw_band(
+                replace(early, exposure_s=early.exposure_s * stretch, beam_on_s=early.beam_on_s * stretch)
+            )
+            low_mm[short] = np.minimum(low_mm[short], edge.low95_mm * share**2)
+            high_mm[short] = np.maximum(high_mm[short], edge.high95_mm)
+        if isinstance(self.form, Monotone):
+            high_mm[shots.beam_on_s == 0] = 0.0
+        return Band(depth_mm, low_mm, high_mm)
+
+    def _raw_band(self, shots: Shots) -> Band:
+        depth_mm, variance_mm2 = self.form.depth_and_variance(shots, self.coverage)
+        reach_mm = self.form.scatter.quantile * np.sqrt(variance_mm2)
+        return Band(*np.maximum([depth_mm, depth_mm - reach_mm, depth_mm + reach_mm], 0.0))
+
+    def calibration(self) -> Calibration:
+        return Calibration(
+            procedure="laser",
+            model=self.name,
+            valid_range=self.coverage.model_dump(),
+            held_out=dict(self.held_out),
+            fitted_from=list(self.sources),
+            parameters={"form": self.form.model_dump(mode="json"), "cuts": self.cuts and self.cuts.columns()},
+        )
+
+    @classmethod
+    def from_calibration(cls, calibration: Calibration, file: str | None = None) -> "DepthModel":
+        parameters = calibration.parameters_as(_Parameters)
+        coverage = validated(Coverage, calibration.valid_range, file=file, place="valid_range")
+        form = validated(form_named(calibration.model, file), parameters.form, file=file, place="parameters.form")
+        try:
+            cuts = Cuts.of(**parameters.cuts) if parameters.cuts else None
+            settings = {name: span.high for name, span in coverage.numbers.items()}
+            labels = {name: known[0] for name, known in coverage.labels.items()}
+            form.depth_and_variance(Shots.of(coverage.longest_exposure_s, **settings, **labels), coverage)
+        except (ValueError, TypeError, LookupError):
+            cause = "the model's parameters do not match its valid range"
+            raise InputError(cause, "Fit it again, and do not edit the file", file=file) from None
+        return cls(form, coverage, cuts, calibration.held_out, calibration.fitted_from)
+
+
+def form_named(name: str, file: str | None = None) -> type[Form]:
+    if name not in MODELS:
+        raise unknown_name("model", name, MODELS, file=file)
+    return MODELS[name]

@@ -1,0 +1,73 @@
+"""The work of `trocar laser fit`, `update` and `predict`: from files to files."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trocar.core.calibration import Source
+from trocar.core.errors import InputError
+from trocar.core.files import PathLike, refuse_overwriting
+from trocar.formats.tables import read_table, table_file, write_table
+from trocar.procedures.laser import fitting
+from trocar.procedures.laser.cut_tables import column_for, read_cuts, read_shots
+from trocar.procedures.laser.depth_model import DEFAULT_MODEL, Band, DepthModel, form_named
+from trocar.procedures.laser.dose import Setting
+from trocar.procedures.laser.models.monotone import Monotone
+
+_DECIMALS = 6
+
+
+class Fitted(NamedTuple):
+    model: DepthModel
+    notes: list[str]
+    """What was left out or assumed."""
+
+
+def fit_file(
+    path: PathLike, model: str = DEFAULT_MODEL, setting: Setting | None = None, onto: DepthModel | None = None
+) -> Fitted:
+    """Fit a table of cuts, or add it to the model `onto`. `setting` holds what the table has no column for."""
+    form_named(model)
+    table = read_table(path)
+    stated = setting.stated() if setting else {}
+    for name in stated:
+        if column := column_for(table, name):
+            raise InputError(f"{name} is stated, but so is column {column!r}", "Keep one of them", file=path)
+    cuts, places = read_cuts(table, (onto.coverage.sole_values() if onto else {}) | stated)
+    sources = [Source.from_file(table_file(path), len(cuts))]
+    last_row = table.place(len(table) - 1) if len(table) else ""
+    if onto is None and (cause := fitting.shortfall(cuts)):
+        raise InputError(cause, "Add rows after this one, at several exposures", file=path, place=last_row)
+    if onto is not None and (not len(cuts) or sources[0].sha256 in {old.sha256 for old in onto.sources}):
+        raise InputError("the calibration would learn nothing new", "Give new cuts, with depths", file=path)
+    try:
+        fitted = fitting.fit(cuts, model, sources) if onto is None else fitting.update(onto, cuts, sources)
+    except InputError as error:
+        raise InputError(error.cause, error.remedy, file=path) from None
+
+    notes = list(table.notes)
+    if len(cuts) < len(table):
+        notes.append(f"Rows left out for having no depth or no exposure: {len(table) - len(cuts)}.")
+    places = ["an earlier cut"] * (len(onto.cuts or ()) if onto else 0) + places
+    if isinstance(fitted.form, Monotone) and fitted.form.set_aside:
+        odd = ", ".join(places[row] for row in fitted.form.set_aside)
+        notes.append(f"Set aside as too far from all other cuts; check for a slip: {odd}.")
+    return Fitted(fitted, notes)
+
+
+def predict_file(model: DepthModel, path: PathLike, output: PathLike) -> tuple[Band, list[str]]:
+    """Write the table with each row's depth and interval added, or the reason why it has none."""
+    refuse_overwriting(output, table_file(path))
+    table = read_table(path)
+    shots, gaps = read_shots(table, model.coverage.sole_values())
+    band, reasons = model.predict(shots)
+    reasons = [gap or reason for gap, reason in zip(gaps, reasons, strict=True)]
+    band = Band(*np.where([bool(gap) for gap in gaps], np.nan, band))
+    added = {name: part.round(_DECIMALS) for name, part in band._asdict().items()} | {"reason": reasons}
+    given = {}
+    for name in table.names:
+        kept = f"given_{name}" if name.casefold() in added else name
+        decimal_comma = table.decimal_mark == "," and name in table.numeric_names
+        given[kept] = table.numbers([name])[:, 0] if decimal_comma else table.text(name)
+    write_table(output, given | added)
+    return band, reasons
