@@ -6,15 +6,16 @@ from typing import Literal
 
 import polars as pl
 
+from trocar.core.units import unit_named
+
 DecimalMark = Literal[".", ","] | None
 
 MISSING = frozenset(
     ["", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "--", "\u2013", "\u2014"]
 )
 _FLAGS = {"true": "1", "false": "0"}
-_NUMBER = re.compile(
-    r"[-+\u2212]?(?:\d{1,3}(?:[.,'\u2019 \u00a0\u202f]\d{3})+(?:[.,]\d+)?|\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:[eE][-+\u2212]?\d+)?"
-)
+_GROUPS = r"\d{1,3}(?:[.,'\u2019 \u00a0\u202f]\d{3})+(?:[.,]\d+)?"
+_NUMBER = re.compile(rf"[-+\u2212]?(?:{_GROUPS}|\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:[eE][-+\u2212]?\d+)?")
 _MOMENT = re.compile(
     r"\d{1,4}[-/.]\w{1,9}[-/.]\d{2,4}(?:[T ]+\d+:[\d:.,]+ ?[\w+:-]*)?|\d+:\d\d[\d:.,]*(?: ?[AP]M)?"
 )
@@ -34,6 +35,17 @@ def is_text(cell: str) -> bool:
     return cell.casefold() not in MISSING and not is_value(cell)
 
 
+def is_word(cell: str) -> bool:
+    """Text that could name a column, unlike `3 mm` or `(0.5)`."""
+    return is_text(cell) and not re.match(r"\W*\d[\d.,]*(?:$|\W)", cell)
+
+
+def unit_in(cell: str) -> str:
+    """What follows the number in `3 mm`, if it is a unit."""
+    suffix = re.fullmatch(r"[-+]?[\d.,]+\s*(\D.*)", cell.strip())
+    return suffix[1] if suffix and unit_named(suffix[1]) else ""
+
+
 def decimal_mark(cells: Iterable[str]) -> DecimalMark:
     """The mark that these cells prove to be the decimal one. `1,234` proves nothing, `0,234` does."""
     sample = pl.Series(list(cells), dtype=pl.String).str.to_lowercase()
@@ -49,15 +61,21 @@ def to_floats(cells: pl.Series, mark: DecimalMark) -> tuple[pl.Series, pl.Series
     values = cells.cast(pl.Float64, strict=False)
     if mark != "," and values.null_count() == cells.null_count():
         return values, pl.repeat(False, len(cells), eager=True)
-    spelt = cells.str.strip_chars().str.to_lowercase().str.replace_all("\u2212", "-", literal=True)
+    spelt = (
+        cells.str.normalize("NFKC")
+        .str.strip_chars()
+        .str.to_lowercase()
+        .str.replace_all("\u2212", "-", literal=True)
+    )
     missing = spelt.is_in(list(MISSING)).fill_null(True)
-    spelt = spelt.replace(_FLAGS).str.replace_all("(\\d)['\u2019 \u00a0\u202f](\\d{3})", "${1}${2}")
+    spelt = spelt.replace(_FLAGS).str.replace_all("(\\d)['\u2019 ](\\d{3})", "${1}${2}")
+    spelt = spelt.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")
     point, comma = _proves(spelt, "."), _proves(spelt, ",")
     if point != comma:
         mark = "." if point else ","
     cell = pl.col("cell")
     grouped_by_commas = cell.str.contains(_GROUPED[","])
-    # Among decimal commas `1.234` is a thousand only if the column groups digits in a way that leaves no doubt.
+    # Among decimal commas `1.234` is a thousand only if other cells group their digits beyond doubt.
     doubtful = (mark is None) & grouped_by_commas
     if mark == "," and not spelt.str.contains(r"\.\d{3}[.,]").any():
         doubtful = cell.str.contains(_GROUPED["."])

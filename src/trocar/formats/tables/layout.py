@@ -12,16 +12,16 @@ import polars as pl
 from trocar.core.arrays import Ints
 from trocar.core.errors import InputError
 from trocar.core.units import unit_named
-from trocar.formats.tables.cells import DecimalMark, is_text, is_value
-from trocar.formats.tables.names import unique
+from trocar.formats.tables.cells import DecimalMark, is_text, is_value, is_word
+from trocar.formats.tables.names import unique, with_unit
 from trocar.formats.tables.table import Table
 
 Row = Sequence[str]
 
 SAMPLE_ROWS = 300
 """The header must be among this many first rows."""
-COMMENT = r"^\s*(?:#(?:$|[^NnDV]|N[^/U]|n[^/]|D[^I]|V[^A])|%|//)"
-"""Excel's #N/A, #NUM!, #DIV/0! and #VALUE! are cells, not comments."""
+COMMENT = r"^\s*(?:#(?:$|[^NnDV0-9]|N[^/U]|n[^/]|D[^I]|V[^A])|%|//)"
+"""A name such as #1 and Excel's #N/A, #NUM!, #DIV/0! and #VALUE! are cells, not comments."""
 _HEADER_MARK = re.compile(r"^(?:#+|%|//)\s*(?=\w)")
 _SUMMARY = re.compile(r"(?:grand |sub)?(?:totals?|sum|mean|average|avg|sd|std|median|min|max|count)\b", re.I)
 
@@ -60,7 +60,8 @@ def find_layout(rows: Sequence[Row], *, exact_header: bool = False) -> Layout:
         return any(is_number and is_text(cell) for cell, is_number in zip(row, numeric, strict=False))
 
     def is_heading(row: Row) -> bool:
-        return sum(map(is_text, row)) > sum(map(is_value, row)) and misplaced_text(row)
+        words = sum(map(is_word, row))
+        return words > sum(map(bool, row)) - words and misplaced_text(row)
 
     data = {index for index in plain if not is_heading(rows[index])} if any(numeric) else set(body)
     headers = []
@@ -71,7 +72,7 @@ def find_layout(rows: Sequence[Row], *, exact_header: bool = False) -> Layout:
         below = [later for later in filled[position + 1 : position + 12] if later in plain][:2]
         if below and _is_units(rows[below[0]], names):
             units = [*rows[below.pop(0)], *[""] * len(names)]
-            names = [f"{n} ({u.strip('()[]')})" if u else n for n, u in zip(names, units, strict=False)]
+            names = list(map(with_unit, names, units))
         exact = exact_header or index not in plain
         fits = width <= extent(names) <= length if exact else extent(names) >= min(2, width)
         if below and below[0] in data and fits and is_heading(names) == any(numeric):
@@ -90,7 +91,7 @@ def _is_units(row: Row, names: Row) -> bool:
         extent(row) <= extent(names) + 1
         and sum(map(bool, names)) > 1
         and not any(map(is_value, [*stated, *names]))
-        and 2 * sum(unit_named(cell) is not None for cell in stated) > len(stated)
+        and 2 * sum(unit_named(cell) is not None for cell in stated) >= len(stated)
     )
 
 

@@ -40,7 +40,7 @@ def read_variables(path: Path, names: str | None) -> Table:
         sizes = ", ".join(f"{name} has {len(values)}" for name, values in variables.items())
         raise InputError(
             f"the variables differ in their number of rows ({sizes})",
-            f"Name those that belong together, and their rate, as in {path.name}:{next(iter(variables))}@10Hz",
+            f"Name those that go together, and their rate, as in {path.name}:{next(iter(variables))}@10Hz",
             file=path,
         )
     return _table(path, variables)

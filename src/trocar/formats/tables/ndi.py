@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from trocar.formats.tables.names import unique
+from trocar.formats.tables.poses import pose_columns
 from trocar.formats.tables.table import Table
 from trocar.formats.tables.times import past_midnight
 
-_POSITION = re.compile(r"(\w*)x(\w*) \1y\2 \1z\2")
-_QUATERNION = re.compile(r"(?:(?:\w*_)?(?:q|quat|orientation)\w* ?){4}")
 _CLOCK_S = {("hour", "hours"): 3600, ("minute", "minutes"): 60, ("second", "seconds"): 1}
 
 
@@ -22,7 +21,7 @@ def with_tracker_conventions(table: Table) -> Table:
 
 
 def _ndi_track(table: Table) -> Table:
-    """NDI Track repeats its names for each tool and marker: here they become `tool1_Tx_mm`, `tool1_marker2_Tx_mm`."""
+    """The names that repeat for each tool and marker become `tool1_Tx_mm` and `tool1_marker2_Tx_mm`."""
     names, states = [], {}
     prefix, state, tool, marker = "", "", 0, -1
     for given in table.names:
@@ -46,22 +45,12 @@ def _ndi_track(table: Table) -> Table:
 
 def _without_zero_poses(table: Table) -> Table:
     """No rotation has a quaternion of zeros, so a position and quaternion that are all zero are no pose."""
-    stems = [table.stem(name) for name in table.names]
-    for start in range(len(stems) - 6):
-        if not any(
-            _POSITION.fullmatch(" ".join(stems[start + at : start + at + 3]))
-            and _QUATERNION.fullmatch(" ".join(stems[start + turn : start + turn + 4]))
-            and not stems[start + at].startswith("q")
-            for at, turn in ((0, 3), (4, 0))
-        ):
-            continue
-        names = table.names[start : start + 7]
+    for found in pose_columns(table):
+        names = [*found.position, *found.quaternion]
         pose = table.numbers(names)
         if (missing := (pose == 0).all(axis=1)).any():
             pose[missing] = np.nan
-            note = (
-                f"{missing.sum()} poses in {names[0]} to {names[-1]} are all zeros and were taken as missing."
-            )
+            note = f"Poses of {found.name} that are all zeros were taken as missing: {missing.sum()}."
             table = table.with_columns(dict(zip(names, pose.T, strict=True)), note)
     return table
 

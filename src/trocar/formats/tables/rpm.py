@@ -15,7 +15,7 @@ _REMEDY = "Export the trace from RPM again"
 
 
 def read_rpm(path: Path, part: str | None = None) -> Table:
-    """Samples that RPM flagged are emptied, unless `part` is `all`. The patient's ID and date are not read."""
+    """Samples that RPM flagged are emptied, unless `part` is `all`. The patient's ID is not read."""
     if part not in (None, "all"):
         raise unknown_name("part", str(part), ["all"], file=path)
     header, *data = re.split(r"(?im)^\[data\].*\n", read_text(path), maxsplit=1)

@@ -1,6 +1,5 @@
 """A table in memory. Columns stay text until someone asks for them as numbers."""
 
-import fnmatch
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,10 +13,10 @@ from numpy.typing import NDArray
 
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError, unknown_name
-from trocar.core.units import UNITS, factor
+from trocar.core.units import factor, unit_named
 from trocar.formats.tables import times
-from trocar.formats.tables.cells import DecimalMark, is_value, to_floats
-from trocar.formats.tables.names import plain, split_unit
+from trocar.formats.tables.cells import DecimalMark, is_value, to_floats, unit_in
+from trocar.formats.tables.names import matching, plain, split_unit, stem
 
 _TIME_STEMS = (
     *("t", "time", "times", "elapsed", "elapsed_time", "time_elapsed", "timestamp", "timestamps", "stamp"),
@@ -62,12 +61,12 @@ class Table:
         return f"{self.row_word} {self.lines[row]}"
 
     def unit(self, name: str) -> str | None:
-        """The key of `core.units.UNITS` that the column's name states."""
-        return split_unit(name).unit
+        """The key of `core.units.UNITS` that the column's name states, or else its first cell."""
+        return split_unit(name).unit or unit_named(unit_in(self._first_text(name)))
 
     def stem(self, name: str) -> str:
         """The name in lower case without its unit: `Scan Time (ms)` gives `scan_time`."""
-        return plain(split_unit(name).label)
+        return stem(name)
 
     def output_name(self, name: str, unit: str) -> str:
         """The user's own spelling, unless converting the column to `unit` makes it false."""
@@ -76,8 +75,8 @@ class Table:
 
     def find(self, *stems: str) -> str | None:
         """The column whose name without its unit is one of `stems`. Earlier stems are preferred."""
-        for stem in stems:
-            wanted = plain(stem).replace("_", "")
+        for given in stems:
+            wanted = plain(given).replace("_", "")
             for name in self.names:
                 if self.stem(name).replace("_", "") == wanted:
                     return name
@@ -89,39 +88,18 @@ class Table:
             return [columns]
         chosen = []
         for item in filter(None, map(str.strip, columns.split(","))):
-            if not (found := self._matching(item)):
+            if not (found := matching(item, self.names)):
                 raise unknown_name("column", item, self.names, file=self.path)
             chosen += found
         if not chosen:
             raise unknown_name("column", columns, self.names, file=self.path)
         return list(dict.fromkeys(chosen))
 
-    def _matching(self, item: str) -> list[str]:
-        if item in self.names:
-            return [item]
-        if span := re.fullmatch(r"([0-9]+)(?:-([0-9]+))?", item):
-            first, last = int(span[1]), int(span[2] or span[1])
-            return self.names[first - 1 : last] if 1 <= first <= last <= len(self.names) else []
-        label, unit = split_unit(item)
-        alike = [
-            name
-            for name in self.names
-            if unit is None or UNITS[self.unit(name) or unit].quantity == UNITS[unit].quantity
-        ]
-        stem_pattern = re.sub(r"[\s-]+", "_", label.casefold())
-        return (
-            [name for name in self.names if name.casefold() == item.casefold()]
-            or [name for name in self.names if fnmatch.fnmatchcase(name.casefold(), item.casefold())]
-            or [name for name in alike if fnmatch.fnmatchcase(self.stem(name), stem_pattern)]
-            # The columns of a matrix variable `M1` are `M1_1`, `M1_2` and so on.
-            or [name for name in self.names if re.fullmatch(rf"{re.escape(stem_pattern)}_\d+", plain(name))]
-        )
-
     def text(self, name: str) -> list[str]:
         return self._column(name).cast(pl.String).str.strip_chars().fill_null("").to_list()
 
     def numbers(self, names: Sequence[str], unit: str | None = None) -> Floats:
-        """Rows by columns, with NaN where a cell is empty. A column that states a unit is converted to `unit`."""
+        """Rows by columns, NaN where a cell is empty. A column that states a unit is converted to `unit`."""
         result = np.empty((len(self), len(names)))
         for index, name in enumerate(names):
             values, unread = self._floats(name)
@@ -137,7 +115,7 @@ class Table:
 
     @cached_property
     def time_name(self) -> str | None:
-        """The column named as time, or else one of dates, or a rising first column where there is no header."""
+        """The column named as time, else one of dates, else a rising first column under no header."""
         if name := self.find(*_TIME_STEMS):
             return name
         first = self.names[0]
@@ -152,10 +130,8 @@ class Table:
         """The unit that a time column is read in; None for dates."""
         if self._holds_moments(name):
             return None
-        stem = self.stem(name)
-        return (
-            self.unit(name) or _BARE_TIME_UNITS.get(stem) or times.unstated_unit(stem, self._floats(name)[0])
-        )
+        stated = self.unit(name) or _BARE_TIME_UNITS.get(stem(name))
+        return stated or times.unstated_unit(stem(name), self._floats(name)[0])
 
     def time_s(self, name: str | None = None) -> Floats:
         """Seconds on the file's own clock, NaN where the cell is empty. Their order is not checked."""
@@ -168,6 +144,8 @@ class Table:
             )
         if unit := self.time_unit(name):
             return self.numbers([name])[:, 0] * self._factor(name, unit, "s")
+        if not self._holds_moments(name):
+            return times.serial_days_s(self.numbers([name])[:, 0])
         column = self._column(name)
         seconds = times.moments_s(column)
         self._refuse_unread(name, np.isnan(seconds) & column.is_not_null().to_numpy(), "a date and time")
@@ -208,6 +186,9 @@ class Table:
         if name not in self._parsed:
             column = self._column(name)
             if column.dtype == pl.String:
+                suffix = unit_in(self._first_text(name))
+                if suffix and unit_named(suffix) == self.unit(name):
+                    column = column.str.strip_chars().str.strip_suffix(suffix)
                 parsed, unread = (part.to_numpy() for part in to_floats(column, self.decimal_mark))
             else:
                 parsed, unread = column.cast(pl.Float64).to_numpy(), np.zeros(len(self), dtype=bool)
@@ -232,8 +213,11 @@ class Table:
         raise InputError(cause, remedy, file=self.path, place=self.place(row))
 
     def _holds_moments(self, name: str) -> bool:
+        return times.looks_like_moment(self._first_text(name))
+
+    def _first_text(self, name: str) -> str:
         filled = self._column(name).head(_SAMPLE_ROWS).drop_nulls()
-        return filled.dtype == pl.String and len(filled) > 0 and times.looks_like_moment(filled[0])
+        return str(filled[0]) if filled.dtype == pl.String and len(filled) else ""
 
     def _rises(self, name: str) -> bool:
         steps = np.diff(self._floats(name)[0])

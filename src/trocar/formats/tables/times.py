@@ -1,6 +1,5 @@
 """Time columns: dates, times of day, and counts whose unit the header leaves out."""
 
-import itertools
 import re
 
 import numpy as np
@@ -15,6 +14,7 @@ _DATE_FORMATS = [
     *("%d-%B-%Y", "%B-%d-%Y", "%d-%b-%Y", "%b-%d-%Y"),
 ]
 _EPOCH_UNITS = {"ns": 1e17, "us": 1e14, "ms": 1e11}
+_SERIAL_OF_1970 = 25_569
 _LONG_RECORDING_ROWS = 200
 
 
@@ -53,22 +53,31 @@ def _days(dates: pl.Series) -> Floats:
     formats = [form.replace("%Y", "%y") for form in _DATE_FORMATS[1:]] if short_years else _DATE_FORMATS
     readings = (dates.str.to_date(form, strict=False).cast(pl.Float64).to_numpy() for form in formats)
     return min(
-        itertools.chain(readings),
+        readings,
         key=lambda days: (np.isnan(days).sum(), np.nansum(np.abs(np.diff(days)))),
     )
 
 
-def unstated_unit(stem: str, counts: Floats) -> str:
-    """The unit of a time column that states none: seconds, unless the numbers rule that out."""
+def serial_days_s(days: Floats) -> Floats:
+    return (days - _SERIAL_OF_1970) * DAY_S
+
+
+def unstated_unit(stem: str, counts: Floats) -> str | None:
+    """The unit of a time column that states none: seconds, unless the numbers rule that out.
+
+    None stands for the days that a spreadsheet counts.
+    """
     known = counts[np.isfinite(counts)]
     if len(known) < 2:
         return "s"
     size, step = np.median(np.abs(known)), np.median(np.diff(known))
     for unit, least in _EPOCH_UNITS.items():
-        if size > least and step < 1e3 * least / 1e9 * DAY_S and size < 100 * least:
+        if least < size < 100 * least:
             return unit
-    whole = np.mean(known == np.round(known)) > 0.9
-    ticks = "stamp" in stem or len(known) > _LONG_RECORDING_ROWS
-    if not (whole and ticks and step >= 2) or (step >= 2 and "stamp" not in stem and step < 4):
+    if 3e4 < size < 8e4 and ("date" in stem or 0 < step < 1e-4):
+        return None
+    # Nobody samples motion every few seconds for hundreds of rows, but loggers count whole milliseconds.
+    least_step = 2 if "stamp" in stem else 4 if len(known) > _LONG_RECORDING_ROWS else np.inf
+    if step < least_step or np.mean(known == np.round(known)) < 0.9:
         return "s"
     return "ms" if step < 2e3 else "us" if step < 2e6 else "ns"

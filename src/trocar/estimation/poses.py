@@ -1,0 +1,70 @@
+"""Poses between their samples."""
+
+import numpy as np
+
+from trocar.core.arrays import Bools, Floats
+
+LONGEST_GAP_S = 0.5
+"""PLUS's limit too."""
+_QUATERNION_TOLERANCE = 0.02
+_SAME_TIME_S = 1e-6
+
+
+def advancing(time_s: Floats) -> Bools:
+    """The samples that are later than all before them."""
+    known = np.nan_to_num(time_s, nan=-np.inf)
+    return np.asarray(known > np.maximum.accumulate(np.r_[-np.inf, known[:-1]]))
+
+
+def poses_at(wanted_s: Floats, time_s: Floats, poses: Floats, longest_gap_s: float = LONGEST_GAP_S) -> Floats:
+    """A 4x4 matrix for each wanted time: turning at a steady rate, with shift and any scale linear.
+
+    It is NaN outside the samples, across a longer gap, and next to a pose that is NaN, since where
+    a hidden tool went is not known.
+    """
+    keep = advancing(time_s)
+    time_s, poses = time_s[keep], poses[keep]
+    result = np.full((len(wanted_s), 4, 4), np.nan)
+    if not len(time_s):
+        return result
+    after = np.searchsorted(time_s, wanted_s - _SAME_TIME_S).clip(max=len(time_s) - 1)
+    before = (after - 1).clip(min=0)
+    exact = np.abs(time_s[after] - wanted_s) <= _SAME_TIME_S
+    result[exact] = poses[after[exact]]
+    known = np.isfinite(poses).all(axis=(1, 2))
+    gap_s = time_s[after] - time_s[before]
+    between = (time_s[before] < wanted_s) & (wanted_s < time_s[after]) & (gap_s <= longest_gap_s)
+    between &= ~exact & known[before] & known[after]
+    if between.any():
+        share = (wanted_s - time_s[before])[between] / gap_s[between]
+        result[between] = _blended(poses[before[between]], poses[after[between]], share[:, None, None])
+    return result
+
+
+def pose_matrices(positions: Floats, quaternions: Floats) -> Floats:
+    """From rows of x, y, z and of w, x, y, z. NaN where a quaternion is far from unit length."""
+    length = np.linalg.norm(quaternions, axis=1, keepdims=True)
+    unit = quaternions / np.where(abs(length - 1) < _QUATERNION_TOLERANCE, length, np.nan)
+    cross = np.cross(np.eye(3), unit[:, None, 1:])
+    poses = np.tile(np.eye(4), (len(unit), 1, 1))
+    poses[:, :3, :3] += 2 * (unit[:, :1, None] * cross + cross @ cross)
+    poses[:, :3, 3] = positions
+    return poses
+
+
+def nearest_rotation(matrices: Floats) -> Floats:
+    """Of one 3x3 matrix or a stack; never a mirror."""
+    left, _, right = np.linalg.svd(matrices)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    return np.asarray(left @ right)
+
+
+def _blended(first: Floats, second: Floats, share: Floats) -> Floats:
+    from scipy.spatial.transform import Rotation
+
+    start, end = nearest_rotation(first[:, :3, :3]), nearest_rotation(second[:, :3, :3])
+    turn = Rotation.from_matrix(start.mT @ end).as_rotvec()
+    stretch = (1 - share) * (start.mT @ first[:, :3, :3]) + share * (end.mT @ second[:, :3, :3])
+    blended = (1 - share) * first + share * second
+    blended[:, :3, :3] = start @ Rotation.from_rotvec(turn * share[:, 0]).as_matrix() @ stretch
+    return blended
