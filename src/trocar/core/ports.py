@@ -8,6 +8,9 @@ import numpy as np
 from trocar.core.frames import is_rigid
 from trocar.core.samples import FIXED_SHAPES, Kind, Value
 
+# Wide enough for a quaternion printed to two decimals.
+_UNIT_TOLERANCE = 0.02
+
 
 @dataclass(frozen=True, kw_only=True)
 class Port:
@@ -32,6 +35,8 @@ class Port:
             return "not finite"
         if self.kind is Kind.POSE and not is_rigid(value):
             return "not rigid"
+        if self.kind is Kind.ORIENTATION and abs(math.hypot(*value.tolist()) - 1) > _UNIT_TOLERANCE:
+            return "not a unit quaternion"
         if self.kind is Kind.SWITCH and value[0] not in (0, 1):
             return "neither 0 nor 1"
         return None

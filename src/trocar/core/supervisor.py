@@ -41,7 +41,16 @@ class Outcome(NamedTuple):
     operator: str | None
     """Who holds the control lease."""
     silenced: bool
-    """Whether the operator has silenced every present alarm. A new alarm sounds again."""
+    """Whether the operator has silenced every present alarm. A new or worse alarm sounds again."""
+
+
+class Tick(NamedTuple):
+    """All that went into one step of the supervisor, and what came out."""
+
+    samples: Sequence[Sample]
+    actions: Sequence[Action]
+    alarms: Sequence[Alarm]
+    outcome: Outcome
 
 
 class Supervisor:
@@ -54,10 +63,10 @@ class Supervisor:
         self.safe_commands: Commands = {port.name: port.safe for port in guide.outputs}
         self._outputs = {port.name: port for port in guide.outputs}
         self._lease = Lease(lease_s)
-        self._max_gap_s = max(max_gap_s, 3 * guide.tick_s)
+        self.max_gap_s = max(max_gap_s, 3 * guide.tick_s)
         self._previous_s: float | None = None
         self._latched: dict[str, Alarm] = {}
-        self._silenced: set[str] = set()
+        self._silenced: set[tuple[str, Severity]] = set()
 
     def step(
         self,
@@ -68,43 +77,47 @@ class Supervisor:
     ) -> Outcome:
         """Run one tick. `alarms` are the runtime's own, such as a failing recorder or device."""
         present = list(alarms)
-        self._check_clock(now, present)
+        punctual = self._check_clock(now, present)
         requests, guide_actions = self._sort_actions(now, actions, present)
         new, latest, health = self._check_streams(now, samples, present)
 
         self._transition(requests - {Event.ENABLE}, present)
         decision = self._decide(now, Inputs(self.state, new, latest, guide_actions), present)
-        # Enabling waits for the guide's alarms, and takes effect on the next tick, when the guide knows of it.
+        # Enabling waits for the guide's alarms, and commands follow on the next tick, once the guide knows.
+        # A request that sat out a stall of the loop may no longer be what the operator wants.
         was_enabled = self.state is State.ENABLED
         may_enable = Event.ENABLE in requests and not requests & {Event.CLEAR, Event.PAUSE, Event.STOP}
-        self._transition({Event.ENABLE} if may_enable else set(), present)
+        self._transition({Event.ENABLE} if may_enable and punctual else set(), present)
 
         active = was_enabled and self.state is State.ENABLED
         commands = {**self.safe_commands, **(decision.commands if active else decision.safe_commands)}
-        shown = {**self._latched, **{alarm.code: alarm for alarm in present}}
-        self._silenced = set(shown) if "silence" in requests else self._silenced.intersection(shown)
+        shown = _most_severe_first([*present, *self._latched.values()])
+        sounding = {(alarm.code, alarm.severity) for alarm in shown}
+        self._silenced = sounding if "silence" in requests else self._silenced & sounding
         return Outcome(
             now,
             self.state,
             decision.readings,
             commands,
-            sorted(shown.values(), key=lambda alarm: -alarm.severity),
+            shown,
             health,
             self._lease.holder,
             bool(shown) and len(self._silenced) == len(shown),
         )
 
-    def _check_clock(self, now: float, alarms: list[Alarm]) -> None:
-        previous, self._previous_s = self._previous_s, now
-        if (
-            previous is not None
-            and self.state is State.ENABLED
-            and not 0 <= now - previous <= self._max_gap_s
-        ):
-            cause = f"The control loop's clock jumped by {(now - previous) * 1e3:.0f} ms"
+    def _check_clock(self, now: float, alarms: list[Alarm]) -> bool:
+        """Whether this tick follows the last in good time."""
+        gap_s = 0.0 if self._previous_s is None else now - self._previous_s
+        self._previous_s = now
+        if 0 <= gap_s <= self.max_gap_s:
+            return True
+        # A clock that runs backwards makes old samples look fresh, which matters in every state.
+        if self.state is State.ENABLED or not gap_s > 0:
+            cause = f"The control loop's clock jumped by {gap_s * 1e3:.0f} ms"
             alarms.append(
                 Alarm(Severity.FAULT, "overrun", cause, "Close other programs, then clear the fault")
             )
+        return False
 
     def _sort_actions(
         self, now: float, actions: Sequence[Action], alarms: list[Alarm]
@@ -152,19 +165,24 @@ class Supervisor:
     def _decide(self, now: float, inputs: Inputs, alarms: list[Alarm]) -> Decision:
         try:
             decision = self.guide.step(now, inputs)
+            refusal = self._refusal(decision)
         except Exception as error:  # Whatever went wrong, the devices must get their safe values.
             cause = f"The guide failed with {type(error).__name__}: {error}"
             alarms.append(Alarm(Severity.FAULT, "exception", cause, "Keep the recording and report this"))
             return Decision({})
         alarms.extend(decision.alarms)
+        if refusal:
+            alarms.append(Alarm(Severity.FAULT, "command", refusal, "Keep the recording and report this"))
+            return Decision(decision.readings)
+        return decision
+
+    def _refusal(self, decision: Decision) -> str | None:
         for name, value in (*decision.commands.items(), *decision.safe_commands.items()):
             port = self._outputs.get(name)
             defect = "undeclared" if port is None else None if value is None else port.defect(value)
             if defect:
-                cause = f"The command '{name}' was refused: {defect}"
-                alarms.append(Alarm(Severity.FAULT, "command", cause, "Keep the recording and report this"))
-                return Decision(decision.readings)
-        return decision
+                return f"The command '{name}' was refused: {defect}"
+        return None
 
     def _transition(self, requests: set[str], alarms: Sequence[Alarm]) -> None:
         if not requests and not alarms:
@@ -182,3 +200,11 @@ class Supervisor:
                 self._latched.clear()
             elif event is Event.FAULT or before is State.ENABLED:
                 self._latched.update((alarm.code, alarm) for alarm in faults or blocking)
+
+
+def _most_severe_first(alarms: list[Alarm]) -> list[Alarm]:
+    """One alarm for each code: the most severe, and among equals the first."""
+    by_code: dict[str, Alarm] = {}
+    for alarm in sorted(alarms, key=lambda alarm: -alarm.severity):
+        by_code.setdefault(alarm.code, alarm)
+    return list(by_code.values())

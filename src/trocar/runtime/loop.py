@@ -1,26 +1,17 @@
 """The control loop: read, supervise, write. Its clock is whatever yields the ticks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 
 from trocar.core.alarms import Alarm
 from trocar.core.device import Device
 from trocar.core.guide import Action, Guide
-from trocar.core.samples import Sample
 from trocar.core.states import State
-from trocar.core.supervisor import Outcome, Supervisor
+from trocar.core.supervisor import Supervisor, Tick
+
+__all__ = ["AttentiveOperator", "Operator", "Tick", "run_loop", "simulate", "simulated_clock"]
 
 Operator = Callable[[float], Sequence[Action]]
 """Gives the actions that have come since the last tick."""
-
-
-class Tick(NamedTuple):
-    """All that went into one step of the supervisor, and what came out."""
-
-    samples: Sequence[Sample]
-    actions: Sequence[Action]
-    alarms: Sequence[Alarm]
-    outcome: Outcome
 
 
 def run_loop(
@@ -29,8 +20,8 @@ def run_loop(
     clock: Iterable[float],
     operator: Operator,
     runtime_alarms: Callable[[float], Sequence[Alarm]] = lambda now: (),
-) -> Iterator[Tick]:
-    """Yield each tick. However the loop ends, the device's last commands are the safe ones."""
+) -> Generator[Tick, None, None]:
+    """Yield each tick. However the loop ends or is closed, the device's last commands are the safe ones."""
     now = 0.0
     try:
         for now in clock:
