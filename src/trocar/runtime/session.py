@@ -7,28 +7,12 @@ from typing import Any, NamedTuple, Self
 from trocar.core.guide import Action, Reading
 from trocar.core.samples import Sample
 from trocar.core.supervisor import Outcome
-from trocar.formats.recording import Run
+from trocar.formats.recording import DeviceStatus, Run, StreamStatus
+
+__all__ = ["FRAME_S", "DeviceStatus", "Frame", "Session", "StreamStatus"]
 
 FRAME_S = 0.02
 """Displays get a frame this often, and at once when the state changes."""
-
-
-class StreamStatus(NamedTuple):
-    rate_hz: float
-    accepted: int
-    dropped: Mapping[str, int]
-    """Samples that failed the input's checks, by reason."""
-    source: str
-    """Where the rig says that it comes from."""
-
-
-class DeviceStatus(NamedTuple):
-    summary: str
-    """Such as "connected", or why it is not."""
-    heard: tuple[str, ...]
-    """The names that it has sent, wanted or not."""
-    dropped: Mapping[str, int]
-    """Messages that the link could not use, by reason."""
 
 
 class Frame(NamedTuple):

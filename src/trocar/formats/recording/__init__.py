@@ -1,5 +1,6 @@
 """trocar's recordings: MCAP files that hold every input, action and decision of a run."""
 
-from trocar.formats.recording.run import Label, Run
+from trocar.formats.recording.reader import Recording, is_recording
+from trocar.formats.recording.run import DeviceStatus, Label, Run, Status, StreamStatus
 
-__all__ = ["Label", "Run"]
+__all__ = ["DeviceStatus", "Label", "Recording", "Run", "Status", "StreamStatus", "is_recording"]

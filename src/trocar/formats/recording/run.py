@@ -1,12 +1,14 @@
-"""The description of a run, which heads its recording."""
+"""What a recording holds besides its ticks: the run's description, and the status that displays show."""
 
+from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 from trocar import __version__
 from trocar.core.calibration import Calibration
+from trocar.core.guide import Reading
 from trocar.core.samples import Kind
 
 
@@ -41,3 +43,31 @@ class Run(BaseModel):
     rig: dict[str, Any] = {}
     """The rig file's content, without folders, since those are often named for patients."""
     written_by: str = f"trocar {__version__}"
+
+
+class StreamStatus(NamedTuple):
+    rate_hz: float
+    accepted: int
+    dropped: Mapping[str, int]
+    """Samples that failed the input's checks, by reason."""
+    source: str
+    """Where the rig says that it comes from."""
+
+
+class DeviceStatus(NamedTuple):
+    summary: str
+    """Such as "connected", or why it is not."""
+    heard: tuple[str, ...]
+    """The names that it has sent, wanted or not."""
+    dropped: Mapping[str, int]
+    """Messages that the link could not use, by reason."""
+    connected: bool = True
+
+
+class Status(NamedTuple):
+    """What displays show beside the decisions. No decision depends on it."""
+
+    streams: Mapping[str, StreamStatus]
+    devices: Mapping[str, DeviceStatus]
+    truth: Mapping[str, Reading]
+    missed_ticks: int

@@ -1,0 +1,43 @@
+"""`trocar run`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trocar.cli.app import new_app, printable
+from trocar.cli.watch import BrowserOption, HeadlessOption, PortOption, SecondsOption, watch
+from trocar.runtime import Rig, start_rig
+
+app = new_app()
+
+
+@app.command(no_args_is_help=True)
+def run(
+    rig_file: Annotated[Path, typer.Argument(metavar="RIG.toml")],
+    headless: HeadlessOption = False,
+    seconds: SecondsOption = None,
+    record: Annotated[
+        Path | None, typer.Option(metavar="F.mcap", help="Record here, not in runs/ beside the rig file.")
+    ] = None,
+    no_record: Annotated[bool, typer.Option("--no-record", help="Keep no recording.")] = False,
+    port: PortOption = 0,
+    browser: BrowserOption = True,
+) -> None:
+    """Run a procedure on the devices that a rig file names, and record it.
+
+    It starts disabled. The operator enables it in the console, or with the switch under [operator].
+    """
+    rig = Rig.load(rig_file)
+    if headless and rig.outputs and not rig.operator and not rig.only_phantom:
+        remedy = 'Add [operator] with enable = "DEVICE:SWITCH", or leave out --headless and use the console'
+        raise rig.error("operator", "a headless run needs a switch that holds the operator's lease", remedy)
+    if record is None and not no_record:
+        record = rig.beside(
+            Path("runs", f"{rig.procedure or 'inputs'}-{time.strftime('%Y%m%d-%H%M%S')}.mcap")
+        )
+    session = start_rig(rig, record=record, seconds=seconds, scripted=headless)
+    if record:
+        print(printable(f"Recording to {record}"), flush=True)
+    watch(session, headless, port, browser, seconds)

@@ -1,0 +1,156 @@
+"""Following a session, in the browser or in the terminal."""
+
+import math
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from trocar.cli.app import printable
+from trocar.core.errors import TrocarError
+from trocar.core.estimate import Estimate
+from trocar.core.guide import Reading
+from trocar.runtime import Frame, Session
+
+HeadlessOption = Annotated[bool, typer.Option("--headless", help="Show it in the terminal, with no browser.")]
+SecondsOption = Annotated[
+    float | None, typer.Option("--seconds", min=0, metavar="S", help="Stop after this long, not on Ctrl-C.")
+]
+PortOption = Annotated[int, typer.Option("--port", min=0, max=65535, help="The console's port; 0 takes any.")]
+BrowserOption = Annotated[bool, typer.Option("--browser/--no-browser", help="Open the console's page.")]
+
+_POLL_S = 0.1
+_LINE_S = 1.0
+_MOST_NUMBERS_SHOWN = 7
+
+
+@contextmanager
+def until_interrupted() -> Iterator[None]:
+    """Ctrl-C and SIGTERM both end the block, as the ordinary way to stop."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def watch(session: Session, headless: bool, port: int, browser: bool, seconds: float | None) -> None:
+    """Show a session until it ends or is interrupted, close it, and raise what went wrong in it."""
+    if headless:
+        with _display(session) as show:
+            with session, until_interrupted():
+                _follow(session, show, math.inf if seconds is None else seconds)
+            if session.duration_s is None:
+                show(session.poll())
+    else:
+        from trocar.console import show as show_in_browser
+
+        with session:
+            show_in_browser(session, port=port, open_browser=browser, seconds=seconds)
+    if session.error:
+        raise TrocarError(session.error)
+
+
+def _follow(session: Session, show: Callable[[list[Frame]], None], seconds: float) -> None:
+    """A live run ends by itself. A replay is ended here, at its end or after `seconds` of it."""
+    while session.running:
+        frames = session.poll()
+        if session.duration_s is not None:
+            end_s = min(seconds, session.duration_s - 2 * _POLL_S)
+            if frames and frames[-1].outcome.time_s >= end_s:
+                session.close()
+        show(frames)
+        time.sleep(_POLL_S)
+
+
+@contextmanager
+def _display(session: Session) -> Iterator[Callable[[list[Frame]], None]]:
+    title = f"{session.run.procedure or 'recording'} [{session.run.label}]"
+    if not sys.stdout.isatty():
+        print(title, flush=True)
+        yield _Lines().show
+        return
+    from rich.live import Live
+    from rich.text import Text
+
+    with Live(auto_refresh=False) as live:
+
+        def show(frames: list[Frame]) -> None:
+            if frames:
+                live.update(Text(printable(_page(title, frames[-1]))), refresh=True)
+
+        yield show
+
+
+class _Lines:
+    """For a pipe or a log: a line a second, and one for each change of state or of the top alarm."""
+
+    def __init__(self) -> None:
+        self._shown: tuple[object, ...] = ()
+
+    def show(self, frames: list[Frame]) -> None:
+        for frame in frames:
+            outcome = frame.outcome
+            gist = (outcome.time_s // _LINE_S, outcome.state, *(alarm.code for alarm in outcome.alarms[:1]))
+            if gist != self._shown:
+                self._shown = gist
+                readings = [
+                    f"{name} {_spelt(value)}" for name, value in outcome.readings.items() if _fits(value)
+                ]
+                parts = [
+                    f"{outcome.time_s:7.2f} s",
+                    f"{outcome.state.upper():8}",
+                    *readings,
+                    *_top_alarm(frame),
+                ]
+                print(printable(" | ".join(parts).replace("\n", " ")), flush=True)
+
+
+def _page(title: str, frame: Frame) -> str:
+    outcome = frame.outcome
+    rows = {name: _spelt(value) for name, value in outcome.readings.items() if _fits(value)}
+    for name, stream in frame.streams.items():
+        dropped = "".join(f", {count} dropped: {reason}" for reason, count in stream.dropped.items())
+        rows[f"input {name}"] = f"{outcome.health[name]}, {stream.rate_hz:.0f} Hz{dropped}"
+    rows |= {f"device {name}": device.summary for name, device in frame.devices.items()}
+    width = max(map(len, rows), default=0)
+    return "\n".join(
+        [
+            f"{title}  {outcome.time_s:.1f} s  {outcome.state.upper()}  (Ctrl-C stops)",
+            *(_top_alarm(frame) or ["No alarm"]),
+            *(f"  {name:{width}}  {text}" for name, text in rows.items()),
+        ]
+    )
+
+
+def _top_alarm(frame: Frame) -> list[str]:
+    return [f"{alarm.severity.name}: {alarm.cause}. {alarm.remedy}." for alarm in frame.outcome.alarms[:1]]
+
+
+def _fits(reading: Reading) -> bool:
+    """Maps and curves are for the console."""
+    value = reading.value if isinstance(reading, Estimate) else reading
+    return not isinstance(value, np.ndarray) or value.size <= _MOST_NUMBERS_SHOWN or value.shape == (4, 4)
+
+
+def _spelt(reading: Reading) -> str:
+    if isinstance(reading, Estimate):
+        if reading.value is None:
+            return f"withheld ({reading.reason})"
+        if reading.radius95 is not None:
+            return f"{_spelt(reading.value)} +/- {_spelt(reading.radius95)}"
+        return f"{_spelt(reading.value)} ({_spelt(reading.low95)} to {_spelt(reading.high95)})"
+    if isinstance(reading, np.ndarray):
+        numbers = reading[:3, 3] if reading.shape == (4, 4) else reading.ravel()
+        return f"({', '.join(map(_spelt, numbers.tolist()))})"
+    if isinstance(reading, bool | np.bool_):
+        return "yes" if reading else "no"
+    if isinstance(reading, float | np.floating):
+        return f"{reading:.4g}"
+    return "-" if reading is None else str(reading)

@@ -1,0 +1,187 @@
+"""Reads a recording without its index, so that one cut short by a crash opens like any other."""
+
+import bisect
+import io
+import os
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import McapError
+from mcap.opcode import Opcode
+from mcap.records import Attachment, Channel, Chunk, Metadata
+from mcap.stream_reader import get_chunk_data_stream
+from mcap.writer import MCAP0_MAGIC
+from zstandard import ZstdError
+
+from trocar.core.alarms import Alarm
+from trocar.core.errors import InputError
+from trocar.core.files import PathLike
+from trocar.core.guide import Action
+from trocar.core.samples import Sample
+from trocar.core.supervisor import Tick
+from trocar.formats.recording import layout, messages
+from trocar.formats.recording.run import Run
+
+MAX_RECORD_BYTES = 512 << 20
+
+_RECORD = struct.Struct("<BQ")
+_MESSAGE = struct.Struct("<HIQQ")
+_CHUNK_TIMES = struct.Struct("<QQ")
+_UNREADABLE = (ValueError, struct.error, McapError, ZstdError, MemoryError, OverflowError)
+
+
+class Entry(NamedTuple):
+    """One tick's messages, each left as JSON until it is asked for."""
+
+    time_s: float
+    """To the nanosecond. The decision holds it exactly."""
+    inputs: list[tuple[str, bytes]]
+    others: dict[str, bytes]
+
+    @property
+    def decision(self) -> bytes:
+        return self.others[layout.DECISIONS]
+
+    @property
+    def status(self) -> bytes | None:
+        return self.others.get(layout.STATUS)
+
+    def samples(self) -> list[Sample]:
+        return [messages.decode_sample(stream, data) for stream, data in self.inputs]
+
+    def actions(self) -> list[Action]:
+        return messages.decode_actions(self.others[layout.ACTIONS]) if layout.ACTIONS in self.others else []
+
+    def alarms(self) -> list[Alarm]:
+        data = self.others.get(layout.RUNTIME_ALARMS)
+        return messages.decode_alarms(data) if data else []
+
+
+class _ChunkPlace(NamedTuple):
+    offset: int
+    length: int
+    end_ns: int
+
+
+class Recording:
+    """Holds no file open, and no more than one chunk in memory."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.truncated = True
+        """Whether the file lacks its end or, once a read has got that far, is damaged part of the way in."""
+        self._chunks: list[_ChunkPlace] = []
+        self._topics: dict[int, str] = {}
+        try:
+            with self.path.open("rb") as file:
+                metadata, description = self._survey(file)
+            if int(metadata["version"]) > layout.FORMAT_VERSION:
+                cause = f"its format version is {metadata['version']}, and this trocar reads up to"
+                raise InputError(f"{cause} {layout.FORMAT_VERSION}", "Upgrade trocar", file=path)
+            self._started_ns = int(metadata["started_ns"])
+            self.run = Run.model_validate_json(description)
+        except OSError as error:
+            raise InputError(f"cannot read it: {error.strerror}", "Check the path", file=path) from None
+        except InputError:
+            raise
+        except (KeyError, *_UNREADABLE):
+            cause = "this is not a trocar recording, or its beginning is damaged"
+            remedy = "Make one with 'trocar run' or 'trocar demo --record'"
+            raise InputError(cause, remedy, file=path) from None
+        next(self.entries(), None)  # The first chunk names the topics, which a read from the middle needs.
+
+    @property
+    def duration_s(self) -> float:
+        return (self._chunks[-1].end_ns - self._started_ns) / 1e9 if self._chunks else 0.0
+
+    def ticks(self) -> Iterator[Tick]:
+        decoder = messages.Decoder()
+        for entry in self.entries():
+            yield Tick(entry.samples(), entry.actions(), entry.alarms(), decoder.outcome(entry.decision))
+
+    def samples(self) -> Iterator[Sample]:
+        """Every input as it arrived, those that the supervisor then dropped included."""
+        for entry in self.entries():
+            yield from entry.samples()
+
+    def entries(self, from_s: float = 0.0) -> Iterator[Entry]:
+        """The ticks, from the start of the chunk that holds `from_s`."""
+        inputs: list[tuple[str, bytes]] = []
+        others: dict[str, bytes] = {}
+        first = bisect.bisect_left(self._chunks, self._started_ns + from_s * 1e9, key=lambda at: at.end_ns)
+        for index in range(first, len(self._chunks)):
+            try:
+                found = self._messages(self._chunks[index])
+            except _UNREADABLE:
+                self.truncated = True
+                del self._chunks[index:]
+                return
+            for topic, time_ns, data in found:
+                if topic.startswith(layout.INPUTS):
+                    inputs.append((topic.removeprefix(layout.INPUTS), data))
+                    continue
+                others[topic] = data
+                if topic == layout.DECISIONS:
+                    yield Entry((time_ns - self._started_ns) / 1e9, inputs, others)
+                    inputs, others = [], {}
+
+    def _survey(self, file: BinaryIO) -> tuple[dict[str, str], bytes]:
+        """Hop from record to record, noting where the chunks are."""
+        metadata: dict[str, str] = {}
+        description = b""
+        size = os.fstat(file.fileno()).st_size
+        offset = len(MCAP0_MAGIC) if file.read(len(MCAP0_MAGIC)) == MCAP0_MAGIC else size
+        while offset + _RECORD.size <= size:
+            file.seek(offset)
+            opcode, length = _RECORD.unpack(file.read(_RECORD.size))
+            offset += _RECORD.size
+            if not opcode or length > min(size - offset, MAX_RECORD_BYTES):
+                break
+            if opcode == Opcode.CHUNK and length > _CHUNK_TIMES.size:
+                _, end_ns = _CHUNK_TIMES.unpack(file.read(_CHUNK_TIMES.size))
+                self._chunks.append(_ChunkPlace(offset, length, end_ns))
+            elif opcode == Opcode.METADATA and not metadata:
+                record = Metadata.read(_stream(file.read(length)))
+                metadata = record.metadata if record.name == layout.METADATA else {}
+            elif opcode == Opcode.ATTACHMENT and not description:
+                attachment = Attachment.read(_stream(file.read(length)))
+                description = attachment.data if attachment.name == layout.RUN_ATTACHMENT else b""
+            elif opcode == Opcode.FOOTER:
+                self.truncated = False
+                break
+            offset += length
+        return metadata, description
+
+    def _messages(self, place: _ChunkPlace) -> list[tuple[str, int, bytes]]:
+        with self.path.open("rb") as file:
+            file.seek(place.offset)
+            chunk = Chunk.read(_stream(file.read(place.length)))
+        if chunk.uncompressed_size > MAX_RECORD_BYTES:
+            raise ValueError("the chunk is too large")
+        stream, size = get_chunk_data_stream(chunk, validate_crc=True)
+        data, offset, found = stream.read(size), 0, []
+        # The library's own loop over a chunk's records would take most of a replay's time.
+        while offset < size:
+            opcode, length = _RECORD.unpack_from(data, offset)
+            start, offset = offset + _RECORD.size, offset + _RECORD.size + length
+            if opcode == Opcode.MESSAGE:
+                channel, _, time_ns, _ = _MESSAGE.unpack_from(data, start)
+                found.append((self._topics.get(channel, ""), time_ns, data[start + _MESSAGE.size : offset]))
+            elif opcode == Opcode.CHANNEL:
+                record = Channel.read(_stream(data[start:offset]))
+                self._topics[record.id] = record.topic
+        return found
+
+
+def is_recording(path: PathLike) -> bool:
+    """Whether trocar wrote this file, as against a ROS bag, which is MCAP too."""
+    with Path(path).open("rb") as file:
+        start = file.read(64)
+    return start.startswith(MCAP0_MAGIC) and b"trocar " in start
+
+
+def _stream(data: bytes) -> ReadDataStream:
+    return ReadDataStream(io.BytesIO(data))

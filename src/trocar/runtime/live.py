@@ -1,0 +1,169 @@
+"""Starting a run, and the session through which a display follows it."""
+
+import math
+import multiprocessing
+import socket
+import threading
+from collections import deque
+from functools import partial
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import Any
+
+from trocar.core.errors import TrocarError
+from trocar.core.files import PathLike
+from trocar.core.guide import Action
+from trocar.formats.recording import Run
+from trocar.runtime.channel import Channel
+from trocar.runtime.control import STOPPED, Job, control
+from trocar.runtime.recorder import record, refuse_replacing
+from trocar.runtime.rig import Rig
+from trocar.runtime.session import Frame, Session
+from trocar.runtime.station import open_station
+
+_FRAMES_KEPT = 100
+_STALL_S = 3.0
+_FINISH_S = 60.0
+
+
+def start_rig(
+    rig: Rig | PathLike,
+    *,
+    record: PathLike | None = None,
+    seconds: float | None = None,
+    scripted: bool = False,
+    paced: bool = True,
+) -> Session:
+    """Run a rig, disabled until an operator enables it. Returns once the loop is ticking.
+
+    Two options apply only where a phantom is the sole device: `scripted` lets its script play the operator,
+    and `paced=False` runs it as fast as it computes.
+    """
+    opener = partial(open_station, rig if isinstance(rig, Rig) else Rig.load(rig), scripted)
+    path = None if record is None else Path(record)
+    return LiveSession(Job(opener, path, math.inf if seconds is None else seconds, paced))
+
+
+def start_demo(
+    procedure: str,
+    seed: int = 0,
+    *,
+    record: PathLike | None = None,
+    seconds: float | None = None,
+    scripted: bool = False,
+    paced: bool = True,
+) -> Session:
+    """Calibrate a procedure on its phantom, which takes some seconds, and run it there."""
+    rig = Rig.on_phantom(procedure, seed)
+    return start_rig(rig, record=record, seconds=seconds, scripted=scripted, paced=paced)
+
+
+class LiveSession(Session):
+    """The loop and the recorder each have a process. The loop goes safe and ends if this one dies."""
+
+    def __init__(self, job: Job) -> None:
+        if job.record:
+            refuse_replacing(job.record)
+        self._frames: deque[Frame] = deque(maxlen=_FRAMES_KEPT)
+        self._failure: TrocarError | None = None
+        self._started = threading.Event()
+        self._stopped = threading.Event()
+        self._sending = threading.Lock()
+        self._closed = False
+
+        own_end, viewer_end = socket.socketpair()
+        self._channel = Channel(own_end)
+        line_end, self._recorder = None, None
+        if job.record:
+            line_end, recorder_end = socket.socketpair()
+            self._recorder = _spawn("recorder", record, recorder_end, job.record)
+        self._loop = _spawn("loop", control, job, viewer_end, line_end)
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+        try:
+            self._started.wait()
+            if self._failure and not hasattr(self, "run"):
+                raise self._failure
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def running(self) -> bool:
+        return self._listener.is_alive()
+
+    def poll(self) -> list[Frame]:
+        return [self._frames.popleft() for _ in range(len(self._frames))]
+
+    def act(self, action: Action) -> None:
+        self._send("act", action)
+
+    def inject(self, fault: str) -> None:
+        self._send("inject", fault)
+
+    def operate(self, control: str, value: Any) -> None:
+        self._send("operate", control, value)
+
+    def close(self) -> None:
+        self._send("end")
+        self._closed = True
+        if not hasattr(self, "run"):
+            self._loop.kill()  # It is still setting up, so it has commanded nothing.
+        self._listener.join(_STALL_S)
+        if self._listener.is_alive() and not self._stopped.is_set():
+            self._interrupt_loop()
+        self._listener.join(_FINISH_S)
+        self._loop.kill()
+        self._listener.join()
+        if self._recorder:
+            self._recorder.join(_FINISH_S)
+            self._recorder.kill()
+
+    def _interrupt_loop(self) -> None:
+        """For a guide that hangs. The loop takes a third signal as the order to break in."""
+        for _ in range(3):
+            self._loop.terminate()
+            self._listener.join(0.1)
+
+    def _send(self, *request: Any) -> None:
+        with self._sending:
+            if self.running and not self._closed:
+                self._channel.put(request)
+                self._channel.flush()
+
+    def _listen(self) -> None:
+        while not self._channel.ended:
+            for message in self._channel.take(0.1):
+                if isinstance(message, Frame):
+                    self._frames.append(message)
+                elif isinstance(message, Run):
+                    self.run = message
+                    self._started.set()
+                elif isinstance(message, TrocarError):
+                    self._failure = message
+                elif message == STOPPED:
+                    self._stopped.set()
+            with self._sending:
+                self._channel.flush()
+        self._loop.join()
+        if self._loop.exitcode and not self._failure:
+            cause = f"the control loop's process died (exit code {self._loop.exitcode})"
+            self._failure = TrocarError(cause, "Make sure that the devices have stopped")
+        self.error = str(self._failure) if self._failure else None
+        with self._sending:
+            self._closed = True
+            self._channel.close()
+        self._started.set()
+
+
+def _spawn(name: str, body: Any, *arguments: Any) -> BaseProcess:
+    """Start a process and give up the sockets passed to it, so that its death closes them."""
+    # Forking would copy the locks of the caller's threads.
+    process = multiprocessing.get_context("spawn").Process(
+        None, body, f"trocar {name}", arguments, daemon=True
+    )
+    process.start()
+    for argument in arguments:
+        if isinstance(argument, socket.socket):
+            argument.close()
+    return process

@@ -1,0 +1,147 @@
+"""Showing a recording, and computing its decisions again. Neither opens a device."""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+from threadpoolctl import threadpool_limits
+
+from trocar.core.errors import InputError
+from trocar.core.files import PathLike
+from trocar.core.guide import Guide
+from trocar.core.progress import with_progress
+from trocar.core.samples import Sample
+from trocar.core.streams import Health
+from trocar.core.supervisor import Supervisor
+from trocar.formats.recording import Label, Recording
+from trocar.formats.recording.messages import Decoder, decode_sample, encode_outcome
+from trocar.runtime.guides import guide_for
+from trocar.runtime.session import Frame, Session
+
+LEAD_IN_S = 15.0
+
+
+class Check(NamedTuple):
+    ticks: int
+    seconds: float
+    differing_ticks: int
+    first_difference: str | None
+    truncated: bool
+    """Whether the recording was cut short, so that only its intact part was checked."""
+
+
+def check_replay(path: PathLike, *, tolerance: float = 0.0, guide: Guide | None = None) -> Check:
+    """Feed the recorded inputs to a fresh guide, by default the recorded procedure's, and compare decisions.
+
+    With no `tolerance` every number must be the same to the last bit, which holds on one kind of machine.
+    """
+    recording = Recording(path)
+    run = recording.run
+    supervisor = Supervisor(guide or guide_for(run.calibration, run.settings, run.inputs, path))
+    ticks, differing, first, now = 0, 0, None, 0.0
+    with threadpool_limits(1):
+        for entry in with_progress(
+            recording.entries(), "Replaying", round(recording.duration_s / run.tick_s)
+        ):
+            recorded = from_json(entry.decision)
+            now = recorded["time_s"]
+            outcome = supervisor.step(now, entry.samples(), entry.actions(), entry.alarms())
+            ticks += 1
+            computed = encode_outcome(outcome, whole=False)
+            if computed != entry.decision and (
+                found := _difference(recorded, from_json(computed), tolerance)
+            ):
+                differing += 1
+                first = first or f"at {now:.3f} s, {found.lstrip('.')}"
+    if not ticks:
+        raise _nothing_recorded(path)
+    return Check(ticks, now, differing, first, recording.truncated)
+
+
+def _difference(recorded: Any, computed: Any, tolerance: float) -> str | None:
+    """The path to the first value that differs, with both values."""
+    if isinstance(recorded, dict) and isinstance(computed, dict):
+        # A large array is compared by its checksum, which says nothing of how close it is.
+        skipped = (("data", "crc32") if tolerance else ("data",)) if "crc32" in recorded else ()
+        keys = [key for key in recorded | computed if key not in skipped]
+        pairs = [(f".{key}", recorded.get(key, "absent"), computed.get(key, "absent")) for key in keys]
+    elif isinstance(recorded, list) and isinstance(computed, list) and len(recorded) == len(computed):
+        pairs = [(f"[{index}]", *pair) for index, pair in enumerate(zip(recorded, computed, strict=True))]
+    elif recorded == computed or (
+        type(recorded) is type(computed) is float and abs(recorded - computed) <= tolerance
+    ):
+        return None
+    else:
+        return f" was {recorded!r:.200} and is now {computed!r:.200}"
+    for step, then, now in pairs:
+        if found := _difference(then, now, tolerance):
+            return step + found
+    return None
+
+
+def open_replay(path: PathLike) -> "ReplaySession":
+    return ReplaySession(path)
+
+
+class ReplaySession(Session):
+    """Shows what was recorded and computes nothing, so it still works when a guide has changed."""
+
+    duration_s: float
+
+    def __init__(self, path: PathLike) -> None:
+        self.recording = Recording(path)
+        self.run = self.recording.run.model_copy(update={"label": Label.REPLAY, "faults": {}, "controls": {}})
+        self.duration_s = self.recording.duration_s
+        self._open = True
+        self.seek(0.0)
+        if self._next is None:
+            raise _nothing_recorded(path)
+
+    @property
+    def running(self) -> bool:
+        return self._open
+
+    @property
+    def at_end(self) -> bool:
+        return self._next is None
+
+    def seek(self, time_s: float) -> None:
+        self._position_s = 0.0 if math.isnan(time_s) else min(max(time_s, 0.0), self.duration_s)
+        self._polled_s = time.monotonic()
+        self._frames = self._frames_from(self._position_s - LEAD_IN_S)
+        self._next = next(self._frames, None)
+        if self._next:  # On real devices the first tick comes a little after zero.
+            self._position_s = max(self._position_s, self._next.outcome.time_s)
+
+    def poll(self) -> list[Frame]:
+        before_s, self._polled_s = self._polled_s, time.monotonic()
+        self._position_s += min(self.speed * (self._polled_s - before_s), LEAD_IN_S)
+        frames = []
+        while self._next and self._next.outcome.time_s <= self._position_s + 1e-9:
+            frames.append(self._next)
+            self._next = next(self._frames, None)
+        return frames
+
+    def close(self) -> None:
+        self._open = False
+
+    def _frames_from(self, start_s: float) -> Iterator[Frame]:
+        decoder = Decoder()
+        unread: dict[str, bytes] = {}
+        latest: dict[str, Sample] = {}
+        for entry in self.recording.entries(start_s):
+            unread.update(entry.inputs)
+            if entry.status is None:
+                continue
+            outcome, status = decoder.outcome(entry.decision), decoder.status(entry.status)
+            samples = (decode_sample(name, data) for name, data in unread.items() if name in outcome.health)
+            latest |= {sample.stream: sample for sample in samples if sample.valid}
+            unread.clear()
+            healthy = {name: sample for name, sample in latest.items() if outcome.health[name] is Health.OK}
+            yield Frame(outcome, status.streams, healthy, status.devices, status.truth, status.missed_ticks)
+
+
+def _nothing_recorded(path: PathLike) -> InputError:
+    return InputError("it holds no whole tick", "The run ended as it began; record it again", file=path)

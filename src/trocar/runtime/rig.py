@@ -1,0 +1,228 @@
+"""Rig files: the procedure, its calibration, and which device feeds each input and takes each output."""
+
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, StrictBool
+
+from trocar.core.errors import InputError, unknown_name
+from trocar.core.files import PathLike
+from trocar.core.samples import Kind
+from trocar.core.validation import Schema, validated
+from trocar.formats.recording import Label
+from trocar.links import link_settings, link_types
+from trocar.procedures import live_procedures
+
+FORMAT_VERSION = 1
+MAX_BYTES = 1 << 20
+PHANTOM = "phantom"
+FILE = "file"
+
+_Item = TypeVar("_Item")
+_OneOrMore = Annotated[
+    tuple[_Item, ...], BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
+]
+
+
+class PhantomSettings(Schema):
+    seed: int = Field(default=0, ge=0)
+
+
+class Route(Schema):
+    """One stream on one device. `"tracker:Probe"` is short for `{ device = "tracker", name = "Probe" }`."""
+
+    device: str
+    name: _OneOrMore[str] = ()
+    """What the device calls it, if not what the procedure does. Several names are joined into one vector."""
+    kind: Kind | None = None
+    """Needed for an input that the procedure does not use, which is then only recorded."""
+    optional: bool = False
+    """For an output: whether the procedure may be enabled while this device is away, as for a viewer."""
+
+
+def _spelt_out(given: Any) -> Any:
+    if not isinstance(given, str):
+        return given
+    device, _, name = given.partition(":")
+    return {"device": device.strip(), "name": [name.strip()] if name else []}
+
+
+_Route = Annotated[Route, BeforeValidator(_spelt_out)]
+
+
+class OperatorRoutes(Schema):
+    """The switches that hold the control lease where no console does."""
+
+    enable: _Route
+    stop: _Route | None = None
+    clear: _Route | None = None
+    actions: dict[str, _Route] = Field(default_factory=dict)
+    """Switches for the procedure's own actions."""
+
+    def switches(self) -> dict[str, Route]:
+        named = {"enable": self.enable, "stop": self.stop, "clear": self.clear}
+        return self.actions | {name: route for name, route in named.items() if route}
+
+
+class Rig(Schema):
+    version: int = Field(default=FORMAT_VERSION, ge=1)
+    procedure: str | None = None
+    """A rig without one only records."""
+    calibration: Path | None = None
+    simulated: StrictBool = False
+    """Whether the links lead to a simulator, such as `trocar phantom`."""
+    settings: dict[str, Any] = Field(default_factory=dict)
+    devices: dict[str, dict[str, Any]]
+    inputs: dict[str, _Route] = Field(default_factory=dict)
+    outputs: dict[str, _OneOrMore[_Route]] = Field(default_factory=dict)
+    operator: OperatorRoutes | None = None
+
+    _file: Path | None = PrivateAttr(default=None)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Rig":
+        """Read a rig file and check all that can be checked without building the procedure."""
+        try:
+            if Path(path).stat().st_size > MAX_BYTES:
+                raise InputError(f"a rig file is at most {MAX_BYTES >> 20} MB", "Check the path", file=path)
+            data = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise InputError(f"cannot read the rig: {error.strerror}", "Check the path", file=path) from None
+        except UnicodeError:
+            raise InputError(
+                "this is not UTF-8 text, as TOML must be", "Save it as UTF-8", file=path
+            ) from None
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            remedy = "Correct it. Text needs quotes, and a Windows path needs 'single' ones"
+            raise InputError(f"this is not valid TOML: {error}", remedy, file=path) from None
+        return cls.parse(data, Path(path))
+
+    @classmethod
+    def parse(cls, data: dict[str, Any], file: Path | None = None) -> "Rig":
+        """`data` is laid out as a rig file is. Its paths are relative to `file`."""
+        if isinstance(data.get("version"), int) and data["version"] > FORMAT_VERSION:
+            cause = f"its format version is {data['version']}, and this trocar reads up to {FORMAT_VERSION}"
+            raise InputError(cause, "Upgrade trocar", file=file)
+        for place, schema, table in _inner_tables(data):
+            validated(schema, table, file=file, place=place)
+        rig = validated(cls, data, file=file)
+        rig._file = file
+        rig._check_devices()
+        rig._check_procedure()
+        rig._check_only_live_data_drive_devices()
+        return rig
+
+    @classmethod
+    def on_phantom(cls, procedure: str, seed: int = 0) -> "Rig":
+        return cls.parse({"procedure": procedure, "devices": {PHANTOM: {"type": PHANTOM, "seed": seed}}})
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
+    def phantom(self) -> str | None:
+        """The name of the phantom device, if there is one."""
+        return next((name for name in self.devices if self.type_of(name) == PHANTOM), None)
+
+    @property
+    def only_phantom(self) -> bool:
+        return list(self.devices) == [self.phantom]
+
+    @property
+    def label(self) -> Label:
+        if any(self.type_of(name) == FILE for name in self.devices):
+            return Label.REPLAY
+        return Label.SIMULATED if self.simulated or self.phantom else Label.LIVE
+
+    def type_of(self, device: str) -> str:
+        return str(self.devices[device].get("type", ""))
+
+    def settings_of(self, device: str) -> BaseModel:
+        """A device's checked settings, with paths resolved."""
+        table = {key: value for key, value in self.devices[device].items() if key != "type"}
+        place = f"devices.{device}"
+        if self.type_of(device) == PHANTOM:
+            return validated(PhantomSettings, table, file=self.file, place=place)
+        settings = link_settings(self.type_of(device), table, file=self.file, place=place)
+        paths = {key: self.beside(value) for key, value in settings if isinstance(value, Path)}
+        return settings.model_copy(update=paths)
+
+    def beside(self, path: Path) -> Path:
+        return (self.file.parent if self.file else Path()) / path.expanduser()
+
+    def without_folders(self) -> dict[str, Any]:
+        """What a recording keeps of the rig."""
+        content = self.model_dump(mode="json", exclude_defaults=True)
+        if self.calibration:
+            content["calibration"] = self.calibration.name
+        for device, table in content["devices"].items():
+            table |= {key: value.name for key, value in self.settings_of(device) if isinstance(value, Path)}
+        return content
+
+    def error(self, place: str, cause: str, remedy: str) -> InputError:
+        return InputError(cause, remedy, file=self.file, place=place)
+
+    def _check_devices(self) -> None:
+        types = [PHANTOM, *link_types()]
+        for name in self.devices:
+            if self.type_of(name) not in types:
+                place = f"devices.{name}.type"
+                raise unknown_name("type of device", self.type_of(name), types, file=self.file, place=place)
+            if self.type_of(name) == PHANTOM and name != self.phantom:
+                raise self.error(f"devices.{name}", "a rig has at most one phantom", "Remove this one")
+            self.settings_of(name)
+        switches = self.operator.switches() if self.operator else {}
+        for place, route in (
+            *((f"inputs.{name}", route) for name, route in self.inputs.items()),
+            *((f"outputs.{name}", route) for name, routes in self.outputs.items() for route in routes),
+            *((f"operator.{name}", route) for name, route in switches.items()),
+        ):
+            if route.device not in self.devices:
+                raise unknown_name("device", route.device, self.devices, file=self.file, place=place)
+        for name, route in switches.items():
+            if self.type_of(route.device) in (PHANTOM, FILE):
+                remedy = "Name a switch on a live device"
+                raise self.error(f"operator.{name}", "a phantom or a file cannot be the operator", remedy)
+
+    def _check_procedure(self) -> None:
+        if self.procedure is None:
+            if self.phantom or self.calibration or self.settings or self.outputs or self.operator:
+                remedy = f"Name one of: {', '.join(live_procedures())}. Or keep only links and [inputs]"
+                raise self.error("procedure", "none is named, so this rig can only record", remedy)
+            if not self.inputs:
+                raise self.error("inputs", "there is nothing to record", "List the streams under [inputs]")
+        elif self.procedure not in live_procedures():
+            place = "procedure" if self.file else ""
+            raise unknown_name("procedure", self.procedure, live_procedures(), file=self.file, place=place)
+        elif self.calibration is None and self.phantom is None:
+            remedy = (
+                f"Make one with 'trocar {self.procedure} fit'. To record the data for that, "
+                "run a rig with only [devices] and [inputs]"
+            )
+            raise self.error("calibration", "none is named", remedy)
+
+    def _check_only_live_data_drive_devices(self) -> None:
+        made_up = [
+            route.device for route in self.inputs.values() if self.type_of(route.device) in (PHANTOM, FILE)
+        ]
+        for name, routes in self.outputs.items():
+            if made_up and any(self.type_of(route.device) != PHANTOM for route in routes):
+                cause = f"a device may not be driven by replayed or simulated data, as from {made_up[0]!r}"
+                remedy = "Remove this output. To rehearse the wiring, use 'trocar phantom'"
+                raise self.error(f"outputs.{name}", cause, remedy)
+
+
+def _inner_tables(data: dict[str, Any]) -> Iterator[tuple[str, type[Schema], dict[str, Any]]]:
+    """Checked one by one first, so that a mistyped key in one gets the valid keys."""
+    for section in ("inputs", "outputs", "operator"):
+        if not isinstance(table := data.get(section), dict):
+            continue
+        for name, given in table.items():
+            for route in given if isinstance(given, list) else [given]:
+                if isinstance(route, dict) and (section, name) != ("operator", "actions"):
+                    yield f"{section}.{name}", Route, route
+        if section == "operator":
+            yield section, OperatorRoutes, table

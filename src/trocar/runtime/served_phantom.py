@@ -1,0 +1,134 @@
+"""A phantom behind a real link, with the rig file that reaches it, for rehearsing a lab's wiring."""
+
+import math
+import socket
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from trocar.core.errors import InputError, unknown_name
+from trocar.core.files import PathLike, atomic_path
+from trocar.core.guide import Guide
+from trocar.core.ports import OFF, ON
+from trocar.core.samples import Sample
+from trocar.core.states import State
+from trocar.links import Link, Wire, Wiring
+from trocar.phantoms import Rehearsal, rehearse
+from trocar.procedures import build_guide
+from trocar.runtime.clock import RealClock
+from trocar.runtime.rig import FORMAT_VERSION, Rig
+from trocar.runtime.station import open_links
+from trocar.runtime.switches import switch_port
+from trocar.runtime.wiring import STATE, by_own_name
+
+LINKS = ("igtl", "serial", "ros2")
+COMMAND_LIFE_S = 0.5
+"""The phantom falls back on the safe value of a command that is not repeated, as real devices must."""
+
+_DEVICE = "bench"
+_PEDAL = Wire(switch_port("enable"), ("pedal",))
+_PEDAL_REPORT_S = 0.05
+_PEDAL_TRY_S = 1.0
+_HEADING = "# 'trocar phantom' writes this file anew each time, so edit a copy.\n"
+
+
+class ServedPhantom:
+    def __init__(self, rehearsal: Rehearsal, guide: Guide, link: Link, rig_file: Path) -> None:
+        self.rig_file = rig_file
+        self.link = link
+        self._rehearsal = rehearsal
+        self._guide = guide
+        self._heard: dict[str, tuple[float, Sample]] = {}
+        self._pedal_s = -math.inf
+        self._was_enabled = False
+
+    def serve(self, seconds: float = math.inf) -> None:
+        """The phantom's time starts when a rig first connects, so that its script is seen from the start."""
+        phantom, script = self._rehearsal.phantom, self._rehearsal.script
+        start_s = None
+        for now in RealClock(self._guide.tick_s):
+            if now >= seconds:
+                return
+            self._heard |= {sample.stream: (now, sample) for sample in self.link.read(now)}
+            if start_s is None:
+                start_s = now if self.link.status().connected else None
+                continue
+            samples = [
+                sample._replace(time_s=sample.time_s + start_s) for sample in phantom.read(now - start_s)
+            ]
+            self.link.send(now, samples + self._pedal(now))
+            if script:
+                script(now - start_s)
+            phantom.write(
+                now - start_s,
+                {port.name: self._command(now, port.name, port.safe) for port in self._guide.outputs},
+            )
+
+    def _command(self, now: float, name: str, safe: Any) -> Any:
+        if name not in self._heard or now - self._heard[name][0] > COMMAND_LIFE_S:
+            return safe
+        sample = self._heard[name][1]
+        return sample.value if sample.valid else None
+
+    def _pedal(self, now: float) -> list[Sample]:
+        """A foot that tries the pedal until the run has been enabled, and from then on holds it down."""
+        if now - self._pedal_s < _PEDAL_REPORT_S:
+            return []
+        self._pedal_s = now
+        state = self._command(now, STATE.name, None)
+        self._was_enabled = state == State.ENABLED or (self._was_enabled and state is not None)
+        down = self._was_enabled or now % _PEDAL_TRY_S > _PEDAL_TRY_S / 4
+        return [Sample(_PEDAL.port.name, now, ON if down else OFF)]
+
+
+@contextmanager
+def served_phantom(
+    procedure: str, folder: PathLike, *, link: str = "igtl", port: int = 0, seed: int = 0, pedal: bool = False
+) -> Iterator[ServedPhantom]:
+    """Open the link, then write `rig.toml` and its calibration into `folder`.
+
+    `port` is OpenIGTLink's, and 0 takes a free one. `pedal` adds a simulated operator, for a headless run.
+    """
+    if link not in LINKS:
+        raise unknown_name("link", link, LINKS)
+    rig_file = Path(folder) / "rig.toml"
+    if rig_file.exists() and not rig_file.read_bytes().startswith(_HEADING.strip().encode()):
+        raise InputError("this file is not from 'trocar phantom'", "Name another folder", file=rig_file)
+    rehearsal = rehearse(procedure, seed)
+    guide = build_guide(rehearsal.calibration, rehearsal.settings)
+    outputs = [*guide.outputs, STATE]
+    calibration_name = "phantom-calibration.json"
+    content: dict[str, Any] = {
+        "version": FORMAT_VERSION,
+        "procedure": procedure,
+        "calibration": calibration_name,
+        "simulated": True,
+        "settings": dict(rehearsal.settings),
+        "devices": {_DEVICE: {"type": link, **_link_settings(link, port)}},
+        "inputs": {port.name: f"{_DEVICE}:{port.name}" for port in guide.inputs},
+        "outputs": {port.name: f"{_DEVICE}:{port.name}" for port in outputs},
+    }
+    sent = by_own_name(guide.inputs)
+    if pedal:
+        content["operator"] = {"enable": f"{_DEVICE}:{_PEDAL.remote[0]}"}
+        sent.append(_PEDAL)
+    rehearsal.calibration.save(rig_file.with_name(calibration_name))
+    far_end = Wiring(by_own_name(outputs), sent, as_device=True)
+    with closing(open_links(Rig.parse(content, rig_file), {_DEVICE: far_end})[_DEVICE]) as opened:
+        with atomic_path(rig_file) as scratch:
+            scratch.write_text(_HEADING + tomli_w.dumps(content), encoding="utf-8")
+        yield ServedPhantom(rehearsal, guide, opened, rig_file)
+
+
+def _link_settings(link: str, port: int) -> dict[str, Any]:
+    if link == "serial":
+        return {"port": "phantom-serial"}
+    if link == "ros2":
+        return {"namespace": "phantom"}
+    if not port:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+    return {"host": "127.0.0.1", "port": port}

@@ -1,0 +1,64 @@
+"""Matching a rig's routes to a guide's ports."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from trocar.core.errors import unknown_name
+from trocar.core.guide import Guide
+from trocar.core.ports import Input, Output, Port
+from trocar.core.samples import Kind
+from trocar.links import Wire, Wiring
+from trocar.runtime.rig import Rig, Route
+from trocar.runtime.switches import switch_port
+
+STATE = Output(name="state", kind=Kind.TEXT, required=False)
+ALARM = Output(name="alarm", kind=Kind.TEXT, required=False)
+"""Any rig may send the state and the most severe alarm, for a display such as 3D Slicer."""
+
+
+def wire(rig: Rig, guide: Guide) -> dict[str, Wiring]:
+    """What each device reads and writes. A rig with nothing but a phantom may leave out its routes."""
+    inputs: dict[str, Port] = {port.name: port for port in guide.inputs}
+    outputs: dict[str, Port] = {port.name: port for port in (*guide.outputs, STATE, ALARM)}
+    if rig.phantom and rig.only_phantom and not rig.inputs and not rig.outputs:
+        return {rig.phantom: Wiring(by_own_name(guide.inputs), by_own_name(guide.outputs))}
+
+    reads: dict[str, list[Wire]] = {device: [] for device in rig.devices}
+    writes: dict[str, list[Wire]] = {device: [] for device in rig.devices}
+    for name, route in rig.inputs.items():
+        if route.kind and name not in inputs and route.device != rig.phantom:
+            port: Port = Input(name=name, kind=route.kind, required=False)
+        else:
+            port = _port(rig, "input", name, route, inputs)
+        reads[route.device].append(Wire(port, route.name or (name,)))
+    for name, routes in rig.outputs.items():
+        for route in routes:
+            port = _port(rig, "output", name, route, outputs)
+            needed = not route.optional and port not in (STATE, ALARM)
+            writes[route.device].append(Wire(replace(port, required=needed), route.name or (name,)))
+    for name, route in rig.operator.switches().items() if rig.operator else ():
+        reads[route.device].append(Wire(switch_port(name), route.name or (name,)))
+
+    for port in guide.inputs:
+        if port.required and port.name not in rig.inputs:
+            remedy = f'Add a line such as {port.name} = "{next(iter(rig.devices), "DEVICE")}:NAME"'
+            raise rig.error("inputs", f"{rig.procedure} needs the {port.kind} input {port.name!r}", remedy)
+    return {device: Wiring(reads[device], writes[device]) for device in rig.devices}
+
+
+def by_own_name(ports: Sequence[Port]) -> list[Wire]:
+    return [Wire(port, (port.name,)) for port in ports]
+
+
+def _port(rig: Rig, direction: str, name: str, route: Route, ports: Mapping[str, Port]) -> Port:
+    place = f"{direction}s.{name}"
+    if name not in ports:
+        error = unknown_name(direction, name, ports, file=rig.file, place=place)
+        if direction == "input":
+            error.remedy += ". To record a further stream from a link, give it a kind"
+        raise error
+    if route.kind not in (None, ports[name].kind):
+        raise rig.error(place, f"{rig.procedure} takes this as kind '{ports[name].kind}'", "Leave kind out")
+    if route.device == rig.phantom and route.name not in ((), (name,)):
+        raise rig.error(place, "a phantom's streams have the procedure's own names", "Leave the name out")
+    return ports[name]
