@@ -38,6 +38,6 @@ class Link(Device, Protocol):
     """A device that reconnects by itself. It does its work inside `read`, so call that on every tick."""
 
     def send(self, now: float, samples: Sequence[Sample]) -> None:
-        """Send each sample once with its own stamp and validity, as a sensor does. Unwired ones are ignored."""
+        """Send each wired sample once, with its own stamp and validity, as a sensor does."""
 
     def status(self) -> LinkStatus: ...

@@ -1,0 +1,34 @@
+"""OpenIGTLink, as 3D Slicer and PLUS speak it. Positions are in RAS millimetres."""
+
+from trocar.links.igtl.content import (
+    Content,
+    Points,
+    PolyData,
+    Position,
+    Sensor,
+    Status,
+    StatusCode,
+    String,
+    TrackingData,
+    Transform,
+)
+from trocar.links.igtl.endpoints import Client, Server
+from trocar.links.igtl.image import Image
+from trocar.links.igtl.message import Message
+
+__all__ = [
+    "Client",
+    "Content",
+    "Image",
+    "Message",
+    "Points",
+    "PolyData",
+    "Position",
+    "Sensor",
+    "Server",
+    "Status",
+    "StatusCode",
+    "String",
+    "TrackingData",
+    "Transform",
+]

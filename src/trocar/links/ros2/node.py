@@ -1,0 +1,132 @@
+"""A DDS participant that looks like a ROS 2 node's topics. Cyclone's own threads run no Python."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+from weakref import WeakValueDictionary
+
+from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication
+from cyclonedds.core import DDSException, Policy, Qos
+from cyclonedds.domain import Domain, DomainParticipant
+from cyclonedds.pub import DataWriter
+from cyclonedds.sub import DataReader
+from cyclonedds.topic import Topic
+
+from trocar.core.errors import DeviceError
+from trocar.links.ros2.idl import envelope, ros_name
+from trocar.links.ros2.messages import IMAGE, READERS
+from trocar.links.tally import Tally
+
+_PREFIX = "rt"
+_LOOPBACK_ONLY = """<CycloneDDS><Domain>
+  <General>
+    <Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces>
+    <AllowMulticast>false</AllowMulticast>
+  </General>
+  <Discovery>
+    <ParticipantIndex>auto</ParticipantIndex>
+    <MaxAutoParticipantIndex>32</MaxAutoParticipantIndex>
+    <Peers><Peer Address="127.0.0.1"/></Peers>
+  </Discovery>
+</Domain></CycloneDDS>"""
+_QUEUED_MESSAGES, _QUEUED_IMAGES = 512, 8
+_MOST_MESSAGES_PER_TICK = 64
+_MOST_DISCOVERIES_PER_TICK = 2
+_CLOSE_TIMEOUT_NS = 200_000_000
+_CLASSIC_ENCODING = Policy.DataRepresentation(use_cdrv0_representation=True)
+
+# A process can configure a domain only once, so its links share it.
+_domains: WeakValueDictionary[tuple[int, bool], Any] = WeakValueDictionary()
+
+
+class Node:
+    """Topics are spelt as in ROS, with a leading slash."""
+
+    def __init__(self, domain: int, loopback_only: bool, wanted: Collection[str], tally: Tally) -> None:
+        self._wanted = wanted
+        self._tally = tally
+        try:
+            key = (domain, loopback_only)
+            self._domain = _domains.get(key) or Domain(domain, _LOOPBACK_ONLY if loopback_only else None)
+            _domains[key] = self._domain
+            self._participant = DomainParticipant(domain)
+        except DDSException as error:
+            raise DeviceError(
+                f"cannot join ROS 2 domain {domain} ({error})",
+                "Give all devices of one domain the same discovery, and check the network",
+            ) from None
+        self._publications = BuiltinDataReader(self._participant, BuiltinTopicDcpsPublication)
+        self._readers: dict[str, Any] = {}
+        self._writers: dict[str, Any] = {}
+        for ros_type in READERS if wanted else ():
+            envelope(ros_type)
+
+    def advertise(self, types: Mapping[str, str], newest_only: bool) -> None:
+        for topic, ros_type in types.items():
+            depth = 1 if newest_only else _QUEUED_IMAGES if ros_type == IMAGE else _QUEUED_MESSAGES
+            # Only a reliable writer matches every subscriber. It may not wait for any of them.
+            qos = Qos(Policy.Reliability.Reliable(0), Policy.History.KeepLast(depth), _CLASSIC_ENCODING)
+            self._writers[topic] = DataWriter(self._participant, self._topic(topic, ros_type), qos)
+
+    def has_peers(self) -> bool:
+        return any(reader.get_matched_publications() for reader in self._readers.values()) or any(
+            writer.get_matched_subscriptions() for writer in self._writers.values()
+        )
+
+    def publish(self, topic: str, message: Any) -> None:
+        writer = self._writers[topic]
+        try:
+            writer.write(writer.data_type(message))
+            self._tally.counters["sent"] += 1
+        except DDSException:
+            self._tally.counters["dropped"] += 1
+
+    def take(self) -> Iterator[tuple[str, Any]]:
+        for topic, reader in self._readers.items():
+            for sample in reader.take(_MOST_MESSAGES_PER_TICK):
+                if sample.sample_info.valid_data:
+                    self._tally.counters["received" if sample.message else "malformed"] += 1
+                    if sample.message:
+                        yield topic, sample.message
+
+    def discover(self) -> None:
+        """Subscribe with the type that a publisher really has: with any other, DDS delivers nothing."""
+        for found in self._publications.take(_MOST_DISCOVERIES_PER_TICK):
+            if not found.sample_info.valid_data or found.participant_key == self._participant.guid:
+                continue
+            if not found.topic_name.startswith(f"{_PREFIX}/"):
+                continue
+            topic, ros_type = found.topic_name.removeprefix(_PREFIX), ros_name(found.type_name)
+            self._tally.hear(topic, ros_type)
+            if topic not in self._wanted or topic in self._readers:
+                continue
+            if ros_type in READERS:
+                self._subscribe(topic, ros_type, Policy.Reliability.BestEffort not in found.qos)
+                self._tally.problems.pop(topic, None)
+            else:
+                self._tally.counters["unsupported"] += 1
+                known = ", ".join(name.rpartition("/")[2] for name in READERS)
+                self._tally.problems[topic] = f"{topic!r} is a {ros_type}. Publish one of: {known}"
+
+    def close(self) -> None:
+        for writer in self._writers.values():
+            # On a timeout, cyclonedds raises AttributeError where it means to return False.
+            with suppress(DDSException, AttributeError):
+                writer.wait_for_acks(_CLOSE_TIMEOUT_NS)
+        # Cyclone deletes an entity when its last reference goes.
+        self._writers.clear()
+        self._readers.clear()
+        vars(self).update(_publications=None, _participant=None, _domain=None)
+
+    def _subscribe(self, topic: str, ros_type: str, offers_reliable: bool) -> None:
+        # Best effort matches every publisher, but loses a whole image with any one of its many fragments.
+        is_image = ros_type == IMAGE
+        qos = Qos(
+            Policy.Reliability.Reliable(0) if is_image and offers_reliable else Policy.Reliability.BestEffort,
+            Policy.History.KeepLast(_QUEUED_IMAGES if is_image else _QUEUED_MESSAGES),
+            _CLASSIC_ENCODING,
+        )
+        self._readers[topic] = DataReader(self._participant, self._topic(topic, ros_type), qos)
+
+    def _topic(self, topic: str, ros_type: str) -> Any:
+        return Topic(self._participant, _PREFIX + topic, envelope(ros_type))

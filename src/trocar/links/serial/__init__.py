@@ -1,0 +1,1 @@
+"""Lines of text from and to a microcontroller."""
