@@ -14,7 +14,7 @@ MARGIN = 2
 """Pixels around `Eye.shade`, as far as the census reaches."""
 
 _USUAL_BRIGHTNESS = 190
-_ROW_JUMP, _COLUMN_JUMP, _LEAST_JUMP = 80, 100, 14
+_ROW_JUMP, _COLUMN_JUMP, _LEAST_JUMP = 80, 130, 12
 _HALVING_EDGE = 10
 _HIGHLIGHT = 250
 _BLACK = 20

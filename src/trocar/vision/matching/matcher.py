@@ -8,6 +8,7 @@ import numpy as np
 from trocar.core.errors import InputError
 from trocar.formats.images import Image
 from trocar.vision.matching import volume
+from trocar.vision.matching.consistency import Checked, check
 from trocar.vision.matching.features import Eye, describe, tiles_for
 from trocar.vision.matching.lanes import LANES
 from trocar.vision.matching.refinement import refine
@@ -16,7 +17,7 @@ from trocar.vision.pairs import Match
 
 MAX_VOLUME_BYTES = 2 << 30
 _MOST_BYTES_SIDE_BY_SIDE = 16 << 20
-_CELLS_IN_A_BAND = 40_000
+_CELLS_IN_A_PART = 50_000
 
 
 def match(left: Image, right: Image, search: range, codes: tuple[Image, Image] | None = None) -> Match:
@@ -40,11 +41,21 @@ def match(left: Image, right: Image, search: range, codes: tuple[Image, Image] |
     turns = [(0, 1)] if volume_bytes <= _MOST_BYTES_SIDE_BY_SIDE and thread_count() > 1 else [(0,), (1,)]
     winners = [found for sides in turns for found in _winners(eyes, sides, search)]
 
+    checked, blind = Checked.empty((rows, columns)), [eye.blind for eye in eyes]
+    in_parallel(
+        lambda part: check(*winners, *blind, search.start, part.start, part.stop, checked),
+        _split(columns, rows),
+    )
     result = Match(*np.empty((2, 2 * rows, 2 * columns), np.float32))
-    bands = min(thread_count() * -(-rows * columns // (_CELLS_IN_A_BAND * thread_count())), -(-rows // 16))
-    limits = pairwise(rows * band // bands for band in range(bands + 1))
-    in_parallel(lambda band: refine(images[0], eyes, winners, search, range(*band), result), limits)
+    in_parallel(lambda band: refine(images[0], *eyes, checked, band, result), _split(rows, columns))
     return Match(*(np.ascontiguousarray(part[:height, :width]) for part in result))
+
+
+def _split(lines: int, cells_in_line: int) -> list[range]:
+    """An equal number of parts for each thread, small enough for its cache yet not thin."""
+    threads = thread_count()
+    parts = min(threads * -(-lines * cells_in_line // (_CELLS_IN_A_PART * threads)), -(-lines // 32))
+    return [range(*ends) for ends in pairwise(lines * part // parts for part in range(parts + 1))]
 
 
 def _winners(eyes: list[Eye], sides: tuple[int, ...], search: range) -> list[Image]:

@@ -5,30 +5,30 @@ import numpy as np
 
 from trocar.core.arrays import kernel
 from trocar.formats.images import Image
+from trocar.vision.matching.consistency import Checked, fill, unlike
 from trocar.vision.matching.features import MARGIN, Eye
 from trocar.vision.pairs import Match
 
-AGREEMENT_PX = 2
-LEAST_LEAD = 5
-SURFACE_STEP_PX = 2.5
+SURFACE_STEP_PX = 1.5
 """Cells further apart than this in disparity are not averaged."""
 REACH = 4
 """How many cells to each side are pooled."""
-PRIOR = 0.15
+PRIOR = 0.1
 """The weight of a cell's whole disparity, against that of its sub-pixel fit."""
+NOISE = 100
+"""Squared differences below about this, in the units of the shade, say little."""
+EVEN_ODDS = 120
+"""The evidence at which confidence is one half."""
 _HALO = REACH + 2
 
 
-def refine(
-    image: Image, eyes: list[Eye], winners: list[Image], search: range, rows: range, result: Match
-) -> None:
+def refine(image: Image, left: Eye, right: Eye, checked: Checked, rows: range, result: Match) -> None:
     """Fill in the part of `result` that these rows of cells cover. Any split into bands gives the same map."""
-    left, right = eyes
     top = max(rows.start - _HALO, 0)
     band = slice(top, rows.stop + _HALO)
-    blind = left.blind[band]
-    whole, lead = np.empty(blind.shape, np.int16), np.empty(blind.shape, np.uint8)
-    _check_and_fill(winners[0][band], winners[1][band], blind, right.blind[band], search.start, whole, lead)
+    lead, cells = checked.lead[band], left.cells.reshape(len(left.cells), -1)
+    whole = np.empty(lead.shape, np.int16)
+    fill(checked, cells, top, whole)
     whole = cv2.medianBlur(whole, 3)
 
     shape = (3, len(whole) + 2 * REACH, whole.shape[1] + 2 * REACH)
@@ -41,55 +41,16 @@ def refine(
     _resolve(terms, whole, lead, fine, confidence)
 
     pixels = slice(2 * rows.start, 2 * rows.stop)
-    colours, cells = image[pixels], left.cells[band]
+    colours = image[pixels]
     _enlarge(
         fine,
         confidence,
-        cells.reshape(len(cells), -1),
+        cells[band],
         rows.start - top,
         colours.reshape(len(colours), -1),
         result.disparity[pixels],
         result.confidence[pixels],
     )
-
-
-@kernel(_nrt=False, error_model="numpy")
-def _check_and_fill(
-    left: Image, right: Image, left_blind: Image, right_blind: Image, lowest: int, whole: Image, lead: Image
-) -> None:
-    """Keep the cells on which both eyes agree. The others get a lead of 0, and a disparity from their row."""
-    rows, columns = whole.shape
-    for y in range(rows):
-        low, high, leads = left[y, 0], left[y, 1], left[y, 2]
-        other_low, other_high, out = right[y, 0], right[y, 1], whole[y]
-        last = -1
-        for x in range(columns):
-            level = low[x] + 256 * high[x]
-            shift = lowest + level
-            out[x], lead[y, x] = shift, 0
-            a, b = x - ((shift + 1) >> 1), x - (shift >> 1)
-            if a < 0 or b >= columns or leads[x] < LEAST_LEAD or left_blind[y, x] or right_blind[y, a]:
-                continue
-            if (
-                abs(other_low[a] + 256 * other_high[a] - level) > AGREEMENT_PX
-                and abs(other_low[b] + 256 * other_high[b] - level) > AGREEMENT_PX
-            ):
-                continue
-            lead[y, x] = leads[x]
-            if x - last > 1:
-                before = np.int64(out[last]) if last >= 0 else shift
-                # A gentle slope is one surface. Otherwise something was hidden, and it was the farther side.
-                gentle = abs(shift - before) <= GENTLE * (x - last)
-                for gap in range(last + 1, x):
-                    slope = before + ((shift - before) * (gap - last) + ((x - last) >> 1)) // (x - last)
-                    out[gap] = slope if gentle else min(before, shift)
-            last = x
-        if last >= 0:
-            for gap in range(last + 1, columns):
-                out[gap] = out[last]
-
-
-GENTLE = 0.25
 
 
 @kernel(_nrt=False, error_model="numpy", fastmath=True)
@@ -126,9 +87,6 @@ def _fit(left: Image, right: Image, gain: float, whole: Image, lead: Image, term
             terms[2, y + REACH, x + REACH] = 1
 
 
-NOISE = 100
-
-
 @kernel(_nrt=False, fastmath=True)
 def _pool(guide: Image, terms: Image, stride: int, sums: Image) -> None:
     """Sum each term along one axis, over the cells that lie on the same surface."""
@@ -159,10 +117,7 @@ def _resolve(sums: Image, whole: Image, lead: Image, fine: Image, confidence: Im
             evidence = max(curvature[x] - np.float32(PRIOR) * count[x], np.float32(0)) * np.float32(
                 lead[y, x]
             )
-            confidence[y, x] = evidence / (evidence + np.float32(HALF))
-
-
-HALF = 100
+            confidence[y, x] = evidence / (evidence + np.float32(EVEN_ODDS))
 
 
 @kernel(_nrt=False, fastmath=True)
@@ -198,10 +153,6 @@ def _enlarge(
                 x, nearest = 2 * cell + 1 + side, 1 << 20
                 for choice in range(3):
                     j, i = other_row if choice == 2 else row, cell + (1 - side if choice == 1 else side)
-                    unlike = 0
-                    for c in range(channels):
-                        unlike += abs(
-                            np.int64(image[y, x * channels + c]) - np.int64(cells[j, i * channels + c])
-                        )
-                    if unlike < nearest:
-                        nearest, line[x], sure_line[x] = unlike, fine[j, i], confidence[j, i]
+                    difference = unlike(image[y], x, cells[j], i, channels)
+                    if difference < nearest:
+                        nearest, line[x], sure_line[x] = difference, fine[j, i], confidence[j, i]

@@ -25,8 +25,7 @@ from trocar.vision.matching.lanes import (
 
 SLOPE_CAP = 6
 COST_CAP = 44
-UNSEEN_COST = 36
-"""Of a match outside the other image: worse than a true match, and about as good as a false one."""
+"""Also the cost of a match outside the other image."""
 STEP_PENALTY = 12
 """For a change of one pixel between neighbours. Larger changes cost the `jumps` penalty of that place."""
 RIVAL_DISTANCE = 3
@@ -47,7 +46,7 @@ def fill_costs(
         near2, far2, slope2 = load(own, lower), load(own, lower + LANES), load(own, lower + 2 * LANES)
         for level in range(levels):
             shift = first_shift + direction * level
-            cost = spread(UNSEEN_COST)
+            cost = spread(COST_CAP)
             if 0 <= 2 * cell + shift < columns - 1:
                 a, b = upper + shift * column, lower + shift * column
                 cost = plus(
