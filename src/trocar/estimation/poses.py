@@ -11,9 +11,10 @@ _SAME_TIME_S = 1e-6
 
 
 def advancing(time_s: Floats) -> Bools:
-    """The samples that are later than all before them."""
+    """The samples that are later than all before them. A lone stamp far ahead does not hide those after it."""
     known = np.nan_to_num(time_s, nan=-np.inf)
-    return np.asarray(known > np.maximum.accumulate(np.r_[-np.inf, known[:-1]]))
+    known[1:-1][(known[1:-1] > known[2:]) & (known[2:] > known[:-2])] = -np.inf
+    return np.asarray(known > np.maximum.accumulate(np.r_[-np.inf, known])[:-1])
 
 
 def poses_at(wanted_s: Floats, time_s: Floats, poses: Floats, longest_gap_s: float = LONGEST_GAP_S) -> Floats:

@@ -58,7 +58,7 @@ def recording_columns(recording: Recording) -> dict[str, Floats]:
     time_s, rows = _shared_rows({name: times for name, (times, _) in streams.items()})
     columns = {"time_s": time_s}
     for name, (_, values) in streams.items():
-        columns |= _spread(name, run.inputs[name], values, rows[name], len(time_s))
+        columns |= spread(name, run.inputs[name], values, rows[name], len(time_s))
     # The last tick strictly before: one that reads a sample decides after that sample was measured.
     standing_s = np.concatenate([[-np.inf], ticks_s])[np.searchsorted(ticks_s, time_s)]
     for name in sorted(decided, key=lambda name: not name.startswith("command_")):
@@ -66,7 +66,7 @@ def recording_columns(recording: Recording) -> dict[str, Floats]:
         found = np.minimum(np.searchsorted(times, standing_s), len(times) - 1)
         present = np.flatnonzero(times[found] == standing_s)
         kind = run.outputs.get(name.removeprefix("command_"))
-        columns |= _spread(name, kind, values[found[present]], present, len(time_s))
+        columns |= spread(name, kind, values[found[present]], present, len(time_s))
     return columns
 
 
@@ -126,7 +126,8 @@ def _shared_rows(stamps: Mapping[str, Floats]) -> tuple[Floats, dict[str, Ints]]
     return time_s, {name: np.searchsorted(time_s, times) for name, times in moved.items()}
 
 
-def _spread(name: str, kind: Kind | None, values: Floats, rows: Ints, length: int) -> dict[str, Floats]:
+def spread(name: str, kind: Kind | None, values: Floats, rows: Ints, length: int) -> dict[str, Floats]:
+    """Named columns of `length` cells, with `values` in `rows` and NaN elsewhere."""
     if kind is Kind.POSE:
         values = _position_and_quaternion(values.reshape(-1, 4, 4))
     width = values.shape[1]

@@ -1,48 +1,28 @@
 """Choosing the reader for a file, and the part of the file that a path such as `study.mat:si@1Hz` names."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike
+from trocar.formats.address import Address
 from trocar.formats.tables.delimited import read_delimited, read_text
 from trocar.formats.tables.ndi import with_tracker_conventions
+from trocar.formats.tables.recorded import holds_streams, recording_table, stream_tables
 from trocar.formats.tables.rpm import read_rpm
 from trocar.formats.tables.table import Table
 
 MOST_BYTES = 2 << 30
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ARRAYS = (".mat", ".h5", ".hdf5")
-_RATE = re.compile(r"(.+)@(\d+(?:\.\d+)?) ?(?:hz)?", re.IGNORECASE)
-
-
-class Address(NamedTuple):
-    file: Path
-    part: str | None = None
-    rate_hz: float | None = None
-
-
-def _address(path: PathLike) -> Address:
-    spelt = str(path)
-    if Path(spelt).exists():
-        return Address(Path(spelt))
-    rate_hz = None
-    if rate := _RATE.fullmatch(spelt):
-        spelt, rate_hz = rate[1], float(rate[2])
-    for colon in re.finditer(":", spelt):
-        if Path(spelt[: colon.start()]).is_file():
-            return Address(Path(spelt[: colon.start()]), spelt[colon.end() :], rate_hz)
-    return Address(Path(spelt), None, rate_hz)
 
 
 def table_file(path: PathLike) -> Path:
     """The file itself, for a path that may also name a part of it or a rate."""
-    return _address(path).file
+    return Address.parse(path).file
 
 
 def read_table(path: PathLike) -> Table:
@@ -50,7 +30,7 @@ def read_table(path: PathLike) -> Table:
 
     A final `@10Hz` adds the column `time_s` to a table that has no times.
     """
-    file, part, rate_hz = _address(path)
+    file, part, rate_hz = Address.parse(path)
     with _readable(file):
         if file.suffix.lower() in _ARRAYS:
             from trocar.formats.tables.matlab import read_variables
@@ -58,21 +38,21 @@ def read_table(path: PathLike) -> Table:
             table = read_variables(file, part)
         elif file.suffix.lower() == ".vxp":
             table = read_rpm(file, part)
-        elif part is None and file.suffix.lower() not in (*_WORKBOOKS, ".mcap"):
+        elif part is None and file.suffix.lower() == ".mcap" and (recorded := recording_table(file)):
+            table = recorded
+        elif part is None and file.suffix.lower() not in _WORKBOOKS and not holds_streams(file):
             table = _read_text_table(file)
         else:
             table = _chosen(file, read_streams(file), part)
     if rate_hz is None:
         return table
-    if rate_hz == 0:
-        raise InputError("the rate is zero", "Give it in samples a second, as in @10Hz", file=file)
     return table.with_columns({"time_s": np.arange(len(table)) / rate_hz})
 
 
 def read_streams(path: PathLike) -> dict[str, Table]:
     """Every table in a file, under the `PART` that `read_table` takes. A lone table is under `""`."""
     file = Path(path)
-    if _address(path) != Address(file) or file.suffix.lower() == ".vxp":
+    if Address.parse(path) != Address(file) or file.suffix.lower() == ".vxp":
         return {"": read_table(path)}
     with _readable(file):
         if file.suffix.lower() in _ARRAYS:
@@ -83,6 +63,8 @@ def read_streams(path: PathLike) -> dict[str, Table]:
             from trocar.formats.tables.spreadsheet import read_sheets
 
             return {name: with_tracker_conventions(sheet) for name, sheet in read_sheets(file).items()}
+        if holds_streams(file):
+            return stream_tables(file)
         table = _read_text_table(file)
     if table.device_name is None:
         return {"": table}
@@ -104,7 +86,7 @@ def _chosen(file: Path, streams: dict[str, Table], part: str | None) -> Table:
             file=file,
         )
     for name, table in streams.items():
-        if name.casefold() == part.casefold():
+        if name.casefold().strip("/") == part.casefold().strip("/"):
             return table
     raise unknown_name("sheet, stream or device", part, filter(None, streams), file=file)
 

@@ -29,7 +29,7 @@ def read_rpm(path: Path, part: str | None = None) -> Table:
     amplitude, phase, flag = table.numbers(["amplitude_mm", "phase_rad", "validflag"]).T
     # A negative flag stands for a lost marker, bad video or irregular breathing; the file does not say which.
     flagged = (flag < 0) & (part is None)
-    note = f"{flagged.sum()} samples that RPM flagged are empty; {path.name}:all keeps them."
+    note = f"{flagged.sum()} samples that RPM flagged are empty; add :all to the file's name to keep them."
     columns = {
         "amplitude_mm": np.where(flagged, np.nan, amplitude * float(settings["scale_factor"])),
         "phase_rad": np.where(flagged, np.nan, phase),

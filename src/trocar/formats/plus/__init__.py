@@ -1,0 +1,1 @@
+"""Files of the PLUS toolkit and 3D Slicer: tracked sequences and device-set configurations."""

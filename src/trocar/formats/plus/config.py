@@ -1,0 +1,81 @@
+"""PLUS's XML configuration: fixed transforms, landmarks and reconstruction settings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from trocar.core.arrays import Floats
+from trocar.core.errors import InputError
+from trocar.core.files import PathLike, atomic_path
+from trocar.core.frames import frames_of
+from trocar.formats.volumes import spelt
+
+MOST_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class PlusConfig:
+    path: Path
+    root: ElementTree.Element
+
+    @classmethod
+    def load(cls, path: PathLike) -> "PlusConfig":
+        try:
+            if Path(path).stat().st_size > MOST_BYTES:
+                raise InputError(f"a configuration is at most {MOST_BYTES >> 20} MB", "Check it", file=path)
+            return cls(Path(path), ElementTree.parse(path).getroot())
+        except OSError as error:
+            raise InputError(f"cannot read: {error.strerror}", "Check the path", file=path) from None
+        except (ElementTree.ParseError, LookupError, ValueError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError(f"this is not whole XML ({error})", "Correct it", file=path) from None
+
+    @property
+    def transforms(self) -> dict[str, Floats]:
+        """By names such as `ImageToProbe`, which holds the size of a pixel and so is not rigid."""
+        found: dict[str, Floats] = {}
+        for section in ("CoordinateDefinitions", "CalibrationResults"):
+            for element in self.root.iterfind(f".//{section}/Transform"):
+                name = f"{element.get('From', '')}To{element.get('To', '')}"
+                matrix = self._numbers(element, "Matrix", 16, name).reshape(4, 4)
+                if not element.get("From") or not element.get("To"):
+                    raise InputError("a transform lacks From or To", "Add it", file=self.path, place=name)
+                if not np.allclose(matrix[3], [0, 0, 0, 1], atol=1e-6):
+                    cause = "the last row of the matrix is not 0 0 0 1"
+                    raise InputError(cause, "Write it row by row", file=self.path, place=name)
+                if name in found and not np.array_equal(found[name], matrix):
+                    raise InputError("it is defined twice", "Keep one", file=self.path, place=name)
+                found[name] = matrix
+        return found
+
+    @property
+    def landmarks_mm(self) -> Floats:
+        """The phantom's landmarks, in the order that they are to be touched."""
+        elements = self.root.findall(".//PhantomDefinition/Geometry/Landmarks/Landmark")
+        if not elements:
+            raise InputError("there are no landmarks", "Add a PhantomDefinition with them", file=self.path)
+        return np.array([self._numbers(mark, "Position", 3, mark.get("Name", "")) for mark in elements])
+
+    def _numbers(self, element: ElementTree.Element, attribute: str, size: int, place: str) -> Floats:
+        try:
+            return np.asarray_chkfinite(element.get(attribute, "").split(), dtype=float).reshape(size)
+        except ValueError:
+            cause = f"{attribute} should be {size} numbers with decimal points"
+            raise InputError(cause, "Correct it", file=self.path, place=place) from None
+
+
+def write_transform(path: PathLike, name: str, matrix: Floats, error_mm: float) -> None:
+    """A configuration with this one transform, which PLUS and `PlusConfig` read."""
+    root = ElementTree.Element("PlusConfiguration", version="2.1")
+    source, target = frames_of(name)
+    ElementTree.SubElement(
+        ElementTree.SubElement(root, "CoordinateDefinitions"),
+        "Transform",
+        {"From": source, "To": target, "Matrix": "  ".join(map(spelt, matrix)), "Error": f"{error_mm:.4g}"},
+    )
+    ElementTree.indent(root)
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(ElementTree.tostring(root) + b"\n")

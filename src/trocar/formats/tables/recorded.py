@@ -1,0 +1,48 @@
+"""Recordings, bags and PLUS sequences as tables."""
+
+from pathlib import Path
+
+import numpy as np
+
+from trocar.core.samples import Kind
+from trocar.formats.tables.layout import no_rows
+from trocar.formats.tables.table import Table
+
+_SUFFIXES = (".mcap", ".db3", ".mha", ".mhd", ".nrrd", ".nhdr")
+
+
+def holds_streams(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES or (path / "metadata.yaml").exists()
+
+
+def recording_table(path: Path) -> Table | None:
+    """All of a recording's numbers on one clock; None for an MCAP file that trocar did not write."""
+    from trocar.formats.recording import Recording, is_recording
+    from trocar.formats.recording.table import recording_columns
+
+    if not is_recording(path):
+        return None
+    recording = Recording(path)
+    columns = recording_columns(recording)
+    if not len(columns["time_s"]):
+        raise no_rows(path)
+    notes = ["The recording is truncated; this is its intact part."] if recording.truncated else []
+    return Table.from_columns(path, columns, notes)
+
+
+def stream_tables(path: Path) -> dict[str, Table]:
+    """A table for each stream of numbers, on its own clock."""
+    from trocar.formats.recording.table import spread
+    from trocar.formats.sources import open_source
+
+    source = open_source(path)
+    tables = {}
+    for stream in source.streams:
+        if stream.kind not in (Kind.IMAGE, Kind.TEXT, None):
+            rows = np.flatnonzero(stream.valid)
+            values = stream.array().reshape(len(stream), -1)[rows]
+            columns = spread(stream.name.strip("/").replace("/", "_"), stream.kind, values, rows, len(stream))
+            tables[stream.name] = Table.from_columns(path, {"time_s": stream.time_s, **columns})
+    if not tables:
+        raise no_rows(path)
+    return tables

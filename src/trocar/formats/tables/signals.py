@@ -1,0 +1,103 @@
+"""A table's columns as a signal in time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from trocar.core.arrays import Bools, Floats, Ints
+from trocar.core.errors import InputError
+from trocar.estimation.signals import Signal
+from trocar.formats.tables.table import Table
+
+_BOOKKEEPING = frozenset(
+    ["frame", "frames", "frame_number", "index", "unnamed", "sample", "samples", "n", "no", "id", "seq", "sequence", "count", "counter", "row", "face", "port", "hour", "minute", "second", "ms", "tools", "markers", "error", "validflag", "ttlin", "ttlout", "mark", "phase"]
+)
+_MOST_REPEATED_SHARE = 0.25
+_STRAY_INTERVALS = 5
+
+
+class Timeline(NamedTuple):
+    """The rows whose stamps can be used."""
+
+    rows: Ints
+    time_s: Floats
+    notes: Sequence[str]
+
+    def signal(self, values: Floats) -> Signal:
+        return Signal(self.time_s, values if len(values) == len(self.rows) else values[self.rows])
+
+    def spread(self, values: Floats, table_rows: int) -> Floats:
+        """One row per row of the table, with NaN on those that were set aside."""
+        if len(self.rows) == table_rows:
+            return values
+        full = np.full((table_rows, *values.shape[1:]), np.nan)
+        full[self.rows] = values
+        return full
+
+
+def signal_names(table: Table) -> list[str]:
+    """The numeric columns, other than clocks, counters and flags."""
+    names = [
+        name
+        for name in table.numeric_names
+        if name != table.time_name and table.stem(name) not in _BOOKKEEPING and not _counts_rows(table, name)
+    ]
+    if not names:
+        raise InputError("there is no column of measurements", "Name the columns to use", file=table.path)
+    return names
+
+
+def timeline(table: Table) -> Timeline:
+    """Set aside repeated stamps and lone corrupt ones, and refuse time that runs backwards."""
+    if table.device_name:
+        cause = f"column {table.device_name!r} shows that rows of several devices are interleaved"
+        raise InputError(
+            cause, f"Pick one, as in {table.path.name}:{table.text(table.device_name)[0]}", file=table.path
+        )
+    time_s = table.time_s()
+    if not (known := np.isfinite(time_s)).all():
+        place = table.place(int(known.argmin()))
+        raise InputError(
+            "the time is missing or not a number", "Correct or delete the row", file=table.path, place=place
+        )
+    rows, notes = np.arange(len(time_s)), []
+    if (np.diff(time_s) > 0).all():
+        return Timeline(rows, time_s, notes)
+
+    if (stray := _strays(time_s)).any():
+        notes.append(
+            f"Set aside {stray.sum()} row(s) with a corrupt time, from {table.place(int(stray.argmax()))}."
+        )
+    rows = rows[~stray]
+    steps_s = np.diff(time_s[rows], prepend=-np.inf)
+    if (steps_s < 0).any():
+        at = int(np.argmax(steps_s < 0))
+        cause = f"time runs backwards, by {-steps_s[at]:g} s"
+        remedy = "Sort the rows by time, or split the file where the clock restarts"
+        raise InputError(cause, remedy, file=table.path, place=table.place(rows[at]))
+    if (repeated := steps_s == 0).any():
+        place = table.place(rows[repeated.argmax()])
+        if repeated.mean() > _MOST_REPEATED_SHARE:
+            cause = f"time does not advance on {repeated.mean():.0%} of the rows"
+            raise InputError(cause, "Save the time with more digits", file=table.path, place=place)
+        notes.append(f"Set aside {repeated.sum()} row(s) that repeat the time before them, from {place}.")
+    rows = rows[~repeated]
+    return Timeline(rows, time_s[rows], notes)
+
+
+def _strays(time_s: Floats) -> Bools:
+    """Stamps far from two neighbours that agree with each other, or a last one that falls back to zero."""
+    stray = np.zeros(len(time_s), dtype=bool)
+    if len(time_s) < 4 or (interval_s := np.median(np.diff(time_s))) <= 0:
+        return stray
+    across_s = time_s[2:] - time_s[:-2]
+    away_s = np.abs(time_s[1:-1] - time_s[:-2])
+    stray[1:-1] = (across_s > 0) & (across_s < 3 * interval_s) & (away_s > _STRAY_INTERVALS * interval_s)
+    stray[-1] = time_s[-1] == 0 < time_s[-2]
+    return stray
+
+
+def _counts_rows(table: Table, name: str) -> bool:
+    head = table.numbers([name])[:50, 0]
+    return len(head) > 10 and bool((np.diff(head) == 1).all())
