@@ -11,7 +11,7 @@ from trocar.runtime.session import FRAME_S, Frame, Session, StreamStatus
 
 
 class Bench(Session):
-    """Each poll advances the clock by `poll_s`. Tests read `outcome`, and `actions` without the heartbeats."""
+    """Each poll advances the clock by `poll_s`. `actions` lists all that came but the heartbeats."""
 
     def __init__(self, guide, phantom, procedure=None, *, settings=None, lease_s=1e9, poll_s=0.04):
         self.phantom, self.poll_s = phantom, poll_s

@@ -4,6 +4,7 @@ import shutil
 from contextlib import ExitStack
 
 import pytest
+from console.toy import toy_session
 from playwright.sync_api import expect, sync_playwright
 
 from trocar.console import console_server
@@ -22,7 +23,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """`visit(address) -> Page`. An uncaught script error fails the test, unless it is taken off `page.errors`."""
+    """`visit(address) -> Page`. A script error that is left in `page.errors` fails the test."""
     context = browser.new_context(viewport={"width": 1440, "height": 810})
     context.set_default_timeout(PATIENCE_MS)
     errors = []
@@ -40,10 +41,17 @@ def visit(browser):
 
 
 @pytest.fixture
+def toy():
+    return toy_session()
+
+
+@pytest.fixture
 def serve():
-    """`serve(session, start=None) -> address`, for the length of the test."""
+    """`serve(session, **options) -> address`. Unless asked, a busy machine's delays do not count as stale."""
     with ExitStack() as servers:
-        yield lambda session, **options: servers.enter_context(console_server(session, **options))
+        yield lambda session, **options: servers.enter_context(
+            console_server(session, **{"stale_after_s": PATIENCE_MS / 1000, **options})
+        )
 
 
 @pytest.fixture

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from trocar.console import wire
 from trocar.console.server import FOLDER
-from trocar.core.errors import TrocarError
 from trocar.procedures import live_procedures
 from trocar.runtime.session import FRAME_S, Frame, Session
 
@@ -26,12 +25,13 @@ _MOST_INLINE_NUMBERS = 64
 class Desk:
     """Used from the server's event loop only."""
 
-    def __init__(self, session: Session | None, start: Start | None) -> None:
+    def __init__(self, session: Session | None, start: Start | None, stale_after_s: float) -> None:
         self.session = session
         self.choices = live_procedures() if start else []
         self.frame_count = 0
         self.arrays: dict[str, NDArray[Any]] = {}
-        """The newest frame's images and large arrays. Frames refer to them, so each is sent only on change."""
+        """The newest frame's images and large arrays. Frames refer to them, so each is sent on change."""
+        self._stale_after_s = stale_after_s
         self._start = start
         self._starting: str | None = None
         self._switch: asyncio.Task[None] | None = None
@@ -61,6 +61,7 @@ class Desk:
         """All that the page shows around the panel."""
         status: dict[str, Any] = {
             "generation": self._generation,
+            "stale_after_s": self._stale_after_s,
             "choices": self.choices,
             "starting": self._starting,
             "problem": self._problem,
@@ -109,8 +110,8 @@ class Desk:
             if previous:
                 await asyncio.to_thread(previous.close)
             self._replace(await asyncio.to_thread(start, procedure))
-        except TrocarError as error:
-            self._problem = str(error)
+        except Exception as error:  # The page is where the person is looking.
+            self._problem = f"Could not start {procedure}: {error}"
         finally:
             self._starting = None
 

@@ -13,11 +13,12 @@ from typing import Any
 
 from aiohttp import web
 
-from trocar.console import wire
+from trocar.console import access, wire
 from trocar.console.desk import Desk, Start
 from trocar.console.server import listening
 from trocar.console.viewer import Viewer
 from trocar.core.errors import TrocarError
+from trocar.core.supervisor import LEASE_S
 from trocar.runtime.session import Session
 
 Calls = Mapping[str, Callable[[Any], Any]]
@@ -43,9 +44,11 @@ def show(
 
 
 @contextmanager
-def console_server(session: Session | None, *, start: Start | None = None, port: int = 0) -> Iterator[str]:
-    """Serve the console in the background, and yield its address. On leaving, the current session is closed."""
-    desk = Desk(session, start)
+def console_server(
+    session: Session | None, *, start: Start | None = None, port: int = 0, stale_after_s: float = LEASE_S / 2
+) -> Iterator[str]:
+    """Serve the console in the background, and yield its address. Leaving closes the current session."""
+    desk = Desk(session, start, stale_after_s)
     viewers: set[Viewer] = set()
 
     async def attend(request: web.Request) -> web.WebSocketResponse:
@@ -65,6 +68,8 @@ def console_server(session: Session | None, *, start: Start | None = None, port:
         yield
         polling.cancel()
         await desk.settle()
+        with suppress(asyncio.CancelledError):
+            await polling
 
     async def say_goodbye(site: web.Application) -> None:
         await asyncio.gather(*(viewer.say_goodbye() for viewer in viewers))
@@ -114,7 +119,7 @@ def page_server(name: str, calls: Calls, *, port: int = 0) -> Iterator[str]:
 def _attend(address: str, open_browser: bool, done: Callable[[], bool], seconds: float | None = None) -> None:
     print(f"Open {address} in a browser on this computer. Ctrl-C ends.", file=sys.stderr, flush=True)
     if open_browser:  # On a thread, because some browsers do not return until they are closed.
-        threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        threading.Thread(target=webbrowser.open, args=[access.single_use(address)], daemon=True).start()
     deadline_s = time.monotonic() + (math.inf if seconds is None else seconds)
     with suppress(KeyboardInterrupt), _termination_as_interrupt():
         while not done() and time.monotonic() < deadline_s:

@@ -31,7 +31,7 @@ def listening(site: web.Application, index: str, scripts: str, port: int) -> Ite
     site.add_routes(
         [web.get("/", page), *(web.static(f"/{name}", FOLDER / name) for name in ("static", scripts))]
     )
-    listener = _bind(port)
+    listener = bind(port)
     port, token = listener.getsockname()[1], access.new_token()
     root = web.Application(middlewares=[access.guard(port, token)], client_max_size=access.MAX_MESSAGE_BYTES)
     root.on_response_prepare.append(add_headers)
@@ -58,7 +58,7 @@ async def _serve(runner: web.AppRunner, listener: socket.socket, stopping: threa
         await runner.cleanup()
 
 
-def _bind(port: int) -> socket.socket:
+def bind(port: int) -> socket.socket:
     try:
         return socket.create_server((access.LOOPBACK, port))
     except (OSError, OverflowError) as error:

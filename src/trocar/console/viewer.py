@@ -33,7 +33,7 @@ class _Shown(BaseModel):
     verb: Literal["shown"]
 
 
-class _Named(BaseModel):
+class _Named(BaseModel, allow_inf_nan=False):
     verb: Literal["act", "inject", "operate", "choose"]
     name: str
     value: JsonValue = None
@@ -41,7 +41,7 @@ class _Named(BaseModel):
 
 class _Playback(BaseModel):
     verb: Literal["seek", "speed"]
-    value: float = Field(ge=0)
+    value: float = Field(ge=0, allow_inf_nan=False)
 
 
 _Request = _Shown | _Named | _Playback
@@ -60,18 +60,12 @@ class Viewer:
 
     async def attend(self, request: web.Request) -> web.WebSocketResponse:
         await self.socket.prepare(request)
-        feeding = asyncio.create_task(self._feed())
         try:
-            async for message in self.socket:
-                try:
-                    text = message.data if message.type is WSMsgType.TEXT else ""
-                    wanted = _REQUESTS.validate_python(from_json(text, allow_inf_nan=False))
-                except ValueError:
-                    await self.socket.close(code=WSCloseCode.UNSUPPORTED_DATA)
-                else:
-                    self._obey(wanted)
+            async with asyncio.TaskGroup() as tasks:
+                feeding = tasks.create_task(self._feed())
+                await self._listen()
+                feeding.cancel()
         finally:
-            feeding.cancel()
             self._act("release")
         return self.socket
 
@@ -81,6 +75,16 @@ class Viewer:
             async with asyncio.timeout(LEASE_S):
                 await self.socket.send_str(self._update())
                 await self.socket.close(code=WSCloseCode.GOING_AWAY)
+
+    async def _listen(self) -> None:
+        async for message in self.socket:
+            try:
+                text = message.data if message.type is WSMsgType.TEXT else ""
+                request = _REQUESTS.validate_python(from_json(text))
+            except ValueError:
+                await self.socket.close(code=WSCloseCode.UNSUPPORTED_DATA)
+            else:
+                self._obey(request)
 
     async def _feed(self) -> None:
         with suppress(ConnectionError):
@@ -98,7 +102,7 @@ class Viewer:
         changed = {
             key: self._packed(key, array)
             for key, array in desk.arrays.items()
-            if key not in self._arrays or self._arrays[key].tobytes() != array.tobytes()
+            if not _same(self._arrays.get(key), array)
         }
         self._arrays = desk.arrays
         status = wire.encode({**desk.status(), "operator": self._operator})
@@ -139,3 +143,7 @@ class Viewer:
     def _act(self, name: str, value: JsonValue = None) -> None:
         if session := self._desk.session:
             session.act(Action(name, value, self._operator))
+
+
+def _same(sent: NDArray[Any] | None, array: NDArray[Any]) -> bool:
+    return sent is array or (sent is not None and sent.tobytes() == array.tobytes())

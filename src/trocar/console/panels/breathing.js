@@ -1,104 +1,137 @@
-// Breathing: the target's motion with its band, the needle's path, and the gate that says when to insert.
+// Breathing: the gate that says when to insert, the target's motion with its band, and the needle's path.
 import {
-  COLORS, add, card, fixed, grid, h, legend, norm, readout, scene, sentence, setText, subtract, trace, unit, verdict,
+  COLORS, add, card, fixed, grid, h, legend, norm, readout, scene, setText, subtract, trace, unit, verdict,
 } from "../static/widgets.js";
 
-export const summary = "Locate a target that moves with breathing, and insert the needle when it rests.";
+export const summary = "Locate a target that moves with breathing, and insert the needle while it rests.";
 
 export const css = `
-  .numbers { display: grid; grid-template-columns: repeat(3, 1fr); gap: 1rem; }
-  .entry input { width: 5.2rem; padding-inline: 0.5rem; }
-  .entry h3 { margin-right: auto; }
+  .view { display: flex; flex: 1; gap: 1.4rem; min-height: 0; }
+  .numbers { display: grid; flex: none; align-content: space-evenly; gap: 0 1rem; }
+  .entry input { width: 4.8rem; padding: 0.3rem 0.4rem; }
+  .entry button { padding-block: 0.3rem; }
+  .entry h3 { width: 100%; }
 `;
 
 const DEGREES = 180 / Math.PI;
 const TRAIL_S = 6;
+const NEEDLE_SHOWN_MM = 35;
 
 export function mount(link) {
-  const simulated = link.label === "SIMULATED";
   const gate = verdict();
   const motion = trace({ seconds: 20, minSpan: 6 });
-  const breath = h("span");
-  const needle = needleView();
-  const entry = entryForm(link);
-  const bound = readout("Target known within", { unit: "mm" });
-  const offAim = readout("Target from aim", { unit: "mm" });
-  const rate = readout("Breathing", { unit: "/min", digits: 0 });
-  const azimuth = readout("Azimuth", { unit: "°", scale: DEGREES });
-  const elevation = readout("Elevation", { unit: "°", scale: DEGREES });
-  const depth = readout("Depth", { unit: "mm" });
-
+  const breath = h("span.legend");
+  const parts = [targetCard(link), needleCard(link)];
   const element = grid(
-    { columns: "3fr 2fr" },
+    { rows: "4fr 5fr" },
     grid(
-      { rows: "1fr auto" },
-      card(["Target motion, mm", legend({ "Estimate and 95% band": COLORS.estimate, "Gate open": COLORS.good })], motion),
-      card("", h(".numbers", {}, bound, offAim, rate)),
-    ),
-    grid(
-      { rows: "9.5rem 1fr auto" },
+      { columns: "29rem 1fr" },
       gate,
-      card(["Needle", legend({ Target: COLORS.estimate, Aim: COLORS.good, ...(simulated && { Truth: COLORS.truth }) })], needle, entry),
-      card("", h(".numbers", {}, azimuth, elevation, depth)),
+      card(["Target motion, mm", breath, legend({ "Estimate, 95% band": COLORS.estimate, "Gate open": COLORS.good })], motion),
     ),
+    grid({ columns: "1fr 1fr" }, ...parts),
   );
 
   function update(frame) {
     const { readings, state } = frame;
-    const { target_mm: target, aim_mm: aim } = readings;
     const open = state === "enabled" && readings.gate === true;
-    if (open) gate.set("INSERT", "good", readings.gate_reason);
-    else if (state === "enabled") gate.set("WAIT", "warning", readings.gate_reason);
+    if (state === "enabled") gate.set(open ? "INSERT" : "WAIT", open ? "good" : "warning", readings.gate_reason);
     else gate.set("WAIT", "", "Guidance is not enabled");
-
     motion.push(frame.time_s, [readings.excursion_mm], { shade: open ? COLORS.good : null });
-    const known = target?.value;
-    bound.set({ value: known ? target.radius95 : null, reason: target?.reason });
-    offAim.set({ value: known && aim ? norm(subtract(known, aim)) : null });
-    rate.set(readings.breaths_per_min);
-    azimuth.set(readings.azimuth_rad);
-    elevation.set(readings.elevation_rad);
-    depth.set(readings.depth_mm);
-    needle.update(frame);
-    entry.update(readings.entry_mm);
+    const rate = readings.breaths_per_min?.value ?? readings.breaths_per_min;
+    setText(breath, Number.isFinite(rate) ? `${fixed(rate, 0)} breaths a minute, ${readings.breathing}` : "");
+    for (const part of parts) part.update(frame);
   }
   return { element, update };
 }
 
-function needleView() {
+/** A close-up: the target with its 95% ball, moving in and out of the tolerance around the aim. */
+function targetCard(link) {
   let [readings, truth, trail] = [{}, {}, []];
-  const { element, view, repaint } = scene((draw) => {
-    const { target_mm: target, aim_mm: aim, entry_mm: entry, tolerance_mm: tolerance } = readings;
+  const closeUp = scene((draw) => {
+    const { target_mm: target, aim_mm: aim, entry_mm: entry } = readings;
+    draw.ball(aim, readings.tolerance_mm, { color: COLORS.good, alpha: 0.1, width: 2 });
+    draw.line([entry, aim], { color: COLORS.dim, width: 1.5, dash: [4, 7] });
     draw.line(trail.map(({ point }) => point), { color: COLORS.faint, width: 1.5 });
-    if (entry && aim) draw.line([entry, aim], { color: COLORS.ink, width: 1.5, dash: [5, 7] });
-    draw.ball(aim, tolerance, { color: COLORS.good, alpha: 0.1, width: 2 });
-    draw.ball(target?.value, target?.radius95, { color: COLORS.estimate, alpha: 0.3, width: 1 });
+    draw.ball(target?.value, target?.radius95, { color: COLORS.estimate, alpha: 0.25, width: 1 });
     draw.marker(target?.value, { color: COLORS.estimate });
     draw.marker(truth.target_mm, { color: COLORS.truth, size: 0.2 * draw.em });
-  }, { radius: 20 });
+  }, { radius: 12, azimuth: 0, elevation: 0.3 });
+  const position = readout("Position x, y, z", { unit: "mm" });
+  const offAim = readout("From the aim", { unit: "mm" });
+  const colors = { "Estimate, 95% ball": COLORS.estimate, Tolerance: COLORS.good };
+  if (link.label === "SIMULATED") colors.Truth = COLORS.truth;
+  const numbers = h(".numbers", { style: { width: "21rem" } }, offAim, position);
 
   function update(frame) {
     ({ readings, truth } = frame);
+    const { target_mm: target, aim_mm: aim } = readings;
     trail = frame.jumped ? [] : trail.filter(({ time_s }) => time_s > frame.time_s - TRAIL_S);
-    trail.push({ time_s: frame.time_s, point: readings.target_mm?.value });
-    view.center = readings.aim_mm ?? view.center;
-    repaint();
+    trail.push({ time_s: frame.time_s, point: target?.value });
+    closeUp.view.center = aim ?? target?.value ?? closeUp.view.center;
+    closeUp.repaint();
+    position.set(target);
+    offAim.set(target?.value && aim ? distance(target, aim) : null);
   }
-  return { element, update };
+  return { element: card(["Target", legend(colors)], h(".view", {}, closeUp, numbers)), update };
+}
+
+function distance({ value, radius95 }, point) {
+  const between = norm(subtract(value, point));
+  return { value: between, low95: Math.max(0, between - radius95), high95: between + radius95 };
+}
+
+/** The whole path, from the skin to the aim, with the angles to hold and the depth to go. */
+function needleCard(link) {
+  let readings = {};
+  const path = scene((draw) => {
+    const { target_mm: target, aim_mm: aim, entry_mm: entry } = readings;
+    if (!entry || !aim) return;
+    const outward = unit(subtract(entry, aim));
+    const along = (share) => add(entry, outward, share * NEEDLE_SHOWN_MM);
+    draw.grid(entry, 10, 8);
+    draw.line([entry, aim], { color: COLORS.dim, width: 1.5, dash: [4, 7] });
+    draw.ball(aim, readings.tolerance_mm, { color: COLORS.good, alpha: 0.1, width: 2 });
+    draw.marker(target?.value, { color: COLORS.estimate, size: 0.22 * draw.em });
+    draw.line([entry, along(0.75)], { width: 0.16 * draw.em });
+    draw.line([along(0.75), along(1)], { width: 0.5 * draw.em });
+    draw.marker(entry, { size: 0.2 * draw.em, text: "Entry" });
+  }, { elevation: 0.3 });
+  const azimuth = readout("Azimuth", { unit: "°", scale: DEGREES });
+  const elevation = readout("Elevation", { unit: "°", scale: DEGREES });
+  const depth = readout("Depth", { unit: "mm" });
+  const form = entryForm(link);
+  const numbers = h(".numbers", { style: { gridTemplateColumns: "11rem 11rem" } }, azimuth, elevation, depth, form);
+
+  function update(frame) {
+    ({ readings } = frame);
+    const { entry_mm: entry, aim_mm: aim } = readings;
+    if (entry && aim) {
+      const whole = add(subtract(entry, aim), unit(subtract(entry, aim)), NEEDLE_SHOWN_MM);
+      Object.assign(path.view, { center: add(aim, whole, 0.5), radius: 0.56 * norm(whole) });
+    }
+    path.repaint();
+    azimuth.set(readings.azimuth_rad);
+    elevation.set(readings.elevation_rad);
+    depth.set(readings.depth_mm);
+    form.update(entry);
+  }
+  return { element: card("Needle", h(".view", {}, path, numbers)), update };
 }
 
 function entryForm(link) {
-  const fields = [..."xyz"].map((axis) => h("input", { type: "number", step: "any", required: true, placeholder: axis, ariaLabel: `Entry ${axis}` }));
-  const element = h("form.row.entry", { hidden: link.label === "REPLAY" }, h("h3", {}, "Skin entry, mm"), ...fields, h("button", {}, "Set"));
-  let shown = null;
+  const field = (axis) => h("input", { type: "number", step: "any", required: true, placeholder: axis, ariaLabel: `Entry ${axis}` });
+  const fields = [..."xyz"].map(field);
+  const element = h("form.row.entry", { inert: link.label === "REPLAY" }, h("h3", {}, "Entry x, y, z, mm"), ...fields, h("button", {}, "Set"));
   element.onsubmit = (event) => {
     event.preventDefault();
-    link.act("entry", fields.map((field) => field.valueAsNumber));
+    link.act("entry", fields.map((each) => each.valueAsNumber));
   };
+  let shown = null;
   function update(entry) {
-    if (String(entry) === shown) return;
+    if (String(entry) === shown) return; // Leaves alone what is being typed.
     shown = String(entry);
-    fields.forEach((field, axis) => (field.value = entry?.[axis].toFixed(1) ?? ""));
+    fields.forEach((each, axis) => (each.value = entry?.[axis].toFixed(1) ?? ""));
   }
   return { element, update };
 }

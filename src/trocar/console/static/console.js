@@ -4,15 +4,15 @@ import { byId, clock, setData, setText } from "./dom.js";
 import { sound } from "./sound.js";
 import { Stage } from "./stage.js";
 
-const STALE_AFTER_MS = 500;
 const WATCH_MS = 100;
 const RECONNECT_MS = 1000;
+const GOING_AWAY = 1001;
 const NO_ANSWER = "Nothing is arriving from trocar. Do not act on this screen.";
 
 let socket;
-let status = { choices: [] };
+let status = { stale_after_s: 1 };
 let [heardAt, advancedAt] = [performance.now(), performance.now()];
-let [farewell, failure, hangCover] = [null, null, null];
+let [farewell, failure, hangCovers] = [null, null, []];
 
 function send(verb, name, value) {
   if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ verb, name, value }));
@@ -31,7 +31,7 @@ function connect() {
     }
   };
   socket.onclose = ({ code }) => {
-    if (code === 1001) farewell = "trocar has closed. This page can be closed too.";
+    if (code === GOING_AWAY) farewell = "trocar has closed. This page can be closed too.";
     else setTimeout(connect, RECONNECT_MS);
   };
 }
@@ -43,8 +43,7 @@ async function show(update) {
   if (!status.tick || status.run.label === "REPLAY" || status.tick.time_s !== previous.tick?.time_s) advancedAt = heardAt;
   status.inControl = status.run?.label !== "REPLAY" && status.tick?.holder === status.operator;
 
-  setData(document.body, "idle", !status.run);
-  setData(byId("label"), "label", status.run?.label);
+  setData(document.body, "label", status.run?.label ?? "");
   setText(byId("label"), status.run?.label ?? "");
   setText(byId("clock"), status.tick ? clock(status.tick.time_s) : "");
   showStreams(status.tick);
@@ -52,12 +51,13 @@ async function show(update) {
   await stage.show(status, update);
 }
 
+const tooOld = (time_ms) => performance.now() - time_ms > 1000 * status.stale_after_s;
+
 function staleCause() {
-  const now = performance.now();
   if (status.running === false) return `The run has ended. ${status.problem ?? ""}`;
   if (failure || farewell) return failure ?? farewell;
-  if (now - heardAt > STALE_AFTER_MS) return NO_ANSWER;
-  return now - advancedAt > STALE_AFTER_MS ? "The control loop has stalled. Do not act on this screen." : null;
+  if (tooOld(heardAt)) return NO_ANSWER;
+  return tooOld(advancedAt) ? "The control loop has stalled. Do not act on this screen." : null;
 }
 
 function render() {
@@ -69,15 +69,16 @@ function render() {
 }
 
 // A hung page runs no script, but the browser's compositor still plays an animation that is not put off in time.
-function postponeHangCover() {
-  hangCover?.cancel();
-  const timing = { delay: STALE_AFTER_MS + WATCH_MS, duration: 1, fill: "forwards" };
-  hangCover = byId("stale").animate({ opacity: [0.99, 1] }, timing);
+function postponeHangCovers() {
+  for (const cover of hangCovers) cover.cancel();
+  const timing = { delay: 1000 * status.stale_after_s + WATCH_MS, duration: 1, fill: "forwards" };
+  hangCovers = ["stale", "unknown"].map((id) => byId(id).animate({ opacity: [0.99, 1] }, timing));
 }
 
-wireButtons((name) => send("act", name));
+// A click that waited out a hang was meant for what the screen showed then, so it may only make things safer.
+wireButtons((name, event) => (["stop", "pause"].includes(name) || !tooOld(event.timeStamp)) && send("act", name));
 connect();
 setInterval(() => {
   render();
-  postponeHangCover();
+  postponeHangCovers();
 }, WATCH_MS);

@@ -3,6 +3,7 @@ import { addStyle, byId, clock, h, sentence, setText } from "./dom.js";
 import * as everyReading from "./readings.js";
 
 const JUMP_S = 1;
+const END_S = 0.1;
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 8];
 
 const loadPanel = (procedure) => import(`../panels/${procedure}.js`);
@@ -95,19 +96,24 @@ function faultButtons(faults, send) {
 }
 
 function playback(duration_s, send) {
-  let [playing, dragging, wanted] = [true, false, null];
+  let [playing, ended, dragging, wanted] = [true, false, false, null];
   const speed = h("select", { ariaLabel: "Speed" }, ...SPEEDS.map((value) => h("option", { value, selected: value === 1 }, `${value}×`)));
-  const play = h("button", { id: "play", onclick: () => send("speed", "", playing ? 0 : Number(speed.value)) });
-  const slider = h("input", { type: "range", ariaLabel: "Time", min: 0, max: duration_s, step: 0.01, value: 0 });
+  const play = h("button", { id: "play" });
+  const slider = h("input", { type: "range", ariaLabel: "Time", min: 0, max: duration_s, step: "any", value: 0 });
   const time = h("span");
+  play.onclick = () => {
+    if (ended) wanted = 0;
+    send("speed", "", playing ? 0 : Number(speed.value));
+  };
   speed.onchange = () => playing && send("speed", "", Number(speed.value));
   slider.onpointerdown = () => (dragging = true);
   slider.onpointerup = slider.onpointercancel = () => (dragging = false);
   slider.oninput = () => (wanted = slider.valueAsNumber);
 
   function show(status) {
-    playing = status.speed > 0;
-    setText(play, playing ? "Hold" : "Play");
+    ended = status.tick?.time_s > duration_s - END_S;
+    playing = status.speed > 0 && !ended;
+    setText(play, playing ? "Pause" : "Play");
     setText(time, `${clock(status.tick?.time_s ?? 0)} / ${clock(duration_s)}`);
     // One seek an update, however fast the slider is dragged.
     if (wanted !== null) send("seek", "", wanted);

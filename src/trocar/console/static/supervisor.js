@@ -10,11 +10,11 @@ const NEXT_STEP = {
 export function wireButtons(act) {
   for (const name of ["enable", "pause", "stop", "clear", "silence"]) {
     byId(name).onclick = (event) => {
-      act(name);
+      act(name, event);
       event.currentTarget.blur(); // So that a stray key cannot press Enable again later.
     };
   }
-  addEventListener("keydown", (event) => event.key === "Escape" && act("stop"));
+  addEventListener("keydown", (event) => event.key === "Escape" && act("stop", event));
 }
 
 export function showState({ run, tick, inControl }, stale) {
@@ -24,16 +24,14 @@ export function showState({ run, tick, inControl }, stale) {
   setData(byId("state"), "state", state);
   // Anyone may pause or stop, even from a stale page.
   byId("enable").disabled = !inControl || !["disabled", "paused"].includes(state);
-  byId("pause").disabled = replay || !["enabled", "unknown"].includes(state);
+  byId("pause").disabled = !["enabled", "unknown"].includes(state);
   byId("clear").disabled = !inControl;
-  byId("stop").disabled = replay;
-  byId("enable").hidden = state === "fault";
   byId("clear").hidden = state !== "fault";
   const holder = inControl ? "This page has control" : `Watching: ${tick?.holder} has control`;
   setText(byId("control"), stale || replay || !tick?.holder ? "" : holder);
 }
 
-export function showAlarm({ run, tick, inControl }, stale, { sounding, blocked }) {
+export function showAlarm({ tick, inControl }, stale, { sounding, blocked }) {
   const [worst, ...others] = stale ? [] : (tick?.alarms ?? []);
   const hint = inControl && !stale ? NEXT_STEP[tick.state] : "";
   setData(byId("alarm"), "severity", worst?.severity ?? "");
@@ -43,7 +41,7 @@ export function showAlarm({ run, tick, inControl }, stale, { sounding, blocked }
   byId("alarm").title = others.map(({ cause, remedy }) => `${cause}. ${remedy}.`).join("\n");
 
   const silenced = !!worst && tick.silenced;
-  byId("silence").hidden = !(sounding || silenced) || run?.label === "REPLAY";
+  byId("silence").hidden = !(sounding || silenced);
   byId("silence").disabled = !sounding || !(inControl || stale);
   setText(byId("silence"), silenced ? "Silenced" : blocked ? "Muted until you click" : "Silence");
 }

@@ -22,13 +22,14 @@ export const legend = (colors) =>
 /** A big number with its 95% bound, or a dash with the reason. `set(reading)`; the value is shown times `scale`. */
 export function readout(title, { unit = "", digits = 1, scale = 1, large = false } = {}) {
   const [number, note] = [h("span.number"), h(".note")];
-  const value = h(".value", {}, number, h("span.unit", {}, unit));
+  const value = h(".value", {}, number, h(unit === "°" ? "span" : "span.unit", {}, unit));
   const element = h(large ? ".readout.large" : ".readout", {}, h("h3", {}, title), value, note);
   const shown = (amount) => fixed(amount === null ? NaN : amount * scale, digits);
 
   function set(reading) {
     const { value = null, low95 = null, high95 = null, radius95 = null, reason = "" } = asEstimate(reading);
     const withheld = value === null;
+    element.classList.toggle("point", Array.isArray(value));
     setText(number, withheld && low95 !== null ? `≥ ${shown(low95)}` : [value].flat().map(shown).join("  "));
     if (withheld) setText(note, sentence(reason));
     else if (radius95 !== null) setText(note, `95% within ${shown(radius95)} ${unit}`);
