@@ -11,6 +11,7 @@ from trocar.cli.app import new_app, printable
 from trocar.cli.common import SeedOption
 from trocar.cli.watch import SecondsOption, until_interrupted
 from trocar.procedures import live_procedures
+from trocar.runtime.clock import claim_priority
 from trocar.runtime.served_phantom import LINKS, served_phantom
 
 app = new_app()
@@ -41,4 +42,5 @@ def phantom(
             printable(f"Serving {procedure} [SIMULATED] on {address}. In another terminal:\n  {command}"),
             flush=True,
         )
+        claim_priority()  # Hardware does not fall silent because the computer is busy.
         served.serve(math.inf if seconds is None else seconds)

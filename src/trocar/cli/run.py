@@ -30,7 +30,7 @@ def run(
     It starts disabled. The operator enables it in the console, or with the switch under [operator].
     """
     rig = Rig.load(rig_file)
-    if headless and rig.outputs and not rig.operator and not rig.only_phantom:
+    if headless and rig.outputs and not rig.operator and rig.has_live_device:
         remedy = 'Add [operator] with enable = "DEVICE:SWITCH", or leave out --headless and use the console'
         raise rig.error("operator", "a headless run needs a switch that holds the operator's lease", remedy)
     if record is None and not no_record:

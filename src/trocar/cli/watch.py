@@ -89,32 +89,40 @@ def _display(session: Session) -> Iterator[Callable[[list[Frame]], None]]:
 
 
 class _Lines:
-    """For a pipe or a log: a line a second, and one for each change of state or of the top alarm."""
+    """For a pipe or a log: a line a second, and one for each change of state or of the top alarm.
+
+    Each line has every estimate, and those other readings that have changed since the last.
+    """
 
     def __init__(self) -> None:
-        self._shown: tuple[object, ...] = ()
+        self._gist: tuple[object, ...] = ()
+        self._shown: dict[str, str] = {}
 
     def show(self, frames: list[Frame]) -> None:
         for frame in frames:
             outcome = frame.outcome
             gist = (outcome.time_s // _LINE_S, outcome.state, *(alarm.code for alarm in outcome.alarms[:1]))
-            if gist != self._shown:
-                self._shown = gist
-                readings = [
-                    f"{name} {_spelt(value)}" for name, value in outcome.readings.items() if _fits(value)
-                ]
-                parts = [
-                    f"{outcome.time_s:7.2f} s",
-                    f"{outcome.state.upper():8}",
-                    *readings,
-                    *_top_alarm(frame),
-                ]
-                print(printable(" | ".join(parts).replace("\n", " ")), flush=True)
+            if gist == self._gist:
+                continue
+            before, self._shown, self._gist = self._shown, _readings(frame), gist
+            readings = [
+                f"{name} {text}"
+                for name, text in self._shown.items()
+                if isinstance(outcome.readings[name], Estimate) or text != before.get(name)
+            ]
+            parts = [f"{outcome.time_s:7.2f} s", f"{outcome.state.upper():8}", *readings, *_top_alarm(frame)]
+            print(printable(" | ".join(parts).replace("\n", " ")), flush=True)
+
+
+def _readings(frame: Frame) -> dict[str, str]:
+    """Estimates come first."""
+    named = sorted(frame.outcome.readings.items(), key=lambda item: not isinstance(item[1], Estimate))
+    return {name: _spelt(reading) for name, reading in named if _fits(reading)}
 
 
 def _page(title: str, frame: Frame) -> str:
     outcome = frame.outcome
-    rows = {name: _spelt(value) for name, value in outcome.readings.items() if _fits(value)}
+    rows = _readings(frame)
     for name, stream in frame.streams.items():
         dropped = "".join(f", {count} dropped: {reason}" for reason, count in stream.dropped.items())
         rows[f"input {name}"] = f"{outcome.health[name]}, {stream.rate_hz:.0f} Hz{dropped}"

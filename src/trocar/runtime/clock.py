@@ -1,12 +1,25 @@
 """The loop's clocks. Both start at zero, and neither ever makes up for lost time in one large step."""
 
 import itertools
+import os
+import sys
 import time
 from collections.abc import Iterator
 
 # A sleep overshoots by some tens of microseconds, so the last stretch before a tick is spun.
 _SPIN_S = 200e-6
 _MOST_LAG_S = 0.1
+
+
+def claim_priority() -> bool:
+    """Have this thread run ahead of ordinary programs, where Linux allows it and leaves them another core."""
+    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
+        return False
+    try:
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
+    except PermissionError:
+        return False
+    return True
 
 
 class RealClock:

@@ -21,7 +21,7 @@ from trocar.core.streams import Health
 from trocar.core.supervisor import Outcome
 from trocar.formats.recording import Status, StreamStatus
 from trocar.runtime.channel import Channel
-from trocar.runtime.clock import PhantomClock, RealClock
+from trocar.runtime.clock import PhantomClock, RealClock, claim_priority
 from trocar.runtime.loop import run_loop
 from trocar.runtime.patchbay import PATIENCE_S
 from trocar.runtime.recorder import ENDING_SIGNALS, RecorderLine
@@ -39,6 +39,8 @@ class Job(NamedTuple):
     seconds: float = math.inf
     paced: bool = True
     """False runs a phantom as fast as it computes."""
+    priority: bool = True
+    """Whether a loop on real devices asks for real-time priority."""
 
 
 def control(job: Job, viewer_end: socket.socket, recorder_end: socket.socket | None) -> None:
@@ -54,6 +56,8 @@ def control(job: Job, viewer_end: socket.socket, recorder_end: socket.socket | N
                 recorder = RecorderLine(recorder_end, job.record, station.run)
                 afterwards.callback(recorder.finish)
             loop = ControlLoop(station, job, viewer, recorder, ending)
+            if station.real_time and job.priority:
+                claim_priority()
             loop.run()
         loop.raise_lasting_trouble()
     except TrocarError as error:

@@ -36,8 +36,8 @@ def start_rig(
 ) -> Session:
     """Run a rig, disabled until an operator enables it. Returns once the loop is ticking.
 
-    Two options apply only where a phantom is the sole device: `scripted` lets its script play the operator,
-    and `paced=False` runs it as fast as it computes.
+    `scripted` has a script play the operator, unless any device is a live one. `paced=False` runs a rig
+    that has nothing but a phantom as fast as it computes.
     """
     opener = partial(open_station, rig if isinstance(rig, Rig) else Rig.load(rig), scripted)
     path = None if record is None else Path(record)

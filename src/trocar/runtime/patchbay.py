@@ -113,7 +113,7 @@ class Patchbay:
             alarms.append(Alarm(Severity.PAUSE, f"away:{device}", cause, remedy.rstrip(".")))
         elif status.problem and reads and not unheard and now >= PATIENCE_S:
             cause = f"Device '{device}' ({status.address}) has a problem"
-            alarms.append(Alarm(Severity.WARNING, f"link:{device}", cause, status.problem.rstrip(".")))
+            alarms.append(Alarm(Severity.NOTICE, f"link:{device}", cause, status.problem.rstrip(".")))
         return alarms
 
     def _guarded(self, device: str, method: Callable[..., _Result], *arguments: Any) -> _Result | None:

@@ -132,6 +132,10 @@ class Rig(Schema):
         return list(self.devices) == [self.phantom]
 
     @property
+    def has_live_device(self) -> bool:
+        return any(map(self.is_live, self.devices))
+
+    @property
     def label(self) -> Label:
         if any(self.type_of(name) == FILE for name in self.devices):
             return Label.REPLAY
@@ -139,6 +143,9 @@ class Rig(Schema):
 
     def type_of(self, device: str) -> str:
         return str(self.devices[device].get("type", ""))
+
+    def is_live(self, device: str) -> bool:
+        return self.type_of(device) not in (PHANTOM, FILE)
 
     def settings_of(self, device: str) -> BaseModel:
         """A device's checked settings, with paths resolved."""
@@ -183,7 +190,7 @@ class Rig(Schema):
             if route.device not in self.devices:
                 raise unknown_name("device", route.device, self.devices, file=self.file, place=place)
         for name, route in switches.items():
-            if self.type_of(route.device) in (PHANTOM, FILE):
+            if not self.is_live(route.device):
                 remedy = "Name a switch on a live device"
                 raise self.error(f"operator.{name}", "a phantom or a file cannot be the operator", remedy)
 
@@ -205,9 +212,7 @@ class Rig(Schema):
             raise self.error("calibration", "none is named", remedy)
 
     def _check_only_live_data_drive_devices(self) -> None:
-        made_up = [
-            route.device for route in self.inputs.values() if self.type_of(route.device) in (PHANTOM, FILE)
-        ]
+        made_up = [route.device for route in self.inputs.values() if not self.is_live(route.device)]
         for name, routes in self.outputs.items():
             if made_up and any(self.type_of(route.device) != PHANTOM for route in routes):
                 cause = f"a device may not be driven by replayed or simulated data, as from {made_up[0]!r}"

@@ -13,7 +13,7 @@ from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike, atomic_path
 from trocar.core.guide import Guide
 from trocar.core.ports import OFF, ON
-from trocar.core.samples import Sample
+from trocar.core.samples import Kind, Sample
 from trocar.core.states import State
 from trocar.links import Link, Wire, Wiring
 from trocar.phantoms import Rehearsal, rehearse
@@ -46,7 +46,7 @@ class ServedPhantom:
         self._was_enabled = False
 
     def serve(self, seconds: float = math.inf) -> None:
-        """The phantom's time starts when a rig first connects, so that its script is seen from the start."""
+        """The phantom's time starts when a rig first speaks, so that its script is seen from the start."""
         phantom, script = self._rehearsal.phantom, self._rehearsal.script
         start_s = None
         for now in RealClock(self._guide.tick_s):
@@ -54,7 +54,7 @@ class ServedPhantom:
                 return
             self._heard |= {sample.stream: (now, sample) for sample in self.link.read(now)}
             if start_s is None:
-                start_s = now if self.link.status().connected else None
+                start_s = now if self._heard else None
                 continue
             samples = [
                 sample._replace(time_s=sample.time_s + start_s) for sample in phantom.read(now - start_s)
@@ -99,6 +99,7 @@ def served_phantom(
         raise InputError("this file is not from 'trocar phantom'", "Name another folder", file=rig_file)
     rehearsal = rehearse(procedure, seed)
     guide = build_guide(rehearsal.calibration, rehearsal.settings)
+    inputs = [port for port in guide.inputs if link != "serial" or port.kind is not Kind.IMAGE]
     outputs = [*guide.outputs, STATE]
     calibration_name = "phantom-calibration.json"
     content: dict[str, Any] = {
@@ -107,11 +108,11 @@ def served_phantom(
         "calibration": calibration_name,
         "simulated": True,
         "settings": dict(rehearsal.settings),
-        "devices": {_DEVICE: {"type": link, **_link_settings(link, port)}},
-        "inputs": {port.name: f"{_DEVICE}:{port.name}" for port in guide.inputs},
+        "devices": {_DEVICE: {"type": link, **_link_settings(link, port, rig_file.parent)}},
+        "inputs": {port.name: f"{_DEVICE}:{port.name}" for port in inputs},
         "outputs": {port.name: f"{_DEVICE}:{port.name}" for port in outputs},
     }
-    sent = by_own_name(guide.inputs)
+    sent = by_own_name(inputs)
     if pedal:
         content["operator"] = {"enable": f"{_DEVICE}:{_PEDAL.remote[0]}"}
         sent.append(_PEDAL)
@@ -123,11 +124,11 @@ def served_phantom(
         yield ServedPhantom(rehearsal, guide, opened, rig_file)
 
 
-def _link_settings(link: str, port: int) -> dict[str, Any]:
+def _link_settings(link: str, port: int, folder: Path) -> dict[str, Any]:
     if link == "serial":
-        return {"port": "phantom-serial"}
+        return {"port": str(folder.resolve() / "phantom-serial")}
     if link == "ros2":
-        return {"namespace": "phantom"}
+        return {"namespace": "phantom", "prismatic_joints": []}
     if not port:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]

@@ -32,7 +32,7 @@ class Station(NamedTuple):
 
 
 def open_station(rig: Rig, scripted: bool = False) -> Station:
-    """`scripted` lets a phantom's script play the operator. On any other device nothing ever does."""
+    """`scripted` has a script play the operator, unless any device is a live one."""
     rehearsal = None
     if rig.procedure and rig.phantom:
         rehearsal = rehearse(rig.procedure, dict(rig.settings_of(rig.phantom))["seed"])
@@ -55,15 +55,16 @@ def open_station(rig: Rig, scripted: bool = False) -> Station:
         controls=dict(phantom.controls) if phantom else {},
         rig=rig.without_folders(),
     )
+    script = None
+    if scripted and not rig.has_live_device:
+        script = AttentiveOperator(supervisor, rehearsal.script if rehearsal else None)
     return Station(
         run,
         supervisor,
         Patchbay(wirings, open_links(rig, wirings), phantom, supervisor.safe_commands),
         not rig.only_phantom,
         SwitchOperator(rig.operator.switches()) if rig.operator else None,
-        AttentiveOperator(supervisor, rehearsal.script)
-        if rehearsal and scripted and rig.only_phantom
-        else None,
+        script,
     )
 
 

@@ -1,6 +1,6 @@
 """Matching a rig's routes to a guide's ports."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 
 from trocar.core.errors import unknown_name
@@ -39,15 +39,21 @@ def wire(rig: Rig, guide: Guide) -> dict[str, Wiring]:
     for name, route in rig.operator.switches().items() if rig.operator else ():
         reads[route.device].append(Wire(switch_port(name), route.name or (name,)))
 
-    for port in guide.inputs:
-        if port.required and port.name not in rig.inputs:
-            remedy = f'Add a line such as {port.name} = "{next(iter(rig.devices), "DEVICE")}:NAME"'
-            raise rig.error("inputs", f"{rig.procedure} needs the {port.kind} input {port.name!r}", remedy)
+    _require(rig, "input", guide.inputs, rig.inputs)
+    if all(rig.is_live(route.device) for route in rig.inputs.values()):  # Other data may drive no device.
+        _require(rig, "output", guide.outputs, [name for name, routes in rig.outputs.items() if routes])
     return {device: Wiring(reads[device], writes[device]) for device in rig.devices}
 
 
 def by_own_name(ports: Sequence[Port]) -> list[Wire]:
     return [Wire(port, (port.name,)) for port in ports]
+
+
+def _require(rig: Rig, direction: str, ports: Sequence[Port], wired: Container[str]) -> None:
+    for port in ports:
+        if port.required and port.name not in wired:
+            cause = f"{rig.procedure} needs the {port.kind} {direction} {port.name!r}"
+            raise rig.error(f"{direction}s", cause, f'Add a line such as {port.name} = "DEVICE:NAME"')
 
 
 def _port(rig: Rig, direction: str, name: str, route: Route, ports: Mapping[str, Port]) -> Port:
