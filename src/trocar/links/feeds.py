@@ -48,7 +48,8 @@ class Feed:
         self._time_s = -math.inf
 
     def take(self, report: Report, time_s: float) -> Sample | None:
-        if not report.valid:
+        if report.fault:
+            self._tally.problems[self._label] = f"{report.name!r} {report.fault}"
             self._fresh.discard(report.name)
             return self._invalid(time_s)
         if len(self.names) == 1:

@@ -78,7 +78,7 @@ class Inbox:
         return None if self._clock == "arrival" else report.stamp_s
 
     def _admit(self, now: float, report: Report) -> bool:
-        if not report.valid:  # Bad news is believed whatever its stamp.
+        if report.fault:  # Bad news is believed whatever its stamp.
             return True
         stamp_s = self._stamp(report)
         objection = None if stamp_s is None else self._objection(now, report.name, stamp_s)

@@ -14,7 +14,7 @@ from trocar.links.contract import Wire
 from trocar.links.convention import Convention
 from trocar.links.feeds import remotes_of
 from trocar.links.settings import StreamSettings
-from trocar.links.values import NO_VALUE, Report, bare_numbers
+from trocar.links.values import Report, bare_numbers
 
 _SMALLEST_STEP_S = 2e-6
 # Ticks jitter, and a limit equal to the loop's rate must not halve it.
@@ -46,12 +46,12 @@ class Outlet:
 
     def reports(self, value: Value | None, stamp_s: float, sequence: int | None = None) -> Iterator[Report]:
         if value is None:
-            yield from (Report(name, kind, NO_VALUE, stamp_s, False) for name, kind in self.streams.items())
+            yield from (Report.invalid(name, stamp_s) for name in self.streams)
             return
         if not isinstance(value, str):
             value = self._convention.to_device(self.port.kind, value)
         for name, part in self._split(value).items():
-            yield Report(name, self.streams[name], part, stamp_s, True, sequence)
+            yield Report(name, self.streams[name], part, stamp_s, sequence)
 
     def _split(self, value: Value) -> dict[str, Value]:
         if self._is_whole or isinstance(value, str):
@@ -62,7 +62,7 @@ class Outlet:
         for name, picks in self._remotes:
             part, numbers = np.split(numbers, [len(picks) if picks else share])
             if picks:
-                part = _scattered(parts.get(name, NO_VALUE), picks, part)
+                part = _scattered(parts.get(name, np.empty(0)), picks, part)
             kind = self.streams[name]
             parts[name] = self._convention.to_device(kind, part) if kind else part
         return parts

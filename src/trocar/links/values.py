@@ -15,7 +15,6 @@ from trocar.core.samples import FIXED_SHAPES, Kind, Value
 from trocar.links.convention import Convention
 from trocar.links.quaternions import normalised, pose_from, quaternion_of
 
-NO_VALUE: Floats = np.empty(0)
 _PICKS = re.compile(r" *[1-9]\d{0,2}( *- *[1-9]\d{0,2})? *(, *[1-9]\d{0,2}( *- *[1-9]\d{0,2})? *)*")
 
 
@@ -28,10 +27,15 @@ class Report(NamedTuple):
     value: Value
     stamp_s: float | None = None
     """On the sender's clock."""
-    valid: bool = True
     sequence: int | None = None
     orientation: Floats | None = None
     """The quaternion w, x, y, z that some IMUs send along with their measurements."""
+    fault: str = ""
+    """Why there is no value, as the rest of a sentence that begins with the name."""
+
+    @classmethod
+    def invalid(cls, name: str, stamp_s: float | None = None, fault: str = "has no value") -> "Report":
+        return cls(name, None, "", stamp_s, fault=fault)
 
 
 class Remote(NamedTuple):

@@ -15,12 +15,13 @@ from trocar.links.igtl.endpoints import DEFAULT_PORT, LOOPBACK, Client, Server
 from trocar.links.igtl.message import Message
 from trocar.links.igtl.translation import MessageType, StartTracking, content_of, message_types, value_of
 from trocar.links.settings import UnitSettings
-from trocar.links.values import NO_VALUE, Remote, Report
+from trocar.links.values import Remote, Report
 
 # No message can say that it has no value, so a STATUS of the same name does.
 _WITHDRAWN = Status(StatusCode.NOT_READY, error_name="NO_VALUE")
 _FRAME_NUMBER = "FrameNumber"
 _IDENTITY = np.eye(4).tolist()
+_IS_IDENTITY = "is the identity, as a hidden tool is. If that is its pose, set identity_is_hidden = false"
 # The system's send buffer is a queue that a safe value cannot overtake, so it is kept short.
 _COMMAND_BUFFER_BYTES = 1 << 12
 _HINTS = {
@@ -122,51 +123,38 @@ class IgtlLink(StreamLink):
             return
         elif isinstance(content, Status):
             text = ": ".join(filter(None, [content.code.name, content.text]))
-            if name in self._text_names and content != _WITHDRAWN:
+            if content == _WITHDRAWN:
+                yield Report.invalid(name, message.stamp_s)
+            elif name in self._text_names:
                 yield Report(name, Kind.TEXT, text, message.stamp_s)
             elif content.code is not StatusCode.OK:
-                yield self._invalid(
-                    name, message, "has no value" if content == _WITHDRAWN else f"reports {text[:200]}"
-                )
+                yield Report.invalid(name, message.stamp_s, f"reports {text[:200]}")
         elif found := value_of(content, self._convention):
             yield self._report(name, *found, message, "TransformStatus")
         else:
-            self.tally.counters["wrong shape"] += 1
-            yield self._invalid(name, message, "is a volume. Send single frames")
+            yield Report.invalid(name, message.stamp_s, "is a volume. Send single frames")
 
     def _wired_name(self, name: str) -> str | None:
         return name if name in self._inbox.names else self._whole_names.get(name)
 
-    def _report(
-        self, name: str, kind: Kind | None, value: Value, message: Message, status_key: str
-    ) -> Report:
-        status = message.metadata.get(status_key) or message.metadata.get("Status")
+    def _report(self, name: str, kind: Kind | None, value: Value, message: Message, key: str) -> Report:
+        """`key` is the item of metadata that holds this value's status."""
+        stamp_s, metadata = message.stamp_s, message.metadata
+        status = metadata.get(key) or metadata.get("Status")
         if status and status.upper() != "OK":
-            return self._invalid(name, message, f"has the status {status[:40]}. Check that it is in view")
-        if (
-            self._identity_is_hidden
-            and not status
-            and kind is Kind.POSE
-            and np.asarray(value).tolist() == _IDENTITY
-        ):
-            cause = (
-                "is the identity, as a hidden tool is. If that is its pose, set identity_is_hidden = false"
-            )
-            return self._invalid(name, message, cause)
-        frame = message.metadata.get(_FRAME_NUMBER, "")
+            return Report.invalid(name, stamp_s, f"has the status {status[:40]}. Check that it is in view")
+        may_be_hidden = self._identity_is_hidden and not status and kind is Kind.POSE
+        if may_be_hidden and np.asarray(value).tolist() == _IDENTITY:
+            return Report.invalid(name, stamp_s, _IS_IDENTITY)
+        frame = metadata.get(_FRAME_NUMBER, "")
         sequence = int(frame) if frame.isdecimal() and len(frame) < 19 else None
-        return Report(name, kind, value, message.stamp_s, True, sequence)
-
-    def _invalid(self, name: str, message: Message, cause: str) -> Report:
-        self.tally.problems[name] = f"{name!r} {cause}"
-        return Report(name, None, NO_VALUE, message.stamp_s, valid=False)
+        return Report(name, kind, value, stamp_s, sequence)
 
     def _transmit(self, reports: Sequence[Report], *, newest_only: bool) -> None:
-        for name, kind, value, stamp_s, valid, sequence, _ in reports:
-            content = (
-                content_of(name, kind, value, self._carriers[name], self._convention) if valid else _WITHDRAWN
-            )
-            metadata = {} if sequence is None else {_FRAME_NUMBER: str(sequence)}
+        for report in reports:
+            name, carrier = report.name, self._carriers[report.name]
+            content = _WITHDRAWN if report.fault else content_of(report, carrier, self._convention)
+            metadata = {} if report.sequence is None else {_FRAME_NUMBER: str(report.sequence)}
             if content.TYPE == "TRANSFORM":
                 metadata["TransformStatus"] = "OK"
-            self.endpoint.send(Message(name, content, stamp_s, metadata), newest_only=newest_only)
+            self.endpoint.send(Message(name, content, report.stamp_s, metadata), newest_only=newest_only)

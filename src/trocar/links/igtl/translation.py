@@ -24,7 +24,7 @@ from trocar.links.igtl.content import (
 from trocar.links.igtl.image import Image
 from trocar.links.igtl.units import stated_unit
 from trocar.links.quaternions import pose_from, quaternion_of
-from trocar.links.values import bare_numbers
+from trocar.links.values import Report, bare_numbers
 
 MessageType = Literal["TRANSFORM", "POSITION", "TDATA", "POINT", "SENSOR", "STRING", "IMAGE"]
 
@@ -45,9 +45,8 @@ def message_types(kind: Kind | None) -> tuple[MessageType, ...]:
     return ("SENSOR", "STRING")
 
 
-def content_of(
-    name: str, kind: Kind | None, value: Value, carrier: MessageType, convention: Convention
-) -> Content:
+def content_of(report: Report, carrier: MessageType, convention: Convention) -> Content:
+    name, kind, value = report.name, report.kind, report.value
     if isinstance(value, str):
         return String(value)
     if carrier == "IMAGE":

@@ -40,8 +40,7 @@ def envelope(ros_type: str) -> Any:
     made: Any = make_idl_struct(ros_type.rpartition("/")[2], dds_name(ros_type), fields, dataclassify=False)
     made.__init__, made.deserialize = wrap, deserialize
     made.serialize = lambda self, **_: bytes(STORE.serialize_cdr(self.message, ros_type))
-    # Describing a type is slow, and would otherwise happen inside the loop, when a publisher appears.
-    made.__idl__.populate()
+    STORE.get_msgdef(ros_type)
     made.__idl__.fill_type_data()
     return made
 

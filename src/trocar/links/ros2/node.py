@@ -1,5 +1,6 @@
 """A DDS participant that looks like a ROS 2 node's topics. Cyclone's own threads run no Python."""
 
+import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -29,6 +30,11 @@ _LOOPBACK_ONLY = """<CycloneDDS><Domain>
     <Peers><Peer Address="127.0.0.1"/></Peers>
   </Discovery>
 </Domain></CycloneDDS>"""
+# Cyclone rejects Fast DDS's (vendor 1.15) description of any message that holds an array, and then delivers
+# none of them. Without the description it matches by the type's name, as ROS 2 does.
+_MATCH_BY_NAME = """<CycloneDDS><Domain>
+  <Compatibility><IgnoreTypeInformation>1.15</IgnoreTypeInformation></Compatibility>
+</Domain></CycloneDDS>"""
 _QUEUED_MESSAGES, _QUEUED_IMAGES = 512, 8
 _MOST_MESSAGES_PER_TICK = 64
 _MOST_DISCOVERIES_PER_TICK = 2
@@ -45,9 +51,12 @@ class Node:
     def __init__(self, domain: int, loopback_only: bool, wanted: Collection[str], tally: Tally) -> None:
         self._wanted = wanted
         self._tally = tally
+        key = (domain, loopback_only)
+        network = _LOOPBACK_ONLY if loopback_only else os.environ.get("CYCLONEDDS_URI")
         try:
-            key = (domain, loopback_only)
-            self._domain = _domains.get(key) or Domain(domain, _LOOPBACK_ONLY if loopback_only else None)
+            self._domain = _domains.get(key) or Domain(
+                domain, ",".join(filter(None, [network, _MATCH_BY_NAME]))
+            )
             _domains[key] = self._domain
             self._participant = DomainParticipant(domain)
         except DDSException as error:
@@ -58,7 +67,7 @@ class Node:
         self._publications = BuiltinDataReader(self._participant, BuiltinTopicDcpsPublication)
         self._readers: dict[str, Any] = {}
         self._writers: dict[str, Any] = {}
-        for ros_type in READERS if wanted else ():
+        for ros_type in READERS if wanted else ():  # Slow, so done now and not in the loop.
             envelope(ros_type)
 
     def advertise(self, types: Mapping[str, str], newest_only: bool) -> None:

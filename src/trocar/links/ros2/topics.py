@@ -11,7 +11,7 @@ from trocar.links.convention import Convention
 from trocar.links.ros2.messages import SENT_AS, message_of, report_of
 from trocar.links.ros2.node import Node
 from trocar.links.ros2.settings import Settings
-from trocar.links.values import NO_VALUE, Report
+from trocar.links.values import Report
 
 _TOPIC = re.compile(r"(/[A-Za-z_]\w*)+", re.ASCII)
 _CRTK_QUERY = re.compile(r".*/(measured|setpoint|goal)_[cj]\w")
@@ -78,12 +78,11 @@ class RosLink(StreamLink):
                         'its stamp is zero, which marks invalid data. If not, set clock = "arrival"'
                     )
             except ValueError as error:
-                self.tally.problems[name] = f"{topic!r} cannot be used: {error}"
-                report = Report(name, None, NO_VALUE, valid=False)
+                report = Report.invalid(name, fault=f"cannot be used: {error}")
             yield report
 
     def _transmit(self, reports: Sequence[Report], *, newest_only: bool) -> None:
         for report in reports:
-            if report.valid:  # A subscriber would act on any message, so no value means no message.
+            if not report.fault:  # A subscriber would act on any message, so no value means no message.
                 message = message_of(report, self._settings.frame_id, self._settings.joint_names)
                 self._node.publish(self._topics[report.name], message)

@@ -10,7 +10,7 @@ import numpy as np
 
 from trocar.core.samples import Kind
 from trocar.links.tally import Tally
-from trocar.links.values import NO_VALUE, Report
+from trocar.links.values import Report
 
 UNNAMED = "line"
 NAME = re.compile(r"(?!(?i:nan|inf|ovf)\b)[A-Za-z_/][\w./-]*", re.ASCII)
@@ -107,7 +107,7 @@ def parse_line(line: str) -> list[Report]:
 
 def format_line(report: Report, stamp_ms: float | None) -> bytes:
     """Commands go without a stamp, to keep a microcontroller's parser short."""
-    if not report.valid:
+    if report.fault:
         payload = "nan"
     elif isinstance(report.value, str):
         payload = json.dumps(report.value)
@@ -129,7 +129,7 @@ def _report(name: str, numbers: list[float], texts: list[str]) -> Report:
     if texts or not numbers:
         raise ValueError("a stream holds numbers, or one text")
     if all(map(math.isnan, numbers)):
-        return Report(name, None, NO_VALUE, valid=False)
+        return Report.invalid(name)
     return Report(name, None, np.array(numbers))
 
 

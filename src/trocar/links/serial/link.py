@@ -93,7 +93,7 @@ class SerialLink(StreamLink):
 
     def _transmit(self, reports: Sequence[Report], *, newest_only: bool) -> None:
         for report in reports if self._port else ():
-            if report.valid and report.kind and not isinstance(report.value, str):
+            if report.kind and not isinstance(report.value, str):
                 report = report._replace(value=bare_numbers(report.kind, report.value, self._convention))
             stamp_ms = None if newest_only or report.stamp_s is None else report.stamp_s * 1e3
             line = self._line_start + format_line(report, stamp_ms)
