@@ -1,0 +1,1 @@
+"""Learned, adaptive kinematics and control of tendon-driven tools."""

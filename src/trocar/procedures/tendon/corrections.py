@@ -1,0 +1,212 @@
+"""The default adaptation: an extended Kalman filter over a few corrections to the chain's drives.
+
+Corrections fade with the motors' travel rather than with time, so the same settings suit a log of distant
+waypoints and a control loop that barely moves between measurements.
+"""
+
+import copy
+import math
+
+import numpy as np
+
+from trocar.core.arrays import Floats, kernel
+from trocar.estimation.recursive import learn, relax, spread
+from trocar.procedures.tendon.learner import Step
+from trocar.procedures.tendon.learning import Learned, levers
+from trocar.procedures.tendon.model import (
+    CENTRE,
+    DRIVE,
+    FAULT_VARIANCE,
+    MEMORY,
+    SOURCE,
+    VARIANCE,
+    Arrays,
+    Model,
+    place,
+    source_of,
+    uncorrected,
+)
+from trocar.procedures.tendon.parameters import Term
+from trocar.procedures.tendon.regression import locate_tips
+from trocar.procedures.tendon.skeletons import BASE_DRIVES
+
+MAX_GAIN_CHANGE = 1.0
+"""A joint may be found to have stopped, or to move twice as far, but never to move backwards."""
+
+_MOST_TERMS = 80
+# How far a term may move the tip from one session to the next, in units of the held-out error along an axis.
+OFFSET, LOCAL, GAIN, OWN, CROSS, POST = 3.0, 1.3, 1.2, 1.0, 0.4, 1.0
+LOCAL_MEMORY, SESSION_MEMORY, NOISE, PRIOR_TRUST, RATE = 2.0, 3000.0, 0.8, 6.0, 0.05
+# A measurement counts as this much travel, so that a tool at rest still follows a change.
+_TRAVEL_AT_REST = 0.005
+_MOST_URGENCY = 1000.0
+
+
+def choose_terms(learned: Learned, features: Floats, tips: Floats, sigma_mm: float) -> list[Term]:
+    """Each cabled drive's offsets and gain, and then the weights that are most in doubt."""
+    skeleton, drives = learned.skeleton, learned.drives(features)
+    lever = levers(learned.chain, locate_tips(learned.chain, drives)[1], tips)
+    unit = (sigma_mm / lever) ** 2
+    terms = [
+        Term(drive, 0, 0.0, OFFSET**2 * unit[drive], SESSION_MEMORY, 100 * unit[drive])
+        for drive in range(len(lever))[BASE_DRIVES]
+        if not skeleton.cabled[drive]
+    ]
+    for drive in np.flatnonzero(skeleton.cabled).tolist():
+        reach = max(float(np.var(drives[:, drive])), 25 * unit[drive])
+        terms += [
+            Term(drive, 0, 0.0, OFFSET**2 * unit[drive], SESSION_MEMORY, 0.25 * reach),
+            Term(drive, 0, 0.0, LOCAL**2 * unit[drive], LOCAL_MEMORY, 0.0),
+            Term(
+                drive,
+                -1,
+                float(np.mean(drives[:, drive])),
+                GAIN**2 * unit[drive] / reach,
+                SESSION_MEMORY,
+                0.25,
+            ),
+        ]
+    own = learned.transmission.follows(skeleton.owners)
+    doubt = np.where(own, OWN, CROSS) ** 2 + POST * learned.solution.variance / unit[:, None]
+    doubt *= (learned.solution.prior.deviation > 0) & skeleton.cabled[:, None]
+    doubt[:, 0] = 0.0
+    for index in np.argsort(-doubt, axis=None)[: max(0, _MOST_TERMS - len(terms))]:
+        drive, source = divmod(int(index), doubt.shape[1])
+        if doubt[drive, source]:
+            terms.append(Term(drive, source, 0.0, doubt[drive, source] * unit[drive], SESSION_MEMORY, 0.0))
+    return terms
+
+
+class RecursiveLearner:
+    """Applies its corrections only as far as they have helped on measurements not yet learned from."""
+
+    def __init__(self, calibrated: Model) -> None:
+        self.model = calibrated.copy()
+        self._sigma_mm = calibrated.parameters.sigma_mm
+        self._weights = np.zeros((len(calibrated.terms), 1))
+        self._covariance = np.diag(calibrated.terms[:, VARIANCE])
+        self._positions = np.full(len(calibrated.parameters.motors), np.nan)
+        self._found = np.empty((2, 3))
+        self._noise, self._urgency = NOISE**2, 1.0
+        self._last_error = (0.0, 0.0, 0.0)
+        self._helped, self._tried = PRIOR_TRUST / 2, PRIOR_TRUST
+
+    def copy(self) -> "RecursiveLearner":
+        twin = copy.copy(self)
+        twin.model = self.model.copy()
+        twin._weights, twin._covariance = self._weights.copy(), self._covariance.copy()
+        twin._positions = self._positions.copy()
+        return twin
+
+    def expect_change(self) -> None:
+        self._covariance += np.diag(self.model.terms[:, FAULT_VARIANCE])
+        self._helped = self._tried = PRIOR_TRUST
+
+    def step(self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float) -> Step:
+        trust = min(1.0, max(0.0, self._helped / self._tried))
+        variance, learned = _filter(
+            self.model.arrays,
+            self._weights,
+            self._covariance,
+            self._positions,
+            features,
+            tip_mm,
+            (self._noise * self._sigma_mm**2, self._urgency, trust, gate, max_change_mm),
+            self._found,
+        )
+        (cx, cy, cz), (ax, ay, az) = calibrated, _ = self._found.tolist()
+        dx, dy, dz = ax - cx, ay - cy, az - cz
+        if learned:
+            x, y, z = tip_mm.tolist()
+            unit = 1 / self._sigma_mm**2
+            self._helped += unit * (dx * (x - cx) + dy * (y - cy) + dz * (z - cz)) - 0.02 * self._helped
+            self._tried += unit * (dx * dx + dy * dy + dz * dz) - 0.02 * self._tried + 1e-9
+            scale = 1 / math.sqrt(variance)
+            self._tune((x - ax) * scale, (y - ay) * scale, (z - az) * scale)
+        return Step(
+            calibrated, [cx + trust * dx, cy + trust * dy, cz + trust * dz], math.sqrt(variance), learned
+        )
+
+    def _tune(self, x: float, y: float, z: float) -> None:
+        """Errors that repeat mean that the tool outruns the filter; errors that do not are noise."""
+        last_x, last_y, last_z = self._last_error
+        repeated = x * last_x + y * last_y + z * last_z
+        fresh = ((x - last_x) ** 2 + (y - last_y) ** 2 + (z - last_z) ** 2) / 2
+        self._last_error = x, y, z
+        self._urgency = min(
+            _MOST_URGENCY, max(1.0, self._urgency * math.exp(0.2 * min(repeated, 4.0) - 0.01))
+        )
+        self._noise = min(25.0, max(0.1, self._noise * (1 + RATE * (min(fresh, 8.0) - 1))))
+
+
+@kernel(error_model="numpy")
+def _filter(
+    model: Arrays,
+    weights: Floats,
+    covariance: Floats,
+    positions: Floats,
+    features: Floats,
+    tip: Floats,
+    settings: tuple[float, float, float, float, float],
+    found: Floats,
+) -> tuple[float, bool]:
+    """Predict, then learn from `tip` unless it is NaN or fails a gate.
+
+    `found` gets the calibrated and the corrected tip. Returns the expected squared error, and whether it learned.
+    """
+    noise, urgency, trust, gate, max_change_mm = settings
+    terms, applied, count = model[5], model[6], len(weights)
+    travel = 0.0
+    for motor in range(len(positions)):
+        travel += (features[1 + motor] - positions[motor]) ** 2
+        positions[motor] = features[1 + motor]
+    travel = (math.sqrt(travel) if travel > 0 else 0.0) + _TRAVEL_AT_REST
+    prior, kept = np.empty(count), np.empty(count)
+    for term in range(count):
+        urgent = terms[term, MEMORY] < SESSION_MEMORY or terms[term, FAULT_VARIANCE] > 0
+        prior[term] = terms[term, VARIANCE] * (urgency if urgent else 1.0)
+        kept[term] = 1 / (1 + travel / terms[term, MEMORY])
+    relax(weights, covariance, prior, kept)
+
+    values, corrections = uncorrected(model, features), weights.reshape(count)
+    place(model, values, corrections[:0], found[0])
+    by_drive = place(model, values, corrections, found[1])
+    rows, gains, errors = np.empty((3, count)), np.empty((3, count)), np.empty(3)
+    variance, squared, change = 3 * noise, 0.0, 0.0
+    for axis in range(3):
+        for term in range(count):
+            source = values[source_of(terms, term, by_drive.shape[1])] - terms[term, CENTRE]
+            rows[axis, term] = by_drive[axis, int(terms[term, DRIVE])] * source
+        variance += spread(covariance, rows[axis], gains[axis])
+        errors[axis] = tip[axis] - found[1, axis]
+        squared += errors[axis] ** 2
+        change += (tip[axis] - found[0, axis]) ** 2
+    learned = squared < gate**2 * variance and change < max_change_mm**2
+    if learned:
+        # An unlikely error is taken for noise, which bounds the step that one measurement can cause.
+        _learn_axes(weights, covariance, rows, gains, errors, noise + max(0.0, squared - 3 * variance) / 3)
+    for term in range(count):
+        if terms[term, SOURCE] < 0:
+            corrections[term] = min(MAX_GAIN_CHANGE, max(-MAX_GAIN_CHANGE, corrections[term]))
+        applied[term] = trust * corrections[term]
+    return variance, learned
+
+
+@kernel(error_model="numpy")
+def _learn_axes(
+    weights: Floats, covariance: Floats, rows: Floats, gains: Floats, errors: Floats, noise: float
+) -> None:
+    """One axis at a time. Each update is carried over to the later axes' gains, which saves recomputing them."""
+    shared = np.empty(3)
+    for axis in range(3):
+        for later in range(axis, 3):
+            shared[later] = 0.0
+            for term in range(len(weights)):
+                shared[later] += rows[later, term] * gains[axis, term]
+        variance = max(shared[axis], 0.0) + noise
+        learn(weights, covariance, gains[axis], errors[axis : axis + 1], variance)
+        for later in range(axis + 1, 3):
+            share = shared[later] / variance
+            errors[later] -= share * errors[axis]
+            for term in range(len(weights)):
+                gains[later, term] -= share * gains[axis, term]

@@ -1,0 +1,60 @@
+"""Which one thing best explains how the tip has left the calibrated model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trocar.core.arrays import Floats
+from trocar.procedures.tendon.model import DRIVE, SOURCE, Model
+from trocar.procedures.tendon.regression import locate_tips
+
+FEWEST_MEASUREMENTS = 8
+# One explanation is clear when it leaves less than this share of the squared error that the next best leaves.
+_CLEAR_SHARE = 0.5
+_STOPPED_GAIN = 0.3
+
+
+class Diagnosis(NamedTuple):
+    joint: str | None
+    """The joint most likely at fault. None if a fixed shift of every measurement explains more."""
+    follows: float
+    """The share of its commanded motion that the joint still makes."""
+    clear: bool
+    """Whether every other explanation is much worse."""
+
+    def __str__(self) -> str:
+        if self.joint is None:
+            cause = "every tip is shifted alike, so the tracker or the base has moved, or the tip is loaded"
+        elif self.follows < _STOPPED_GAIN:
+            cause = f"{self.joint} does not follow its motor"
+        else:
+            cause = f"{self.joint} has changed"
+        return cause if self.clear else f"most likely, {cause}"
+
+
+def diagnose(model: Model, features: Floats, tips: Floats) -> Diagnosis:
+    """Refit one joint at a time, for its offset, gain and backlash, and compare with a shift of the tracker."""
+    joints = model.terms[model.terms[:, SOURCE] < 0, DRIVE].astype(int)
+    drives, each = model.drives(features), np.arange(len(joints))
+    own = drives[:, joints].T - drives[:, joints].mean(axis=0)[:, None]
+    heading = np.sign(np.diff(own, prepend=own[:, :1]))
+    causes = np.stack([np.ones_like(own), own, heading], axis=-1)
+    changes, trials = np.zeros((len(joints), 3)), np.tile(drives, (len(joints), 1, 1))
+    for left in range(3, -1, -1):
+        trials[each, :, joints] = drives[:, joints].T + np.einsum("jrc,jc->jr", causes, changes)
+        predicted, jacobians = locate_tips(model.chain, trials.reshape(-1, drives.shape[1]))
+        errors = tips - predicted.reshape(len(joints), -1, 3)
+        if left:
+            along = jacobians.reshape(len(joints), len(tips), 3, -1)[each, :, :, joints]
+            design = (along[..., None] * causes[:, :, None]).reshape(len(joints), -1, 3)
+            normal = design.mT @ design + model.parameters.sigma_mm**2 * np.eye(3)
+            changes += np.linalg.solve(normal, design.mT @ errors.reshape(len(joints), -1, 1))[..., 0]
+    shifted = np.var(tips - locate_tips(model.chain, drives)[0], axis=0).sum()
+    # The shift gets a head start, since a joint that barely turns can imitate it.
+    costs = np.append(np.mean(np.sum(errors**2, axis=2), axis=1), 0.8 * shifted)
+    best, second = np.argsort(costs)[:2]
+    clear = bool(costs[best] < _CLEAR_SHARE * costs[second])
+    if best == len(joints):
+        return Diagnosis(None, 1.0, clear)
+    names = {motor.drive: motor.column for motor in model.parameters.motors}
+    return Diagnosis(names.get(joints[best], model.chain.names[joints[best]]), 1 + changes[best, 1], clear)

@@ -1,0 +1,202 @@
+"""Fitting a calibration from a log, with its error on rows that it was not fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from trocar.core.arrays import Bools, Floats
+from trocar.core.calibration import Calibration, Source
+from trocar.core.errors import InputError
+from trocar.core.files import PathLike
+from trocar.core.progress import with_progress
+from trocar.procedures.tendon import learning
+from trocar.procedures.tendon.corrections import choose_terms
+from trocar.procedures.tendon.learning import GROSS_MEDIANS, History, Learned, Tool, Training
+from trocar.procedures.tendon.logs import Log
+from trocar.procedures.tendon.parameters import Motor, Parameters
+from trocar.procedures.tendon.regression import MEDIAN_PER_SIGMA, lengths, locate_tips
+from trocar.procedures.tendon.skeletons import size_mm
+from trocar.procedures.tendon.transmission import Transmission
+from trocar.robot.chain import Chain
+from trocar.robot.descriptions import load_chain
+
+FEWEST_ROWS, MOST_ROWS = 30, 30_000
+"""Measured rows. A longer log is thinned evenly, though all of its commands still move the backlash state."""
+HELD_OUT_SHARE = 0.2
+# Later rows drift a little further than the held-out ones did.
+_RADIUS_MARGIN = 1.1
+
+
+class Fit(NamedTuple):
+    calibration: Calibration
+    errors_mm: Floats
+    """For each row: held-out where `held_out` is set, and otherwise in sample. NaN if it was not used."""
+    held_out: Bools
+    outliers: Bools
+
+
+def load_tool(name: PathLike, tip_link: str | None = None) -> Tool:
+    """A built-in tool, a URDF file, or `constant-curvature`, which may be followed by `:60,60` for lengths."""
+    kind, _, segments = str(name).casefold().replace("_", "-").partition(":")
+    if kind != "constant-curvature":
+        return load_chain(name, tip_link, also_known=["constant-curvature"])
+    try:
+        lengths_mm = [float(length) for length in segments.split(",") if segments]
+    except ValueError:
+        lengths_mm = [0.0]
+    if len(lengths_mm) > 8 or not all(0 < length < 1e5 for length in lengths_mm):
+        raise InputError(
+            f"{segments!r} is not up to 8 lengths", "Write it like constant-curvature:60,62.5,64"
+        )
+    return lengths_mm
+
+
+def fit(
+    log: Log, tool: Tool = None, model: Literal["hybrid", "paper"] = "hybrid", source: Source | None = None
+) -> Fit:
+    """Choose a model on the first 80% of the measured rows, score it on the rest, then refit it on all."""
+    history = _history(log)
+    rows = np.flatnonzero(history.measured)
+    late = history.measured & (np.arange(len(log.motors)) >= rows[round(len(rows) * (1 - HELD_OUT_SHARE))])
+    earlier, later = replace(history, measured=history.measured & ~late), replace(history, measured=late)
+    motors = _motors(log, history.motors[rows], tool)
+    scaling = _scaling(history.motors[rows], tool)
+
+    trained: list[tuple[Learned, Training]] = []
+    if model == "paper":
+        start = learning.without_structure(earlier, scaling)
+        trained.append((learning.fit_network(earlier, start, learning.PAPER), learning.PAPER))
+    else:
+        for chain in with_progress(learning.fit_chains(earlier, scaling, tool), "Fitting"):
+            cabled = learning.fit_cables(earlier, chain, log.usual_step_s() or 1.0)
+            trained.append(learning.best_network(earlier, later, cabled))
+    learned, training = min(trained, key=lambda candidate: candidate[0].score(later))
+
+    errors_mm = np.full(len(late), np.nan)
+    errors_mm[rows] = lengths(learned.errors(history))
+    # A tracker that failed for most of the held-out rows must not set their standard.
+    usual_mm = min(np.median(errors_mm[late]), 5 * np.median(errors_mm[earlier.measured]))
+    outliers = errors_mm > GROSS_MEDIANS * max(usual_mm, np.median(errors_mm[rows]), 1e-6)
+    scored = errors_mm[late & ~outliers]
+    if len(scored) < max(3, np.count_nonzero(late) // 4):
+        raise InputError(
+            f"the last fifth of the log is {np.median(errors_mm[late]):.3g} mm from a model of the rest",
+            "Cut the log where the tracker or the tool changed, or record one with 'trocar tendon excite'",
+        )
+    sound = replace(history, measured=history.measured & ~outliers)
+    if model != "paper":
+        learned = learning.refit(sound, learned)
+    learned = learning.fit_network(sound, learned, training)
+
+    parameters = _parameters(log, sound, learned, motors, tool, scored)
+    calibration = Calibration(
+        procedure="tendon",
+        model=model,
+        valid_range={motor.column: [motor.lower, motor.upper] for motor in motors},
+        held_out={
+            "method": "the last fifth of the measured rows, by a model of the rest, without gross outliers",
+            "rows": len(scored),
+            "mean_mm": float(scored.mean()),
+            "rmse_mm": float(np.sqrt(np.mean(scored**2))),
+            "p95_mm": float(np.quantile(scored, 0.95)),
+        },
+        fitted_from=[source or Source(name="arrays", rows=len(late))],
+        parameters=parameters.model_dump(mode="json"),
+    )
+    return Fit(calibration, errors_mm, late, outliers)
+
+
+def _history(log: Log) -> History:
+    rows = np.flatnonzero(np.isfinite(log.motors).all(axis=1) & np.isfinite(log.tips_mm).all(axis=1))
+    if len(rows) < FEWEST_ROWS:
+        raise InputError(
+            f"only {len(rows)} rows have every command and a tip, and {FEWEST_ROWS} are needed",
+            "Record a longer log, for instance of 'trocar tendon excite'",
+        )
+    if size_mm(log.tips_mm[rows]) < 1e-6 or not np.ptp(log.motors[rows], axis=0).any():
+        raise InputError("the tip or the motors mostly stand still", "Check the columns, and the tracker")
+    measured = np.zeros(len(log.motors), dtype=bool)
+    measured[rows[:: -(-len(rows) // MOST_ROWS)]] = True
+    motors = np.asarray(log.motors, dtype=float)
+    return History(motors, log.elapsed_s(log.usual_step_s()), log.tips_mm, measured)
+
+
+def _scaling(positions: Floats, tool: Tool) -> Transmission:
+    low, high = np.percentile(positions, [0.5, 99.5], axis=0)
+    # A motor that barely moved keeps a sensible scale, lest its jitter be taken for its range.
+    least = np.where(tool.slides, 5.0, 0.1) if isinstance(tool, Chain) else np.ptp(positions, axis=0) / 4
+    span = np.maximum((high - low) / 2, least)
+    return Transmission(
+        centre=np.median(positions, axis=0).tolist(), span=np.where(span > 0, span, 1).tolist()
+    )
+
+
+def _motors(log: Log, positions: Floats, tool: Tool) -> list[Motor]:
+    count = positions.shape[1]
+    lower, upper = positions.min(axis=0), positions.max(axis=0)
+    lowest, highest = 2 * lower - upper, 2 * upper - lower
+    names: Sequence[str] = log.motor_names or [f"motor_{number + 1}" for number in range(count)]
+    units: Sequence[str | None] = log.motor_units or [None] * count
+    if isinstance(tool, Chain):
+        if len(tool) != count:
+            raise InputError(f"the log has {count} motors", f"Give one for each of {tool.names}")
+        names, units = log.motor_names or tool.names, ["mm" if slides else "rad" for slides in tool.slides]
+        _check_units(tool, names, *np.percentile(positions, [1, 99], axis=0))
+        # A nominal model holds over the tool's whole range.
+        lowest = np.minimum(lowest, np.maximum(tool.lower, -1e6))
+        highest = np.maximum(highest, np.minimum(tool.upper, 1e6))
+    ranges = np.column_stack([lower, upper, lowest, highest]).tolist()
+    return [
+        Motor(column=name, unit=unit, lower=limits[0], upper=limits[1], lowest=limits[2], highest=limits[3])
+        for name, unit, limits in zip(names, units, ranges, strict=True)
+    ]
+
+
+def _check_units(tool: Chain, names: Sequence[str], low: Floats, high: Floats) -> None:
+    """Degrees overshoot a joint's limits by far, and metres stay within a thousandth of a slide's."""
+    extent = tool.upper - tool.lower
+    beyond = (low < tool.lower - extent / 2) | (high > tool.upper + extent / 2)
+    tiny = (
+        tool.slides & (high > low) & (np.maximum(-low, high) < 2e-3 * np.where(np.isinf(extent), 0, extent))
+    )
+    for motor in np.flatnonzero(beyond | tiny):
+        unit, other = ("mm", "m") if tool.slides[motor] else ("rad", "deg")
+        raise InputError(
+            f"{names[motor]!r} runs from {low[motor]:.3g} to {high[motor]:.3g} {unit}, and the tool's "
+            f"{tool.names[motor]} from {tool.lower[motor]:.3g} to {tool.upper[motor]:.3g}",
+            f"Check the columns' order, or state the unit in the name, as in {tool.names[motor]}_{other}",
+        )
+
+
+def _parameters(
+    log: Log, history: History, learned: Learned, motors: list[Motor], tool: Tool, held_out_mm: Floats
+) -> Parameters:
+    features, size = history.features(learned.transmission), size_mm(history.tips)
+    sigma_mm = max(float(np.median(held_out_mm)) / MEDIAN_PER_SIGMA, 1e-4 * size)
+    moments = features.T @ features / len(features)
+    familiarity = np.linalg.inv(moments + 1e-3 * np.eye(len(moments)))
+    jacobians = locate_tips(learned.chain, learned.drives(features[:: 1 + len(features) // 500]))[1]
+    reach_mm = learning.levers(learned.chain, jacobians, history.tips)[learned.skeleton.cabled].max()
+    drive_of = {owner: drive for drive, owner in enumerate(learned.skeleton.owners.tolist())}
+    conformal = min(1.0, 0.95 * (1 + 1 / len(held_out_mm)))
+    x, y, z = log.tip_names
+    return Parameters(
+        motors=[
+            motor.model_copy(update={"drive": drive_of.get(index)}) for index, motor in enumerate(motors)
+        ],
+        tip_columns=(x, y, z),
+        step_s=log.usual_step_s(),
+        tool=tool.description if isinstance(tool, Chain) else None,
+        chain=learned.chain.description,
+        transmission=learned.transmission,
+        weights=learned.solution.weights.tolist(),
+        layers=[layer.tolist() for layer in learned.network.layers],
+        terms=choose_terms(learned, features, history.tips, sigma_mm),
+        familiarity=(familiarity / np.sum(familiarity * moments)).tolist(),
+        sigma_mm=sigma_mm,
+        radius95_mm=_RADIUS_MARGIN * max(float(np.quantile(held_out_mm, conformal)), sigma_mm),
+        size_mm=size,
+        max_change_mm=max(2 * size, 0.5 * reach_mm, 20 * sigma_mm),
+    )

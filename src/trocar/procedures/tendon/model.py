@@ -1,0 +1,144 @@
+"""The learned kinematics: tip = chain(weights @ features + network(features) + corrections)."""
+
+import copy
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from trocar.core.arrays import Floats, Ints, kernel
+from trocar.core.calibration import Calibration
+from trocar.core.errors import InputError
+from trocar.procedures.tendon.network import Network, backward, forward
+from trocar.procedures.tendon.parameters import Parameters
+from trocar.procedures.tendon.regression import locate_tips
+from trocar.procedures.tendon.transmission import advance, to_motors
+from trocar.robot.chain import Chain, locate
+
+Arrays = tuple[Floats, Floats, Floats, Ints, Floats, Floats, Floats]
+"""A model as kernels take it: chain, features, weights, layer sizes, network, terms and corrections."""
+DRIVE, SOURCE, CENTRE, VARIANCE, MEMORY, FAULT_VARIANCE = range(6)
+
+
+class Response(NamedTuple):
+    tip_mm: Floats
+    jacobian: Floats
+    """3 x motors, in millimetres for each millimetre or radian."""
+    state: Floats
+    """The backlash state after this move, to be given to the next."""
+
+
+class Model:
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = parameters
+        self.chain = Chain(parameters.chain)
+        self.feature_table = parameters.transmission.table()
+        self.weights = np.array(parameters.weights)
+        self.terms = np.array(parameters.terms, dtype=float).reshape(-1, 6)
+        self._motors = len(parameters.motors)
+        self._no_history = np.zeros(len(self.feature_table))
+        self._own(Network([np.array(layer) for layer in parameters.layers]), np.zeros(len(self.terms)))
+
+    @classmethod
+    def from_calibration(cls, calibration: Calibration) -> "Model":
+        return cls(calibration.parameters_as(Parameters))
+
+    def copy(self) -> "Model":
+        """One whose network and corrections can be adapted without touching these."""
+        twin = copy.copy(self)
+        twin._own(Network(self.network.layers), self.corrections.copy())
+        return twin
+
+    def _own(self, network: Network, corrections: Floats) -> None:
+        self.network, self.corrections = network, corrections
+        fixed = self.chain.table, self.feature_table, self.weights, network.sizes
+        self.arrays: Arrays = (*fixed, network.weights, self.terms, corrections)
+
+    def move(self, motors: Floats, state: Floats | None = None, elapsed_s: float = math.inf) -> Response:
+        """The tip and its exact Jacobian once the motors have gone from `state` to these positions."""
+        state = self._no_history if state is None else state
+        if len(motors) != self._motors or len(state) != len(self._no_history):
+            raise InputError(f"the model takes {self._motors} motors", "Give those, and a state from `move`")
+        tip, jacobian, after = np.empty(3), np.empty((3, self._motors)), np.empty(len(state))
+        respond(self.arrays, state, motors, elapsed_s, False, after, tip, jacobian)
+        return Response(tip, jacobian, after)
+
+    def drives(self, features: Floats) -> Floats:
+        """The chain's positions for rows of features, before corrections."""
+        return features @ self.weights.T + self.network.activations(features)[-1]
+
+    def tips(self, features: Floats) -> Floats:
+        """For rows of features, before corrections."""
+        return locate_tips(self.chain, self.drives(features))[0]
+
+
+@kernel(fastmath=True)
+def uncorrected(model: Arrays, features: Floats) -> Floats:
+    """The features, then the network's hidden values, and last the drives' positions before corrections."""
+    _, _, weights, sizes, network, _, _ = model
+    values = np.empty(sizes.sum())
+    for index in range(len(features)):
+        values[index] = features[index]
+    forward(sizes, network, values)
+    for drive in range(len(weights)):
+        total = 0.0
+        for index in range(len(features)):
+            total += weights[drive, index] * features[index]
+        values[drive - len(weights)] += total
+    return values
+
+
+@kernel(inline="always")
+def source_of(terms: Floats, term: int, drives: int) -> int:
+    """Where a term's source is among the values that `uncorrected` gives."""
+    return int(terms[term, SOURCE] if terms[term, SOURCE] >= 0 else terms[term, DRIVE] - drives)
+
+
+@kernel()
+def place(model: Arrays, values: Floats, corrections: Floats, tip: Floats) -> Floats:
+    """Fill `tip` for these values and corrections. Returns the chain's Jacobian."""
+    chain, _, weights, _, _, terms, _ = model
+    count = len(weights)
+    drives, pose, jacobian = values[-count:].copy(), np.empty((4, 4)), np.empty((6, count))
+    for term in range(len(corrections)):
+        source = values[source_of(terms, term, count)] - terms[term, CENTRE]
+        drives[int(terms[term, DRIVE])] += corrections[term] * source
+    locate(chain, drives, pose, jacobian)
+    for axis in range(3):
+        tip[axis] = pose[axis, 3]
+    return jacobian
+
+
+@kernel(fastmath=True)
+def respond(
+    model: Arrays,
+    before: Floats,
+    motors: Floats,
+    elapsed_s: float,
+    engaged: bool,
+    after: Floats,
+    tip: Floats,
+    jacobian: Floats,
+) -> None:
+    """Fill the state `after`, the `tip` and its `jacobian`, which if `engaged` looks past the backlash."""
+    _, table, weights, sizes, network, terms, corrections = model
+    slopes, count = np.empty(len(table)), len(weights)
+    advance(table, before, motors, elapsed_s, after, slopes)
+    values = uncorrected(model, after)
+    by_drive = place(model, values, corrections, tip)
+    by_value, direct = np.empty((3, len(values))), np.zeros((3, len(values)))
+    for axis in range(3):
+        for term in range(len(terms)):
+            share = corrections[term] * by_drive[axis, int(terms[term, DRIVE])]
+            direct[axis, source_of(terms, term, count)] += share
+        for drive in range(count):
+            by_value[axis, drive - count] = by_drive[axis, drive] + direct[axis, drive - count]
+    backward(sizes, network, values, by_value)
+    for axis in range(3):
+        for drive in range(count):
+            share = by_value[axis, drive - count]
+            for index in range(len(table)):
+                direct[axis, index] += share * weights[drive, index]
+        for index in range(len(table)):
+            direct[axis, index] += by_value[axis, index]
+    to_motors(table, slopes, direct, engaged, jacobian)
