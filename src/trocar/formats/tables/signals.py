@@ -11,7 +11,37 @@ from trocar.estimation.signals import Signal
 from trocar.formats.tables.table import Table
 
 _BOOKKEEPING = frozenset(
-    ["frame", "frames", "frame_number", "index", "unnamed", "sample", "samples", "n", "no", "id", "seq", "sequence", "count", "counter", "row", "face", "port", "hour", "minute", "second", "ms", "tools", "markers", "error", "validflag", "ttlin", "ttlout", "mark", "phase"]
+    [
+        "frame",
+        "frames",
+        "frame_number",
+        "index",
+        "unnamed",
+        "sample",
+        "samples",
+        "n",
+        "no",
+        "id",
+        "seq",
+        "sequence",
+        "count",
+        "counter",
+        "row",
+        "face",
+        "port",
+        "hour",
+        "minute",
+        "second",
+        "ms",
+        "tools",
+        "markers",
+        "error",
+        "validflag",
+        "ttlin",
+        "ttlout",
+        "mark",
+        "phase",
+    ]
 )
 _MOST_REPEATED_SHARE = 0.25
 _STRAY_INTERVALS = 5

@@ -1,0 +1,153 @@
+"""`trocar breathing`."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trocar.cli.app import new_app
+from trocar.cli.common import JsonOption, OutputOption, ReportOption, show
+from trocar.core.calibration import Calibration
+from trocar.core.errors import InputError
+from trocar.core.files import refuse_overwriting
+from trocar.formats.tables import table_file, write_table
+from trocar.procedures import breathing
+from trocar.procedures.breathing.forecast import forecast_table
+from trocar.procedures.breathing.parameters import DEFAULT_MODEL, MODELS, Parameters
+from trocar.procedures.breathing.recordings import Sync, blamed_on, read_recording
+from trocar.studies.breathing_reports import fit_report, forecast_report, track_report
+
+app = new_app("Locate a target that moves with breathing.")
+
+TableArgument = Annotated[
+    Path, typer.Argument(metavar="TABLE", help="A table or recording with a time column.")
+]
+SurrogateOption = Annotated[
+    str | None,
+    typer.Option(metavar="COLS", help="A bellows, skin markers, a quaternion, or a raw IMU's six."),
+]
+TargetOption = Annotated[
+    str | None, typer.Option(metavar="COLS", help="True positions; empty where there is none.")
+]
+TargetFileOption = Annotated[
+    Path | None, typer.Option(help="The target's own recording, at its own rate and clock.")
+]
+SyncOption = Annotated[Sync, typer.Option(help="How to align the target file's clock.")]
+MaxLagOption = Annotated[
+    float,
+    typer.Option(
+        "--max-lag", min=0, metavar="S", show_default=False, help="The most that the clocks differ."
+    ),
+]
+ModelOption = Annotated[
+    str | None, typer.Option(help=f"One of: {', '.join(MODELS)}. The first is the default.")
+]
+LatencyOption = Annotated[
+    float,
+    typer.Option("--latency", min=0, metavar="S", help="Estimate the target this far ahead of each sample."),
+]
+KindOption = Annotated[
+    breathing.SurrogateKind | None,
+    typer.Option(help="The surrogate's kind, where its columns do not show it."),
+]
+GyroUnitOption = Annotated[
+    str | None, typer.Option(metavar="UNIT", help="deg/s or rad/s, where the header omits it.")
+]
+SkipNanOption = Annotated[bool, typer.Option("--skip-nan", help="Take a written NaN as a missing sample.")]
+
+
+@app.command(no_args_is_help=True)
+def fit(
+    table: TableArgument,
+    output: OutputOption,
+    surrogate: SurrogateOption = None,
+    target: TargetOption = None,
+    target_file: TargetFileOption = None,
+    sync: SyncOption = Sync.AUTO,
+    max_lag_s: MaxLagOption = math.inf,
+    model: ModelOption = None,
+    latency_s: LatencyOption = 0.0,
+    kind: KindOption = None,
+    gyro_unit: GyroUnitOption = None,
+    skip_nan: SkipNanOption = False,
+    report: ReportOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Calibrate for live use, or for 'track --calibration'."""
+    for written in (output, report):
+        refuse_overwriting(written, table_file(table), target_file and table_file(target_file))
+    recording = read_recording(
+        *(table, surrogate, target),
+        target_file=target_file,
+        sync=sync,
+        max_lag_s=max_lag_s,
+        kind=kind,
+        gyro_unit=gyro_unit,
+        skip_nan=skip_nan,
+    )
+    with blamed_on(table):
+        calibration = recording.fit(model or DEFAULT_MODEL, latency_s)
+    calibration.save(output)
+    show(fit_report(recording, calibration), as_json, report)
+
+
+@app.command(no_args_is_help=True)
+def track(
+    table: TableArgument,
+    output: OutputOption,
+    surrogate: SurrogateOption = None,
+    target: TargetOption = None,
+    target_file: TargetFileOption = None,
+    calibration: Annotated[
+        Path | None, typer.Option(help="Start from this; the target is then optional.")
+    ] = None,
+    sync: SyncOption = Sync.AUTO,
+    max_lag_s: MaxLagOption = math.inf,
+    model: ModelOption = None,
+    latency_s: LatencyOption = 0.0,
+    kind: KindOption = None,
+    gyro_unit: GyroUnitOption = None,
+    skip_nan: SkipNanOption = False,
+    report: ReportOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Estimate the target on every row, from that row's surrogate and earlier rows only."""
+    for written in (output, report):
+        refuse_overwriting(written, table_file(table), target_file and table_file(target_file), calibration)
+    if calibration and (model or latency_s or kind):
+        raise InputError("a calibration settles the model, latency and kind", "Give those options to 'fit'")
+    loaded = Calibration.load(calibration, "breathing") if calibration else None
+    stored = loaded.parameters_as(Parameters) if loaded else None
+    recording = read_recording(
+        *(table, surrogate, target),
+        target_file=target_file,
+        sync=sync,
+        max_lag_s=max_lag_s,
+        kind=kind,
+        gyro_unit=gyro_unit,
+        skip_nan=skip_nan,
+        stored=stored,
+    )
+    with blamed_on(table):
+        estimate = recording.track(loaded, model or DEFAULT_MODEL, latency_s)
+    write_table(output, recording.columns(estimate))
+    show(track_report(recording, estimate, stored.sensor.latency_s if stored else latency_s), as_json, report)
+
+
+@app.command(no_args_is_help=True)
+def forecast(
+    table: TableArgument,
+    output: OutputOption,
+    horizon_s: Annotated[float, typer.Option("--horizon", metavar="S", help="How far ahead of each row.")],
+    columns: Annotated[str | None, typer.Option(metavar="COLS", help="Forecast only these.")] = None,
+    skip_nan: SkipNanOption = False,
+    report: ReportOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Forecast every signal column, from that row and earlier rows only."""
+    for written in (output, report):
+        refuse_overwriting(written, table_file(table))
+    result = forecast_table(table, horizon_s, columns, skip_nan)
+    write_table(output, result.columns)
+    show(forecast_report(result, horizon_s), as_json, report)

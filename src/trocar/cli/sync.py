@@ -1,0 +1,35 @@
+"""`trocar sync`."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trocar.cli.app import new_app
+from trocar.cli.common import JsonOption, show
+from trocar.procedures.breathing.clocks import sync_tables
+from trocar.studies.report import Report
+
+app = new_app()
+
+
+@app.command(no_args_is_help=True)
+def sync(
+    a: Annotated[Path, typer.Argument(metavar="A")],
+    b: Annotated[Path, typer.Argument(metavar="B")],
+    columns_a: Annotated[str | None, typer.Option(metavar="COLS", help="The columns of A that move.")] = None,
+    columns_b: Annotated[str | None, typer.Option(metavar="COLS", help="The columns of B that move.")] = None,
+    tap: Annotated[bool, typer.Option("--tap", help="Align by a knock that both sensors felt.")] = False,
+    max_lag_s: Annotated[
+        float,
+        typer.Option(
+            "--max-lag", min=0, metavar="S", show_default=False, help="The most that the clocks differ."
+        ),
+    ] = math.inf,
+    as_json: JsonOption = False,
+) -> None:
+    """Find the clock offset and drift between two recordings of one motion."""
+    alignment = sync_tables(a, b, columns_a, columns_b, tap=tap, max_lag_s=max_lag_s)
+    meaning = "A(t) matches B(t + lag_s + drift * (t - start_s))."
+    show(Report("Clock alignment", "your data", alignment._asdict(), notes=[meaning]), as_json)

@@ -1,0 +1,87 @@
+"""How the liver moves. x runs along the skin towards the feet, and z out of the body."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from trocar.core.arrays import Floats
+from trocar.estimation.signals import Signal
+
+EXCURSION_MM = np.array([8.10, 0.8, 2.53])
+"""The publication's mean motions from MRI along its two axes; the sideways 0.8 mm is ours."""
+SPEED_MM_S = 3.54
+
+_AXIS_LAG_S = np.array([0.0, 0.1, 0.25])
+_COUGH_MM = np.array([-9.0, 1.0, 4.0])
+
+
+class Style(NamedTuple):
+    depth: float
+    """As a multiple of the publication's breath."""
+    scatter: float
+    """The breath-to-breath SD of depth and duration, as a share."""
+    drift_mm: float
+    """The SD of the resting position's wander over a minute."""
+
+
+STYLES = {
+    "shallow": Style(1.0, 0.10, 0.3),  # The publication calls its volunteers' breathing shallow.
+    "deep": Style(2.5, 0.10, 0.8),
+    "irregular": Style(1.3, 0.30, 1.0),
+}
+
+Motion = Callable[[Floats], Floats]
+"""The displacement in millimetres at each of some times."""
+
+
+class Breaths:
+    """Breath after breath, each with its own duration, shape, and depth on every axis."""
+
+    def __init__(self, style: Style, speed_mm_s: float, rng: np.random.Generator) -> None:
+        self._style, self._rng = style, rng
+        self._period_s = 2 * EXCURSION_MM[0] * style.depth / speed_mm_s
+        self._starts_s = [-self._period_s * (1 + rng.random())]
+        self._rests_mm = [np.zeros(3)]
+        self._depths_mm: list[Floats] = []
+        self._peak_shares: list[float] = []
+
+    def __call__(self, time_s: Floats) -> Floats:
+        while self._starts_s[-1] <= time_s.max():
+            self._add_breath()
+        first = max(int(np.searchsorted(self._starts_s, time_s.min() - _AXIS_LAG_S.max())) - 1, 0)
+        starts_s, rests_mm = np.array(self._starts_s[first:]), np.array(self._rests_mm[first:])
+        lagged_s, axis = time_s[:, None] - _AXIS_LAG_S, np.arange(3)
+        breath = np.searchsorted(starts_s, lagged_s, side="right") - 1
+        share = (lagged_s - starts_s[breath]) / np.diff(starts_s)[breath]
+        peak = np.array(self._peak_shares[first:])[breath]
+        # Lujan's even power of a cosine, skewed so that breathing in is quicker than breathing out.
+        shape = np.sin(np.pi / 2 * np.where(share < peak, share / peak, (1 - share) / (1 - peak))) ** 4
+        rest_mm = rests_mm[breath, axis] * (1 - share) + rests_mm[breath + 1, axis] * share
+        moved_mm: Floats = rest_mm + np.array(self._depths_mm[first:])[breath, axis] * shape
+        return moved_mm
+
+    def _add_breath(self) -> None:
+        style, rng = self._style, self._rng
+        duration_s = self._period_s * float(np.exp(rng.normal(0, style.scatter)))
+        own_per_axis = np.exp(rng.normal(0, style.scatter) + rng.normal(0, style.scatter / 2, 3))
+        self._depths_mm.append(EXCURSION_MM * style.depth * own_per_axis)
+        self._peak_shares.append(rng.uniform(0.40, 0.48))
+        self._starts_s.append(self._starts_s[-1] + duration_s)
+        wander_mm = rng.normal(0, style.drift_mm * np.sqrt(duration_s / 60), 3) * (1.0, 0.3, 0.5)
+        self._rests_mm.append(self._rests_mm[-1] * np.exp(-duration_s / 300) + wander_mm)
+
+
+def replayed(trace_mm: Signal) -> Motion:
+    """A measured trace of x, y and z, played forwards and then backwards for as long as is needed."""
+    trace_mm = trace_mm.without_missing()
+    span_s = trace_mm.span_s
+    return lambda time_s: trace_mm.at(trace_mm.time_s[-1] - np.abs(time_s % (2 * span_s) - span_s), np.inf)
+
+
+def cough_mm(since_s: Floats) -> Floats:
+    """Three quick thrusts of the diaphragm."""
+    thrusts = sum(
+        size * np.exp(-(((since_s - at_s) / 0.09) ** 2)) for at_s, size in ((0.3, 1), (0.7, 0.8), (1.1, 0.5))
+    )
+    return np.outer(thrusts, _COUGH_MM)

@@ -1,0 +1,105 @@
+"""The bench as a live device, with faults."""
+
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from trocar.core.arrays import Floats
+from trocar.core.device import Commands
+from trocar.core.errors import unknown_name
+from trocar.core.guide import Reading
+from trocar.core.samples import Sample
+from trocar.phantoms.breathing.bench import STEP_S, Bench
+from trocar.phantoms.breathing.liver import cough_mm
+
+_STRETCH_S = 0.1
+_TRACKER_DELAY_S = 0.03
+_APNOEA_S, _OUTAGE_S, _DEEP_S = 15.0, 3.0, 10.0
+_SLIP_RAD = np.radians([3.0, 5.0, 0.0])
+
+
+class BreathingPhantom:
+    """Carries on from wherever the bench has got to, and calls that moment zero."""
+
+    faults: Mapping[str, str] = MappingProxyType(
+        {
+            "cough": "Cough",
+            "apnoea": "Apnoea",
+            "deep": "Deep breaths",
+            "slip": "Sensor slips",
+            "silence": "Sensor falls silent",
+            "freeze": "Sensor freezes",
+        }
+    )
+    controls: Mapping[str, str] = MappingProxyType({})
+
+    def __init__(self, bench: Bench, fix_interval_s: float = 10.0) -> None:
+        self._bench, self._fix_interval_s = bench, fix_interval_s
+        self._healthy, bench.motion = bench.motion, self._motion
+        self._began_s: dict[str, list[float]] = {fault: [] for fault in self.faults}
+        self._start_s = float(bench.advance(STEP_S).time_s[0]) + STEP_S
+        self._rows: deque[tuple[float, Floats, Floats, Floats]] = deque()
+        self._fixes: deque[Sample] = deque()
+        self._next_fix_s = 0.0
+        self._quaternion, self._true_mm = np.eye(4)[0], bench.rest_mm
+
+    def read(self, now: float) -> Sequence[Sample]:
+        samples = []
+        while (row := self._next_row())[0] <= now + 1e-9:
+            time_s, quaternion, tracker_mm, self._true_mm = self._rows.popleft()
+            if not self._lasts("freeze", time_s, 2 * _OUTAGE_S):
+                self._quaternion = quaternion
+            if not self._lasts("silence", time_s, _OUTAGE_S):
+                samples.append(Sample("surrogate", time_s, self._quaternion))
+            if row[0] >= self._next_fix_s and math.isfinite(tracker_mm[0]):
+                self._fixes.append(Sample("fix", time_s, tracker_mm))
+                self._next_fix_s += self._fix_interval_s
+        while self._fixes and self._fixes[0].time_s + _TRACKER_DELAY_S <= now:
+            samples.append(self._fixes.popleft())
+        return samples
+
+    def write(self, now: float, commands: Commands) -> None:
+        """The guide only advises, so nothing here obeys it."""
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+    def inject(self, now: float, fault: str) -> None:
+        if fault not in self.faults:
+            raise unknown_name("fault", fault, self.faults)
+        # Rows are made a stretch ahead, so a fault starts after those.
+        self._began_s[fault].append(self._start_s + now + _STRETCH_S + 3 * STEP_S)
+        if fault == "slip":
+            self._bench.slip_rad = self._bench.slip_rad + _SLIP_RAD
+
+    def operate(self, now: float, control: str, value: Any) -> None:
+        raise unknown_name("control", control, self.controls)
+
+    def truth(self) -> Mapping[str, Reading]:
+        return {"target_mm": self._true_mm}
+
+    def _next_row(self) -> tuple[float, Floats, Floats, Floats]:
+        if not self._rows:
+            made = self._bench.advance(_STRETCH_S)
+            time_s = np.round(made.time_s - self._start_s, 6).tolist()
+            self._rows.extend(zip(time_s, made.quaternion, made.tracker_mm, made.true_mm, strict=True))
+        return self._rows[0]
+
+    def _lasts(self, fault: str, time_s: float, duration_s: float) -> bool:
+        return any(
+            0 <= time_s + self._start_s - began_s < duration_s for began_s in self._began_s[fault][-2:]
+        )
+
+    def _motion(self, time_s: Floats) -> Floats:
+        moved_mm = self._healthy(time_s)
+        for fault, duration_s, change in (("apnoea", _APNOEA_S, -1.0), ("deep", _DEEP_S, 1.3)):
+            for began_s in self._began_s[fault][-1:]:
+                eased = np.clip(np.minimum(time_s - began_s, began_s + duration_s - time_s) / 2, 0, 1)
+                moved_mm = moved_mm * (1 + change * np.sin(np.pi / 2 * eased) ** 2)[:, None]
+        for began_s in self._began_s["cough"][-3:]:
+            moved_mm = moved_mm + cough_mm(time_s - began_s)
+        return moved_mm

@@ -1,0 +1,24 @@
+"""A minute of calibration with the tracker, then guidance with one fix every ten seconds."""
+
+from trocar.core.calibration import Source
+from trocar.phantoms import Rehearsal
+from trocar.phantoms.breathing.bench import Bench, Setup
+from trocar.phantoms.breathing.phantom import BreathingPhantom
+from trocar.procedures.breathing import Signal, SurrogateKind, fit
+
+_CALIBRATION_S = 60.0
+_ENTRY_MM = [10.0, 45.0, 0.0]
+
+
+def rehearsal(seed: int, setup: Setup | None = None, fix_interval_s: float = 10.0) -> Rehearsal:
+    bench = Bench(setup or Setup(), seed)
+    recorded = bench.advance(_CALIBRATION_S)
+    calibration = fit(
+        Signal(recorded.time_s, recorded.quaternion),
+        Signal(recorded.time_s, recorded.tracker_mm),
+        kind=SurrogateKind.QUATERNION,
+        surrogate_columns=["qw", "qx", "qy", "qz"],
+        target_columns=["x_mm", "y_mm", "z_mm"],
+        sources=[Source(name="simulated bench", rows=len(recorded.time_s))],
+    )
+    return Rehearsal(BreathingPhantom(bench, fix_interval_s), calibration, {"entry_mm": _ENTRY_MM})

@@ -1,0 +1,9 @@
+"""Locate a target that moves with breathing from a surrogate. See docs/breathing.md."""
+
+from trocar.estimation.forecasting import Forecaster
+from trocar.estimation.signals import Signal
+from trocar.procedures.breathing.fitting import fit, track
+from trocar.procedures.breathing.surrogates import SurrogateKind
+from trocar.procedures.breathing.tracker import Track, Tracker
+
+__all__ = ["Forecaster", "Signal", "SurrogateKind", "Track", "Tracker", "fit", "track"]

@@ -1,0 +1,125 @@
+"""The surrogate's channels as the few causal features that every model is built on.
+
+The channels are first projected onto the *breath*, the mix of them that follows the target best, and up to
+four *sides*, the main ways in which they vary besides. The breath has mean 0 and SD 1 over the calibration,
+and rises on inhalation. Its features come from filters in continuous time, so any sampling rate serves.
+"""
+
+import math
+
+import numpy as np
+
+from trocar.core.arrays import Floats, kernel
+from trocar.core.errors import InputError
+from trocar.core.validation import Schema
+from trocar.estimation.signals import Signal, detrended, principal_axes
+
+ONE, BREATH, RATE, LAG, LONG_LAG, BASELINE, SQUARE, LOOP, SWING, SETTLING, SIDES = range(11)
+"""Columns of the features. From SIDES on, each side has its level and its rate."""
+
+RATE_S = 0.2
+"""The RATE feature is about this many seconds of the breath's change."""
+
+_MOST_SIDES = 4
+_SMOOTH_S, _LAG_S, _LONG_LAG_S, _BASELINE_S = 0.05, 0.6, 1.8, 15.0
+_BASELINE_DOUBT = 0.3  # The share of the surrogate's own drift that the target is not expected to follow.
+_BEND_LIMIT = 2.0  # SDs. Beyond this the model goes on straight, since a parabola extrapolates badly.
+_GAP_S = 1.5
+
+
+class Projection(Schema):
+    centre: list[float]
+    axes: list[list[float]]
+    """One row for the breath, then one for each side."""
+
+    @classmethod
+    def fit(cls, channels: Signal, target_mm: Floats) -> "Projection":
+        """From channels and target at the same times."""
+        spread = channels.values.std(axis=0)
+        moving = spread > 1e-9 * np.abs(channels.values).max(axis=0)
+        if not moving.any():
+            raise InputError("the surrogate is constant", "Choose columns that move with breathing")
+        scale = np.where(moving, 1 / np.where(moving, spread, 1), 0)
+        standard = (channels.values - channels.values.mean(axis=0)) * scale
+        motion = detrended(Signal(channels.time_s, target_mm))
+        main = motion @ principal_axes(motion)[:, 0]
+        correlation = standard.T @ main / max(np.linalg.norm(main) * math.sqrt(len(main)), 1e-300)
+        mix = np.copysign(np.abs(correlation) + 1e-6, correlation) / (1.02 - correlation**2) * moving
+        mix /= (standard @ mix).std()
+        # People rest longer breathed out than in, which tells the two ends apart.
+        mix *= math.copysign(1, np.mean((standard @ mix) ** 3))
+        rest = np.eye(len(mix)) - np.outer(mix, standard.T @ (standard @ mix) / len(standard))
+        sides = rest @ principal_axes(standard @ rest)[:, : min(_MOST_SIDES, moving.sum() - 1)]
+        axes = np.column_stack([mix, sides]).T * scale
+        return cls(centre=channels.values.mean(axis=0).tolist(), axes=axes.tolist())
+
+
+class FeatureFilter:
+    def __init__(self, projection: Projection) -> None:
+        self._centre, self._axes = np.array(projection.centre), np.array(projection.axes)
+        self.size = SIDES + 2 * (len(self._axes) - 1)
+        self._clock = np.full(2, -np.inf)
+        self._state = np.zeros((len(self._axes), 8))
+
+    def run(self, time_s: Floats, channels: Floats) -> Floats:
+        """A row of features for each row of channels; NaN for NaN."""
+        features = np.empty((len(time_s), self.size))
+        _run(self._centre, self._axes, self._clock, self._state, time_s, channels, features)
+        return features
+
+
+@kernel(inline="always")
+def _low_pass(state: float, before: float, after: float, steps: float) -> float:
+    """A first-order lag over `steps` time constants, exact for an input that is straight between samples."""
+    faded = -math.expm1(-steps)
+    return state + faded * (before - state) + (1 - faded / steps) * (after - before)
+
+
+@kernel()
+def _run(
+    centre: Floats, axes: Floats, clock: Floats, states: Floats, time_s: Floats, channels: Floats, out: Floats
+) -> None:
+    for row in range(len(time_s)):
+        if not math.isfinite(channels[row].sum()):
+            out[row] = np.nan
+            continue
+        elapsed_s, clock[0] = time_s[row] - clock[0], time_s[row]
+        if elapsed_s > _GAP_S:
+            clock[1] = time_s[row]
+        for axis in range(len(axes)):
+            raw = 0.0
+            for column in range(len(centre)):
+                raw += axes[axis, column] * (channels[row, column] - centre[column])
+            state = states[axis]
+            if elapsed_s > _GAP_S:
+                state[:7] = raw
+            else:
+                # Smoothing twice and extrapolating removes noise without delaying a steady motion.
+                once = _low_pass(state[1], state[0], raw, elapsed_s / _SMOOTH_S)
+                twice = _low_pass(state[2], state[1], once, elapsed_s / _SMOOTH_S)
+                smooth = 2 * once - twice
+                state[4] = _low_pass(state[4], state[3], smooth, elapsed_s / RATE_S)
+                if axis == 0:
+                    state[5] = _low_pass(state[5], state[3], smooth, elapsed_s / _LAG_S)
+                    state[6] = _low_pass(state[6], state[3], smooth, elapsed_s / _LONG_LAG_S)
+                    state[7] = _low_pass(state[7], state[3], smooth, elapsed_s / _BASELINE_S)
+                state[0], state[1], state[2], state[3] = raw, once, twice, smooth
+            if axis:
+                out[row, SIDES + 2 * axis - 2], out[row, SIDES + 2 * axis - 1] = state[3], state[3] - state[4]
+        breath, recent, lagged, long_lagged, baseline = states[0, 3:]
+        bend = min(max(breath - baseline, -_BEND_LIMIT), _BEND_LIMIT)
+        out[row, ONE] = 1.0
+        out[row, BREATH] = breath - _BASELINE_DOUBT * baseline
+        out[row, RATE] = breath - recent
+        out[row, LAG] = recent - lagged
+        out[row, LONG_LAG] = lagged - long_lagged
+        out[row, BASELINE] = baseline
+        out[row, SQUARE] = bend**2 - 1
+        out[row, LOOP] = bend * (breath - recent)
+        out[row, SWING] = breath - baseline
+        out[row, SETTLING] = math.exp(-(time_s[row] - clock[1]) / _LAG_S)
+
+
+def levels(features: Floats) -> Floats:
+    """The breath and the sides as they are now, with no memory."""
+    return np.column_stack([features[:, SWING] + features[:, BASELINE], features[:, SIDES::2]])

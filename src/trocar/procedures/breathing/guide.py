@@ -1,0 +1,191 @@
+"""The live behaviour: where the target is, how to aim at it, and when to insert."""
+
+import math
+from collections import deque
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from trocar.core.alarms import Alarm, Severity
+from trocar.core.calibration import Calibration
+from trocar.core.errors import InputError
+from trocar.core.estimate import Estimate
+from trocar.core.guide import Decision, Inputs, Reading
+from trocar.core.ports import OFF, ON, Input, Output
+from trocar.core.samples import Kind, Sample
+from trocar.core.states import State
+from trocar.core.validation import Schema, validated
+from trocar.procedures.breathing.cycle import Cycle
+from trocar.procedures.breathing.needle import needle_path, no_path
+from trocar.procedures.breathing.parameters import Parameters
+from trocar.procedures.breathing.tracker import MAX_FIX_DELAY_S, Tracker
+
+_MIN_AGE_S, _AGE_INTERVALS = 0.15, 3
+_FROZEN_S = 3.0
+_WINDOW_SHARE = 0.25  # The gate opens only within this share of a breath from its end.
+_REOPEN_SHARE = 0.85  # It opens inside its limits and closes at them, so that it does not flicker.
+_AGREEING_S = 3.0
+
+_BAD_ENTRY = Alarm(Severity.NOTICE, "entry", "The entry point was not three numbers", "Set it again")
+
+
+class Settings(Schema):
+    entry_mm: tuple[float, float, float] | None = None
+    """Where the needle meets the skin, in the target's frame."""
+    tolerance_mm: Annotated[float, Field(gt=0)] = 5.0
+    """The gate opens only while the whole 95% sphere lies within this distance of the aim."""
+    gate_at: Literal["exhale", "inhale"] = "exhale"
+    tick_s: Annotated[float, Field(ge=0.001, le=0.1)] = 0.01
+
+
+def build(calibration: Calibration, settings: Settings) -> "BreathingGuide":
+    parameters = calibration.parameters_as(Parameters)
+    if len(parameters.target_columns) != 3:
+        cause = f"the calibration's target has {len(parameters.target_columns)} column(s)"
+        raise InputError(cause, "Fit it to x, y and z for live use")
+    warm = Tracker(parameters)
+    warm.fix(0.0, np.zeros(3))
+    warm.update(0.0, np.eye(len(parameters.sensor.columns))[0])
+    return BreathingGuide(parameters, settings)
+
+
+class BreathingGuide:
+    def __init__(self, parameters: Parameters, settings: Settings) -> None:
+        sensor = parameters.sensor
+        self.tick_s = settings.tick_s
+        self.inputs = (
+            Input(
+                name="surrogate",
+                kind=sensor.kind.port_kind,
+                size=len(sensor.columns),
+                max_age_s=max(_MIN_AGE_S, _AGE_INTERVALS * sensor.interval_s),
+                min_rate_hz=0.5 / sensor.interval_s,
+                frozen_after_s=_FROZEN_S,
+            ),
+            Input(name="fix", kind=Kind.POINT, required=False, frozen_after_s=0.0),
+        )
+        self.outputs = (
+            Output(name="target", kind=Kind.POINT, required=False),
+            Output(name="gate", kind=Kind.SWITCH, required=False, safe=OFF),
+        )
+        self._settings = settings
+        self._pattern = parameters.pattern
+        self._latency_s = sensor.latency_s
+        self._tracker = Tracker(parameters)
+        self._cycle = Cycle(parameters.pattern)
+        self._recent: deque[tuple[float, list[float], float]] = deque()
+        self._extreme_mm: list[float] | None = None
+        self._aim_mm: list[float] | None = None
+        self._agreeing_since_s = math.inf
+        self._bad_entry = self._open = False
+
+    def step(self, now: float, inputs: Inputs) -> Decision:
+        for action in inputs.actions:
+            if action.name == "entry":
+                self._set_entry(action.value)
+        for sample in inputs.new.get("fix", ()):
+            self._take_fix(sample)
+        for sample in inputs.new.get("surrogate", ()):
+            self._take_surrogate(sample)
+
+        troubles = self._cycle.alarms
+        alarms = [*troubles, _BAD_ENTRY] if self._bad_entry else troubles
+        if "surrogate" not in inputs.latest:
+            return self._without_target("The surrogate is not arriving", alarms)
+        if not self._recent or now - (self._recent[-1][0] - self._latency_s) > self.inputs[0].max_age_s:
+            return self._without_target("The surrogate's samples are unusable, or too few so far", alarms)
+        if troubles and troubles[0].severity >= Severity.PAUSE:
+            return self._without_target(troubles[0].cause, alarms)
+
+        _, target_mm, radius_mm = self._recent[-1]
+        reason = troubles[0].cause if troubles else self._reason_to_wait(target_mm, radius_mm)
+        if not reason and inputs.state is not State.ENABLED:
+            reason = "Guidance is not enabled"
+        self._open = not reason
+        entry_mm, phase = self._settings.entry_mm, self._cycle.phase
+        axes = zip(target_mm, self._pattern.centre_mm, self._pattern.axis, strict=True)
+        along_mm = sum((value - centre) * axis for value, centre, axis in axes)
+        position_mm = np.array(target_mm)
+        readings: dict[str, Reading] = {
+            "target_mm": Estimate.within(position_mm, radius_mm),
+            "excursion_mm": Estimate.between(along_mm, along_mm - radius_mm, along_mm + radius_mm),
+            "phase": phase,
+            "breathing": "unknown" if phase is None else "exhaling" if phase < 0.5 else "inhaling",
+            "breaths_per_min": None if phase is None else 60 / self._cycle.period_s,
+            **(needle_path(entry_mm, target_mm, radius_mm) if entry_mm else no_path("No entry point is set")),
+            **self._gate_readings(reason or "The target is at the aim"),
+        }
+        return Decision(readings, {"target": position_mm, "gate": ON if self._open else OFF}, alarms)
+
+    def _set_entry(self, value: object) -> None:
+        try:
+            self._settings = validated(Settings, {**self._settings.model_dump(), "entry_mm": value})
+            self._bad_entry = False
+        except InputError:
+            self._bad_entry = True
+
+    def _take_surrogate(self, sample: Sample) -> None:
+        estimate = self._tracker.update(sample.time_s, sample.value)
+        if estimate.radius95 is None:
+            return
+        target_mm = np.asarray(estimate.value).tolist()
+        self._recent.append((sample.time_s + self._latency_s, target_mm, estimate.radius95))
+        while self._recent[0][0] < sample.time_s - MAX_FIX_DELAY_S:
+            self._recent.popleft()
+
+        cycle, at_inhale = self._cycle, self._settings.gate_at == "inhale"
+        before = cycle.peaks if at_inhale else cycle.rests
+        cycle.update(sample.time_s, self._tracker.features)
+        if (cycle.peaks if at_inhale else cycle.rests) > before:
+            self._aim_mm = self._extreme_mm
+        elif cycle.at_extreme and cycle.inhaling == at_inhale:
+            self._extreme_mm = target_mm
+
+    def _take_fix(self, sample: Sample) -> None:
+        self._tracker.fix(sample.time_s, sample.value)
+        estimate_mm = next((mm for time_s, mm, _ in reversed(self._recent) if time_s <= sample.time_s), None)
+        if estimate_mm is None:
+            return
+        if math.dist(estimate_mm, np.asarray(sample.value).tolist()) > self._settings.tolerance_mm / 3:
+            self._agreeing_since_s = math.inf
+            return
+        # A wrong model crosses the truth twice in every breath, so one agreeing fix proves nothing.
+        self._agreeing_since_s = min(self._agreeing_since_s, sample.time_s)
+        if sample.time_s - self._agreeing_since_s >= _AGREEING_S:
+            self._cycle.confirm()
+
+    def _reason_to_wait(self, target_mm: list[float], radius_mm: float) -> str:
+        spare_mm = self._settings.tolerance_mm - radius_mm
+        if spare_mm <= 0:
+            return "The target is too uncertain: take a fix"
+        if self._aim_mm is None:
+            return "Watching the first breath"
+        breath_mm = (self._pattern.peak - self._pattern.rest) * self._pattern.mm_per_unit
+        limit_mm = min(spare_mm, _WINDOW_SHARE * breath_mm) * (1.0 if self._open else _REOPEN_SHARE)
+        if math.dist(target_mm, self._aim_mm) > limit_mm:
+            return f"Waiting for the end of {self._settings.gate_at.removesuffix('e')}ation"
+        return ""
+
+    def _without_target(self, reason: str, alarms: list[Alarm]) -> Decision:
+        self._open = False
+        readings: dict[str, Reading] = {
+            "target_mm": Estimate.withheld(reason),
+            "excursion_mm": Estimate.withheld(reason),
+            "phase": None,
+            "breathing": "unknown",
+            "breaths_per_min": None,
+            **no_path(reason),
+            **self._gate_readings(reason),
+        }
+        return Decision(readings, alarms=alarms)
+
+    def _gate_readings(self, reason: str) -> dict[str, Reading]:
+        entry_mm = self._settings.entry_mm
+        return {
+            "gate": self._open,
+            "gate_reason": reason,
+            "entry_mm": None if entry_mm is None else np.array(entry_mm),
+            "aim_mm": None if self._aim_mm is None else np.array(self._aim_mm),
+            "tolerance_mm": self._settings.tolerance_mm,
+        }

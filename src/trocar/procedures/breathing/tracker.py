@@ -1,0 +1,165 @@
+"""The estimator that the guide, the batch commands and the studies all run."""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trocar.core.arrays import Floats, Ints, kernel
+from trocar.core.calibration import Calibration
+from trocar.core.errors import InputError
+from trocar.core.estimate import Estimate
+from trocar.estimation.forecasting import Forecaster
+from trocar.estimation.signals import Signal
+from trocar.procedures.breathing import features as f
+from trocar.procedures.breathing.model import Pairs
+from trocar.procedures.breathing.parameters import Parameters, Sensor
+from trocar.procedures.breathing.surrogates import Conditioner
+
+FIX_SPACING_S = 0.095
+"""Fixes closer than this repeat each other's error, so the later one is passed over."""
+MAX_FIX_DELAY_S = 10.0
+_MAX_GAP_S = 1.5
+
+
+class Track(NamedTuple):
+    """One row per surrogate row, NaN where there is no estimate."""
+
+    position_mm: Floats
+    radius95_mm: Floats
+
+
+class FrontEnd:
+    """From raw surrogate rows to clean channels, forecast across the sensor's latency."""
+
+    def __init__(self, sensor: Sensor) -> None:
+        self._conditioner = Conditioner(sensor.kind, len(sensor.columns), sensor.interval_s)
+        self._latency_s = sensor.latency_s
+        self._forecaster: Forecaster | None = None
+
+    def run(self, surrogate: Signal) -> Signal:
+        """The result is stamped with the times that it speaks of."""
+        channels = self._conditioner.run(*surrogate)
+        if not self._latency_s:
+            return Signal(surrogate.time_s, channels)
+        self._forecaster = self._forecaster or Forecaster(channels.shape[1], self._latency_s)
+        return Signal(surrogate.time_s + self._latency_s, self._forecaster.run(surrogate.time_s, channels)[0])
+
+
+class Tracker:
+    """Give it surrogate rows in order, one at a time or in batches, and true positions whenever they come."""
+
+    def __init__(self, calibration: Calibration | Parameters) -> None:
+        stored = (
+            calibration.parameters_as(Parameters) if isinstance(calibration, Calibration) else calibration
+        )
+        self.parameters = stored
+        self._front_end = FrontEnd(stored.sensor)
+        self._filter = f.FeatureFilter(stored.projection)
+        self._model = stored.correspondence.build()
+        self._limits = stored.pattern.low[0], stored.pattern.high[0], stored.pattern.mm_per_unit
+        self._history: deque[Signal] = deque()
+        self._now_s = self._last_fix_s = -math.inf
+        axes = len(stored.target_columns)
+        self._waiting = Signal(np.empty(0), np.empty((0, axes)))
+        self._no_fixes = (
+            Pairs(np.empty(0), np.empty((0, self._filter.size)), np.empty((0, axes))),
+            np.empty(0, int),
+        )
+
+    @property
+    def features(self) -> Sequence[float]:
+        """Those of the newest row."""
+        newest: list[float] = self._history[-1].values[-1].tolist()
+        return newest
+
+    def update(self, time_s: float, surrogate: ArrayLike) -> Estimate:
+        """Where the target is at this sample's time plus the calibration's latency."""
+        row = np.array(surrogate, dtype=np.float64).reshape(1, -1)
+        position_mm, radius95_mm = self.run(Signal(np.array([time_s], dtype=np.float64), row))
+        if math.isnan(radius95_mm[0]):
+            return Estimate.withheld("The surrogate's sample was unusable, or the forecast is still learning")
+        return Estimate.within(position_mm[0], float(radius95_mm[0]))
+
+    def fix(self, time_s: float, position_mm: ArrayLike) -> None:
+        """A true position, stamped with when it was measured. It may come up to ten seconds late."""
+        self.add_fixes(Signal.checked([time_s], np.reshape(position_mm, (1, -1)), "fix"))
+
+    def add_fixes(self, fixes: Signal) -> None:
+        """Each waits until the surrogate has passed its time, so it never informs its own row."""
+        if fixes.values.shape[1] != self._waiting.values.shape[1]:
+            cause = f"the target has {fixes.values.shape[1]} columns"
+            raise InputError(cause, f"Give the calibration's: {', '.join(self.parameters.target_columns)}")
+        fixes = spaced(fixes.without_missing(), self._last_fix_s)
+        if len(fixes.time_s):
+            self._last_fix_s = fixes.time_s[-1]
+            self._waiting = _joined([self._waiting, fixes])
+
+    def run(self, surrogate: Signal) -> Track:
+        if surrogate.values.shape[1] != len(self.parameters.sensor.columns):
+            cause = f"the surrogate has {surrogate.values.shape[1]} columns"
+            raise InputError(cause, f"Give the calibration's: {', '.join(self.parameters.sensor.columns)}")
+        if not self._now_s < surrogate.time_s[0] < math.inf:
+            raise InputError("the surrogate's time does not advance", "Give its samples in order")
+        previous_s, self._now_s = self._now_s, surrogate.time_s[-1]
+        time_s, channels = self._front_end.run(surrogate)
+        features = self._filter.run(time_s, channels)
+        self._history.append(Signal(time_s, features))
+        position_mm, radius95_mm = self._model.run(
+            time_s, features, *self._due_fixes(previous_s, surrogate.time_s)
+        )
+        _widen_beyond_range(features, *self._limits, radius95_mm)
+        while self._history[0].time_s[-1] < self._now_s - MAX_FIX_DELAY_S:
+            self._history.popleft()
+        return Track(position_mm, radius95_mm)
+
+    def _due_fixes(self, previous_s: float, time_s: Floats) -> tuple[Pairs, Ints]:
+        if not len(self._waiting.time_s) or self._waiting.time_s[0] > self._now_s:
+            return self._no_fixes
+        count = int(self._waiting.time_s.searchsorted(self._now_s, side="right"))
+        due, self._waiting = self._waiting.rows(slice(count)), self._waiting.rows(slice(count, None))
+        needed = []
+        for chunk in reversed(self._history):
+            needed.append(chunk)
+            if chunk.time_s[0] <= due.time_s[0]:
+                break
+        pairs = paired(_joined(needed[::-1]), due)
+        return pairs, time_s.searchsorted(pairs.time_s) + (pairs.time_s > previous_s)
+
+
+def paired(signal: Signal, fixes: Signal) -> Pairs:
+    """The fixes at whose times the signal is known, with its values there."""
+    values = signal.at(fixes.time_s, _MAX_GAP_S)
+    return Pairs(fixes.time_s, values, fixes.values).rows(
+        np.flatnonzero(Signal(fixes.time_s, values).present)
+    )
+
+
+def spaced(fixes: Signal, after_s: float = -math.inf) -> Signal:
+    return fixes.rows(_spaced_rows(fixes.time_s, after_s))
+
+
+def _joined(signals: Sequence[Signal]) -> Signal:
+    return signals[0] if len(signals) == 1 else Signal(*map(np.concatenate, zip(*signals, strict=True)))
+
+
+@kernel()
+def _spaced_rows(time_s: Floats, after_s: float) -> Ints:
+    rows, count = np.empty(len(time_s), np.int64), 0
+    for row in range(len(time_s)):
+        if time_s[row] >= after_s + FIX_SPACING_S:
+            rows[count], count, after_s = row, count + 1, time_s[row]
+    return rows[:count]
+
+
+@kernel()
+def _widen_beyond_range(
+    features: Floats, low: float, high: float, mm_per_unit: float, radius_mm: Floats
+) -> None:
+    """Nothing vouches for the part of a breath that goes beyond the calibration's."""
+    for row in range(len(radius_mm)):
+        breath = features[row, f.SWING] + features[row, f.BASELINE]
+        radius_mm[row] = math.hypot(radius_mm[row], max(low - breath, breath - high, 0.0) * mm_per_unit)

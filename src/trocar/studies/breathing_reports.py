@@ -1,0 +1,115 @@
+"""What `trocar breathing` says of a user's own recording."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from trocar.core.calibration import Calibration
+from trocar.estimation.signals import Signal, principal_axes
+from trocar.procedures.breathing import Track, track
+from trocar.procedures.breathing.forecast import Forecast
+from trocar.procedures.breathing.parameters import Parameters
+from trocar.procedures.breathing.recordings import Recording
+from trocar.procedures.breathing.tracker import paired
+from trocar.studies.report import Plot, Report
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_PLOTTED_S = 180.0
+_CAPTION = "The estimate with its 95% band, and the true positions, along the main axis of motion."
+
+
+def fit_report(recording: Recording, calibration: Calibration) -> Report:
+    held_out = dict(calibration.held_out)
+    notes = [f"Held out: {held_out.pop('method')}.", *recording.notes]
+    if held_out["rmse_mm"] > 0.7 * held_out["target_spread_mm"]:
+        notes.insert(
+            0, "The surrogate explains little of the target's motion. Check the columns and the clocks."
+        )
+    stored = calibration.parameters_as(Parameters)
+
+    def draw(figure: "Figure") -> None:
+        if recording.target_mm is not None:
+            fixes = recording.target_mm.without_missing()
+            early = fixes.rows(slice(len(fixes.time_s) * 2 // 3))
+            options: dict[str, Any] = {"kind": recording.kind, "model": calibration.model}
+            estimate = track(recording.surrogate, early, latency_s=stored.sensor.latency_s, **options)
+            draw_track(figure, _stamped(recording.surrogate, estimate, stored.sensor.latency_s), fixes)
+            figure.axes[0].axvspan(early.time_s[-1], fixes.time_s[-1], color="0.93", zorder=0)
+
+    figures = {
+        "model": calibration.model,
+        "surrogate": f"{recording.kind} ({', '.join(recording.surrogate_columns)})",
+        **_clock_figures(recording),
+        "breaths_per_min": 60 / stored.pattern.period_s,
+        **{f"held_out_{name}": value for name, value in held_out.items()},
+    }
+    plot = Plot(f"{_CAPTION} It was given none of those in the grey part.", draw)
+    return Report("Breathing calibration", "your data", figures, notes=notes, plots=[plot])
+
+
+def track_report(recording: Recording, estimate: Track, latency_s: float) -> Report:
+    stamped = _stamped(recording.surrogate, estimate, latency_s)
+    figures = {**_clock_figures(recording), **_scores(stamped, recording.target_mm)}
+    plot = Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=recording.target_mm))
+    notes = ["Each true position is compared with the estimate that was made before it was known."]
+    notes = [*(notes if "rmse_mm" in figures else []), *recording.notes]
+    return Report("Breathing track", "your data", figures, notes=notes, plots=[plot])
+
+
+def forecast_report(forecast: Forecast, horizon_s: float) -> Report:
+    stamped = _stamped(forecast.lengths, Track(forecast.lengths_ahead, forecast.radius95_mm), horizon_s)
+    figures = {"horizon_s": horizon_s, **_scores(stamped, forecast.lengths)}
+    plots = [Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=forecast.lengths))]
+    return Report(
+        "Breathing forecast", "your data", figures, notes=forecast.notes, plots=plots * ("rmse_mm" in figures)
+    )
+
+
+def draw_track(figure: "Figure", estimate: Signal, truth_mm: Signal | None) -> None:
+    """`estimate` holds the position and then the radius."""
+    known = estimate.without_missing()
+    centre_mm, axis = known.values[:, :-1].mean(axis=0), principal_axes(known.values[:, :-1])[:, 0]
+    end_s = (truth_mm if truth_mm is not None else known).without_missing().time_s[-1]
+    start_s = max(estimate.time_s[0], end_s - _MOST_PLOTTED_S)
+    time_s, values = estimate.rows(
+        (estimate.time_s >= start_s) & (estimate.time_s <= start_s + _MOST_PLOTTED_S)
+    )
+    along_mm = (values[:, :-1] - centre_mm) @ axis
+    axes = figure.subplots()
+    axes.fill_between(
+        time_s, along_mm - values[:, -1], along_mm + values[:, -1], alpha=0.25, label="95% band"
+    )
+    axes.plot(time_s, along_mm, linewidth=1, label="estimate")
+    if truth_mm is not None:
+        shown = truth_mm.rows(truth_mm.time_s >= start_s)
+        axes.plot(shown.time_s, (shown.values - centre_mm) @ axis, "k.", markersize=2, label="true")
+    axes.set(xlabel="time (s)", ylabel="position (mm)")
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
+
+
+def _stamped(source: Signal, estimate: Track, ahead_s: float) -> Signal:
+    return Signal(source.time_s + ahead_s, np.column_stack(estimate))
+
+
+def _scores(estimate: Signal, truth_mm: Signal | None) -> dict[str, Any]:
+    radii_mm = estimate.values[estimate.present, -1]
+    figures: dict[str, Any] = {"rows": len(estimate.time_s), "rows_with_estimate": len(radii_mm)}
+    if len(radii_mm):
+        figures["mean_radius95_mm"] = radii_mm.mean()
+    if truth_mm is not None and len((pairs := paired(estimate, truth_mm.without_missing())).time_s):
+        errors_mm = np.linalg.norm(pairs.features[:, :-1] - pairs.target_mm, axis=1)
+        figures["rmse_mm"] = np.sqrt(np.mean(errors_mm**2))
+        figures["share_inside_radius"] = np.mean(errors_mm <= pairs.features[:, -1])
+    return figures
+
+
+def _clock_figures(recording: Recording) -> dict[str, float]:
+    clock = recording.alignment
+    return (
+        {}
+        if clock is None
+        else {"lag_s": clock.lag_s, "drift": clock.drift, "correlation": clock.correlation}
+    )
