@@ -109,6 +109,9 @@ def test_a_real_node_and_we_understand_each_other(opened, node):
         "depth": [1.5, 2],
         "note": "hello",
     }
+    os.write(node.stdin.fileno(), b"stop")
+    until(lambda: not link.read(time.monotonic()) and not link.status().connected)
+    assert link.read(time.monotonic()) == []
 
 
 @pytest.mark.parametrize(

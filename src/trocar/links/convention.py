@@ -56,8 +56,8 @@ class Convention:
     def _convert(self, kind: Kind | None, value: Floats, direction: int) -> Floats:
         if kind is Kind.ORIENTATION and self._flipped:
             w, x, y, z = value.tolist()
-            return direction * np.array([-z, -y, x, w])  # Half a turn about z.
-        scale = None if kind is None else self._scales.get(kind)
+            return np.multiply(direction, [-z, -y, x, w], dtype=np.float64)  # Half a turn about z.
+        scale: Floats | None = None if kind is None else self._scales.get(kind)
         if kind is Kind.JOINTS:
             scale = np.array([self.sizes["mm" if i in self._prismatic else "rad"] for i in range(len(value))])
         if scale is None:

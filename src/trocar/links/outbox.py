@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from trocar.core.arrays import Floats
 from trocar.core.device import Commands
 from trocar.core.errors import InputError
 from trocar.core.ports import Output
@@ -53,12 +54,12 @@ class Outlet:
         for name, part in self._split(value).items():
             yield Report(name, self.streams[name], part, stamp_s, sequence)
 
-    def _split(self, value: Value) -> dict[str, Value]:
+    def _split(self, value: Value) -> Mapping[str, Value]:
         if self._is_whole or isinstance(value, str):
             return {self._remotes[0].name: value}
         numbers = bare_numbers(self.port.kind, value, self._convention)
         share = self._share(len(numbers))
-        parts: dict[str, Value] = {}
+        parts: dict[str, Floats] = {}
         for name, picks in self._remotes:
             part, numbers = np.split(numbers, [len(picks) if picks else share])
             if picks:
@@ -142,7 +143,7 @@ def _equal(first: Value | None, second: Value | None) -> bool:
     return type(first) is type(second) and first == second
 
 
-def _scattered(stream: Value, picks: list[int], numbers: Value) -> Value:
+def _scattered(stream: Floats, picks: list[int], numbers: Floats) -> Floats:
     """`stream` with `numbers` at `picks`, lengthened with zeros as needed."""
     result = np.pad(stream, (0, max(0, max(picks) + 1 - len(stream))))
     result[picks] = numbers

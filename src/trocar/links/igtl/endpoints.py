@@ -61,7 +61,8 @@ class Endpoint(ABC):
             found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError):
             raise DeviceError(f"there is no host {host!r}", "Check its name, or give its address") from None
-        self._family, _, _, _, self._address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        chosen = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        self._family, self._address = chosen[0], chosen[4]
         self._start()
 
     @abstractmethod

@@ -39,6 +39,7 @@ def envelope(ros_type: str) -> Any:
     fields = {name: _field_type(*field) for name, field in STORE.fielddefs[ros_type][1]}
     made: Any = make_idl_struct(ros_type.rpartition("/")[2], dds_name(ros_type), fields, dataclassify=False)
     made.__init__, made.deserialize = wrap, deserialize
+    made.deserialize_key = lambda data: None  # Called when a publisher leaves.
     made.serialize = lambda self, **_: bytes(STORE.serialize_cdr(self.message, ros_type))
     STORE.get_msgdef(ros_type)
     made.__idl__.fill_type_data()
@@ -51,4 +52,6 @@ def _field_type(node: Nodetype, detail: Any) -> Any:
     if node is Nodetype.NAME:
         return envelope(detail)
     element = _field_type(*detail[0])
-    return types.array[element, detail[1]] if node is Nodetype.ARRAY else types.sequence[element]
+    if node is Nodetype.ARRAY:
+        return types.array[element, detail[1]]  # type: ignore[misc]
+    return types.sequence[element]  # type: ignore[misc]
