@@ -55,11 +55,13 @@ def table2() -> Cuts:
 
 
 def _chicken() -> DepthModel:
-    """The paper gives the slope and errors of its 54 cuts, but no cut and no intercept: we take that as zero."""
+    """The paper gives the slope and errors of its 54 cuts, but no intercept: we take that as zero."""
     rate_mm_s, exposures_s = 0.28, np.array([0.5, 5.0])
     sd_mm = ((28 * 0.14**2 + 26 * 0.10**2) / 52) ** 0.5
     setting = {"power_w": 3, "scan_time_ms": 100, "length_mm": LINE_MM}
-    ends = Cuts.of(rate_mm_s * exposures_s, exposures_s, **setting, mode="cw", tissue="chicken muscle", laser=LASER)
+    ends = Cuts.of(
+        rate_mm_s * exposures_s, exposures_s, **setting, mode="cw", tissue="chicken muscle", laser=LASER
+    )
     training = np.column_stack([np.ones(28), np.linspace(0.5, 5.0, 28)])
     form = LeastSquares(
         coefficients=[0.0, rate_mm_s],
@@ -67,7 +69,9 @@ def _chicken() -> DepthModel:
         scatter=Scatter(fixed_mm=sd_mm, quantile=quantile95(52)),
     )
     held_out = {"method": "as published, on 26 validation cuts", "rmse_mm": 0.10}
-    return DepthModel(form, Coverage.of(ends), None, held_out, [Source(name="Fichera 2016, Figure 10", rows=54)])
+    return DepthModel(
+        form, Coverage.of(ends), None, held_out, [Source(name="Fichera 2016, Figure 10", rows=54)]
+    )
 
 
 BUILTIN: dict[str, Callable[[], DepthModel]] = {

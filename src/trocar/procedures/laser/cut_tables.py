@@ -10,7 +10,7 @@ from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.units import unit_named
 from trocar.formats.tables import Table
-from trocar.procedures.laser.cuts import LABELS, NUMBERS, Cuts, Shots
+from trocar.procedures.laser.cuts import LABELS, NUMBERS, PULSE_NUMBERS, Cuts, Shots
 from trocar.procedures.laser.dose import MODES, label
 
 _DEPTHS = ("depth", "incision_depth", "cut_depth", "ablation_depth", "depth_of_cut", "depth_of_incision")
@@ -37,6 +37,10 @@ _UNIT_GAP = 100.0
 
 def column_for(table: Table, ours: str) -> str | None:
     return table.find(*_COLUMNS[ours][1])
+
+
+def unit_of(ours: str) -> str | None:
+    return _COLUMNS[ours][0]
 
 
 def read_cuts(table: Table, stated: Mapping[str, Any] | None = None) -> tuple[Cuts, list[str]]:
@@ -67,7 +71,7 @@ def read_cuts(table: Table, stated: Mapping[str, Any] | None = None) -> tuple[Cu
         unknown = (cuts.shots.settings["mode"] == "rp") & (pulse_s == 0)
         _refuse(table, unknown, "this pulsed cut has no pulse length", "Fill it in")
     exposed = np.flatnonzero(exposure_s > 0)
-    return cuts[exposed], [table.place(row) for row in exposed]
+    return cuts[exposed], [table.place(row) for row in exposed.tolist()]
 
 
 def read_shots(table: Table, stated: Mapping[str, Any]) -> tuple[Shots, list[str]]:
@@ -80,7 +84,7 @@ def read_shots(table: Table, stated: Mapping[str, Any]) -> tuple[Shots, list[str
         if name in LABELS or name == "power_w":
             gaps[empty] = f"{name} is missing"
         if name not in LABELS:
-            settings[name] = np.where(empty, stated.get(name, 0.0) if name in ("pulse_s", "duty") else 0.0, column)
+            settings[name] = np.where(empty, stated.get(name, 0.0) if name in PULSE_NUMBERS else 0.0, column)
     return Shots.of(np.nan_to_num(exposure_s), **settings), gaps.tolist()
 
 
@@ -115,7 +119,7 @@ def _labels(table: Table, ours: str) -> NDArray[Any] | None:
 def _numbers(table: Table, ours: str) -> Floats | None:
     if (name := column_for(table, ours)) is None:
         return None
-    unit = _COLUMNS[ours][0]
+    unit = unit_of(ours)
     # The same quantity may be spread over columns of different units, or have its unit in a column beside it.
     alike = table.numbers([other for other in table.names if table.stem(other) == table.stem(name)], unit)
     values: Floats = np.fmax.reduce(alike, axis=1)
@@ -142,9 +146,11 @@ def _exposure_s(table: Table, settings: Mapping[str, NDArray[Any]]) -> Floats:
         return _required(table, "exposure_s")
     if "power_w" not in settings:
         cause = "the table gives energy, but neither exposure nor power"
-        raise InputError(cause, "Add a column exposure_s, or state --power", file=table.path)
+        raise InputError(
+            cause, "Add a column exposure_s, or state the power, as in --set power_w=2", file=table.path
+        )
     watts = settings["power_w"] * Shots.of(np.ones(len(table)), **settings).averaged_beam_on_s
-    return np.divide(energy_j, watts, out=np.full(len(table), np.nan), where=watts > 0)
+    return energy_j / np.where(watts > 0, watts, np.nan)
 
 
 def _summaries(table: Table) -> tuple[Floats, Floats]:
@@ -155,7 +161,9 @@ def _summaries(table: Table) -> tuple[Floats, Floats]:
     sd_mm, count = (np.full(len(table), np.nan) if column is None else column for column in (sd_mm, count))
     _refuse(table, np.isnan(count) & (sd_mm > 0), "this mean has an SD but no count", "Give it in a column n")
     count = np.nan_to_num(count, nan=1.0)
-    _refuse(table, (count < 1) | (count % 1 != 0), "the count {:g} is not 1 or more cuts", "Correct it", count)
+    _refuse(
+        table, (count < 1) | (count % 1 != 0), "the count {:g} is not 1 or more cuts", "Correct it", count
+    )
     _refuse(table, np.isnan(sd_mm) & (count > 1), "this mean has no SD", "Give it in a column sd_mm")
     _refuse(table, (sd_mm < 0) | (sd_mm > _DEEPEST_MM), "the SD {:g} mm cannot be", "Correct it", sd_mm)
     return np.nan_to_num(sd_mm), count

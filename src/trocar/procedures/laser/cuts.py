@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.procedures.laser.dose import SQUARE_WAVE_DUTY, Setting, beam_on_s
 
-NUMBERS = ("power_w", "scan_time_ms", "length_mm", "pulse_s", "duty")
+PULSE_NUMBERS = ("pulse_s", "duty")
+NUMBERS = ("power_w", "scan_time_ms", "length_mm", *PULSE_NUMBERS)
 LABELS = ("mode", "tissue", "laser")
 
 Columns = Mapping[str, NDArray[Any]]
@@ -22,7 +23,7 @@ class Shots:
     """How long the footswitch was down."""
     beam_on_s: Floats
     settings: Columns
-    """Those that were recorded. A number is 0 where it does not apply, as a pulse length to a continuous wave."""
+    """Those that were recorded. A number is 0 where it does not apply, as a length to a spot."""
 
     @classmethod
     def of(cls, exposure_s: ArrayLike, **settings: ArrayLike) -> "Shots":
@@ -45,7 +46,9 @@ class Shots:
             for length_s, share in set(zip(pulse_s[pulsed], duty[pulsed], strict=True)):
                 alike = (pulse_s == length_s) & (duty == share)
                 beam_on[alike] = beam_on_s(exposure[alike], length_s, share)
-        return cls(exposure, beam_on, {name: columns[name] for name in (*NUMBERS, *LABELS) if name in columns})
+        return cls(
+            exposure, beam_on, {name: columns[name] for name in (*NUMBERS, *LABELS) if name in columns}
+        )
 
     @classmethod
     def by_beam_time(cls, beam_on: Floats, setting: Setting) -> "Shots":
@@ -94,7 +97,8 @@ class Cuts:
         **settings: ArrayLike,
     ) -> "Cuts":
         depth, exposure, sd, counts = (
-            np.array(column, dtype=float) for column in np.broadcast_arrays(depth_mm, exposure_s, sd_mm, count)
+            np.array(column, dtype=float)
+            for column in np.broadcast_arrays(depth_mm, exposure_s, sd_mm, count)
         )
         return cls(Shots.of(exposure, **settings), depth, sd, counts)
 
@@ -118,7 +122,7 @@ class Cuts:
     def merged(self) -> "Cuts":
         """One row for each setting and exposure, so that single cuts and their summary fit alike."""
         first, group = self.shots.groups(by_exposure=True)
-        count = np.bincount(group, self.count)
+        count = np.bincount(group, self.count).astype(float)
         mean_mm = np.bincount(group, self.count * self.depth_mm) / count
         scatter = np.bincount(group, self.scatter_mm2 + self.count * (self.depth_mm - mean_mm[group]) ** 2)
         return Cuts(self.shots[first], mean_mm, np.sqrt(scatter / np.maximum(count - 1, 1)), count)

@@ -115,7 +115,9 @@ class DepthModel:
     def from_calibration(cls, calibration: Calibration, file: str | None = None) -> "DepthModel":
         parameters = calibration.parameters_as(_Parameters)
         coverage = validated(Coverage, calibration.valid_range, file=file, place="valid_range")
-        form = validated(form_named(calibration.model, file), parameters.form, file=file, place="parameters.form")
+        form = validated(
+            form_named(calibration.model, file), parameters.form, file=file, place="parameters.form"
+        )
         try:
             cuts = Cuts.of(**parameters.cuts) if parameters.cuts else None
             settings = {name: span.high for name, span in coverage.numbers.items()}

@@ -22,7 +22,7 @@ _Time = TypeVar("_Time", float, Floats)
 
 
 class Setting(Schema):
-    """What is chosen before a cut. None leaves a value unstated; a scan time or length of 0 is a fixed spot."""
+    """What is chosen before a cut. None is unstated; a scan time or length of 0 is a fixed spot."""
 
     power_w: Annotated[float, Field(gt=0)] | None = None
     scan_time_ms: Annotated[float, Field(ge=0)] | None = None
@@ -60,7 +60,7 @@ def label(text: str) -> str:
 
 
 def beam_on_s(exposure_s: _Time, pulse_s: float, duty: float) -> _Time:
-    """The integral of the paper's modulation m(t), which starts with a pulse. A pulse of 0 gives its average."""
+    """The integral of the paper's m(t), which starts with a pulse. A pulse of 0 s gives its average."""
     if not pulse_s:
         return exposure_s * duty
     periods, rest_s = divmod(exposure_s, pulse_s / duty)

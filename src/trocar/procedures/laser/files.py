@@ -26,7 +26,7 @@ class Fitted(NamedTuple):
 def fit_file(
     path: PathLike, model: str = DEFAULT_MODEL, setting: Setting | None = None, onto: DepthModel | None = None
 ) -> Fitted:
-    """Fit a table of cuts, or add it to the model `onto`. `setting` holds what the table has no column for."""
+    """Fit a table of cuts, or add it to the model `onto`. `setting` stands in for missing columns."""
     form_named(model)
     table = read_table(path)
     stated = setting.stated() if setting else {}

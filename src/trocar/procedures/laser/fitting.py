@@ -20,7 +20,7 @@ _MANY_ROWS = 1000
 
 
 def fit(cuts: Cuts, model: str = DEFAULT_MODEL, sources: Sequence[Source] = ()) -> DepthModel:
-    """Fit one of `monotone`, `linear` and `gmr`, and score it on each cut in turn by fitting without that cut."""
+    """Fit one of `monotone`, `linear` and `gmr`, and score it on rows held out in turn."""
     if not np.isfinite([cuts.depth_mm, cuts.shots.exposure_s]).all() or (cuts.depth_mm < 0).any():
         raise InputError("a depth or exposure is negative or missing", "Leave that cut out")
     cuts = cuts[cuts.shots.beam_on_s > 0]
@@ -44,7 +44,9 @@ def fit(cuts: Cuts, model: str = DEFAULT_MODEL, sources: Sequence[Source] = ()) 
 def update(model: DepthModel, cuts: Cuts, sources: Sequence[Source] = ()) -> DepthModel:
     """Learn from newly measured cuts, even a single one. The valid range grows to take them in."""
     if model.cuts is None:
-        raise InputError("this calibration holds no cuts to add to", "Fit your own cuts with 'trocar laser fit'")
+        raise InputError(
+            "this calibration holds no cuts to add to", "Fit your own cuts with 'trocar laser fit'"
+        )
     old, new = model.cuts.columns(), cuts.columns()
     new = {name: [value] * len(cuts) for name, value in model.coverage.sole_values().items()} | new
     if unmatched := sorted(old.keys() ^ new.keys()):
@@ -70,7 +72,7 @@ def fit_unscored(cuts: Cuts, model: str = DEFAULT_MODEL) -> DepthModel:
 
 
 def held_out_band(cuts: Cuts, model: str = DEFAULT_MODEL) -> Band:
-    """Each row's depth from a model fitted without it, even where that takes a step outside the other rows."""
+    """Each row's depth from a model fitted without it, even if it lies outside the other rows."""
     folds = np.random.default_rng(0).permutation(len(cuts)) % _fold_count(cuts)
     found = np.empty((3, len(cuts)))
     for fold in range(folds.max() + 1):

@@ -15,8 +15,8 @@ from trocar.procedures.laser.depth_model import Band
 from trocar.procedures.laser.models.scatter import Scatter
 
 _REMEMBERED = 16
-_WANDER = 0.25
-"""The share of variance that builds up afresh as the beam meets new tissue."""
+_WANDER, _RATE_WANDER = 0.25, 0.1
+"""The shares of the offset's and the rate's variance that build up afresh as the beam meets new tissue."""
 _LOCAL = 0.05
 """The share that differs along the line, which no one place can reveal."""
 _CREDIBLE_SDS = 4.0
@@ -34,50 +34,50 @@ class CutTracker:
         self._rate = scatter.rate
         self._doubt = 1.0
         self._seen: deque[_Measurement] = deque(maxlen=_REMEMBERED)
-        self._prior = curve
+        self.prior = curve
         self.curve = curve
         """The model's curve, corrected by every measurement so far."""
-
-    @property
-    def has_measurements(self) -> bool:
-        return bool(self._seen)
 
     def change_curve(self, curve: Curve, reached_mm: float) -> None:
         """Go on at another setting. The interval keeps the width that the depth reached so far had."""
         depth_mm, low_mm, high_mm = curve.band
-        old = self._prior.band
+        old = self.prior.band
         done_mm = np.minimum(depth_mm, reached_mm)
         below_mm = np.interp(done_mm, old.depth_mm, old.depth_mm - old.low95_mm)
         above_mm = np.interp(done_mm, old.depth_mm, old.high95_mm - old.depth_mm)
-        widened = Band(depth_mm, np.minimum(low_mm, depth_mm - below_mm), np.maximum(high_mm, depth_mm + above_mm))
-        self._prior = Curve(curve.beam_on_s, rising(widened))
+        widened = Band(
+            depth_mm, np.minimum(low_mm, depth_mm - below_mm), np.maximum(high_mm, depth_mm + above_mm)
+        )
+        self.prior = Curve(curve.beam_on_s, rising(widened))
         if self._seen:
             self._rate = 0.0  # A rate seen at one setting says little of the next.
         self._condition()
 
     def measure(self, beam_on_s: float, depth_mm: float, sd_mm: float) -> bool:
-        """Learn from one depth. False if it is incredible; then it counts only if it says that the cut is deeper.
+        """Learn from one depth. False if it is incredible; then it counts only if it is deeper.
 
         A crater that has filled with fluid reads shallow, and believing that would cut too deep.
         """
         times_s = self.curve.beam_on_s
         believed_mm, _, high_mm = (np.interp(beam_on_s, times_s, part) for part in self.curve.band)
-        surprise = (depth_mm - believed_mm) / np.hypot((high_mm - believed_mm) / self._scatter.quantile, sd_mm)
+        surprise = (depth_mm - believed_mm) / np.hypot(
+            (high_mm - believed_mm) / self._scatter.quantile, sd_mm
+        )
         if surprise < -_CREDIBLE_SDS:
             return False
         if surprise > _CREDIBLE_SDS:
             self._seen.clear()
             self._doubt = max(self._doubt, min(surprise / 2, 10.0))
-        expected_mm = float(np.interp(beam_on_s, times_s, self._prior.band.depth_mm))
+        expected_mm = float(np.interp(beam_on_s, times_s, self.prior.band.depth_mm))
         self._seen.append(_Measurement(expected_mm, depth_mm - expected_mm, sd_mm))
         self._condition()
         return bool(surprise <= _CREDIBLE_SDS)
 
     def _condition(self) -> None:
         if not self._seen:
-            self.curve = self._prior
+            self.curve = self.prior
             return
-        depth_mm, _, high_mm = self._prior.band
+        depth_mm, _, high_mm = self.prior.band
         quantile = self._scatter.quantile
         # Below the shortest cut the interval narrows as depth grows. Doubt that was there before stays.
         variance_mm2 = np.minimum.accumulate(((high_mm - depth_mm)[:0:-1] / quantile) ** 2)[::-1]
@@ -87,10 +87,13 @@ class CutTracker:
 
         def covariance(first_mm: Floats, second_mm: Floats) -> Floats:
             less_mm, more_mm = np.minimum.outer(first_mm, second_mm), np.maximum.outer(first_mm, second_mm)
-            steady = np.interp(less_mm, depth_mm, kept_mm2) + self._rate**2 * less_mm * more_mm
-            sds = (np.sqrt(np.interp(at_mm, depth_mm, variance_mm2)) for at_mm in (first_mm, second_mm))
-            wander = np.outer(*sds) * np.sqrt((less_mm + 1e-9) / (more_mm + 1e-9))
-            return np.asarray((1 - _WANDER) * steady + _WANDER * wander)
+            fading = np.sqrt((less_mm + 1e-9) / (more_mm + 1e-9))
+            sds_mm = (np.sqrt(np.interp(at_mm, depth_mm, kept_mm2)) for at_mm in (first_mm, second_mm))
+            kept = (1 - _WANDER) * np.interp(less_mm, depth_mm, kept_mm2) + _WANDER * np.outer(
+                *sds_mm
+            ) * fading
+            growing = self._rate**2 * less_mm * more_mm * (1 - _RATE_WANDER + _RATE_WANDER * fading)
+            return np.asarray(kept + growing)
 
         expected_mm, excess_mm, sd_mm = np.array(self._seen).T
         across = covariance(expected_mm, depth_mm)
@@ -99,4 +102,4 @@ class CutTracker:
         left_mm2 = variance_mm2 - (1 - _LOCAL) * np.sum(gains * across, axis=0)
         reach_mm = quantile * np.sqrt(left_mm2.clip(0.0))
         band = Band(corrected_mm, corrected_mm - reach_mm, corrected_mm + reach_mm)
-        self.curve = Curve(self._prior.beam_on_s, rising(band))
+        self.curve = Curve(self.prior.beam_on_s, rising(band))

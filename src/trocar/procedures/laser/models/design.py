@@ -15,7 +15,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats, Ints
 from trocar.procedures.laser.coverage import Coverage
-from trocar.procedures.laser.cuts import Shots
+from trocar.procedures.laser.cuts import PULSE_NUMBERS, Shots
 
 _SEGMENTS = 32
 _RIPPLES = 10
@@ -89,7 +89,13 @@ class Design:
         exponent = exponents[np.arange(len(depth_mm)), np.searchsorted(self._ends, log_dose)]
         by_bend = rises @ self._bends.T
         by_shape = (self._shapers[:, :, None] * by_bend[:, None, :2]).reshape(len(depth_mm), -1)
-        parts = [self._level, self._shift * exponent[:, None], by_bend, by_shape, (exponent * by_steps)[:, None]]
+        parts = [
+            self._level,
+            self._shift * exponent[:, None],
+            by_bend,
+            by_shape,
+            (exponent * by_steps)[:, None],
+        ]
         return depth_mm, np.hstack(parts) * depth_mm[:, None]
 
     def _evaluate(self, coefficients: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
@@ -130,7 +136,7 @@ def _setting_terms(coverage: Coverage, shots: Shots) -> tuple[list[_Term], list[
     axes: list[list[Floats]] = []
     for name, span in coverage.numbers.items():
         values = shots.settings.get(name, np.zeros(len(shots)))
-        if span.zero and span.high and name not in ("pulse_s", "duty"):
+        if span.zero and span.high and name not in PULSE_NUMBERS:
             level.append(_Term((values == 0) - 0.5, 1.0))
             shift.append(_Term((values == 0) - 0.5, 1.0))
         if span.high > span.low:

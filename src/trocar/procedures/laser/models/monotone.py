@@ -1,4 +1,4 @@
-"""The default model: a power law whose exponent may change with dose and setting, where the cuts demand it."""
+"""The default model: a power law whose exponent changes with dose and setting if the cuts demand it."""
 
 from typing import NamedTuple
 
@@ -26,8 +26,8 @@ class Monotone(Schema):
     coefficients: list[float]
     covariance: list[list[float]]
     scatter: Scatter
-    set_aside: list[int] = []
-    """Rows of the fitted cuts that lie so far from the rest that they were given almost no weight."""
+    set_aside: list[int]
+    """Rows of the fitted cuts that lie so far from the rest that they were given no weight."""
 
     @classmethod
     def fit(cls, cuts: Cuts, coverage: Coverage) -> "Monotone":
@@ -68,7 +68,7 @@ class _Solution(NamedTuple):
 
 
 def _solve(design: Design, cells: Cuts, trust: Floats) -> _Solution:
-    """Gauss-Newton on the posterior, alternating with MacKay's updates of the noise and the groups' scales."""
+    """Gauss-Newton on the posterior, alternating with MacKay's updates of the noise and the scales."""
     prior = design.prior
     coefficients, scales = prior.mean.copy(), np.ones(len(Group))
     typical_mm2 = max(float(np.mean(cells.depth_mm**2)), 1e-12)
@@ -77,7 +77,7 @@ def _solve(design: Design, cells: Cuts, trust: Floats) -> _Solution:
     for round_index in range(_ROUNDS):
         weights = trust / noise.mean_variance_mm2(depth_mm, cells.count)
         precision = 1 / (prior.sd**2 * scales[prior.group])
-        covariance = np.linalg.inv(gradient.T * weights @ gradient + np.diag(precision))
+        covariance: Floats = np.linalg.inv(gradient.T * weights @ gradient + np.diag(precision))
         leverage = np.minimum(weights * np.sum(gradient @ covariance * gradient, axis=1), 1 - 1e-9)
         slope = gradient.T @ (weights * (cells.depth_mm - depth_mm)) - precision * (coefficients - prior.mean)
         step = covariance @ slope
@@ -106,7 +106,7 @@ def _solve(design: Design, cells: Cuts, trust: Floats) -> _Solution:
 
 
 def _distrust_outlier(solution: _Solution, trust: Floats) -> bool:
-    """Lower the weight of the worst row if the others make it incredible, as they do a misplaced decimal point."""
+    """Set the worst row aside if the others make it incredible, as they do a misplaced decimal point."""
     from scipy.special import stdtrit
 
     worst = int(np.argmax(solution.surprise * (trust == 1)))

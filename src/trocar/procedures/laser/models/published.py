@@ -7,7 +7,7 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.core.validation import Schema
 from trocar.procedures.laser.coverage import Coverage
-from trocar.procedures.laser.cuts import Cuts, Shots
+from trocar.procedures.laser.cuts import PULSE_NUMBERS, Cuts, Shots
 from trocar.procedures.laser.models.scatter import Scatter, quantile95
 
 _MOST_COMPONENTS = 3
@@ -19,7 +19,7 @@ class LeastSquares(Schema):
     """A line in exposure for each mode and tissue, plus a slope for each other setting that varies."""
 
     coefficients: list[float]
-    """Intercept and slope in exposure, the same pair as a change for each further label, then the settings."""
+    """Intercept and slope in exposure, their changes for each further label, then the settings."""
     covariance: list[list[float]]
     scatter: Scatter
 
@@ -62,7 +62,9 @@ class Mixture(Schema):
             warnings.simplefilter("ignore", ConvergenceWarning)
             # The floor on variance stops a component from collapsing onto one level of a setting.
             fits = [
-                GaussianMixture(count, reg_covar=0.02 if count > 1 else 1e-6, random_state=0).fit(joint / scale)
+                GaussianMixture(count, reg_covar=0.02 if count > 1 else 1e-6, random_state=0).fit(
+                    joint / scale
+                )
                 for count in range(1, most + 1)
             ]
         best = min(fits, key=lambda fit: fit.bic(joint / scale))
@@ -75,7 +77,9 @@ class Mixture(Schema):
         terms = best.n_components * joint.shape[1]
         scatter = _scatter(cuts, unscored.depth_and_variance(cuts.shots, coverage)[0], len(joint) - terms)
         widened_mm = scatter.fixed_mm * (1 + terms / len(joint)) ** 0.5
-        return unscored.model_copy(update={"scatter": Scatter(fixed_mm=widened_mm, quantile=scatter.quantile)})
+        return unscored.model_copy(
+            update={"scatter": Scatter(fixed_mm=widened_mm, quantile=scatter.quantile)}
+        )
 
     def depth_and_variance(self, shots: Shots, coverage: Coverage) -> tuple[Floats, Floats]:
         inputs = _inputs(shots, coverage)
@@ -97,14 +101,18 @@ def _scatter(cuts: Cuts, depth_mm: Floats, freedom: float) -> Scatter:
 
 
 def _dummies(shots: Shots, coverage: Coverage) -> list[Floats]:
-    return [1.0 * (shots.settings[name] == value) for name, known in coverage.labels.items() for value in known[1:]]
+    return [
+        1.0 * (shots.settings[name] == value)
+        for name, known in coverage.labels.items()
+        for value in known[1:]
+    ]
 
 
 def _varied(shots: Shots, coverage: Coverage) -> list[Floats]:
     return [
         shots.settings.get(name, np.zeros(len(shots)))
         for name, span in coverage.numbers.items()
-        if span.high > span.low or (span.zero and span.high and name not in ("pulse_s", "duty"))
+        if span.high > span.low or (span.zero and span.high and name not in PULSE_NUMBERS)
     ]
 
 

@@ -26,7 +26,7 @@ class Scatter(Schema):
     fixed_mm: PositiveFloat
     proportional: Annotated[float, Field(ge=0)] = 0.0
     rate: Annotated[float, Field(ge=0)] = 0.0
-    """The part of `proportional` that the cuts leave little doubt of. Only this is read as a cut's own rate."""
+    """The part of `proportional` that is in little doubt. Only this is read as a cut's own rate."""
     quantile: PositiveFloat
     """Standard deviations to the edge of the 95% interval."""
 
@@ -78,12 +78,14 @@ def estimate_noise(cuts: Cuts, depth_mm: Floats, leverage: Floats, trust: Floats
             shared * shared_proportional,
         ]
     ).reshape(4, -1, 1)
-    typical_mm2 = max(np.mean(depth_mm**2), 1e-12)
+    typical_mm2 = max(float(np.mean(depth_mm**2)), 1e-12)
     size = depth_mm**2 / typical_mm2
     own = parts[0] + parts[1] * size
     of_mean = own / cuts.count + parts[2] + parts[3] * size
 
-    squares = (1 / of_mean) @ (trust * (cuts.depth_mm - depth_mm) ** 2) + (1 / own) @ (trust * cuts.scatter_mm2)
+    squares = (1 / of_mean) @ (trust * (cuts.depth_mm - depth_mm) ** 2) + (1 / own) @ (
+        trust * cuts.scatter_mm2
+    )
     squares += _PRIOR_CUTS * _PRIOR_SD_SHARE**2 * typical_mm2
     freedom = free.sum() + repeats.sum() + _PRIOR_CUTS
     log_weights = np.log(np.outer(_PROPORTIONAL_PRIOR, _SHARED_PRIOR[forms])).ravel()

@@ -1,0 +1,227 @@
+// Laser: the depth gauge over the surgical video, the path and its depth map, and the footswitch.
+import {
+  COLORS, canvas, card, circle, fill, fixed, grid, h, holdButton, label, picture, readout, roundStep, setText,
+  stroke, toggle, verdict,
+} from "../static/widgets.js";
+
+export const summary = "See how deep a laser incision is while you cut, and stop at the right depth.";
+
+export const css = `
+  .laser-view { position: relative; display: flex; flex: 1; min-height: 0; }
+  .laser-view.drawable > .canvas { cursor: crosshair; }
+  .laser-depth, .laser-gauge { position: absolute; top: 0.8rem; border-radius: 0.6rem; background: #0a0e13dd; pointer-events: none; }
+  .laser-depth { left: 0.8rem; width: 21rem; padding: 0.7rem 1rem; }
+  .laser-depth .note { white-space: normal; }
+  .laser-gauge { right: 0.8rem; bottom: 0.8rem; display: flex; width: 11.5rem; }
+  .laser-side .verdict strong { font-size: 3.4rem; }
+  .laser-fields { display: grid; grid-template-columns: repeat(4, 1fr); gap: 0.5rem; }
+  .laser-fields input { width: 100%; margin-top: 0.2rem; padding-inline: 0.5rem; }
+  .laser-fields h3 { font-size: 0.8rem; letter-spacing: 0.02em; white-space: nowrap; }
+  .laser-side .hold { flex: 1; }
+`;
+
+const VIEW = [640, 400];
+const MOST_VERTICES = 200;
+const LEAST_STRIDE_MM = 0.35;
+
+export function mount(link) {
+  const field_mm = link.settings.field_mm ?? 24;
+  let [readings, truth, shape] = [{}, {}, VIEW];
+  const toPixels = ([x, y]) => [(x / field_mm + 0.5) * shape[0], (y / field_mm) * shape[0] + shape[1] / 2];
+  const toMm = ([x, y]) => [(x / shape[0] - 0.5) * field_mm, ((y - shape[1] / 2) / shape[0]) * field_mm];
+
+  const video = picture({ overlay: drawPaths, size: VIEW, empty: "" });
+  const pencil = drawing(video, toMm, (points) => link.act("path", points));
+  const depth = readout("Deepest point", { unit: "mm", digits: 2, large: true });
+  const gauge = canvas((...sheet) => drawGauge(readings, truth, ...sheet));
+  const profile = canvas((...sheet) => drawProfile(readings, ...sheet));
+  const overlays = [h(".laser-depth", {}, depth), h(".laser-gauge", {}, gauge)];
+  const view = h(".laser-view", {}, video, ...overlays);
+  const hint = h("span.legend");
+  const status = verdict();
+  const dose = h(".note");
+
+  const fields = [
+    numberField("Target, mm", "target_mm", (value) => link.act("target", value)),
+    numberField("Limit, mm", "threshold_mm", (value) => link.act("threshold", value)),
+    numberField("Power, W", "power_w", (value) => link.act("setting", { power_w: value })),
+    numberField("Pulse, s", "pulse_s", (value) => link.act("setting", { mode: value ? "rp" : "cw", pulse_s: value })),
+  ];
+  const autoStop = toggle("Automatic stop", (on) => link.act("auto_stop", on));
+  const next = h("button", { onclick: () => link.act("new_site") });
+  const probe = link.controls.oct && h("button", { onclick: () => link.operate("oct", true) }, link.controls.oct);
+  const pedal = link.controls.footswitch && holdButton("Footswitch", "Space", (down) => link.operate("footswitch", down), link.signal);
+  const adjustable = h(".laser-fields", {}, ...fields);
+  const controls = card("", adjustable, h(".row", {}, autoStop, probe, next), h(".row", {}, pedal));
+  controls.hidden = link.label === "REPLAY";
+  const side = grid({ rows: "7rem 1fr auto" }, status, card("Depth along the path, mm", profile, dose), controls);
+  side.classList.add("laser-side");
+  const element = grid({ columns: "1fr 32rem" }, card(["Surgical field", hint], view), side);
+
+  function drawPaths(pen, toScreen, scale, em) {
+    const place = (point) => toScreen(toPixels(point));
+    const radius = Math.max(2, ((link.settings.beam_radius_mm ?? 0.25) / field_mm) * shape[0] * scale * 0.6);
+    for (const [x, y, depth_mm] of readings.earlier_mm ?? []) {
+      circle(pen, place([x, y]), radius, { color: depthColor(depth_mm, readings), alpha: 0.6 });
+    }
+    const path = readings.path_mm ?? [];
+    stroke(pen, path.map(place), { color: COLORS.ink, width: 1.5, dash: [5, 5] });
+    const depths = readings.profile_mm ?? [];
+    const edges = path.length ? evenly(path, depths.length).map(place) : [];
+    depths.forEach((depth_mm, index) => {
+      if (depth_mm !== 0) stroke(pen, edges.slice(index, index + 2), { color: depthColor(depth_mm, readings), width: 2 * radius });
+    });
+    stroke(pen, pencil.points().map(place), { color: COLORS.estimate, width: 3 });
+    const bar_mm = roundStep(field_mm / 12);
+    const [left, bottom] = toScreen([0.04 * shape[0], 0.95 * shape[1]]);
+    stroke(pen, [[left, bottom], [left + (bar_mm / field_mm) * shape[0] * scale, bottom]], { width: 3 });
+    label(pen, `${bar_mm} mm`, [left, bottom - em], { color: COLORS.ink });
+  }
+
+  function update(frame) {
+    ({ readings, truth } = frame);
+    const image = frame.inputs.video ?? null;
+    shape = image ? [image.width, image.height] : VIEW;
+    video.set(image);
+    depth.set(readings.depth_mm);
+    status.set(...judge(frame));
+    gauge.repaint();
+    profile.repaint();
+    const inTrial = !!readings.trial;
+    pencil.enabled = !!link.settings.steered && !inTrial && link.label !== "REPLAY";
+    view.classList.toggle("drawable", pencil.enabled);
+    for (const overlay of overlays) overlay.hidden = !!readings.gauge_hidden;
+    adjustable.hidden = autoStop.element.hidden = inTrial;
+    const task = `${readings.trial}: cut ${fixed(readings.target_mm, 2)} mm deep${readings.gauge_hidden ? ", by eye" : ""}`;
+    setText(hint, inTrial ? task : pencil.enabled ? "Drag to draw a path" : "");
+    setText(next, inTrial ? "This cut is finished" : "New site");
+    setText(dose, describeDose(readings));
+    autoStop.set(readings.auto_stop);
+    for (const field of fields) field.set(readings);
+  }
+  return { element, update };
+}
+
+function judge({ readings, state, commands }) {
+  const { target_mm: target, firing } = readings;
+  if (firing && state !== "enabled") return ["RELEASE", "danger", "The beam is on without permission"];
+  if (readings.near_threshold) return ["RELEASE", "danger", "At the safety limit"];
+  if (readings.at_target) return [firing ? "RELEASE" : "DONE", firing ? "warning" : "good", `At the target of ${fixed(target, 2)} mm`];
+  if (firing) return ["FIRING", "warning", ""];
+  if (commands.permit?.[0]) return ["READY", "", "Hold the footswitch to cut"];
+  return ["HOLD", "", state === "enabled" ? "Release the footswitch" : "Guidance is not enabled"];
+}
+
+function describeDose({ beam_on_s, energy_j, energy_density_j_mm2, length_mm }) {
+  const parts = [[beam_on_s, 2, "s on"], [energy_j, 1, "J"], [energy_density_j_mm2, 1, "J/mm²"], [length_mm, 1, "mm long"]];
+  return parts.filter(([value]) => Number.isFinite(value)).map(([value, digits, unit]) => `${fixed(value, digits)} ${unit}`).join("  ·  ");
+}
+
+/** Blue while shallow, green around the target, amber beyond it, red at the limit, and grey where unknown. */
+function depthColor(depth_mm, { target_mm, threshold_mm = Infinity }) {
+  if (depth_mm === null) return COLORS.faint;
+  if (depth_mm >= threshold_mm) return COLORS.danger;
+  if (depth_mm > 1.1 * target_mm) return COLORS.warning;
+  return depth_mm >= 0.9 * target_mm ? COLORS.good : COLORS.estimate;
+}
+
+const scaleTop = ({ target_mm, threshold_mm }) => threshold_mm ?? 1.5 * target_mm;
+const box = (left, right, top, bottom) => [[left, top], [right, top], [right, bottom], [left, bottom]];
+
+/** The paper's bar: it fills upwards, and its top is the safety threshold. */
+function drawGauge(readings, truth, pen, width, height, em) {
+  const { depth_mm: depth, target_mm: target, threshold_mm: threshold } = readings;
+  if (!depth || !target) return;
+  const [left, right, top, bottom] = [width - 4.6 * em, width - 1.9 * em, 1.6 * em, height - 1.2 * em];
+  const y = (depth_mm) => bottom - Math.min(depth_mm / scaleTop(readings), 1) * (bottom - top);
+  fill(pen, box(left, right, top, bottom), COLORS.line);
+  const filled = depth.value ?? depth.low95 ?? 0;
+  fill(pen, box(left, right, y(filled), bottom), depthColor(depth.value, readings));
+  if (depth.low95 !== null) {
+    const [x, upper] = [right + 0.9 * em, y(depth.high95 ?? Infinity)];
+    fill(pen, box(left, right, upper, y(filled)), COLORS.ink, 0.2);
+    stroke(pen, [[x, upper], [x, y(depth.low95)]], { width: 2, dash: depth.high95 === null ? [4, 5] : [] });
+    for (const end of [depth.low95, depth.high95]) {
+      if (end !== null) stroke(pen, [[x - 0.35 * em, y(end)], [x + 0.35 * em, y(end)]]);
+    }
+  }
+  for (const [name, depth_mm, color] of [["Target", target, COLORS.good], ["Limit", threshold, COLORS.danger]]) {
+    if (!depth_mm) continue;
+    stroke(pen, [[left - 0.4 * em, y(depth_mm)], [right, y(depth_mm)]], { color: COLORS.ink, width: 3 });
+    label(pen, `${name} ${fixed(depth_mm, 2)}`, [left - 0.7 * em, y(depth_mm)], { color, align: "right" });
+  }
+  label(pen, "0", [left - 0.7 * em, bottom], { align: "right" });
+  if (truth.depth_mm > 0) {
+    const [x, level] = [(left + right) / 2, y(truth.depth_mm)];
+    circle(pen, [x, level], 0.45 * em, { color: COLORS.card });
+    circle(pen, [x, level], 0.3 * em, { color: COLORS.truth });
+    label(pen, `● True ${fixed(truth.depth_mm, 2)}`, [0.6 * em, bottom - 1.5 * em], { color: COLORS.truth });
+  }
+}
+
+/** A section along the path: the surface is at the top, and the cut goes down. */
+function drawProfile(readings, pen, width, height, em) {
+  const { profile_mm: depths, target_mm: target, threshold_mm: threshold } = readings;
+  if (!depths) return;
+  const [left, top, bottom] = [2.6 * em, 0.6 * em, height - 0.6 * em];
+  const y = (depth_mm) => top + Math.min(depth_mm / scaleTop(readings), 1) * (bottom - top);
+  const x = (index) => left + (index / depths.length) * (width - left);
+  depths.forEach((depth_mm, index) =>
+    fill(pen, box(x(index), x(index + 1) + 0.6, top, y(depth_mm ?? Infinity)), depthColor(depth_mm, readings)));
+  for (const [depth_mm, color] of [[0, COLORS.dim], [target, COLORS.good], [threshold, COLORS.danger]]) {
+    if (depth_mm === undefined) continue;
+    stroke(pen, [[left, y(depth_mm)], [width, y(depth_mm)]], { color, width: 1.5, dash: depth_mm ? [6, 6] : [] });
+    label(pen, fixed(depth_mm, 2), [left - 0.4 * em, y(depth_mm)], { color, align: "right" });
+  }
+}
+
+const distance = ([x, y], [u, v]) => Math.hypot(x - u, y - v);
+
+/** The ends of `count` equally long pieces of a path. */
+function evenly(path, count) {
+  const arcs = [0];
+  path.slice(1).forEach((point, index) => arcs.push(arcs[index] + distance(point, path[index])));
+  return Array.from({ length: count + 1 }, (_, index) => {
+    const arc = (index / count) * arcs.at(-1);
+    const after = arcs.findIndex((each) => each >= arc);
+    if (after <= 0) return path.at(after);
+    const share = (arc - arcs[after - 1]) / (arcs[after] - arcs[after - 1]);
+    return path[after].map((value, axis) => share * value + (1 - share) * path[after - 1][axis]);
+  });
+}
+
+/** Mouse, stylus or finger. Short strides are dropped, so that a trembling hand does not lengthen the path. */
+function drawing(video, toMm, finish) {
+  let points = null;
+  const pencil = { enabled: false, points: () => points ?? [] };
+  const at = (event) => toMm(video.toImage(event));
+  video.element.onpointerdown = (event) => {
+    if (!pencil.enabled) return;
+    video.element.setPointerCapture(event.pointerId);
+    points = [at(event)];
+  };
+  video.element.onpointermove = (event) => {
+    if (!points || points.length >= MOST_VERTICES || distance(at(event), points.at(-1)) < LEAST_STRIDE_MM) return;
+    points.push(at(event));
+    video.repaint();
+  };
+  video.element.onpointerup = () => {
+    if (points?.length > 1) finish(points);
+    points = null;
+  };
+  video.element.onpointercancel = () => (points = null);
+  return pencil;
+}
+
+/** Shows what the guide reports, except while it is being typed in. */
+function numberField(text, name, request) {
+  const input = h("input", { type: "number", step: "any", min: 0 });
+  input.onchange = () => {
+    if (Number.isFinite(input.valueAsNumber)) request(input.valueAsNumber);
+    input.blur();
+  };
+  function set(readings) {
+    if (document.activeElement !== input) input.value = readings[name] ?? "";
+  }
+  return { element: h("label", {}, h("h3", {}, text), input), set };
+}

@@ -1,0 +1,249 @@
+"""The live depth gauge, and the permission to fire that follows from it."""
+
+import math
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from trocar.core.alarms import Alarm
+from trocar.core.calibration import Calibration
+from trocar.core.errors import InputError, unknown_name
+from trocar.core.estimate import Estimate
+from trocar.core.guide import Action, Decision, Inputs, Reading
+from trocar.core.ports import OFF, ON, Input, Output
+from trocar.core.samples import Kind
+from trocar.core.states import State
+from trocar.core.validation import validated
+from trocar.procedures.laser import alarms
+from trocar.procedures.laser.depth_model import DepthModel
+from trocar.procedures.laser.dose import energy_density_j_mm2, irradiance_w_mm2
+from trocar.procedures.laser.footprint import Footprint, Grid, footprint, straight
+from trocar.procedures.laser.meter import BeamMeter, BeamTime
+from trocar.procedures.laser.settings import Settings
+from trocar.procedures.laser.site import Site
+
+__all__ = ["LaserGuide", "Settings", "build"]
+
+_POWER_MAX_AGE_S = 1.0
+_POWER_DEADBAND = 0.005
+_OLDEST_MEASUREMENT_S = 2.0
+_REFUSAL_SHOWN_S = 6.0
+_LIVE_SETTINGS = {"target": "target_mm", "threshold": "threshold_mm", "auto_stop": "auto_stop"}
+_ACTIONS = (*_LIVE_SETTINGS, "setting", "path", "new_site", "measured")
+
+
+def build(calibration: Calibration, settings: Settings) -> "LaserGuide":
+    return LaserGuide(DepthModel.from_calibration(calibration), settings)
+
+
+class LaserGuide:
+    def __init__(self, model: DepthModel, settings: Settings) -> None:
+        if "laser" in model.coverage.labels and settings.setting.laser is None:
+            cause = (
+                f"this calibration holds only for the laser {' or '.join(model.coverage.labels['laser'])!r}"
+            )
+            raise InputError(
+                cause, "If that is yours, name it; if not, calibrate", place="settings.setting.laser"
+            )
+        self.tick_s = settings.tick_s
+        self.inputs = (
+            Input(name="footswitch", kind=Kind.SWITCH, max_age_s=settings.footswitch_silence_s),
+            Input(name="power", kind=Kind.SIGNAL, size=1, required=False, max_age_s=_POWER_MAX_AGE_S),
+            Input(name="depth", kind=Kind.SIGNAL, size=1, required=False),
+            Input(name="video", kind=Kind.IMAGE, required=False, max_age_s=1.0),
+        )
+        self.outputs = (
+            Output(name="permit", kind=Kind.SWITCH, safe=OFF, required=settings.interlocked),
+            Output(name="path", kind=Kind.SIGNAL, required=settings.steered),
+            Output(name="setting", kind=Kind.SIGNAL, size=4, required=False),
+            Output(name="site", kind=Kind.SIGNAL, size=1, required=False),
+        )
+        self._model, self._settings = model, settings
+        self._meter = BeamMeter(
+            interlocked=settings.interlocked,
+            latency_s=settings.latency_s,
+            max_latency_s=settings.max_latency_s,
+            silence_s=settings.footswitch_silence_s,
+        )
+        self._grid = Grid.for_beam(settings.field_mm, settings.beam_radius_mm)
+        self._chosen = model.complete(settings.setting)
+        self._reported_w: float | None = None
+        self._permit = self._uncertain = self._disagrees = False
+        self._refusal: tuple[float, Alarm] | None = None
+        self._history: deque[tuple[float, float]] = deque(maxlen=round(_OLDEST_MEASUREMENT_S / self.tick_s))
+        self._sites = 1
+        beam = BeamTime(0.0, 0.0, 0.0)
+        try:
+            path = footprint(straight(self._chosen.length_mm or 0.0), self._grid)
+        except ValueError as error:
+            raise InputError(str(error), "Raise it", place="settings.field_mm") from None
+        self._site = Site(model, self._grid, path, self._chosen, beam)
+        self._meter.set_pulses(0.0, self._chosen.pulses)
+        self._site.read(beam)  # Compiles the kernels.
+        self._refresh()
+
+    def step(self, now: float, inputs: Inputs) -> Decision:
+        meter = self._meter
+        for sample in inputs.new.get("footswitch", ()):
+            meter.pedal(sample.time_s, bool(sample.value[0]))
+        beam = meter.read(now)
+        self._history.append((now, beam.likely_s))
+        if "power" in inputs.new:
+            self._follow_power(now, float(inputs.new["power"][-1].value[0]), beam)
+        for sample in inputs.new.get("depth", ())[-1:]:
+            self._measure(sample.time_s, float(sample.value[0]))
+        for action in inputs.actions:
+            self._act(now, action, beam)
+
+        site = self._site
+        depth, profile_mm = site.read(beam)
+        silent = meter.silent(now)
+        if silent:
+            self._uncertain |= self._permit or not self._settings.interlocked
+            depth = Estimate(
+                None, depth.low95, depth.high95, reason=depth.reason or "the footswitch is silent"
+            )
+        firing = meter.down and (self._permit or not self._settings.interlocked)
+        raised, allowed = self._judge(now, inputs, beam, firing)
+        # Permission is given only to a raised foot, so nothing but a new press ever starts the beam.
+        self._permit = allowed and (self._permit or not meter.down)
+        if allowed and not self._permit:
+            raised.append(alarms.HELD)
+        meter.permit(now, self._permit)
+
+        readings = {
+            **self._steady,
+            "depth_mm": depth,
+            "profile_mm": profile_mm,
+            "firing": firing,
+            "at_target": alarms.TARGET in raised,
+            "near_threshold": alarms.THRESHOLD in raised or alarms.NEAR_THRESHOLD in raised,
+            "beam_on_s": beam.likely_s - site.began.likely_s,
+        }
+        if site.setting.power_w:
+            readings["energy_j"] = energy_j = site.energy_j(beam)
+            readings["energy_density_j_mm2"] = energy_j * self._density_per_j
+        return Decision(
+            readings, self._permitting if self._permit else self._withholding, raised, self._withholding
+        )
+
+    def _judge(self, now: float, inputs: Inputs, beam: BeamTime, firing: bool) -> tuple[list[Alarm], bool]:
+        """The alarms, and whether the beam may be on until the next tick's decision can take effect."""
+        settings, raised = self._settings, []
+        target_s, threshold_s, range_s = self._limits_s
+        worst_s = beam.most_s + settings.max_latency_s + self.tick_s
+        if not self._meter.down:  # A press may be on its way, or lost.
+            worst_s += settings.footswitch_silence_s
+        if self._site.objection:
+            raised.append(alarms.uncalibrated(self._site.objection))
+        if self._reported_w is not None and "power" not in inputs.latest:
+            raised.append(alarms.POWER_LOST)
+        if worst_s >= threshold_s:
+            raised.append(alarms.THRESHOLD)
+        if worst_s >= range_s:
+            raised.append(alarms.RANGE)
+        allowed = not raised and inputs.state is State.ENABLED
+
+        if firing and worst_s < threshold_s <= worst_s + settings.warning_s:
+            raised.append(alarms.NEAR_THRESHOLD)
+        lead_s = settings.latency_s + self.tick_s / 2 if settings.auto_stop else 0.0
+        # While firing, a gap between pulses may lie ahead; a new press starts with a pulse.
+        if beam.likely_s + lead_s >= target_s and (
+            not firing or self._meter.likely_s(now + lead_s) >= target_s
+        ):
+            raised.append(alarms.TARGET)
+            allowed &= not settings.auto_stop
+        if self._uncertain:
+            raised.append(alarms.UNCERTAIN)
+        if self._disagrees:
+            raised.append(alarms.DISAGREES)
+        if self._refusal and now < self._refusal[0]:
+            raised.append(self._refusal[1])
+        return raised, allowed
+
+    def _follow_power(self, now: float, power_w: float, beam: BeamTime) -> None:
+        if self._reported_w is None or abs(power_w - self._reported_w) > _POWER_DEADBAND * self._reported_w:
+            self._reported_w = max(power_w, 1e-9)
+            self._change(now, self._site.path, beam)
+
+    def _measure(self, time_s: float, depth_mm: float) -> None:
+        times_s, beam_s = np.array(self._history).T
+        if time_s >= times_s[0]:
+            place, sd_mm = self._settings.measurement_at, self._settings.measurement_sd_mm
+            self._disagrees = not self._site.measure(
+                place, np.interp(time_s, times_s, beam_s), depth_mm, sd_mm
+            )
+            self._refresh()
+
+    def _act(self, now: float, action: Action, beam: BeamTime) -> None:
+        try:
+            self._apply(now, action.name, action.value, beam)
+            self._refusal = None
+        except (ValueError, TypeError, OverflowError) as error:
+            reason = error.cause if isinstance(error, InputError) else str(error)
+            self._refusal = now + _REFUSAL_SHOWN_S, alarms.refused(action.name, reason)
+        self._refresh()
+
+    def _apply(self, now: float, name: str, value: Any, beam: BeamTime) -> None:
+        if name not in _ACTIONS:
+            raise unknown_name("action", name, _ACTIONS)
+        if name in _LIVE_SETTINGS:
+            self._settings = validated(Settings, dict(self._settings) | {_LIVE_SETTINGS[name]: value})
+        elif name == "measured":
+            if not 0 <= value < math.inf:
+                raise ValueError("a depth is a number from zero up")
+            self._measure(now, value)
+        elif name == "setting":
+            if "length_mm" in value:
+                raise ValueError("the length follows the path")
+            self._chosen = validated(type(self._chosen), self._chosen.stated() | value)
+            self._change(now, self._site.path, beam)
+        elif self._meter.down or self._meter.silent(now):
+            raise ValueError("the footswitch must be up")
+        elif name == "path":
+            self._redraw(now, value, beam)
+        else:
+            self._site = Site(self._model, self._grid, self._site.path, self._site.setting, beam)
+            self._sites += 1
+            self._uncertain = self._disagrees = False
+
+    def _redraw(self, now: float, vertices_mm: Any, beam: BeamTime) -> None:
+        if not self._settings.steered:
+            raise ValueError("this rig does not steer the beam")
+        path = footprint(vertices_mm, self._grid)
+        if reason := self._model.coverage.objection_to("length_mm", path.length_mm):
+            raise ValueError(reason)
+        self._chosen = self._chosen.model_copy(update={"length_mm": path.length_mm})
+        self._change(now, path, beam)
+
+    def _change(self, now: float, path: Footprint, beam: BeamTime) -> None:
+        setting = self._chosen.model_copy(update={"power_w": self._reported_w or self._chosen.power_w})
+        if setting != self._site.setting or path is not self._site.path:
+            self._meter.set_pulses(now, setting.pulses)
+            self._site.change(path, setting, beam)
+            self._refresh()
+
+    def _refresh(self) -> None:
+        """Work out what changes only on an action or a measurement, so that ticks need not."""
+        settings, site, chosen = self._settings, self._site, self._chosen
+        self._limits_s = site.limits_s(settings.target_mm, settings.threshold_mm)
+        self._density_per_j = energy_density_j_mm2(1.0, settings.beam_radius_mm, site.path.length_mm)
+        self._steady: dict[str, Reading] = {
+            "target_mm": settings.target_mm,
+            "threshold_mm": settings.threshold_mm,
+            "auto_stop": settings.auto_stop,
+            "site": float(self._sites),
+            "path_mm": site.path.vertices_mm,
+            "earlier_mm": site.earlier_mm,
+            **site.setting.stated(),
+        }
+        if site.setting.power_w:
+            self._steady["irradiance_w_mm2"] = irradiance_w_mm2(site.setting.power_w, settings.beam_radius_mm)
+        self._withholding = {
+            "permit": OFF,
+            "path": site.path.vertices_mm.ravel(),
+            "setting": np.array([chosen.power_w or 0.0, chosen.scan_time_ms or 0.0, *chosen.pulses]),
+            "site": np.array([float(self._sites)]),
+        }
+        self._permitting = self._withholding | {"permit": ON}

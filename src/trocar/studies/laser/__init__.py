@@ -1,0 +1,1 @@
+"""The laser paper's experiments, its task for people, and the report of a fit."""
