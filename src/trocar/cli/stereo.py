@@ -1,9 +1,8 @@
 """`trocar stereo`"""
 
-from enum import StrEnum
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -15,8 +14,8 @@ from trocar.studies.report import Report
 
 app = new_app()
 
-Layout = StrEnum("Layout", ["side-by-side", "top-bottom"])
-Unit = StrEnum("Unit", ["mm", "cm", "m"])
+Layout = Literal["side-by-side", "top-bottom"]
+Unit = Literal["mm", "cm", "m"]
 
 
 def _file(text: str) -> typer.models.OptionInfo:
@@ -64,9 +63,9 @@ def stereo(
     from trocar.vision.reconstruction import StereoCamera
 
     outputs = Outputs(output, depth, confidence, image)
-    cameras = read_stereo_calibration(*calibration, unit=unit and unit.value) if calibration else None
+    cameras = read_stereo_calibration(*calibration, unit=unit) if calibration else None
     camera = StereoCamera(cameras, max_disparity, min_disparity, method, model, check, rectified)
-    pairs = read_pairs(left, right, layout and layout.value)
+    pairs = read_pairs(left, right, layout)
     eyes = [left, right] if right else [left]
     sources = [file for eye in eyes for file in (list_images(eye) if eye.is_dir() else [eye])]
     numbered = frame is None and (left.is_dir() or is_video(left))

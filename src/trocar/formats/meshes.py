@@ -1,7 +1,7 @@
 """Triangle meshes and point clouds."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +32,8 @@ def read_mesh(path: PathLike) -> Mesh:
         if Path(path).stat().st_size > MAX_BYTES:
             raise InputError(f"a mesh is at most {MAX_BYTES >> 30} GB", "Decimate it", file=path)
         with Path(path).open("rb") as file:
-            shape = trimesh.load_scene(file, kind, process=False, skip_materials=True).to_geometry()
-        vertices = np.asarray(shape.vertices, float)
+            shape: Any = trimesh.load_scene(file, kind, process=False, skip_materials=True).to_geometry()
+        vertices = np.asarray(shape.vertices, np.float64)
     except InputError:
         raise
     except OSError as error:
@@ -53,8 +53,8 @@ def read_mesh(path: PathLike) -> Mesh:
         # STL repeats a vertex for each triangle that uses it.
         vertices, merged = np.unique(vertices, axis=0, return_inverse=True)
         return Mesh(vertices, merged.ravel()[triangles])
-    colours = np.asarray(shape.visual.vertex_colors) if shape.visual.kind == "vertex" else np.empty(0)
-    return Mesh(vertices, triangles, colours[:, :3] if len(colours) == len(vertices) else None)
+    coloured = shape.visual.kind == "vertex" and len(shape.visual.vertex_colors) == len(vertices)
+    return Mesh(vertices, triangles, np.asarray(shape.visual.vertex_colors)[:, :3] if coloured else None)
 
 
 def write_mesh(path: PathLike, mesh: Mesh) -> None:

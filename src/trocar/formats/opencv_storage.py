@@ -37,7 +37,7 @@ def read_values(path: PathLike) -> dict[str, list[str]]:
         raise InputError(f"cannot parse this: {error.problem}", remedy, file=path, place=place) from None
     except RecursionError:
         raise InputError("its values are nested too deeply", remedy, file=path) from None
-    except (yaml.YAMLError, ElementTree.ParseError, zipfile.BadZipFile, ValueError) as error:
+    except (yaml.YAMLError, ElementTree.ParseError, zipfile.BadZipFile, EOFError, ValueError) as error:
         raise InputError(f"cannot parse this: {str(error).splitlines()[0]}", remedy, file=path) from None
 
 
@@ -59,7 +59,7 @@ def _tree(path: PathLike) -> Any:
     if text.lstrip().startswith("<"):
         return _from_xml(ElementTree.fromstring(text.lstrip()))
     # OpenCV's first line is not valid YAML. The base loader ignores its tags, and reads JSON too.
-    return yaml.load(re.sub(r"%YAML.*", "", text).replace("\t", " "), yaml.BaseLoader)
+    return yaml.load(re.sub(r"%YAML[^\r\n]*", "", text).expandtabs(4), yaml.BaseLoader)
 
 
 def _from_xml(element: ElementTree.Element) -> Any:

@@ -159,7 +159,7 @@ class _Entries:
         if -shift[0] <= np.abs(shift[1:]).max():
             raise self.error(
                 key,
-                "the second camera is not to the right of the first: the eyes are swapped, or not side by side",
+                "the second camera is not to the right of the first: they are swapped, or not side by side",
                 "Calibrate with the left camera first, so that T's first number is negative",
             )
         named = re.search("(mm|cm|m)$", self._found["T"][0].lower()) if "T" in self else None

@@ -61,16 +61,16 @@ def export_frames(
     sources: Iterable[Path] = (),
 ) -> Iterator[dict[str, Any]]:
     """Reconstruct and save each pair, and yield its figures. No file in `sources` is overwritten."""
-    sources = list(sources)
+    protected = {source.resolve() for source in sources}
     for index, pair in enumerate(pairs):
         names = outputs.numbered(index) if numbered else outputs
         for path in names.paths:
-            refuse_overwriting(path, *sources)
+            refuse_overwriting(path, *protected & {path.resolve()})
         frame = camera.reconstruct(*pair)
         if camera.check and not numbered and frame.trusted_share < _LEAST_TRUSTED_SHARE:
             raise InputError(
                 f"only {frame.trusted_share:.0%} of the left image was found in the right",
-                "Check that they are two lit, rectified views of one scene, and that --max-disparity is large enough",
+                "Give two lit, rectified views of one scene, and a large enough --max-disparity",
             )
         yield {"file": str(names.main), **_figures(frame), **_save(frame, names, may_be_empty=numbered)}
 

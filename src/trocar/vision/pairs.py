@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trocar.core.arrays import kernel
 from trocar.core.errors import InputError
 from trocar.formats.images import Image
 
@@ -23,8 +24,20 @@ class Match(NamedTuple):
 
 
 def grey(image: Image) -> Image:
-    """Weighs red and blue alike, so that RGB and BGR give the same result."""
-    return cv2.transform(image, np.array([[0.25, 0.5, 0.25]])) if image.ndim == 3 else image
+    """Of an 8-bit image. Weighs red and blue alike, so that RGB and BGR give the same result."""
+    if image.ndim == 2:
+        return image
+    mixed = np.empty(image.shape[:2], np.uint8)
+    _mix_channels(image.ravel(), mixed.ravel())
+    return mixed
+
+
+@kernel(_nrt=False)
+def _mix_channels(colours: Image, mixed: Image) -> None:
+    for pixel in range(len(mixed)):
+        mixed[pixel] = (
+            np.int16(colours[3 * pixel + 1]) * 2 + colours[3 * pixel] + colours[3 * pixel + 2] + 2
+        ) >> 2
 
 
 def checked_pair(left: ArrayLike, right: ArrayLike) -> tuple[Image, Image]:

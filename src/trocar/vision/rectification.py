@@ -9,7 +9,7 @@ from trocar.formats.images import Image
 from trocar.formats.stereo_calibration import Rectification, StereoCalibration
 
 _CENTRE_TOLERANCE = 0.12
-"""Where a file states no image size: how far the optical centre may lie from the middle, as a share of a side."""
+"""Where a file states no size: how far the optical centre may lie from the middle, as a share of a side."""
 _EDGE_PX = 3
 
 
@@ -88,9 +88,10 @@ def _centred(calibration: StereoCalibration, size: tuple[int, int]) -> Rectifica
 def _refuse_other_resolution(calibration: StereoCalibration, size: tuple[int, int]) -> None:
     actual = f"the images are {size[0]}x{size[1]}"
     if calibration.size is not None:
-        if calibration.size != size:
+        width, height = calibration.size
+        if (width, height) != size:
             raise InputError(
-                f"the calibration is for another resolution, {calibration.size[0]}x{calibration.size[1]}; {actual}",
+                f"the calibration is for another resolution, {width}x{height}; {actual}",
                 "Use the images as they were captured, or calibrate at their size",
                 file=calibration.file,
             )

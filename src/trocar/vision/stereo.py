@@ -18,8 +18,8 @@ DEFAULT_METHOD = "semi-global"
 METHODS = {
     "semi-global": "trocar.vision.matching:match",
 }
-"""Each is `function(left, right, search: range) -> Match`, for a pair from `checked_pair`, and is imported when
-used. One that runs a network also takes `model`."""
+"""Each is `function(left, right, search: range) -> Match`, for a pair from `checked_pair`, and is imported
+when used. One that runs a network also takes `model`."""
 
 
 def match(
@@ -34,8 +34,8 @@ def match(
 ) -> Match:
     """The left image's dense disparity, and a confidence for each pixel.
 
-    Images are grey, RGB or BGR, of any depth. Both limits are searched; one that is left out is found from the
-    pair. Swapped eyes and unrectified pairs raise InputError, unless `check` is false.
+    Images are grey, RGB or BGR, of any depth. Both limits are searched; one that is left out is found from
+    the pair. Swapped eyes and unrectified pairs raise InputError, unless `check` is false.
     """
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)

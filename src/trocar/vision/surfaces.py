@@ -18,11 +18,13 @@ _SMALL_SHARE = 0.002
 
 
 def surface(found: Match, rectifier: Rectifier, image: Image) -> Mesh:
-    """A manifold mesh in the raw left camera's frame, facing that camera and coloured from the rectified image."""
-    points = rectifier.points_mm(found.disparity, STEP_PX)
+    """A manifold mesh in the raw left camera's frame, facing it and coloured from the rectified image."""
+    # Noise that hardly shows in depth would still tilt the normals.
+    smoothed = cv2.bilateralFilter(found.disparity, 13, sigmaColor=_JUMP_PX / 3, sigmaSpace=4)
+    points = rectifier.points_mm(smoothed, STEP_PX)
     disparities = _corners(found.disparity[::STEP_PX, ::STEP_PX])
     unbroken = (np.ptp(disparities, axis=0) <= _JUMP_PX) & _faces_camera(points)
-    trusted = _corners(found.confidence[::STEP_PX, ::STEP_PX] >= TRUSTED).all(axis=0)
+    trusted = _corners(found.confidence[::STEP_PX, ::STEP_PX]).min(axis=0) >= TRUSTED
     squares = _without_pinches(unbroken & (trusted | _small_holes(trusted, unbroken)))
     labels, small = _patches(squares)
     squares &= ~small[labels]

@@ -1,4 +1,4 @@
-"""A quick look at a pair before matching: is it rectified, are the eyes in order, and which disparities occur?
+"""A quick look before matching: is the pair rectified, are the eyes in order, which disparities occur?
 
 Patches on a grid are sought anywhere along their row and the rows nearby, in a small copy of the images.
 """
@@ -46,7 +46,8 @@ class Survey(NamedTuple):
 
     @property
     def row_tolerance_px(self) -> float:
-        return max(_ROW_TOLERANCE_PX, _ROW_TOLERANCE_OF_WIDTH * self.width_px, self.resolution_px * 0.55)
+        """Never finer than the small copy can measure."""
+        return max(_ROW_TOLERANCE_PX, _ROW_TOLERANCE_OF_WIDTH * self.width_px, 0.55 * self.resolution_px)
 
     @property
     def unrectified(self) -> bool:
@@ -67,13 +68,13 @@ class Survey(NamedTuple):
         return bool(own > 1.5 * others + _FEWEST_MATCHES / 2) and self.conclusive and not self.unrectified
 
     def count_below(self, lowest: float) -> int:
-        return np.count_nonzero(self.disparities_px < lowest - self.resolution_px / 2)
+        return int(np.count_nonzero(self.disparities_px < lowest - self.resolution_px / 2))
 
     def swapped(self, lowest: float) -> bool:
         """Patches near `lowest` have no say: they may be distant, or text laid over both images."""
         beyond = self.disparities_px - lowest
-        below, above = np.sum(beyond < -self.resolution_px), np.sum(beyond > self.resolution_px)
-        return bool(below >= max(_FEWEST_MATCHES, 5 * above))
+        below, above = (int(np.count_nonzero(side > self.resolution_px)) for side in (-beyond, beyond))
+        return below >= max(_FEWEST_MATCHES, 5 * above)
 
     def refuse_faults(self, min_disparity: int | None) -> None:
         if self.unrectified:
@@ -83,7 +84,7 @@ class Survey(NamedTuple):
             )
         if min_disparity is None and self.swapped(0):
             raise InputError(
-                f"the eyes seem swapped: disparities are negative, about {_median(self.disparities_px):.0f} px",
+                f"the eyes seem swapped: disparities are about {_median(self.disparities_px):.0f} px",
                 "Give the left image first. If it is first and the cameras converge, "
                 f"set --min-disparity {self._lowest_found()}",
             )
@@ -111,16 +112,16 @@ class Survey(NamedTuple):
 
 def survey(left: Image, right: Image, lowest: float = 0) -> Survey:
     """Survey a pair from `checked_pair`, in which `lowest` is the least disparity expected."""
-    width, scale = left.shape[1], 1
+    left, right, width, scale = grey(left), grey(right), left.shape[1], 1
     while left.shape[1] > _WIDEST and left.shape[0] > 1:
         left, right, scale = _halved(left), _halved(right), 2 * scale
     if min(left.shape[:2]) < 8 * _REACH:
         return Survey(np.empty(0), np.empty(0), scale, width)
     codes = np.zeros((2, left.shape[0] + 2 * _FAR_ROWS, left.shape[1] + LANES), np.uint8)
     for eye, out in zip((left, right), codes, strict=True):
-        _census(grey(eye), out[_FAR_ROWS:])
+        _census(eye, out[_FAR_ROWS:])
     for rows in (_NEAR_ROWS, _FAR_ROWS):
-        disparities, offsets = _seek(codes, *left.shape[:2], rows)
+        disparities, offsets = _seek(codes, left.shape[0], left.shape[1], rows)
         found = Survey(scale * disparities, scale * offsets, scale, width)
         # A repeating pattern can pass for a fault, or hide one, until the wider search shows its twins.
         if len(offsets) >= _PLENTY_OF_MATCHES and not found.unrectified and found.count_below(lowest) < 3:

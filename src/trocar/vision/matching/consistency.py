@@ -98,11 +98,12 @@ def fill(checked: Checked, cells: Image, top: int, out: Image) -> None:
                 continue
             while right <= x or (right < columns and not passed[right]):
                 right = max(right, x) + 1
+            # Adding 0 widens the rows to the type of the columns.
             donors = (
                 (y, left),
                 (y, right if right < columns else -1),
-                (np.int64(checked.above[y, x]), x),
-                (np.int64(checked.below[y, x]), x),
+                (checked.above[y, x] + 0, x),
+                (checked.below[y, x] + 0, x),
             )
             best, chosen = 1 << 30, -1
             for direction in range(4):
@@ -127,5 +128,5 @@ def unlike(row: Image, x: int, other_row: Image, other_x: int, channels: int) ->
     largest = 0
     for channel in range(channels):
         a, b = row[np.uint64(x * channels + channel)], other_row[np.uint64(other_x * channels + channel)]
-        largest = max(largest, abs(np.int64(a) - np.int64(b)))  # type: ignore[call-overload]
+        largest = max(largest, abs(np.int64(a) - b))
     return largest

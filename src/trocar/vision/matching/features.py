@@ -1,5 +1,6 @@
 """What the matcher uses of one eye: census bits, slopes, colour edges and the places where it is blind."""
 
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -41,7 +42,8 @@ def tiles_for(cells: int) -> int:
 
 
 def describe(image: Image, codes: Image | None) -> Eye:
-    """`image` has an even height and width."""
+    if image.shape[0] % 2 or image.shape[1] % 2:
+        image = cv2.copyMakeBorder(image, 0, image.shape[0] % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
     rows, columns = image.shape[0] // 2, image.shape[1] // 2
     cells = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA)
     channels = cv2.split(cells)
@@ -71,24 +73,24 @@ def _jumps(edges: Image, largest: int, gain: float) -> Image:
     return cv2.copyMakeBorder(jumps, 1, 1, 0, -edges.shape[1] % LANES, cv2.BORDER_CONSTANT, value=0)
 
 
-def _blind(channels: "cv2.typing.Sequence[Image]") -> Image:
+def _blind(channels: Sequence[Image]) -> Image:
     """Highlights move with the viewer and the border stays with the lens: neither tells of the surface."""
-    blind = cv2.compare(reduce(cv2.min, channels), _HIGHLIGHT, cv2.CMP_GE)
+    blind: Image = (reduce(cv2.min, channels) >= _HIGHLIGHT).view(np.uint8)
     brightest = reduce(cv2.max, channels)
     rows, columns = brightest.shape
     corners = [(x, y) for x in (0, columns - 1) for y in (0, rows - 1) if brightest[y, x] <= _BLACK]
     if len(corners) >= 2:
         black = max(int(brightest[y, x]) for x, y in corners) + _BORDER_NOISE
-        dark = cv2.compare(brightest, black, cv2.CMP_LE)
+        dark = (brightest <= black).view(np.uint8)
         for corner in corners:
-            cv2.floodFill(dark, None, corner, 1)
-        blind |= cv2.dilate(cv2.compare(dark, 1, cv2.CMP_EQ), np.ones((3, 3), np.uint8))
+            cv2.floodFill(dark, None, corner, (2,))
+        blind = cv2.max(blind, cv2.dilate((dark == 2).view(np.uint8), np.ones((3, 3), np.uint8)))
     return cv2.dilate(blind, np.ones((3, 3), np.uint8))
 
 
 @kernel(_nrt=False)
 def _shade(image: Image, shade: Image, lines: Image) -> None:
-    """Red + 2 green + blue, blurred by 1-2-1 each way. The sum keeps the fine shading that 8 bits round away."""
+    """Red + 2 green + blue, blurred by 1-2-1 each way, which keeps fine shading that 8 bits round away."""
     width = shade.shape[1] - 2 * MARGIN
     for y in range(-2, shade.shape[0]):
         source = image[min(max(y + 1 - MARGIN, 0), image.shape[0] - 1)]
@@ -137,7 +139,8 @@ def _census(even: Image, odd: Image, gain_256ths: int, planes: Image) -> None:
                 for y in range(len(far)):
                     centre = mid[y + 1]
                     far[y] = (
-                        (far_left[y] > centre) | (far_left[y + 1] > centre) << 1 | (far_left[y + 2] > centre) << 2
+                        (far_left[y] > centre) | (far_left[y + 1] > centre) << 1
+                        | (far_left[y + 2] > centre) << 2
                         | (mid[y] > centre) << 3 | (mid[y + 2] > centre) << 4
                         | (far_right[y] > centre) << 5 | (far_right[y + 1] > centre) << 6
                         | (far_right[y + 2] > centre) << 7

@@ -4,6 +4,9 @@ They are plain LLVM vectors, which become AVX-512, AVX2, SSE2 or NEON as the CPU
 saturate. Loads and stores take a flat offset into a contiguous array and check no bounds.
 """
 
+# Numba's extension API has no annotations.
+# mypy: allow-untyped-calls
+
 from collections.abc import Callable
 from typing import Any
 

@@ -2,7 +2,6 @@
 
 from itertools import pairwise, product
 
-import cv2
 import numpy as np
 
 from trocar.core.errors import InputError
@@ -30,25 +29,18 @@ def match(left: Image, right: Image, search: range, codes: tuple[Image, Image] |
             f"{len(search)} disparities at {width}x{height} need over {MAX_VOLUME_BYTES >> 30} GB of memory",
             "Search fewer disparities, or shrink the images",
         )
-    images = [
-        cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
-        if (height | width) % 2
-        else image
-        for image in (left, right)
-    ]
-    eyes = in_parallel(lambda side: describe(images[side], codes[side] if codes else None), (0, 1))
+    eyes = in_parallel(lambda side: describe((left, right)[side], codes[side] if codes else None), (0, 1))
     # Large volumes take turns in the same memory.
     turns = [(0, 1)] if volume_bytes <= _MOST_BYTES_SIDE_BY_SIDE and thread_count() > 1 else [(0,), (1,)]
     winners = [found for sides in turns for found in _winners(eyes, sides, search)]
 
-    checked, blind = Checked.empty((rows, columns)), [eye.blind for eye in eyes]
+    checked, seen = Checked.empty((rows, columns)), (winners[0], winners[1], eyes[0].blind, eyes[1].blind)
     in_parallel(
-        lambda part: check(*winners, *blind, search.start, part.start, part.stop, checked),
-        _split(columns, rows),
+        lambda part: check(*seen, search.start, part.start, part.stop, checked), _split(columns, rows)
     )
-    result = Match(*np.empty((2, 2 * rows, 2 * columns), np.float32))
-    in_parallel(lambda band: refine(images[0], *eyes, checked, band, result), _split(rows, columns))
-    return Match(*(np.ascontiguousarray(part[:height, :width]) for part in result))
+    result = Match(np.empty((height, width), np.float32), np.empty((height, width), np.float32))
+    in_parallel(lambda band: refine(left, eyes[0], eyes[1], checked, band, result), _split(rows, columns))
+    return result
 
 
 def _split(lines: int, cells_in_line: int) -> list[range]:

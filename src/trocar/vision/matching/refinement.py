@@ -19,25 +19,27 @@ NOISE = 100
 """Squared differences below about this, in the units of the shade, say little."""
 EVEN_ODDS = 120
 """The evidence at which confidence is one half."""
+_NOWHERE_PX = 1e6
 _HALO = REACH + 2
 
 
 def refine(image: Image, left: Eye, right: Eye, checked: Checked, rows: range, result: Match) -> None:
-    """Fill in the part of `result` that these rows of cells cover. Any split into bands gives the same map."""
+    """Fill in the part of `result` under these rows of cells. Any split into bands gives the same map."""
     top = max(rows.start - _HALO, 0)
     band = slice(top, rows.stop + _HALO)
     lead, cells = checked.lead[band], left.cells.reshape(len(left.cells), -1)
-    whole = np.empty(lead.shape, np.int16)
-    fill(checked, cells, top, whole)
-    whole = cv2.medianBlur(whole, 3)
+    filled = np.empty(lead.shape, np.int16)
+    fill(checked, cells, top, filled)
+    whole = cv2.medianBlur(filled, 3)
 
     shape = (3, len(whole) + 2 * REACH, whole.shape[1] + 2 * REACH)
     terms, pooled = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
-    guide = cv2.copyMakeBorder(whole.astype(np.float32), *[REACH] * 4, cv2.BORDER_CONSTANT, value=1e6)
+    guide = np.full(shape[1:], _NOWHERE_PX, np.float32)
+    guide[REACH:-REACH, REACH:-REACH] = whole
     _fit(left.shade[2 * top :], right.shade[2 * top :], right.gain / left.gain, whole, lead, terms)
     _pool(guide.ravel(), terms.reshape(3, -1), 1, pooled.reshape(3, -1))
     _pool(guide.ravel(), pooled.reshape(3, -1), shape[2], terms.reshape(3, -1))
-    fine, confidence = np.empty((2, *whole.shape), np.float32)
+    fine, confidence = np.empty(whole.shape, np.float32), np.empty(whole.shape, np.float32)
     _resolve(terms, whole, lead, fine, confidence)
 
     pixels = slice(2 * rows.start, 2 * rows.stop)
@@ -104,6 +106,7 @@ def _pool(guide: Image, terms: Image, stride: int, sums: Image) -> None:
 
 @kernel(_nrt=False, error_model="numpy")
 def _resolve(sums: Image, whole: Image, lead: Image, fine: Image, confidence: Image) -> None:
+    """The evidence for a cell is its lead over rivals times how sharply the images around it agree."""
     for y in range(len(whole)):
         placed, curvature, count = (
             sums[0, y + REACH, REACH:],
@@ -124,7 +127,7 @@ def _resolve(sums: Image, whole: Image, lead: Image, fine: Image, confidence: Im
 def _enlarge(
     fine: Image, confidence: Image, cells: Image, first: int, image: Image, out: Image, out_confidence: Image
 ) -> None:
-    """Interpolate within a surface. At its edge, a pixel joins the nearby cell whose colour is most like its own."""
+    """Interpolate within a surface. At its edge, a pixel joins the nearby cell most like it in colour."""
     rows, columns = fine.shape
     channels = cells.shape[1] // columns
     step, quarter = np.float32(SURFACE_STEP_PX), np.float32(0.25)
@@ -138,16 +141,16 @@ def _enlarge(
             confidence[row],
             out_confidence[y],
         )
-        for x in range(columns):
-            sure_line[2 * x] = sure_line[2 * x + 1] = sure[x]
-        line[0], line[-1] = here[0], here[-1]
+        line[0], line[-1], sure_line[0], sure_line[-1] = here[0], here[-1], sure[0], sure[-1]
+        for x in range(columns - 1):
+            sure_line[2 * x + 1], sure_line[2 * x + 2] = sure[x], sure[x + 1]
         for x in range(columns - 1):
             a, b = here[x], here[x + 1]
             line[2 * x + 1] = a + quarter * (b - a + there[x] - a)
             line[2 * x + 2] = b + quarter * (a - b + there[x + 1] - b)
         for cell in range(columns - 1):
             a, b = here[cell], here[cell + 1]
-            if max(abs(a - b), abs(a - there[cell]), abs(b - there[cell + 1])) <= step:
+            if (abs(a - b) <= step) & (abs(a - there[cell]) <= step) & (abs(b - there[cell + 1]) <= step):
                 continue
             for side in range(2):
                 x, nearest = 2 * cell + 1 + side, 1 << 20

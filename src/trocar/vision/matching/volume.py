@@ -1,9 +1,9 @@
 """The cost volume: a byte for each cell of 2x2 pixels and each disparity, smoothed along rows, then columns.
 
-Smoothing the columns of already smoothed rows lets every cell hear from the whole image, and needs one volume,
-changed in place. The volume is a grid of tiles of 64x64 cells. A tile is [step][disparity][lane]: steps run
-along the lines being smoothed, and the lanes of a vector are 64 such lines side by side. A strip is the row or
-column of tiles that starts at the offset `start`, with `stride` bytes from one tile to the next.
+Smoothing the columns of already smoothed rows lets every cell hear from the whole image, and needs only one
+volume, changed in place. The volume is a grid of tiles of 64x64 cells. A tile is [step][disparity][lane]:
+steps run along the lines being smoothed, and the lanes of a vector are 64 such lines side by side. A strip is
+the row or column of tiles that begins at the offset `start`, with `stride` bytes from one tile to the next.
 """
 
 from trocar.core.arrays import kernel
@@ -70,8 +70,9 @@ def smooth(
     """Add to each cost the cheapest paths to it from both ends of its line, as in semi-global matching.
 
     The forward paths overwrite the costs, and the way back recovers each cost by subtraction, so costs plus
-    `jumps` must stay under 256. `jumps[step]` lies between that step and the one before; its first and last rows
-    are 0, which makes a path start afresh. `scratch` holds `levels + steps + 2` vectors.
+    `jumps` must stay under 256. The result is halved, to leave room for a second pass. `jumps[step]` lies
+    between that step and the one before; its first and last rows are 0, which makes a path start afresh.
+    `scratch` holds `levels + steps + 1` vectors.
     """
     size = levels * LANES
     floors = size + LANES

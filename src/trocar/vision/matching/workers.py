@@ -16,13 +16,14 @@ _MOST_BYTES_KEPT = 200 << 20
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_pool = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, "trocar-stereo")
+_MOST_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+_pool = ThreadPoolExecutor(_MOST_THREADS, "trocar-stereo")
 _kept = threading.local()
 
 
 def thread_count() -> int:
     """As many as both OpenCV and Numba may use, so that either's setting holds the matcher back."""
-    return max(1, min(cv2.getNumThreads(), int(numba.config.NUMBA_NUM_THREADS)))
+    return max(1, min(cv2.getNumThreads(), _MOST_THREADS))
 
 
 def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
