@@ -14,7 +14,7 @@ from vision.painted import card_before_wall, eight_bit, shifted_pair
 from trocar import vision
 from trocar.core.errors import InputError
 from trocar.vision import scoring
-from trocar.vision.matching import matcher, workers
+from trocar.vision.matching import matcher
 from trocar.vision.pairs import TRUSTED
 
 INSIDE = np.s_[8:-8, 40:-40]
@@ -133,9 +133,9 @@ def test_any_size_and_range_gives_a_dense_map(height, width, lowest, span, brigh
 def test_threads_and_concurrent_calls_change_nothing(monkeypatch):
     left, right, _ = card_before_wall()
     results = []
-    for threads in (1, 3):
-        for module in (matcher, workers):
-            monkeypatch.setattr(module, "thread_count", lambda threads=threads: threads)
+    monkeypatch.setattr(matcher, "_CELLS_WORTH_SHARING", 0)
+    for threads in (1, 4):
+        monkeypatch.setattr(matcher, "thread_count", lambda threads=threads: threads)
         with ThreadPoolExecutor(3) as callers:
             results += callers.map(lambda _: vision.match(left[:-1, :-1], right[:-1, :-1], 40), range(3))
     for result in results[1:]:

@@ -1,6 +1,7 @@
 """The matcher's stages, and how their work is shared among threads."""
 
-from itertools import pairwise, product
+import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,7 +17,9 @@ from trocar.vision.pairs import Match
 
 MAX_VOLUME_BYTES = 2 << 30
 _MOST_BYTES_SIDE_BY_SIDE = 16 << 20
-_CELLS_IN_A_PART = 50_000
+_CELLS_WORTH_SHARING = 60_000
+_CELLS_IN_CACHE = 50_000
+_THINNEST_PART = 32
 
 
 def match(left: Image, right: Image, search: range, codes: tuple[Image, Image] | None = None) -> Match:
@@ -29,53 +32,53 @@ def match(left: Image, right: Image, search: range, codes: tuple[Image, Image] |
             f"{len(search)} disparities at {width}x{height} need over {MAX_VOLUME_BYTES >> 30} GB of memory",
             "Search fewer disparities, or shrink the images",
         )
-    eyes = in_parallel(lambda side: describe((left, right)[side], codes[side] if codes else None), (0, 1))
+    threads = thread_count()
+    # On a small image, the light stages take no longer than waking a thread for them.
+    light = threads if rows * columns > _CELLS_WORTH_SHARING else 1
+    eyes = in_parallel(
+        lambda side: describe((left, right)[side], codes[side] if codes else None), (0, 1), light
+    )
     # Large volumes take turns in the same memory.
-    turns = [(0, 1)] if volume_bytes <= _MOST_BYTES_SIDE_BY_SIDE and thread_count() > 1 else [(0,), (1,)]
-    winners = [found for sides in turns for found in _winners(eyes, sides, search)]
+    at_once = min(threads, 2) if volume_bytes <= _MOST_BYTES_SIDE_BY_SIDE else 1
+    winners = in_parallel(lambda side: _winners(eyes, side, search, threads // at_once), (0, 1), at_once)
 
     checked, seen = Checked.empty((rows, columns)), (winners[0], winners[1], eyes[0].blind, eyes[1].blind)
-    in_parallel(
-        lambda part: check(*seen, search.start, part.start, part.stop, checked), _split(columns, rows)
-    )
+    parts = _split(columns, light)
+    in_parallel(lambda part: check(*seen, search.start, part.start, part.stop, checked), parts, light)
     result = Match(np.empty((height, width), np.float32), np.empty((height, width), np.float32))
-    in_parallel(lambda band: refine(left, eyes[0], eyes[1], checked, band, result), _split(rows, columns))
+    bands = _split(rows, threads * math.ceil(rows * columns / (_CELLS_IN_CACHE * threads)))
+    in_parallel(lambda band: refine(left, eyes[0], eyes[1], checked, band, result), bands, threads)
     return result
 
 
-def _split(lines: int, cells_in_line: int) -> list[range]:
-    """An equal number of parts for each thread, small enough for its cache yet not thin."""
-    threads = thread_count()
-    parts = min(threads * -(-lines * cells_in_line // (_CELLS_IN_A_PART * threads)), -(-lines // 32))
+def _split(lines: int, parts: int) -> list[range]:
+    parts = min(parts, math.ceil(lines / _THINNEST_PART))
     return [range(*ends) for ends in pairwise(lines * part // parts for part in range(parts + 1))]
 
 
-def _winners(eyes: list[Eye], sides: tuple[int, ...], search: range) -> list[Image]:
-    """The cheapest disparity of each cell, as seen from the left eye (side 0), the right (1) or both."""
-    rows, columns = eyes[0].blind.shape
+def _winners(eyes: list[Eye], side: int, search: range, threads: int) -> Image:
+    """The cheapest disparity of each cell, as seen from the left eye (side 0) or the right (1)."""
+    own, other, sign = eyes[side], eyes[1 - side], 1 if side else -1
+    rows, columns = own.blind.shape
     down, across, levels = tiles_for(rows), tiles_for(columns), len(search)
     tile = LANES**2 * levels
-    costs = workspace(len(sides) * down * across * tile)
-    starts = {side: turn * down * across * tile for turn, side in enumerate(sides)}
-    winners = {side: np.empty((rows, 3, across * LANES), np.uint8) for side in sides}
-    scratch_bytes = (levels + max(rows, columns, LANES) + 2) * LANES
+    costs = workspace(down * across * tile)
+    winners = np.empty((rows, 3, across * LANES), np.uint8)
+    scratch_bytes = (levels + max(rows, columns, LANES) + 1) * LANES
 
-    def along_rows(task: tuple[int, int]) -> None:
-        side, strip = task
-        own, other, scratch = eyes[side], eyes[1 - side], aligned_bytes(scratch_bytes)
-        start, sign = starts[side] + strip * across * tile, 1 if side else -1
+    def along_rows(strip: int) -> None:
+        start, scratch = strip * across * tile, aligned_bytes(scratch_bytes)
         volume.fill_costs(
             costs, start, levels, own.planes[strip], other.planes[strip], sign * search.start, sign
         )
         volume.smooth(costs, start, tile, columns, levels, own.row_jumps, strip * LANES, scratch)
         volume.transpose_tiles(costs, start, across, levels, scratch)
 
-    def along_columns(task: tuple[int, int]) -> None:
-        side, strip = task
-        start, lane, scratch = starts[side] + strip * tile, strip * LANES, aligned_bytes(scratch_bytes)
-        volume.smooth(costs, start, across * tile, rows, levels, eyes[side].column_jumps, lane, scratch)
-        volume.pick_winners(costs, start, across * tile, levels, winners[side], lane)
+    def along_columns(strip: int) -> None:
+        start, lane, scratch = strip * tile, strip * LANES, aligned_bytes(scratch_bytes)
+        volume.smooth(costs, start, across * tile, rows, levels, own.column_jumps, lane, scratch)
+        volume.pick_winners(costs, start, across * tile, levels, winners, lane)
 
-    in_parallel(along_rows, product(sides, range(down)))
-    in_parallel(along_columns, product(sides, range(across)))
-    return list(winners.values())
+    in_parallel(along_rows, range(down), threads)
+    in_parallel(along_columns, range(across), threads)
+    return winners

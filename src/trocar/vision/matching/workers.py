@@ -26,7 +26,7 @@ def thread_count() -> int:
     return max(1, min(cv2.getNumThreads(), _MOST_THREADS))
 
 
-def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> list[_Result]:
     """The caller works too, and never waits for a thread that has not started, as after a fork."""
     numbered = list(enumerate(items))
     waiting = iter(numbered)
@@ -36,7 +36,7 @@ def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> lis
         for index, item in waiting:
             results[index] = work(item)
 
-    others = [_pool.submit(drain) for _ in range(min(thread_count(), len(numbered)) - 1)]
+    others = [_pool.submit(drain) for _ in range(min(threads, len(numbered)) - 1)]
     try:
         drain()
     finally:
