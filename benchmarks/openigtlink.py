@@ -29,6 +29,7 @@ def serve_trocar(ports):
                     continue
                 for index in range(BATCH):
                     server.send(igtl.Message(f"us{index}", igtl.Image.from_frame(FRAME)))
+                    server.flush()
 
 
 def serve_pyigtl(ports):
@@ -46,11 +47,13 @@ def serve_pyigtl(ports):
 
 
 def gather(receive, count):
-    messages, deadline = [], time.monotonic() + TIMEOUT_S
-    while len(messages) < count:
+    """The last of `count` messages."""
+    deadline = time.monotonic() + TIMEOUT_S
+    while count > 0:
         assert time.monotonic() < deadline, "messages were lost"
-        messages += receive()
-    return messages
+        messages = receive()
+        count -= len(messages)
+    return messages[-1]
 
 
 def main():
@@ -63,11 +66,11 @@ def main():
 
     def ask_ours(name, content, count):
         ours.send(igtl.Message(name, content))
-        return gather(lambda: ours.poll(1.0), count)[-1].content
+        return gather(lambda: ours.poll(1.0), count).content
 
     def ask_theirs(message, count):
         theirs.send_message(message, wait=False)
-        return gather(lambda: theirs.get_latest_messages() or time.sleep(0.001) or [], count)[-1]
+        return gather(lambda: theirs.get_latest_messages() or time.sleep(0.001) or [], count)
 
     def our_pose():
         return ask_ours("pose", igtl.Transform(POSE), 1).matrix

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 from trocar.core.ports import Input, Output
 from trocar.core.samples import Kind
 from trocar.links import Wire
+from trocar.links.igtl.message import pack
 
 DEADLINE_S = 60
 
@@ -40,6 +41,10 @@ def reads(name, kind, *remote, **port):
 
 def writes(name, kind, *remote, **port):
     return Wire(Output(name=name, kind=kind, **port), remote or (name,))
+
+
+def packed(message, version):
+    return b"".join(pack(message, version))
 
 
 def until(condition):

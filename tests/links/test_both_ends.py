@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 import pytest
-from links.benches import VALUES, assert_same, connect, reads, samples, until, writes
+from links.benches import VALUES, assert_same, collect, connect, reads, until, writes
 
 from trocar.core.errors import InputError
 from trocar.core.ports import OFF, ON
@@ -115,16 +115,12 @@ def test_no_value_is_never_sent_as_one(ends):
 
 
 def test_stamps_keep_their_spacing(ends):
-    device, rig = ends([reads("tip", Kind.POINT), reads("hello", Kind.POINT)])
-    both = ["tip", "hello"]
-    repeat_until_heard(lambda now: device.send(now, [Sample(n, now, np.ones(3)) for n in both]), rig, both)
-    # Stamps from the past cannot lower the estimated offset, so it stays the same for all of them.
-    time.sleep(0.2)
-    rig.read(time.monotonic())
-    start = time.monotonic() - 0.15
-    device.send(start, [Sample("tip", start + step, np.full(3, 7.0)) for step in (0.0, 0.01, 0.03)])
-    times = [sample.time_s for sample in samples(rig, 3)]
-    np.testing.assert_allclose(np.diff(times), [0.01, 0.02], atol=5e-3)
+    device, rig = ends([reads("tip", Kind.POINT)])
+    repeat_until_heard(lambda now: device.send(now, [Sample("tip", now, np.ones(3))]), rig, ["tip"])
+    start = time.monotonic()
+    device.send(start, [Sample("tip", start + step, np.full(3, 7.0)) for step in (0.01, 0.02, 0.04)])
+    found = collect(lambda: [each for each in rig.read(start + 1000) if each.value[0] > 6], 3)
+    np.testing.assert_allclose(np.diff([sample.time_s for sample in found]), [0.01, 0.02], atol=1e-5)
 
 
 def test_settings_are_checked_by_type():

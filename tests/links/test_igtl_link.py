@@ -1,9 +1,10 @@
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from links.benches import collect, connect, pose, reads, samples, until, writes
+from links.benches import DEADLINE_S, collect, connect, packed, pose, reads, samples, until, writes
 from numpy.testing import assert_allclose
 
 from trocar.core.errors import DeviceError, InputError
@@ -11,7 +12,12 @@ from trocar.core.ports import OFF
 from trocar.core.samples import Kind, Sample
 from trocar.links import igtl
 from trocar.links.igtl import peer
-from trocar.links.igtl.message import pack
+
+
+@pytest.fixture(autouse=True)
+def patient_peers(monkeypatch):
+    """A busy computer must not be taken for a stalled peer."""
+    monkeypatch.setattr(peer, "_PATIENCE_S", 1e3)
 
 
 @pytest.fixture
@@ -49,7 +55,7 @@ def test_a_client_waits_for_its_server_and_comes_back(opened):
                 server.send(moved("tool", seed, 100.0 * seed))
                 assert_allclose(samples(link)[0].value, pose(seed), atol=1e-4)
             until(lambda: link.read(time.monotonic()) or not link.status().connected)
-    assert link.status().counters["connections"] == 2
+    assert link.status().counters["disconnections"] == 2
 
 
 def test_every_client_is_served_up_to_a_limit(server):
@@ -57,11 +63,9 @@ def test_every_client_is_served_up_to_a_limit(server):
     until(lambda: [each.poll() for each in (server, *clients)] and server.tally.counters["refused clients"])
     server.send(moved("tool", 0))
     assert len(collect(lambda: [message for client in clients for message in client.poll()], 8)) == 8
+    server.close()
     for client in clients:
-        server.poll()
-        client._give_up()
-        while client._peers:
-            client._peers.pop().abort()
+        client.close()
 
 
 def test_thirty_streams_lose_nothing(opened, server):
@@ -115,6 +119,15 @@ def test_what_is_no_pose_is_flagged_with_its_cause(opened, server, content, prob
     assert link.status().problem == ""
 
 
+def test_a_device_that_invents_names_fills_neither_memory_nor_the_terminal(opened, server):
+    link = opened("igtl", port=server.port)
+    join(server, link)
+    for index in range(300):
+        server.send(moved(f"\x1b[2J{index}", 0))
+    until(lambda: (server.poll(), link.read(0.0)) and link.status().counters["received"] == 300)
+    assert list(link.status().heard) == [f"?[2J{index}" for index in range(256)]
+
+
 def test_a_unit_that_a_sensor_states_wins_over_the_setting(opened, server):
     link = opened("igtl", [reads("tip", Kind.POINT)], port=server.port, length_unit="cm")
     join(server, link)
@@ -125,7 +138,7 @@ def test_a_unit_that_a_sensor_states_wins_over_the_setting(opened, server):
 
 
 def test_a_sender_without_crc_is_explained_and_can_be_allowed(opened):
-    packet = bytearray(pack(moved("tool", 0), 1))
+    packet = bytearray(packed(moved("tool", 0), 1))
     packet[50:58] = bytes(8)
     strict, lenient = (
         opened("igtl", [reads("tool", Kind.POSE)], role="server", port=0, check_crc=check)
@@ -144,14 +157,13 @@ def test_a_message_that_never_ends_is_given_up(server, monkeypatch):
     monkeypatch.setattr(peer, "_PATIENCE_S", 0.0)
     image = igtl.Image.from_frame(np.zeros((100, 100), np.uint8))
     with socket.create_connection(("127.0.0.1", server.port)) as sender:
-        sender.sendall(pack(igtl.Message("cut", image), 1)[:500])
+        sender.sendall(packed(igtl.Message("cut", image), 1)[:500])
         until(lambda: server.poll() or server.tally.counters["truncated"])
-        sender.sendall(pack(moved("tool", 0), 1))
+        sender.sendall(packed(moved("tool", 0), 1))
         assert collect(server.poll, 1)[0].name == "tool"
 
 
-def test_a_slow_viewer_loses_old_images_and_a_safe_value_overtakes_them(opened, monkeypatch):
-    monkeypatch.setattr(peer, "_PATIENCE_S", 1e3)
+def test_a_slow_viewer_loses_old_images_and_a_safe_value_overtakes_them(opened):
     link = opened(
         "igtl", writes=[writes("us", Kind.IMAGE), writes("permit", Kind.SWITCH)], role="server", port=0
     )
@@ -166,6 +178,17 @@ def test_a_slow_viewer_loses_old_images_and_a_safe_value_overtakes_them(opened, 
     assert dropped > 20
     assert [message.name for message in arrived[-15:]] == ["us"] * 15
     assert arrived[-1].content.frame[0, 0] == 59
+
+
+def test_an_image_may_be_changed_once_it_is_sent(server):
+    frame = np.zeros((500, 500), np.uint8)
+    with igtl.Client(port=server.port, send_buffer_bytes=4096) as client, ThreadPoolExecutor() as pool:
+        client.wait_for_peer()
+        client.send(igtl.Message("us", igtl.Image.from_frame(frame)))
+        frame[:] = 1
+        arrival = pool.submit(server.wait_for, "us", DEADLINE_S)
+        client.flush(DEADLINE_S)
+        assert not arrival.result().content.frame.any()
 
 
 def test_a_peer_that_stops_reading_gets_no_backlog_of_commands_and_is_dropped(opened, monkeypatch):

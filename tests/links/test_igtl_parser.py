@@ -8,12 +8,12 @@ import pytest
 from fastcrc import crc64
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from links.benches import pose
+from links.benches import packed, pose
 
 from trocar.core.errors import InputError
 from trocar.links import igtl
 from trocar.links.convention import Convention
-from trocar.links.igtl.message import CONTENT_TYPES, pack
+from trocar.links.igtl.message import CONTENT_TYPES
 from trocar.links.igtl.parser import ForeignProtocolError, Parser
 from trocar.links.igtl.translation import value_of
 from trocar.links.tally import Tally
@@ -31,9 +31,9 @@ CONTENTS = [
     igtl.Points(np.eye(3), ["x", "y", "z"]),
     igtl.PolyData.from_triangles(np.eye(3), np.array([[0, 1, 2]])),
 ]
-GOOD = pack(igtl.Message("good", CONTENTS[0]), 1)
+GOOD = packed(igtl.Message("good", CONTENTS[0]), 1)
 packets = st.builds(
-    lambda content, version: pack(igtl.Message("name", content, 1.5, {"k": "vä"}), version),
+    lambda content, version: packed(igtl.Message("name", content, 1.5, {"k": "vä"}), version),
     st.sampled_from(CONTENTS),
     st.sampled_from([1, 2]),
 )
@@ -58,7 +58,7 @@ def parse(data, piece=1 << 20, parser=None, tally=None):
 @given(st.lists(packets, max_size=5), st.integers(20, 20_000))
 def test_any_split_gives_the_same_messages(sent, piece):
     messages, _ = parse(b"".join(sent), piece)
-    assert [pack(message, packet[1]) for message, packet in zip(messages, sent, strict=True)] == sent
+    assert [packed(message, packet[1]) for message, packet in zip(messages, sent, strict=True)] == sent
 
 
 @given(packets, st.integers(0), st.integers(0, 7))
@@ -111,6 +111,20 @@ def test_an_oversized_message_is_skipped_in_bounded_memory():
     assert peak < 200_000
 
 
+def test_memory_is_reused_only_when_no_view_of_an_image_is_left():
+    tally = Tally()
+    parser = Parser(tally, 1 << 20)
+
+    def frame(shade):
+        message = igtl.Message("us", igtl.Image.from_frame(np.full((200, 200), shade, np.uint8)))
+        return parse(packed(message, 1), parser=parser, tally=tally)[0][0].content.frame
+
+    corner = frame(1)[:2, :2]
+    addresses = {frame(shade).ctypes.data for shade in range(2, 6)}
+    assert (corner == 1).all()
+    assert len(addresses) == 1
+
+
 @pytest.mark.parametrize("type_name", ["RTS_TDATA", "GET_STATUS", "TRACKEDFRAME", "GET_POLYDATA"])
 def test_other_types_are_counted_and_named(type_name):
     tally = Tally()
@@ -140,4 +154,4 @@ def test_a_part_of_a_volume_keeps_its_place():
 
 def test_what_does_not_fit_a_message_is_refused():
     with pytest.raises(InputError, match="does not fit a SENSOR"):
-        pack(igtl.Message("x", igtl.Sensor(np.zeros(256))), 1)
+        packed(igtl.Message("x", igtl.Sensor(np.zeros(256))), 1)

@@ -1,7 +1,8 @@
 """Bytes that wait for a socket or a serial port."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 
 Packet = bytes | memoryview
 
@@ -31,6 +32,17 @@ class Backlog:
             self._counters["dropped"] += 1
         self._samples.append(packet)
         self._sample_bytes += len(packet)
+
+    def begin(self, pieces: Sequence[Packet], write: Callable[[memoryview], int]) -> None:
+        """Write a packet while nothing else waits. Only what `write` does not take is copied."""
+        for index, piece in enumerate(memoryview(each) for each in pieces):
+            written = 0
+            with suppress(BlockingIOError):
+                written = write(piece)
+            if written < len(piece):
+                self._begun = memoryview(b"".join([piece[written:], *pieces[index + 1 :]]))
+                return
+        self._counters["sent"] += 1
 
     def drain(self, write: Callable[[memoryview], int]) -> bool:
         """Write until `write` takes no more. Returns whether any byte went."""

@@ -10,7 +10,7 @@ from trocar.links.convention import Convention
 from trocar.links.inbox import Inbox
 from trocar.links.outbox import Outbox
 from trocar.links.settings import StreamSettings
-from trocar.links.tally import Tally
+from trocar.links.tally import Tally, printable
 from trocar.links.values import Report
 
 
@@ -65,5 +65,5 @@ class StreamLink(ABC):
 
     def status(self) -> LinkStatus:
         tally = self.tally
-        problem = tally.problems.get("") or next(iter(tally.problems.values()), "")
+        problem = printable(tally.problems.get("") or next(iter(tally.problems.values()), ""))
         return LinkStatus(self.address, self.connected, dict(tally.counters), dict(tally.heard), problem)

@@ -1,9 +1,9 @@
 """OpenIGTLink, as 3D Slicer and PLUS speak it. Positions are in RAS millimetres."""
 
+from trocar.links.igtl.client import Client
 from trocar.links.igtl.content import (
     Content,
     Points,
-    PolyData,
     Position,
     Sensor,
     Status,
@@ -12,9 +12,10 @@ from trocar.links.igtl.content import (
     TrackingData,
     Transform,
 )
-from trocar.links.igtl.endpoints import Client, Server
 from trocar.links.igtl.image import Image
 from trocar.links.igtl.message import Message
+from trocar.links.igtl.polydata import PolyData
+from trocar.links.igtl.server import Server
 
 __all__ = [
     "Client",

@@ -10,9 +10,11 @@ from trocar.core.errors import InputError, unknown_name
 from trocar.core.samples import Kind, Value
 from trocar.links.base import StreamLink
 from trocar.links.contract import Link, LinkStatus, Wiring
+from trocar.links.igtl.client import Client
 from trocar.links.igtl.content import Status, StatusCode, TrackingData, refuse_collisions, short_name
-from trocar.links.igtl.endpoints import DEFAULT_PORT, LOOPBACK, Client, Server
+from trocar.links.igtl.endpoint import DEFAULT_PORT, LOOPBACK
 from trocar.links.igtl.message import Message
+from trocar.links.igtl.server import Server
 from trocar.links.igtl.translation import MessageType, StartTracking, content_of, message_types, value_of
 from trocar.links.settings import UnitSettings
 from trocar.links.values import Remote, Report

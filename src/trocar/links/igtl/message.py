@@ -15,7 +15,6 @@ from trocar.links.igtl.content import (
     UTF_8,
     Content,
     Points,
-    PolyData,
     Position,
     Sensor,
     Status,
@@ -25,6 +24,7 @@ from trocar.links.igtl.content import (
     text_of,
 )
 from trocar.links.igtl.image import Image
+from trocar.links.igtl.polydata import PolyData
 
 HEADER = struct.Struct(">H12s20sQQQ")
 _EXTENDED_HEADER = struct.Struct(">HHII")
@@ -57,7 +57,8 @@ class Message(NamedTuple):
     """Only header version 2 carries it."""
 
 
-def pack(message: Message, version: int) -> bytes:
+def pack(message: Message, version: int) -> list[Packet]:
+    """The bytes in order. Pixels are not copied, so the pieces hold only until the caller changes them."""
     name = message.name.encode()
     try:
         pieces = message.content.pack()
@@ -69,9 +70,7 @@ def pack(message: Message, version: int) -> bytes:
             crc = crc64.ecma_182(piece, crc)
             size += len(piece)
         stamp = int((message.stamp_s or 0) * _STAMPS_PER_S)
-        return b"".join(
-            [HEADER.pack(version, message.content.TYPE.encode(), name, stamp, size, crc), *pieces]
-        )
+        return [HEADER.pack(version, message.content.TYPE.encode(), name, stamp, size, crc), *pieces]
     except (struct.error, OverflowError) as error:
         cause = f"{message.name!r} does not fit a {message.content.TYPE} message ({error})"
         raise InputError(cause, "Send less in each") from None

@@ -2,15 +2,20 @@
 
 import re
 import struct
+import weakref
+from collections import deque
 
 import numpy as np
 from fastcrc import crc64
+from numpy.typing import NDArray
 
 from trocar.links.igtl.content import text_of
 from trocar.links.igtl.message import CONTENT_TYPES, HEADER, Header, Message, unpack
 from trocar.links.tally import Tally
 
 _BUFFER_BYTES = 1 << 14
+_SPARE_BYTES = 1 << 24
+_MOST_SPARES = 64
 _ANY_HEADER = re.compile(rb"\x00[\x01-\x03][A-Z][A-Z0-9_]{1,11}+(?:\x00|(?<=.{12}))", re.DOTALL)
 _KNOWN_HEADER = re.compile(rb"\x00[\x01-\x03](?:%s)\x00" % "|".join(CONTENT_TYPES).encode())
 # Tight limits keep a corrupt size from swallowing many later messages, and a long list from stalling a tick.
@@ -25,10 +30,30 @@ class ForeignProtocolError(ConnectionError):
     """A connection did not begin with a header."""
 
 
+class _Bodies:
+    """Reuses an image's memory once nothing refers to it, because fresh pages cost most of receiving."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._spares: deque[NDArray[np.uint8]] = deque()
+
+    def take(self, size: int) -> memoryview:
+        if size <= _BUFFER_BYTES:
+            return memoryview(bytearray(size))
+        if size != self._size:
+            self._size, self._spares = size, deque(maxlen=min(_SPARE_BYTES // size, _MOST_SPARES))
+        # Unlike a bytearray, an empty array takes memory only as the bytes really come.
+        memory = self._spares.pop() if self._spares else np.empty(size, np.uint8)
+        lent = memory[:]
+        weakref.finalize(lent, self._spares.append, memory)
+        return lent.data
+
+
 class Parser:
     """Bytes are received straight into `space()`, and announced with `advance`.
 
-    Memory is one small buffer, and one body of at most `max_bytes`. Trouble is counted and skipped.
+    Memory is bounded: a small buffer, one body of at most `max_bytes`, and a few spare ones.
+    Trouble is counted and skipped.
     """
 
     def __init__(self, tally: Tally, max_bytes: int, check_crc: bool = True) -> None:
@@ -42,6 +67,7 @@ class Parser:
         self.unfinished: Header | None = None
         """The header of a message whose body is still arriving."""
         self._body = self._buffer[:0]
+        self._bodies = _Bodies()
         self._filled = 0
         self._crc = 0
 
@@ -87,8 +113,7 @@ class Parser:
             if len(piece) == header.body_size:
                 self._finish(header, memoryview(bytearray(piece)), crc64.ecma_182(piece), messages)
             else:
-                # Unlike a bytearray, this takes memory only as the bytes really come.
-                self.unfinished, self._body = header, np.empty(header.body_size, np.uint8).data
+                self.unfinished, self._body = header, self._bodies.take(header.body_size)
                 self._body[: len(piece)] = piece
                 self._filled, self._crc = len(piece), crc64.ecma_182(piece)
         self._buffered = end - start

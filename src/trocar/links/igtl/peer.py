@@ -3,14 +3,16 @@
 import socket
 import struct
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
-from trocar.links.backlog import Backlog
+from trocar.links.backlog import Backlog, Packet
 from trocar.links.igtl.message import Header, Message
 from trocar.links.igtl.parser import Parser
 from trocar.links.tally import Tally
 
 _BACKLOG_BYTES = 1 << 24
+_WORTH_NOT_COPYING_BYTES = 1 << 16
 _PATIENCE_S = 2.0
 _SLOWEST_BYTES_PER_S = 1e6
 _MOST_BYTES_AT_ONCE = 1 << 19
@@ -59,6 +61,14 @@ class Peer:
             self._give_up_s = time.monotonic() + _PATIENCE_S + size / _SLOWEST_BYTES_PER_S
         elif self._awaited and time.monotonic() > self._give_up_s:
             parser.abandon()
+
+    def send(self, pieces: Sequence[Packet], command: str | None) -> None:
+        *head, last = pieces
+        if len(last) >= _WORTH_NOT_COPYING_BYTES and not self.backlog:
+            self.backlog.begin([b"".join(head), last], self.socket.send)
+        else:
+            self.backlog.add(b"".join(pieces), command)
+        self.flush()
 
     def flush(self) -> None:
         if self.backlog.drain(self.socket.send) or not self.backlog:

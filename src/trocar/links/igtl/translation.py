@@ -14,7 +14,6 @@ from trocar.links.convention import Convention
 from trocar.links.igtl.content import (
     Content,
     Points,
-    PolyData,
     Position,
     Sensor,
     String,
@@ -22,6 +21,7 @@ from trocar.links.igtl.content import (
     Transform,
 )
 from trocar.links.igtl.image import Image
+from trocar.links.igtl.polydata import PolyData
 from trocar.links.igtl.units import stated_unit
 from trocar.links.quaternions import pose_from, quaternion_of
 from trocar.links.values import Report, bare_numbers

@@ -7,6 +7,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.core.samples import Kind, Value
+from trocar.formats.ros_messages import image_of
 from trocar.links.quaternions import pose_from, quaternion_of
 from trocar.links.ros2.idl import STORE
 from trocar.links.values import Report
@@ -15,15 +16,6 @@ IMAGE = "sensor_msgs/msg/Image"
 IMU = "sensor_msgs/msg/Imu"
 JOINT_STATE = "sensor_msgs/msg/JointState"
 
-# Each with its scalar type, its number of channels, and where red, green and blue are.
-_ENCODINGS: dict[str, tuple[str, int, int | slice]] = {
-    **dict.fromkeys(["mono8", "8UC1"], ("u1", 1, 0)),
-    **dict.fromkeys(["mono16", "16UC1"], ("u2", 1, 0)),
-    "rgb8": ("u1", 3, slice(3)),
-    "rgba8": ("u1", 4, slice(3)),
-    "bgr8": ("u1", 3, slice(2, None, -1)),
-    "bgra8": ("u1", 4, slice(2, None, -1)),
-}
 # In the first entry of an IMU's covariance, this says that the quantity is not measured.
 _NOT_MEASURED = -1.0
 
@@ -34,17 +26,6 @@ def _xyz(*vectors: Any) -> Floats:
 
 def _wxyz(quaternion: Any) -> Floats:
     return np.array([quaternion.w, quaternion.x, quaternion.y, quaternion.z])
-
-
-def _image(message: Any) -> Value:
-    if message.encoding not in _ENCODINGS:
-        raise ValueError(f"its encoding is not one of {', '.join(_ENCODINGS)}")
-    scalar, channels, colours = _ENCODINGS[message.encoding]
-    stored = np.dtype((">" if message.is_bigendian else "<") + scalar)
-    rows = message.data.reshape(message.height, message.step)[:, : message.width * channels * stored.itemsize]
-    pixels = rows.view(stored).reshape(message.height, message.width, channels)
-    image: Value = pixels[:, :, colours].astype(scalar, copy=False)
-    return image
 
 
 def _imu(message: Any) -> Floats:
@@ -74,7 +55,7 @@ READERS: dict[str, tuple[Kind | None, Callable[[Any], Value]]] = {
     "geometry_msgs/msg/WrenchStamped": (Kind.WRENCH, lambda m: _xyz(m.wrench.force, m.wrench.torque)),
     JOINT_STATE: (Kind.JOINTS, lambda m: np.array(m.position)),
     IMU: (Kind.IMU, _imu),
-    IMAGE: (Kind.IMAGE, _image),
+    IMAGE: (Kind.IMAGE, image_of),
     "sensor_msgs/msg/Joy": (None, lambda m: np.concatenate([m.buttons, m.axes], dtype=np.float64)),
     "std_msgs/msg/String": (Kind.TEXT, lambda m: str(m.data)),
     **{

@@ -70,8 +70,6 @@ class SerialLink(StreamLink):
         self._reader = LineReader(self.tally)
         self._backlog = Backlog(_BACKLOG_BYTES, self.tally.counters)
         self._line_start = b"\n"  # Ends whatever the far end has half heard.
-        if port:
-            self.tally.counters["connections"] += 1
 
     def _receive(self, now: float) -> Sequence[Report]:
         if self._port is None and self._source.port:

@@ -1,8 +1,6 @@
-"""An OpenIGTLink client that reconnects, and a server for several clients. Neither has a thread."""
+"""What an OpenIGTLink client and a server do alike. Neither has a thread."""
 
-import errno
 import math
-import os
 import select
 import socket
 import time
@@ -20,10 +18,7 @@ from trocar.links.tally import Tally
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 18944
-_MOST_CLIENTS = 8
-_ACCEPT_INTERVAL_S = 0.01
-_RETRY_S = 0.2
-_CONNECT_TIMEOUT_S = 3.0
+ACCEPT_INTERVAL_S = 0.01
 _CLOSE_TIMEOUT_S = 0.5
 # A flood may take this share of the time between polls. The rest waits in the network, and shows as stale.
 _BUSY_SHARE = 0.4
@@ -82,9 +77,9 @@ class Endpoint(ABC):
             sockets = [peer.socket for peer in self._peers]
             blocked = [peer.socket for peer in self._peers if peer.backlog]
             if sockets:
-                select.select(sockets, blocked, [], min(timeout_s, _ACCEPT_INTERVAL_S))
+                select.select(sockets, blocked, [], min(timeout_s, ACCEPT_INTERVAL_S))
             else:
-                time.sleep(min(timeout_s, _ACCEPT_INTERVAL_S))
+                time.sleep(min(timeout_s, ACCEPT_INTERVAL_S))
         now = time.monotonic()
         if now >= self._next_attempt_s:
             self._connect(now)
@@ -109,22 +104,36 @@ class Endpoint(ABC):
             earlier = self._names_sent.setdefault(short_name(message.name), message.name)
             if earlier != message.name:
                 refuse_collisions([earlier, message.name])
-        packet = pack(message, self._version) if self._peers else b""
+        pieces = pack(message, self._version) if self._peers else []
         for peer in list(self._peers):
-            peer.backlog.add(packet, message.name if newest_only else None)
             try:
-                peer.flush()
+                peer.send(pieces, message.name if newest_only else None)
             except TimeoutError as error:
                 self._drop(peer, error)
             except OSError:
                 pass  # The next poll drops the peer, after taking its last messages.
+
+    def flush(self, timeout_s: float = 5.0) -> None:
+        """Wait until all that is queued has gone, so that a quick sender drops nothing."""
+        deadline_s = time.monotonic() + timeout_s
+        while waiting := [peer for peer in self._peers if peer.backlog]:
+            if time.monotonic() > deadline_s:
+                raise DeviceError(
+                    f"the peer did not read within {timeout_s:g} s", "Send less, or wait longer"
+                )
+            select.select([], [peer.socket for peer in waiting], [], ACCEPT_INTERVAL_S)
+            for peer in waiting:
+                try:
+                    peer.flush()
+                except OSError as error:
+                    self._drop(peer, error)
 
     def wait_for_peer(self, timeout_s: float = 5.0) -> None:
         deadline_s = time.monotonic() + timeout_s
         while not self._peers:
             if time.monotonic() > deadline_s:
                 raise DeviceError(self.tally.problems[""])
-            time.sleep(_ACCEPT_INTERVAL_S)
+            time.sleep(ACCEPT_INTERVAL_S)
             if time.monotonic() >= self._next_attempt_s:
                 self._connect(time.monotonic())
 
@@ -145,13 +154,13 @@ class Endpoint(ABC):
         self._next_attempt_s = math.inf
         deadline_s = time.monotonic() + _CLOSE_TIMEOUT_S
         while any(peer.backlog for peer in self._peers) and time.monotonic() < deadline_s:
-            self.poll(_ACCEPT_INTERVAL_S)
+            self.poll(ACCEPT_INTERVAL_S)
         # Closing with unread input resets a connection, which can cost the peer our last, safe command.
         for peer in self._peers:
             with suppress(OSError):
                 peer.socket.shutdown(socket.SHUT_WR)
         while self._peers and time.monotonic() < deadline_s:
-            self.poll(_ACCEPT_INTERVAL_S)
+            self.poll(ACCEPT_INTERVAL_S)
         while self._peers:
             self._peers.pop().socket.close()
 
@@ -165,9 +174,8 @@ class Endpoint(ABC):
         parser = Parser(self.tally, self._max_message_bytes, self._check_crc)
         peer = Peer(connection, parser, self.tally, self._send_buffer_bytes)
         for message in self._greeting:
-            peer.backlog.add(pack(message, self._version))
+            peer.backlog.add(b"".join(pack(message, self._version)))
         self._peers.append(peer)
-        self.tally.counters["connections"] += 1
         self.tally.problems.pop("", None)
 
     def _drop(self, peer: Peer, error: OSError) -> None:
@@ -179,84 +187,3 @@ class Endpoint(ABC):
             self.tally.problems[""] = (
                 f"The connection at {self.host}:{self.port} ended ({cause}). Check the peer"
             )
-
-
-class Client(Endpoint):
-    def _start(self) -> None:
-        self._attempt: socket.socket | None = None
-        self._attempt_ends_s = 0.0
-        self.tally.problems[""] = f"Connecting to {self.host}:{self.port}"
-
-    def _connect(self, now: float) -> None:
-        if self._peers:
-            self._next_attempt_s = now + _RETRY_S
-            return
-        try:
-            if self._attempt is None:
-                self._attempt = socket.socket(self._family)
-                self._attempt_ends_s = now + _CONNECT_TIMEOUT_S
-                self._attempt.setblocking(False)
-                with suppress(BlockingIOError):
-                    self._attempt.connect(self._address)
-            if self._has_connected(self._attempt, now):
-                self._adopt(self._attempt)
-                self._attempt = None
-        except OSError as error:
-            self._give_up()
-            self._next_attempt_s = now + _RETRY_S
-            self.tally.problems[""] = (
-                f"Cannot connect to {self.host}:{self.port} ({error.strerror}). "
-                "Start the server there, and check host and port"
-            )
-
-    def _has_connected(self, attempt: socket.socket, now: float) -> bool:
-        if any(select.select([], [attempt], [attempt], 0)):
-            code = attempt.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
-            # Retrying a free port on this computer can connect a socket to itself.
-            if not code and attempt.getsockname() != attempt.getpeername():
-                return True
-            code = code or errno.ECONNREFUSED
-        elif now < self._attempt_ends_s:
-            return False
-        else:
-            code = errno.ETIMEDOUT
-        raise OSError(code, os.strerror(code))
-
-    def _give_up(self) -> None:
-        if self._attempt:
-            self._attempt.close()
-        self._attempt = None
-
-    def close(self) -> None:
-        self._give_up()
-        super().close()
-
-
-class Server(Endpoint):
-    """Port 0 takes a free one, which `port` then gives."""
-
-    def _start(self) -> None:
-        try:
-            self._listener = socket.create_server(self._address, family=self._family)
-        except OSError as error:
-            raise DeviceError(
-                f"cannot listen on {self.host}:{self.port} ({os.strerror(error.errno or 0)})",
-                "Stop the program that uses this port, or choose another port or host",
-            ) from None
-        self._listener.setblocking(False)
-        self.port = self._listener.getsockname()[1]
-        self.tally.problems[""] = f"No client has connected to {self.host}:{self.port}. Connect one"
-
-    def _connect(self, now: float) -> None:
-        self._next_attempt_s = now + _ACCEPT_INTERVAL_S
-        with suppress(OSError):  # Nobody is calling, or the caller has hung up again.
-            connection, _ = self._listener.accept()
-            if len(self._peers) < _MOST_CLIENTS:
-                self._adopt(connection)
-            else:
-                connection.close()
-                self.tally.counters["refused clients"] += 1
-
-    def close(self) -> None:
-        self._listener.close()
-        super().close()
