@@ -100,6 +100,7 @@ def test_a_video_gives_a_file_for_each_frame_and_survives_a_dark_one(trocar, tmp
         ("a.tif b.tif --calibration cameras.npz -o out.ply", "rectified already"),
         ("a.tif b.tif -o out.ply", "need the cameras' calibration"),
         ("a.tif b.tif -o out.pfm --depth z.pfm", "need the cameras' calibration"),
+        ("a.tif b.tif -o out.pfm --max-disparity 8", "about 12 px, beyond the largest allowed"),
         ("a.tif b.tif -o a.tif", "overwrite"),
         ("a.tif b.tif -o out.pfm --confidence out.pfm", "same name"),
         ("a.tif b.tif -o out.doc", "Use one of"),

@@ -15,7 +15,7 @@ from trocar.vision.pairs import TRUSTED, Match, checked_pair
 from trocar.vision.rectification import Rectifier
 from trocar.vision.stereo import DEFAULT_METHOD, match
 from trocar.vision.surfaces import surface
-from trocar.vision.survey import survey
+from trocar.vision.survey import Survey, survey
 
 
 @dataclass(frozen=True)
@@ -68,25 +68,16 @@ class StereoCamera:
     def reconstruct(self, left: ArrayLike, right: ArrayLike) -> Reconstruction:
         pair = checked_pair(left, right)
         rectifier, lowest = self._rectifier(pair[0]), self.min_disparity
-        check = self.check and not self._settled
-        if rectifier is not None:
-            if not self._settled:
-                self._settle(pair, rectifier)
-            if not self.rectified:
-                pair = rectifier.rectify(*pair)
-            if lowest is None:
-                lowest = math.floor(rectifier.infinity_px)
+        if not self._settled:
+            self._settle(pair, rectifier)
+        if rectifier is not None and not self.rectified:
+            pair = rectifier.rectify(*pair)
+        if rectifier is not None and lowest is None:
+            lowest = math.floor(rectifier.infinity_px)
         found = match(
-            *pair,
-            self.max_disparity,
-            min_disparity=lowest,
-            method=self.method,
-            model=self.model,
-            check=check and rectifier is None,
+            *pair, self.max_disparity, min_disparity=lowest, method=self.method, model=self.model, check=False
         )
-        if rectifier is None:
-            self._settled = self._settled or survey(*pair).conclusive
-        elif not self.rectified:
+        if rectifier is not None and not self.rectified:
             found.confidence[~rectifier.seen_by_both(found.disparity)] = 0
         return Reconstruction(pair[0], *found, rectifier)
 
@@ -96,14 +87,22 @@ class StereoCamera:
             self._rectifiers[size] = Rectifier(self.calibration, size)
         return self._rectifiers.get(size)
 
-    def _settle(self, pair: tuple[Image, Image], rectifier: Rectifier) -> None:
+    def _settle(self, pair: tuple[Image, Image], rectifier: Rectifier | None) -> None:
+        found = survey(*pair) if rectifier is None else self._survey_calibrated(pair, rectifier)
+        if self.check:
+            if rectifier is None:
+                found.refuse_faults(self.min_disparity)
+            found.refuse_short_range(self.max_disparity)
+        self._settled = found.conclusive
+
+    def _survey_calibrated(self, pair: tuple[Image, Image], rectifier: Rectifier) -> Survey:
         """Find the reading of the pair under which its rows align: raw, raw and swapped, or rectified."""
         assert self.calibration is not None
         lowest, file = rectifier.infinity_px, self.calibration.file
         as_given = survey(*pair, lowest)
         as_raw, as_swapped = (survey(*rectifier.rectify(*eyes), lowest) for eyes in (pair, pair[::-1]))
         if not any(reading.conclusive for reading in (as_given, as_raw, as_swapped)):
-            return
+            return as_raw
         rectified = self.rectified
         if rectified is None:
             rectified = as_given.clearly_better_than(as_raw) and not as_swapped.clearly_better_than(as_given)
@@ -125,4 +124,6 @@ class StereoCamera:
                 "Check that it belongs to this camera, zoom and crop",
                 file=file,
             )
-        self.rectified, self._settled = rectified, True
+        if found.conclusive:
+            self.rectified = rectified
+        return found

@@ -51,7 +51,8 @@ class Survey(NamedTuple):
 
     @property
     def unrectified(self) -> bool:
-        return self.row_error_px > self.row_tolerance_px
+        astray = np.count_nonzero(np.abs(self.row_offsets_px) > self.row_tolerance_px)
+        return bool(astray >= max(_FEWEST_MATCHES, 0.5 * len(self.row_offsets_px) + 1))
 
     @property
     def row_drift_px(self) -> float:
@@ -87,6 +88,17 @@ class Survey(NamedTuple):
                 f"the eyes seem swapped: disparities are about {_median(self.disparities_px):.0f} px",
                 "Give the left image first. If it is first and the cameras converge, "
                 f"set --min-disparity {self._lowest_found()}",
+            )
+
+    def refuse_short_range(self, max_disparity: int | None) -> None:
+        if max_disparity is None:
+            return
+        beyond = self.disparities_px[self.disparities_px > max_disparity + self.resolution_px]
+        if len(beyond) >= max(_FEWEST_MATCHES, len(self.disparities_px) / 10):
+            raise InputError(
+                f"part of the scene has disparities of about {_median(beyond):.0f} px, "
+                f"beyond the largest allowed, {max_disparity}",
+                "Raise --max-disparity, or leave it out",
             )
 
     def search(self, min_disparity: int | None, max_disparity: int | None) -> range:
