@@ -97,7 +97,8 @@ class Forecaster:
         self._state = _State(
             np.zeros(4, np.int64),
             np.array([0.0, -np.inf, 0.0, 0.0, math.log(2.0)]),
-            *np.zeros((2, columns)),
+            np.zeros(columns),
+            np.zeros(columns),
             np.zeros((_TRAIL, columns)),
         )
         self._moments = _Moments(

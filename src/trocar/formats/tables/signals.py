@@ -91,7 +91,8 @@ def timeline(table: Table) -> Timeline:
         raise InputError(
             "the time is missing or not a number", "Correct or delete the row", file=table.path, place=place
         )
-    rows, notes = np.arange(len(time_s)), []
+    rows = np.arange(len(time_s))
+    notes: list[str] = []
     if (np.diff(time_s) > 0).all():
         return Timeline(rows, time_s, notes)
 

@@ -109,7 +109,7 @@ class Bench:
     def advance(self, seconds: float) -> Readings:
         steps = self._steps + np.arange(round(seconds / STEP_S))
         self._steps += len(steps)
-        time_s, rng = steps * STEP_S, self._rng
+        time_s, rng = steps.astype(np.float64) * STEP_S, self._rng
         true_mm = self.rest_mm + self.motion(time_s)
         tracker_mm = true_mm + rng.normal(0, _TRACKER_NOISE_MM, true_mm.shape)
         tracker_mm[steps % TRACKER_STEPS != 0] = np.nan

@@ -71,8 +71,9 @@ class BreathingPhantom:
     def inject(self, now: float, fault: str) -> None:
         if fault not in self.faults:
             raise unknown_name("fault", fault, self.faults)
-        # Rows are made a stretch ahead, so a fault starts after those.
-        self._began_s[fault].append(self._start_s + now + _STRETCH_S + 3 * STEP_S)
+        # Rows are made a stretch ahead, so a change of the motion starts after those.
+        ahead_s = 0.0 if fault in ("silence", "freeze") else _STRETCH_S
+        self._began_s[fault].append(self._start_s + now + ahead_s)
         if fault == "slip":
             self._bench.slip_rad = self._bench.slip_rad + _SLIP_RAD
 

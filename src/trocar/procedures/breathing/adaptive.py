@@ -97,7 +97,8 @@ class AdaptiveModel:
         _run(
             *(self._weights, self._covariance, self._scalars, self._last_outlier_mm),
             *(self._columns, self._variances, self._rates, self._centre_mm),
-            *(time_s, features, *fixes, usable_from, position_mm, radius_mm),
+            *(time_s, features, fixes.time_s, fixes.features, fixes.target_mm, usable_from),
+            *(position_mm, radius_mm),
         )
         return position_mm, radius_mm
 

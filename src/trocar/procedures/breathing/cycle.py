@@ -30,7 +30,7 @@ _BEYOND_SHARE = 0.4
 _SLIP_SHARE = 0.5
 _SLIP_AFTER_JOLT_SHARE = 0.2
 _SIDE_SLIP_SDS = 2.0
-_JOLT_MULTIPLE = 2.5
+_JOLT_MULTIPLE = 3.0
 _STILL_S = 3.0
 _APNOEA_PERIODS, _MIN_APNOEA_S = 1.5, 6.0
 
@@ -39,6 +39,9 @@ class Cycle:
     def __init__(self, pattern: Pattern) -> None:
         self._pattern = pattern
         self._usual = pattern.peak - pattern.rest
+        self._speed_limits = [_JOLT_MULTIPLE * speed for speed in pattern.fastest]
+        for side in range(1, len(pattern.fastest)):  # A side may have been all but still.
+            self._speed_limits[side] = max(self._speed_limits[side], self._speed_limits[0] * f.RATE_S)
         self.period_s = pattern.period_s
         self.phase: float | None = None
         """0 at the end of inhalation, 0.5 at the end of exhalation."""
@@ -61,7 +64,8 @@ class Cycle:
         breath, rate = features[f.SWING] + features[f.BASELINE], features[f.RATE]
         if math.isnan(self._extreme):
             self._extreme, self._turn_s = breath, time_s
-        if abs(rate) > _JOLT_MULTIPLE * self._pattern.fastest:
+        speeds = features[f.SPEED], *features[f.SIDES + 1 :: 2]
+        if any(abs(speed) > limit for speed, limit in zip(speeds, self._speed_limits, strict=True)):
             self._jolt_s, self._shaken = time_s, True
         still = time_s - self._jolt_s > _STILL_S
         self._follow(time_s, breath, features[f.SIDES :: 2], still)

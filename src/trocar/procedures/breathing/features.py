@@ -14,7 +14,7 @@ from trocar.core.errors import InputError
 from trocar.core.validation import Schema
 from trocar.estimation.signals import Signal, detrended, principal_axes
 
-ONE, BREATH, RATE, LAG, LONG_LAG, BASELINE, SQUARE, LOOP, SWING, SETTLING, SIDES = range(11)
+ONE, BREATH, RATE, LAG, LONG_LAG, BASELINE, SQUARE, LOOP, SWING, SPEED, SETTLING, SIDES = range(12)
 """Columns of the features. From SIDES on, each side has its level and its rate."""
 
 RATE_S = 0.2
@@ -117,9 +117,15 @@ def _run(
         out[row, SQUARE] = bend**2 - 1
         out[row, LOOP] = bend * (breath - recent)
         out[row, SWING] = breath - baseline
+        out[row, SPEED] = (states[0, 1] - states[0, 2]) / _SMOOTH_S
         out[row, SETTLING] = math.exp(-(time_s[row] - clock[1]) / _LAG_S)
 
 
 def levels(features: Floats) -> Floats:
     """The breath and the sides as they are now, with no memory."""
     return np.column_stack([features[:, SWING] + features[:, BASELINE], features[:, SIDES::2]])
+
+
+def speeds(features: Floats) -> Floats:
+    """How fast the breath and each side are changing."""
+    return np.abs(np.column_stack([features[:, SPEED], features[:, SIDES + 1 :: 2]]))

@@ -163,7 +163,8 @@ class BreathingGuide:
             return "Watching the first breath"
         breath_mm = (self._pattern.peak - self._pattern.rest) * self._pattern.mm_per_unit
         limit_mm = min(spare_mm, _WINDOW_SHARE * breath_mm) * (1.0 if self._open else _REOPEN_SHARE)
-        if math.dist(target_mm, self._aim_mm) > limit_mm:
+        leaving = self._cycle.inhaling != (self._settings.gate_at == "inhale")
+        if leaving or math.dist(target_mm, self._aim_mm) > limit_mm:
             return f"Waiting for the end of {self._settings.gate_at.removesuffix('e')}ation"
         return ""
 

@@ -10,7 +10,7 @@ from trocar.core.validation import Schema
 from trocar.estimation.forecasting import MAX_HORIZON_S
 from trocar.procedures.breathing import features as f
 from trocar.procedures.breathing.adaptive import Adaptive
-from trocar.procedures.breathing.model import Pairs
+from trocar.procedures.breathing.model import Pairs, Shapes
 from trocar.procedures.breathing.rakeld import Rakeld
 from trocar.procedures.breathing.static import Linear
 from trocar.procedures.breathing.surrogates import SurrogateKind
@@ -39,8 +39,8 @@ class Pattern(Schema):
     rest: float
     """The breath's usual level after breathing out."""
     peak: float
-    fastest: float
-    """The largest RATE feature, bar the odd sample."""
+    fastest: list[float]
+    """The greatest speed of each, bar the odd sample."""
     period_s: Annotated[float, Field(gt=0)]
     mm_per_unit: float
     centre_mm: list[float]
@@ -62,7 +62,7 @@ class Pattern(Schema):
             high=np.quantile(levels, 0.998, axis=0).tolist(),
             rest=rest,
             peak=peak,
-            fastest=float(np.quantile(np.abs(features[:, f.RATE]), 0.99)),
+            fastest=np.quantile(f.speeds(features), 0.99, axis=0).tolist(),
             period_s=len(levels) * interval_s / max(int(breaths), 1),
             mm_per_unit=mm_per_unit,
             centre_mm=centre_mm.tolist(),
@@ -84,10 +84,10 @@ class Parameters(Schema):
             self.sensor.kind, len(self.sensor.columns)
         )
         levels, axes = len(self.projection.axes), len(self.target_columns)
-        shapes = [
+        shapes: Shapes = [
             (self.projection.centre, (channels,)),
             (self.projection.axes, (levels, channels)),
-            ([self.pattern.low, self.pattern.high], (2, levels)),
+            ([self.pattern.low, self.pattern.high, self.pattern.fastest], (3, levels)),
             ([self.pattern.centre_mm, self.pattern.axis], (2, axes)),
             *self.correspondence.shapes(levels, axes),
         ]

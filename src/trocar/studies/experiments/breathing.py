@@ -29,7 +29,7 @@ GRID: dict[str, tuple[Any, ...]] = {
     "speed_mm_s": (2.5, 3.54, 4.5),
     "tip_distance_mm": (5.0, 15.0, 25.0),
 }
-STYLES = {"style": ("deep", "irregular")}
+STYLES: dict[str, tuple[Any, ...]] = {"style": ("deep", "irregular")}
 REPEATS = 7
 PHASES = ("end of inhalation", "exhaling", "end of exhalation", "inhaling")
 

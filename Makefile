@@ -1,0 +1,40 @@
+# Every target creates the environment that it needs, in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip --quiet
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.product
+	$(BIN)/trocar demo $(ARGS)
+
+test: $(VENV)/.tests
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile $(ARGS)
+
+lint: $(VENV)/.tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.benchmarks
+	set -e; for script in $(filter-out %/timing.py,$(wildcard benchmarks/*.py)); do \
+		echo "== $$script"; $(BIN)/python $$script; done
+
+$(VENV)/.product: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) install "pip>=25.1"
+	$(PIP) install --editable .
+	touch $@
+
+# The ROS 2 node that the tests talk to restarts every Python that sees it, so it gets its own environment.
+$(VENV)/.tests: $(VENV)/.product
+	$(PIP) install --editable ".[ros,train]" --group test
+	$(BIN)/python -m venv --without-pip $(VENV)/ros-peer
+	$(PIP) --python $(VENV)/ros-peer install --group ros-peer
+	touch $@
+
+$(VENV)/.benchmarks: $(VENV)/.tests
+	$(PIP) install --group bench
+	touch $@

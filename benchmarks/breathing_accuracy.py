@@ -1,0 +1,105 @@
+"""Breathing accuracy on real recordings, beside simple baselines. The tests check the same figures."""
+
+import numpy as np
+
+from trocar.estimation.alignment import NotAlignableError, align
+from trocar.formats.tables import read_table
+from trocar.procedures.breathing import Forecaster, Signal, track
+
+TUNED_LIVERS = ("091", "093", "112")
+TUNED_MARKERS = ("201205101519", "201205101522", "201205111057")
+TRUTH_ROWS, FIX_ROWS = 300, 50
+
+
+def livers(data):
+    """By name: time, surrogate and target."""
+    for surrogate_path in sorted((data / "breathing/interact-liver-lung/liver").glob("*_resp.txt")):
+        surrogate, target = np.loadtxt(surrogate_path), np.loadtxt(str(surrogate_path).replace("_resp", ""))
+        rows = min(len(surrogate), len(target))
+        yield surrogate_path.name[-12:-9], (surrogate[:rows, 0], surrogate[:rows, 1], target[:rows, 1:4])
+
+
+def liver_scores(time_s, surrogate, target_mm, first_fix):
+    """RMSE, coverage, mean radius and the baseline's RMSE, with a fix on every 50th row from `first_fix`."""
+    row = np.arange(len(time_s))
+    is_fix = (row >= TRUTH_ROWS) & (row % FIX_ROWS == first_fix)
+    known = np.where(((row < TRUTH_ROWS) | is_fix)[:, None], target_mm, np.nan)
+    position_mm, radius_mm = track(Signal(time_s, surrogate), Signal(time_s, known))
+    errors_mm = np.linalg.norm(position_mm - target_mm, axis=1)[TRUTH_ROWS:]
+
+    lags = np.column_stack([np.ones(len(row)), *(np.roll(surrogate, lag) for lag in (0, 1, 3, 5))])
+    missed_mm = target_mm - lags @ np.linalg.lstsq(lags[5:TRUTH_ROWS], target_mm[5:TRUTH_ROWS])[0]
+    for fix in np.flatnonzero(is_fix):
+        missed_mm[fix + 1 :] -= missed_mm[fix] / 2
+    baseline_mm = np.linalg.norm(missed_mm[TRUTH_ROWS:], axis=1)
+    radius_mm = radius_mm[TRUTH_ROWS:]
+    return rms(errors_mm), np.mean(errors_mm <= radius_mm), radius_mm.mean(), rms(baseline_mm)
+
+
+def markers(data):
+    """By name: the three markers side by side, without the last row, as the published protocol has it."""
+    paths = sorted((data / "breathing/extmarker").glob("*.csv"))
+    for first in range(0, len(paths), 3):
+        tables = [read_table(path) for path in paths[first : first + 3]]
+        yield paths[first].name[:12], np.hstack([table.numbers(["x", "y", "z"])[:-1] for table in tables])
+
+
+def forecast_scores(positions_mm, steps):
+    """Each marker's 3D RMSE from 60 s on, and the radius's coverage."""
+    time_s = np.arange(len(positions_mm)) / 10
+    ahead_mm, radius_mm = Forecaster(9, steps / 10).run(time_s, positions_mm)
+    errors_mm = np.linalg.norm(ahead_mm[600 - steps : -steps] - positions_mm[600:], axis=1)
+    return rms(errors_mm) / np.sqrt(3), np.mean(errors_mm <= radius_mm[600 - steps : -steps])
+
+
+def mri_error_mm(path):
+    """MAE on liver samples 144 to 215, with clocks and model from samples 6 to 143. NaN if not alignable."""
+    marker_table, liver_table = read_table(f"{path}:M1,M2@10Hz"), read_table(f"{path}:si@1Hz")
+    surrogate = Signal(marker_table.time_s(), 0.2 * marker_table.numbers(marker_table.select("M1,M2")))
+    liver = Signal(liver_table.time_s(), 1.5 * liver_table.numbers(["si"]))
+    training = liver.rows(slice(6, 144))
+    try:
+        clock = align(surrogate.before(144.0), training)
+    except NotAlignableError:
+        return np.nan
+    estimate = track(surrogate, Signal(clock.on_a(training.time_s), training.values))
+    at_liver_mm = Signal(surrogate.time_s, estimate.position_mm).at(clock.on_a(liver.time_s[144:]))
+    return np.abs(at_liver_mm - liver.values[144:]).mean()
+
+
+def rms(errors):
+    return np.sqrt(np.mean(errors**2))
+
+
+def main(data):
+    records = dict(livers(data))
+    unseen = np.array([name not in TUNED_LIVERS for name in records])
+    for label, first_fixes in (
+        ("fixes from 60 s", [0]),
+        ("fixes, mean of 50 timings", range(50)),
+        ("no fix", [-1]),
+    ):
+        scores = np.array([[liver_scores(*record, at) for record in records.values()] for at in first_fixes])
+        for part, keep in (("all six", np.ones(6, bool)), ("three held out", unseen)):
+            rmse, inside, radius, baseline = scores[:, keep].mean(axis=(0, 1))
+            print(
+                f"liver, {label}, {part}: RMSE {rmse:.2f} mm (baseline {baseline:.2f}), "
+                f"inside {inside:.1%} (worst record {scores[:, keep, 1].mean(axis=0).min():.1%}), "
+                f"radius {radius / rmse:.2f}x RMSE"
+            )
+    records = dict(markers(data))
+    unseen = np.array([name not in TUNED_MARKERS for name in records])
+    for steps in (2, 5, 10):
+        scores = np.array([forecast_scores(record, steps) for record in records.values()])
+        print(
+            f"markers, {steps / 10} s ahead: RMSE {scores[:, 0].mean():.3f} mm, "
+            f"inside {scores[:, 1].mean():.1%}; three held out {scores[unseen, 0].mean():.3f} mm"
+        )
+    errors_mm = [mri_error_mm(path) for path in sorted((data / "breathing/rofl-liver-mri").glob("*.mat"))]
+    print(f"MRI liver: MAE {np.nanmean(errors_mm):.2f} mm, by record {np.round(errors_mm, 2)}")
+
+
+if __name__ == "__main__":
+    from timing import DATA
+
+    main(DATA)

@@ -1,0 +1,23 @@
+"""Calibrate on a minute of a simulated needle-hub IMU, then follow the lesion from the IMU alone."""
+
+import numpy as np
+
+from trocar.phantoms.breathing.bench import Bench, Setup
+from trocar.procedures.breathing import Signal, SurrogateKind, Tracker, fit
+
+bench = Bench(Setup(style="irregular"), seed=1)
+first = bench.advance(seconds=60)
+calibration = fit(
+    Signal(first.time_s, first.quaternion),
+    Signal(first.time_s, first.tracker_mm),
+    kind=SurrogateKind.QUATERNION,
+)
+print(f"Held-out error: {calibration.held_out['rmse_mm']:.2f} mm RMS (simulated)")
+
+tracker = Tracker(calibration)
+later = bench.advance(seconds=10)
+for row, (time_s, quaternion) in enumerate(zip(later.time_s, later.quaternion, strict=True)):
+    target = tracker.update(time_s, quaternion)
+    if row % 100 == 99 and target.value is not None:
+        error_mm = np.linalg.norm(target.value - later.true_mm[row])
+        print(f"{time_s:.0f} s: {target.value.round(1)} +/- {target.radius95:.1f} mm, off by {error_mm:.1f}")

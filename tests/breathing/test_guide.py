@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+
+from trocar.core.guide import Action
+from trocar.core.states import State
+from trocar.phantoms.breathing.rehearsal import rehearsal
+from trocar.procedures import build_guide
+from trocar.runtime.loop import simulate
+
+
+def run(seconds, fault=None, at_s=12.0, seed=0, fix_interval_s=10.0, actions=(), **settings):
+    """Each tick's outcome, with the true target."""
+    phantom, calibration, defaults, _ = rehearsal(seed, fix_interval_s=fix_interval_s)
+
+    def script(now):
+        due = abs(now - at_s) < 0.005
+        if due and fault:
+            phantom.inject(now, fault)
+        return actions if due else ()
+
+    ticks = simulate(build_guide(calibration, {**defaults, **settings}), phantom, seconds, script)
+    return [(tick.outcome, phantom.truth()["target_mm"]) for tick in ticks]
+
+
+def is_open(outcome):
+    return bool(outcome.commands["gate"][0])
+
+
+def between(ticks, start_s, end_s):
+    return [outcome for outcome, _ in ticks if start_s <= outcome.time_s < end_s]
+
+
+def assert_safe(ticks, reaction_ticks=5):
+    """The gate is never open for more than 50 ms with the true target out of tolerance."""
+    for (_, true_mm), (outcome, _) in zip(ticks, ticks[reaction_ticks:], strict=False):
+        if is_open(outcome):
+            assert np.linalg.norm(true_mm - outcome.readings["aim_mm"]) <= outcome.readings["tolerance_mm"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_quiet_breathing_opens_the_gate_once_a_breath_with_no_alarm(seed):
+    ticks = run(60, seed=seed)
+    settled = between(ticks, 12, 60)
+    assert not any(outcome.alarms for outcome in settled)
+    gate = np.array([is_open(outcome) for outcome in settled])
+    assert 0.3 < gate.mean() < 0.7
+    assert 9 <= np.sum(np.diff(gate.astype(int)) > 0) <= 12
+    assert all(0.25 < outcome.readings["phase"] < 0.75 for outcome in settled if is_open(outcome))
+    assert settled[-1].readings["breaths_per_min"] == pytest.approx(13.1, abs=1.5)
+    estimates = [(outcome.readings["target_mm"], true_mm) for outcome, true_mm in ticks[100:]]
+    assert (
+        np.mean([np.linalg.norm(each.value - true_mm) <= each.radius95 for each, true_mm in estimates]) > 0.95
+    )
+    assert_safe(ticks)
+
+
+@pytest.mark.parametrize("at_s", [12.0, 13.1, 14.2, 15.3])
+@pytest.mark.parametrize(
+    ("fault", "code", "within_s"),
+    [("cough", "jolt", 0.5), ("slip", "jolt", 0.3), ("silence", "stale:surrogate", 0.2)],
+)
+def test_sudden_trouble_withdraws_the_target_in_every_phase_and_stays_paused(fault, code, within_s, at_s):
+    ticks = run(at_s + 8, fault, at_s)
+    first = between(ticks, at_s + within_s, 99)[0]
+    assert code in [alarm.code for alarm in first.alarms]
+    assert first.readings["target_mm"].value is None
+    assert first.readings["gate_reason"]
+    for outcome in between(ticks, at_s + within_s, 99):
+        assert (outcome.state, outcome.commands["target"], is_open(outcome)) == (State.PAUSED, None, False)
+    assert_safe(ticks)
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "reason"),
+    [
+        ("apnoea", "apnoea", "stopped"),
+        ("deep", "beyond", "beyond"),
+        ("freeze", "frozen:surrogate", "not arriving"),
+    ],
+)
+def test_breathing_that_leaves_the_pattern_closes_the_gate_and_says_why(fault, code, reason):
+    ticks = run(40, fault)
+    alarmed = [outcome for outcome, _ in ticks if code in [alarm.code for alarm in outcome.alarms]]
+    assert reason in alarmed[0].readings["gate_reason"]
+    assert not any(map(is_open, alarmed))
+    assert_safe(ticks)
+
+
+def test_a_breath_beyond_the_calibration_widens_the_radius():
+    ticks = run(22, "deep", fix_interval_s=99)
+    radii_mm = [
+        [o.readings["target_mm"].radius95 or 0 for o in between(ticks, *span)] for span in ((5, 12), (14, 22))
+    ]
+    assert max(radii_mm[1]) > 2 * max(radii_mm[0])
+
+
+def test_after_a_cough_the_target_returns_but_after_a_slip_only_fixes_bring_it_back():
+    assert run(30, "cough")[-1][0].readings["target_mm"].value is not None
+    last = run(40, "slip", fix_interval_s=99)[-1][0]
+    assert "slipped" in last.readings["target_mm"].reason
+    last, true_mm = run(70, "slip", fix_interval_s=1.0)[-1]
+    assert np.linalg.norm(last.readings["target_mm"].value - true_mm) < 1.5
+
+
+def test_a_radius_over_the_tolerance_keeps_the_gate_shut():
+    outcomes = between(run(15, tolerance_mm=0.3), 1, 15)
+    assert not any(map(is_open, outcomes))
+    assert "uncertain" in outcomes[-1].readings["gate_reason"]
+
+
+def test_the_entry_point_can_be_moved_and_a_bad_one_is_ignored():
+    last, true_mm = run(3, at_s=1, actions=[Action("entry", [0, 0, 0]), Action("entry", "here")])[-1]
+    assert last.readings["depth_mm"].value == pytest.approx(np.linalg.norm(true_mm), abs=1.5)
+    assert [alarm.code for alarm in last.alarms] == ["entry"]

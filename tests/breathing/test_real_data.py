@@ -1,0 +1,49 @@
+import json
+
+import numpy as np
+import pytest
+
+from benchmarks import breathing_accuracy as accuracy
+from trocar.formats.tables import read_table
+
+
+@pytest.mark.parametrize(("first_fix", "baseline_mm", "limit_mm"), [(0, 1.59, 1.5), (-1, 2.37, 2.2)])
+def test_real_livers(data, first_fix, baseline_mm, limit_mm):
+    scores = np.array([accuracy.liver_scores(*record, first_fix) for _, record in accuracy.livers(data)])
+    rmse_mm, inside, radius_mm, baseline = scores.mean(axis=0)
+    assert baseline == pytest.approx(baseline_mm, abs=0.01)
+    assert rmse_mm < limit_mm
+    assert 0.92 < inside < 0.98
+    assert scores[:, 1].min() > 0.85
+    assert radius_mm < 2.2 * rmse_mm
+
+
+@pytest.mark.parametrize(("steps", "limit_mm"), [(2, 0.66), (5, 1.38), (10, 2.30)])
+def test_real_marker_forecasts(data, steps, limit_mm):
+    scores = [accuracy.forecast_scores(record, steps) for _, record in accuracy.markers(data)]
+    rmse_mm, inside = np.mean(scores, axis=0)
+    assert rmse_mm < limit_mm
+    assert 0.92 < inside < 0.98
+
+
+def test_real_mri_with_unsynchronised_clocks(data):
+    paths = sorted((data / "breathing/rofl-liver-mri").glob("*.mat"))
+    assert np.mean([accuracy.mri_error_mm(path) for path in paths]) < 1.3
+
+
+def test_a_marker_file_with_a_corrupt_stamp_and_a_last_row_of_zeros(trocar, data, tmp_path):
+    path = data / "breathing/extmarker/201205181211-LAC-1-N-320-6.csv"
+    result = json.loads(
+        trocar("breathing", "forecast", path, "--horizon", 0.5, "-o", tmp_path / "o.csv", "--json").out
+    )
+    assert result["rmse_mm"] < 1.5  # Holding the last sample gives 4.2.
+    assert "corrupt time" in " ".join(result["notes"])
+    assert len(read_table(tmp_path / "o.csv")) == len(read_table(path))
+
+
+def test_a_patient_s_two_files_as_they_are(trocar, data, tmp_path):
+    stem = data / "breathing/interact-liver-lung/liver/Test_motion_091"
+    files = (f"{stem}_resp.txt", "--target-file", f"{stem}.txt", "--target", "2-4")
+    result = json.loads(trocar("breathing", "fit", *files, "-o", tmp_path / "cal.json", "--json").out)
+    assert (result["lag_s"], result["drift"]) == (0, 0)
+    assert result["held_out_rmse_mm"] < 0.35 * result["held_out_target_spread_mm"]
