@@ -32,8 +32,19 @@ def serve_trocar(ports):
                     server.flush()
 
 
+class PatientServer(pyigtl.OpenIGTLinkServer):
+    """As it comes, pyigtl drops the connection whenever sending an image takes over 10 ms."""
+
+    def _send_queued_message_from_socket(self, connection):
+        timeout_s = connection.gettimeout()
+        connection.settimeout(None)
+        sent = super()._send_queued_message_from_socket(connection)
+        connection.settimeout(timeout_s)
+        return sent
+
+
 def serve_pyigtl(ports):
-    server = pyigtl.OpenIGTLinkServer(port=0)
+    server = PatientServer(port=0)
     ports.put(server.server_address[1])
     while True:
         for message in server.get_latest_messages():

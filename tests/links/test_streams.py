@@ -2,6 +2,7 @@
 
 import time
 
+import h5py
 import numpy as np
 import pytest
 from hypothesis import given
@@ -18,6 +19,7 @@ from trocar.links.inbox import Inbox
 from trocar.links.outbox import Outbox
 from trocar.links.quaternions import pose_from, quaternion_of
 from trocar.links.settings import UnitSettings
+from trocar.links.spikes import SpikeGuard
 from trocar.links.tally import Tally
 from trocar.links.values import Report
 
@@ -201,3 +203,14 @@ def test_commands_are_paced_but_safe_values_never_wait():
     assert sent(0.2, OFF, here) == ["target"]
     assert sent(0.4, OFF, here.copy()) == []
     assert sent(0.7, OFF, here) == ["power", "target"]
+
+
+def test_the_spike_guard_rejects_no_real_motion(data):
+    checked = 0
+    for path in (data / "breathing" / "broad-imu").glob("*.hdf5"):
+        with h5py.File(path) as trial:
+            rows = np.hstack([trial["imu_acc"], trial["imu_gyr"]])
+        guard = SpikeGuard(Kind.IMU)
+        assert all(guard.believes(index / 285.714, row) for index, row in enumerate(rows))
+        checked += len(rows)
+    assert checked == 107_454
