@@ -15,14 +15,17 @@ from trocar.vision.pairs import TRUSTED
 STEREO = DATA / "stereo"
 
 MEMORY_SCRIPT = """
-import re, cv2, numpy, trocar.vision
+import re, numpy
 def megabytes(name): return int(re.search(name + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
 left = numpy.random.default_rng(0).integers(0, 256, (1080, 1920, 3), numpy.uint8)
 right = numpy.roll(left, -100, axis=1)
+bare = megabytes("VmRSS")
+import trocar.vision
 trocar.vision.disparity(left[:99, :300].copy(), right[:99, :300].copy(), max_disparity=128, check=False)
-before = megabytes("VmRSS")
+loaded = megabytes("VmRSS")
 trocar.vision.disparity(left, right, max_disparity=256)
-print(f"1920x1080, 256 disparities: {megabytes('VmHWM') - before:.0f} MB above the {before:.0f} MB at rest")
+print(f"1920x1080, 256 disparities: {megabytes('VmHWM') - bare:.0f} MB above Python with NumPy and the pair,",
+      f"of which {loaded - bare:.0f} MB is loading OpenCV, Numba and the kernels")
 """
 
 

@@ -142,6 +142,14 @@ def test_threads_and_concurrent_calls_change_nothing(monkeypatch):
         np.testing.assert_allclose(result, results[0], atol=1e-3)
 
 
+@pytest.mark.parametrize("height", [385, 640, 700])
+def test_slabs_of_a_large_volume_join_without_a_seam(monkeypatch, height):
+    pair = [cv2.resize(eye, (240, height)) for eye in card_before_wall()[:2]]
+    whole = vision.disparity(*pair, 40)
+    monkeypatch.setattr(matcher, "_SLAB_BYTES", 0)
+    assert (np.abs(vision.disparity(*pair, 40) - whole) > 0.5)[:, 12:].mean(axis=1).max() < 0.02
+
+
 def test_a_cpu_without_wide_vectors_gives_the_same_map(tmp_path):
     left, right, _ = card_before_wall()
     np.save(tmp_path / "pair.npy", [left, right])
@@ -153,7 +161,7 @@ def test_a_cpu_without_wide_vectors_gives_the_same_map(tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "found.npy"), vision.disparity(left, right, 40), atol=1e-2)
 
 
-def test_full_hd_with_256_disparities_stays_under_250_mb():
+def test_full_hd_with_256_disparities_stays_under_160_mb():
     pair = [cv2.resize(eye, (1920, 1080)) for eye in shifted_pair(12)]
     vision.disparity(*shifted_pair(12), 16)
     tracemalloc.start()
@@ -162,7 +170,7 @@ def test_full_hd_with_256_disparities_stays_under_250_mb():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert abs(np.median(found) - 96) < 0.5
-    assert 100e6 < peak < 250e6
+    assert 50e6 < peak < 160e6
 
 
 @pytest.mark.parametrize(
@@ -175,7 +183,7 @@ def test_full_hd_with_256_disparities_stays_under_250_mb():
         (lambda left, right: (left[:4], right[:4]), "under 8 pixels"),
         (lambda left, right: (left * np.nan, right), "left image holds NaN"),
         (lambda left, right: (left, right, 0), "not above the smallest"),
-        (lambda left, right: (*np.zeros((2, 3000, 4000), np.uint8), 4000), "over 2 GB"),
+        (lambda left, right: (*np.zeros((2, 3000, 4000), np.uint8), 4000), "over 4 GB"),
     ],
 )
 def test_a_bad_pair_is_refused_with_its_cause(spoil, cause):

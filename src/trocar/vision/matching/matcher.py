@@ -15,7 +15,8 @@ from trocar.vision.matching.refinement import refine
 from trocar.vision.matching.workers import aligned_bytes, in_parallel, thread_count, workspace
 from trocar.vision.pairs import Match
 
-MAX_VOLUME_BYTES = 2 << 30
+MAX_VOLUME_BYTES = 4 << 30
+_SLAB_BYTES = 85 << 20
 _MOST_BYTES_SIDE_BY_SIDE = 16 << 20
 _CELLS_WORTH_SHARING = 60_000
 _CELLS_IN_CACHE = 50_000
@@ -29,7 +30,7 @@ def match(left: Image, right: Image, search: range, codes: tuple[Image, Image] |
     volume_bytes = tiles_for(rows) * tiles_for(columns) * LANES**2 * len(search)
     if volume_bytes > MAX_VOLUME_BYTES:
         raise InputError(
-            f"{len(search)} disparities at {width}x{height} need over {MAX_VOLUME_BYTES >> 30} GB of memory",
+            f"{len(search)} disparities at {width}x{height} make over {MAX_VOLUME_BYTES >> 30} GB of costs",
             "Search fewer disparities, or shrink the images",
         )
     threads = thread_count()
@@ -57,17 +58,33 @@ def _split(lines: int, parts: int) -> list[range]:
 
 
 def _winners(eyes: list[Eye], side: int, search: range, threads: int) -> Image:
-    """The cheapest disparity of each cell, as seen from the left eye (side 0) or the right (1)."""
+    """The cheapest disparity of each cell, as seen from the left eye (side 0) or the right (1).
+
+    A large volume is worked in slabs that share a row of tiles, and each keeps its own half of that row.
+    """
+    rows, columns = eyes[side].blind.shape
+    down = tiles_for(rows)
+    at_most = max(3, _SLAB_BYTES // (tiles_for(columns) * LANES**2 * len(search)))
+    kept = []
+    for first in range(0, max(down - 1, 1), at_most - 1):
+        stop = min(first + at_most, down)
+        slab = _slab_winners(eyes, side, search, range(first, stop), threads)
+        kept.append(slab[LANES // 2 if first else 0 : -LANES // 2 if stop < down else None])
+    return np.concatenate(kept)
+
+
+def _slab_winners(eyes: list[Eye], side: int, search: range, strips: range, threads: int) -> Image:
     own, other, sign = eyes[side], eyes[1 - side], 1 if side else -1
-    rows, columns = own.blind.shape
-    down, across, levels = tiles_for(rows), tiles_for(columns), len(search)
-    tile = LANES**2 * levels
-    costs = workspace(down * across * tile)
+    jumps = own.column_jumps[strips.start * LANES : strips.stop * LANES + 1].copy()
+    jumps[0] = jumps[-1] = 0
+    rows, columns, levels = len(jumps) - 1, own.blind.shape[1], len(search)
+    across, tile = tiles_for(columns), LANES**2 * levels
+    costs = workspace(len(strips) * across * tile)
     winners = np.empty((rows, 3, across * LANES), np.uint8)
     scratch_bytes = (levels + max(rows, columns, LANES) + 1) * LANES
 
     def along_rows(strip: int) -> None:
-        start, scratch = strip * across * tile, aligned_bytes(scratch_bytes)
+        start, scratch = (strip - strips.start) * across * tile, aligned_bytes(scratch_bytes)
         volume.fill_costs(
             costs, start, levels, own.planes[strip], other.planes[strip], sign * search.start, sign
         )
@@ -76,9 +93,9 @@ def _winners(eyes: list[Eye], side: int, search: range, threads: int) -> Image:
 
     def along_columns(strip: int) -> None:
         start, lane, scratch = strip * tile, strip * LANES, aligned_bytes(scratch_bytes)
-        volume.smooth(costs, start, across * tile, rows, levels, own.column_jumps, lane, scratch)
+        volume.smooth(costs, start, across * tile, rows, levels, jumps, lane, scratch)
         volume.pick_winners(costs, start, across * tile, levels, winners, lane)
 
-    in_parallel(along_rows, range(down), threads)
+    in_parallel(along_rows, strips, threads)
     in_parallel(along_columns, range(across), threads)
     return winners

@@ -12,7 +12,7 @@ import numpy as np
 from trocar.formats.images import Image
 from trocar.vision.matching.lanes import LANES
 
-_MOST_BYTES_KEPT = 200 << 20
+_MOST_BYTES_KEPT = 100 << 20
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
