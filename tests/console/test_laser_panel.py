@@ -100,6 +100,7 @@ def test_clicking_a_tilted_section_adds_its_depth_to_the_table(visit, tmp_path):
             page.mouse.click(middle_x + scale * (x - 450), middle_y + scale * (y - 300))
         page.get_by_text("Add to cuts.csv").click()
         expect(page.get_by_role("status")).to_contain_text("Added")
+        assert float(page.locator(".number").inner_text()) == pytest.approx(0.75, abs=0.01)
         page.screenshot(path=tmp_path / "measure.png")
     saved = read_table(tmp_path / "cuts.csv").numbers(["exposure_s", "depth_mm"])
     assert saved.ravel() == pytest.approx([3.5, 0.75], abs=0.01)

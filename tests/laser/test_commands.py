@@ -143,6 +143,17 @@ def test_update_learns_one_cut_once(fit, predict, trocar, tmp_path):
     assert "nothing new" in trocar(*command).err
 
 
+def test_pulses_are_never_read_as_a_calibrations_continuous_wave(fit, predict, trocar, tmp_path):
+    fit(["exposure_s,mode,depth_mm", "1,CW,0.31", "2,CW,0.58", "3,CW,0.93", "4,CW,1.2"])
+    continuous, pulsed = predict("exposure_s,pulse_s", "2,0", "2,0.1")
+    assert continuous["depth_mm"]
+    assert "mode 'rp'" in pulsed["reason"]
+    (tmp_path / "new.csv").write_text("exposure_s,pulse_s,depth_mm\n4,0.1,0.5\n")
+    model = tmp_path / "model.json"
+    assert trocar("laser", "update", model, tmp_path / "new.csv", "-o", model).code == 0
+    assert float(predict("exposure_s,pulse_s", "2,0.1")[0]["depth_mm"]) == pytest.approx(0.25, abs=0.04)
+
+
 def test_the_built_in_chicken_is_the_papers_rate_for_its_laser_only(trocar, predict, tmp_path):
     plan = json.loads(trocar("laser", "plan", "fichera-chicken", "--depth", 0.85, "--json").out)
     assert plan["exposure_s"] == pytest.approx(0.85 / 0.28)

@@ -19,7 +19,11 @@ class MicrographPage:
         self._start = {"image": image(read_image(micrograph)), "table": table.name, "scale_mm": scale_mm}
         self._table, self._cut = table, cut
         self.saved: Estimate | None = None
-        self.calls: Calls = {"start": lambda _: self._start, "measure": self._measure, "save": self._save}
+        self.calls: Calls = {
+            "start": lambda _: self._start,
+            "measure": lambda marks: self._measure(marks)._asdict(),
+            "save": lambda marks: self._save(marks)._asdict(),
+        }
 
     def _measure(self, marks: Any) -> Estimate:
         return measure_depth(validated(Marks, marks))

@@ -10,11 +10,11 @@ export const css = `
   .laser-view { position: relative; display: flex; flex: 1; min-height: 0; }
   .laser-view.drawable > .canvas { cursor: crosshair; }
   .laser-depth, .laser-gauge { position: absolute; top: 0.8rem; border-radius: 0.6rem; background: #0a0e13dd; pointer-events: none; }
-  .laser-depth { left: 0.8rem; width: 21rem; padding: 0.7rem 1rem; }
+  .laser-depth { left: 0.8rem; width: 16.5rem; padding: 0.7rem 1rem; }
   .laser-depth .note { white-space: normal; }
   .laser-gauge { right: 0.8rem; bottom: 0.8rem; display: flex; width: 11.5rem; }
   .laser-side .verdict strong { font-size: 3.4rem; }
-  .laser-fields { display: grid; grid-template-columns: repeat(4, 1fr); gap: 0.5rem; }
+  .laser-fields { display: grid; grid-template-columns: 1fr 1fr 1fr 1.35fr; gap: 0.5rem; }
   .laser-fields input { width: 100%; margin-top: 0.2rem; padding-inline: 0.5rem; }
   .laser-fields h3 { font-size: 0.8rem; letter-spacing: 0.02em; white-space: nowrap; }
   .laser-side .hold { flex: 1; }
@@ -45,7 +45,7 @@ export function mount(link) {
     numberField("Target, mm", "target_mm", (value) => link.act("target", value)),
     numberField("Limit, mm", "threshold_mm", (value) => link.act("threshold", value)),
     numberField("Power, W", "power_w", (value) => link.act("setting", { power_w: value })),
-    numberField("Pulse, s", "pulse_s", (value) => link.act("setting", { mode: value ? "rp" : "cw", pulse_s: value })),
+    numberField("Pulse, s (0: CW)", "pulse_s", (value) => link.act("setting", { mode: value ? "rp" : "cw", pulse_s: value })),
   ];
   const autoStop = toggle("Automatic stop", (on) => link.act("auto_stop", on));
   const next = h("button", { onclick: () => link.act("new_site") });
@@ -98,17 +98,19 @@ export function mount(link) {
     setText(dose, describeDose(readings));
     autoStop.set(readings.auto_stop);
     for (const field of fields) field.set(readings);
+    // A setting that the calibration does not record could only be refused.
+    [fields[2].element.hidden, fields[3].element.hidden] = [!readings.power_w, !readings.mode];
   }
   return { element, update };
 }
 
-function judge({ readings, state, commands }) {
+function judge({ readings, state, commands, inputs }) {
   const { target_mm: target, firing } = readings;
   if (firing && state !== "enabled") return ["RELEASE", "danger", "The beam is on without permission"];
-  if (readings.near_threshold) return ["RELEASE", "danger", "At the safety limit"];
+  if (readings.near_threshold) return [inputs.footswitch?.[0] ? "RELEASE" : "LIMIT", "danger", "At the safety limit"];
   if (readings.at_target) return [firing ? "RELEASE" : "DONE", firing ? "warning" : "good", `At the target of ${fixed(target, 2)} mm`];
   if (firing) return ["FIRING", "warning", ""];
-  if (commands.permit?.[0]) return ["READY", "", "Hold the footswitch to cut"];
+  if (commands.permit?.[0]) return ["READY", "", `Hold the footswitch to cut ${fixed(target, 2)} mm deep`];
   return ["HOLD", "", state === "enabled" ? "Release the footswitch" : "Guidance is not enabled"];
 }
 
@@ -151,18 +153,18 @@ function drawGauge(readings, truth, pen, width, height, em) {
     label(pen, `${name} ${fixed(depth_mm, 2)}`, [left - 0.7 * em, y(depth_mm)], { color, align: "right" });
   }
   label(pen, "0", [left - 0.7 * em, bottom], { align: "right" });
-  if (truth.depth_mm > 0) {
-    const [x, level] = [(left + right) / 2, y(truth.depth_mm)];
+  if (truth.deepest_mm > 0) {
+    const [x, level] = [(left + right) / 2, y(truth.deepest_mm)];
     circle(pen, [x, level], 0.45 * em, { color: COLORS.card });
     circle(pen, [x, level], 0.3 * em, { color: COLORS.truth });
-    label(pen, `● True ${fixed(truth.depth_mm, 2)}`, [0.6 * em, bottom - 1.5 * em], { color: COLORS.truth });
+    label(pen, `● True ${fixed(truth.deepest_mm, 2)}`, [0.6 * em, bottom - 1.5 * em], { color: COLORS.truth });
   }
 }
 
 /** A section along the path: the surface is at the top, and the cut goes down. */
 function drawProfile(readings, pen, width, height, em) {
   const { profile_mm: depths, target_mm: target, threshold_mm: threshold } = readings;
-  if (!depths) return;
+  if (!depths) return label(pen, readings.gauge_hidden ? "Hidden: cut by eye" : "", [width / 2, height / 2], { align: "center" });
   const [left, top, bottom] = [2.6 * em, 0.6 * em, height - 0.6 * em];
   const y = (depth_mm) => top + Math.min(depth_mm / scaleTop(readings), 1) * (bottom - top);
   const x = (index) => left + (index / depths.length) * (width - left);

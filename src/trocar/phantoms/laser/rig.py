@@ -127,7 +127,8 @@ class LaserPhantom:
             self._report_s = now
 
     def truth(self) -> Mapping[str, Reading]:
-        return {"depth_mm": self.depth_mm, "emitting": self._onset_s is not None}
+        deepest_mm = max(self.depth_mm, self.specimen.deepest_along(self._path))
+        return {"depth_mm": self.depth_mm, "deepest_mm": deepest_mm, "emitting": self._onset_s is not None}
 
     @property
     def depth_mm(self) -> float:

@@ -65,6 +65,17 @@ class Specimen:
             self.depth_mm[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2].max(initial=0.0)
         )
 
+    def deepest_along(self, path: "Path") -> float:
+        arc_mm, *axes_mm = path.table
+        steps_mm = np.arange(0.0, arc_mm[-1], CELL_MM)
+        columns, rows = (
+            np.rint(np.interp(steps_mm, arc_mm, axis_mm) / CELL_MM + count // 2)
+            .astype(int)
+            .clip(0, count - 1)
+            for axis_mm, count in zip(axes_mm, self.depth_mm.shape[::-1], strict=True)
+        )
+        return float(self.depth_mm[rows, columns].max(initial=0.0))
+
     def irradiate(self, start_s: float, end_s: float, power_w: float, path: "Path", scan_s: float) -> None:
         """Run the beam to and fro along the path, taking `scan_s` for each round trip."""
         _irradiate(self._cells, start_s, end_s, power_w, path.table, scan_s, *self._material[:5])

@@ -94,14 +94,13 @@ def _settings(table: Table, stated: Mapping[str, Any]) -> dict[str, NDArray[Any]
         column = _labels(table, name) if name in LABELS else _numbers(table, name)
         if column is not None and (np.any(column != "") if name in LABELS else not np.isnan(column).all()):
             settings[name] = column
-        elif name in stated:
-            settings[name] = np.full(len(table), stated[name])
     if "duty" in settings:
         remedy = "Give it as a share, such as 0.5"
         _refuse(table, settings["duty"] > 1, "the duty {:g} is above 1", remedy, settings["duty"])
-        if "mode" not in settings:
-            settings["mode"] = np.where((settings["duty"] > 0) & (settings["duty"] < 1), "rp", "cw")
-    return settings
+    if "mode" not in settings and settings.keys() & PULSE_NUMBERS:
+        pulsed = settings["pulse_s"] > 0 if "pulse_s" in settings else settings["duty"] % 1 > 0
+        settings["mode"] = np.where(pulsed, "rp", "cw")
+    return {name: np.full(len(table), value) for name, value in stated.items()} | settings
 
 
 def _labels(table: Table, ours: str) -> NDArray[Any] | None:
@@ -149,7 +148,7 @@ def _exposure_s(table: Table, settings: Mapping[str, NDArray[Any]]) -> Floats:
         raise InputError(
             cause, "Add a column exposure_s, or state the power, as in --set power_w=2", file=table.path
         )
-    watts = settings["power_w"] * Shots.of(np.ones(len(table)), **settings).averaged_beam_on_s
+    watts = settings["power_w"] * Shots.of(np.ones(len(table)), **settings).duty
     return energy_j / np.where(watts > 0, watts, np.nan)
 
 

@@ -64,10 +64,10 @@ class Shots:
         return Shots(self.exposure_s[rows], self.beam_on_s[rows], settings)
 
     @property
-    def averaged_beam_on_s(self) -> Floats:
-        """The beam time if the pulses were smoothed out."""
+    def duty(self) -> Floats:
+        """The share of the exposure that the beam is on, on average."""
         duty = self.settings.get("duty", np.zeros(len(self)))
-        return self.exposure_s * np.where(duty > 0, duty, 1.0)
+        return np.where(duty > 0, duty, 1.0)
 
     def groups(self, *, by_exposure: bool) -> tuple[Ints, Ints]:
         """The first row of each distinct setting, and every row's group."""

@@ -1,7 +1,7 @@
 """A fitted model with the range that it is valid in: what a laser calibration holds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +59,8 @@ class DepthModel:
     def complete(self, setting: Setting) -> Setting:
         """The setting with the values that every calibration cut had, where it states none."""
         sole = {name: value for name, value in self.coverage.sole_values().items() if value or name != "duty"}
+        if setting.pulse_s:
+            sole["mode"] = "rp"
         return Setting(**(sole | setting.stated()))
 
     def shots(self, exposure_s: ArrayLike, setting: Setting) -> Shots:
@@ -85,11 +87,8 @@ class DepthModel:
         if short.any():
             # No cut shows how depth gets from zero to the shortest cut, only that it cannot be deeper before.
             share = shots.beam_on_s[short] / shortest_s
-            stretch = np.divide(1, share, out=np.zeros(len(share)), where=share > 0)
-            early = shots[short]
-            edge = self._raw_band(
-                replace(early, exposure_s=early.exposure_s * stretch, beam_on_s=early.beam_on_s * stretch)
-            )
+            early, edge_s = shots[short], np.full(len(share), shortest_s)
+            edge = self._raw_band(Shots(edge_s / early.duty, edge_s, early.settings))
             low_mm[short] = np.minimum(low_mm[short], edge.low95_mm * share**2)
             high_mm[short] = np.maximum(high_mm[short], edge.high95_mm)
         if isinstance(self.form, Monotone):

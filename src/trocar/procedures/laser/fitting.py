@@ -49,6 +49,9 @@ def update(model: DepthModel, cuts: Cuts, sources: Sequence[Source] = ()) -> Dep
         )
     old, new = model.cuts.columns(), cuts.columns()
     new = {name: [value] * len(cuts) for name, value in model.coverage.sole_values().items()} | new
+    for columns in (old, new):
+        if "mode" in columns and "rp" not in columns["mode"] and "pulse_s" in old | new:
+            columns["pulse_s"] = [0.0] * len(columns["mode"])
     if unmatched := sorted(old.keys() ^ new.keys()):
         cause = f"only one of the calibration and the new cuts records {unmatched[0]}"
         raise InputError(cause, "Give both the same settings")

@@ -237,6 +237,7 @@ class LaserGuide:
             "path_mm": site.path.vertices_mm,
             "earlier_mm": site.earlier_mm,
             **site.setting.stated(),
+            "pulse_s": site.setting.pulses[0],
         }
         if site.setting.power_w:
             self._steady["irradiance_w_mm2"] = irradiance_w_mm2(site.setting.power_w, settings.beam_radius_mm)

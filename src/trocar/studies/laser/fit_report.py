@@ -66,7 +66,7 @@ def draw_curves(model: DepthModel, figure: "Figure") -> None:
         own = cuts[group == index]
         axes.errorbar(own.shots.exposure_s, own.depth_mm, own.sd_mm, fmt="o", ms=4, color=line.get_color())
     axes.set(xlabel="Exposure (s)", ylabel="Depth (mm)", xlim=(0, None), ylim=(0, None))
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="lower right")
 
 
 def _draw_held_out(model: DepthModel, figure: "Figure") -> None:

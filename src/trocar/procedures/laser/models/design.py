@@ -35,6 +35,7 @@ class Group(IntEnum):
     ONSET = 5
     RIPPLES = 6
     SHAPE_BY_SETTING = 7
+    SHAPE_BY_LABEL = 8
 
 
 class Prior(NamedTuple):
@@ -64,7 +65,7 @@ class Design:
             np.array([term.column for term in terms]).reshape(-1, len(shots)).T
             for terms in (level, shift, shapers)
         )
-        self._beam_on_s, self._averaged_s = shots.beam_on_s, shots.averaged_beam_on_s
+        self._beam_on_s, self._averaged_s = shots.beam_on_s, shots.exposure_s * shots.duty
 
         # Knots are even in the cube root of dose, between log spacing and the linear one that errors have.
         low, high = log_dose_span
@@ -132,7 +133,7 @@ def _bend_terms(log_dose: Floats) -> list[_Term]:
 def _setting_terms(coverage: Coverage, shots: Shots) -> tuple[list[_Term], list[_Term], list[_Term]]:
     """The terms of the level, of the shift, and those that may change the curve's shape."""
     level = [_Term(np.ones(len(shots)), 3.0, mean=float(np.log(coverage.deepest_mm / 4)))]
-    shift = []
+    shift, shapers = [], []
     axes: list[list[Floats]] = []
     for name, span in coverage.numbers.items():
         values = shots.settings.get(name, np.zeros(len(shots)))
@@ -151,12 +152,14 @@ def _setting_terms(coverage: Coverage, shots: Shots) -> tuple[list[_Term], list[
                 for curve, sd in zip(curves, (0.01, 0.004, 0.002), strict=True)
             ]
             axes.append([logs / half_span * size])
+            shapers.append(_Term(axes[-1][0], 0.04, Group.SHAPE_BY_SETTING))
     for name, known in coverage.labels.items():
         if len(known) > 1:
             columns = [(shots.settings[name] == value) - 1 / len(known) for value in known]
             level += [_Term(column, 0.3, Group.LABELS) for column in columns]
             shift += [_Term(column, 0.3, Group.LABELS) for column in columns]
+            shapers += [_Term(column, 0.12, Group.SHAPE_BY_LABEL) for column in columns]
             axes.append(columns)
     for first, second in combinations(axes, 2):
         level += [_Term(a * b, 0.02, Group.INTERACTIONS) for a in first for b in second]
-    return level, shift, [_Term(column, 0.04, Group.SHAPE_BY_SETTING) for axis in axes for column in axis]
+    return level, shift, shapers
