@@ -94,12 +94,9 @@ class AdaptiveModel:
 
     def run(self, time_s: Floats, features: Floats, fixes: Pairs, usable_from: Ints) -> tuple[Floats, Floats]:
         position_mm, radius_mm = np.empty((len(time_s), len(self._centre_mm))), np.empty(len(time_s))
-        _run(
-            *(self._weights, self._covariance, self._scalars, self._last_outlier_mm),
-            *(self._columns, self._variances, self._rates, self._centre_mm),
-            *(time_s, features, fixes.time_s, fixes.features, fixes.target_mm, usable_from),
-            *(position_mm, radius_mm),
-        )
+        state = self._weights, self._covariance, self._scalars, self._last_outlier_mm
+        terms = self._columns, self._variances, self._rates, self._centre_mm
+        _run(*state, *terms, time_s, features, *fixes, usable_from, position_mm, radius_mm)
         return position_mm, radius_mm
 
     def aged(self, age_s: float) -> dict[str, object]:
