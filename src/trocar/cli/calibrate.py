@@ -79,7 +79,9 @@ def hand_eye(
     """Find where a camera is on a robot's hand, or in its base."""
     hands, views = files.read_pose_pairs(hand, pattern)
     with _about(hand):
-        found = registration.hand_eye(np.linalg.inv(hands) if fixed_camera else hands, views)
+        found = registration.hand_eye(
+            np.asarray(np.linalg.inv(hands), float) if fixed_camera else hands, views
+        )
     name = "CameraToBase" if fixed_camera else "CameraToHand"
     _finish("hand-eye", name, found, [hand, pattern], output, as_json)
 

@@ -8,7 +8,7 @@ import typer
 
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, show
-from trocar.procedures.breathing.clocks import sync_tables
+from trocar.formats.sources import holds_images
 from trocar.studies.report import Report
 
 app = new_app()
@@ -18,8 +18,12 @@ app = new_app()
 def sync(
     a: Annotated[Path, typer.Argument(metavar="A")],
     b: Annotated[Path, typer.Argument(metavar="B")],
-    columns_a: Annotated[str | None, typer.Option(metavar="COLS", help="The columns of A that move.")] = None,
-    columns_b: Annotated[str | None, typer.Option(metavar="COLS", help="The columns of B that move.")] = None,
+    columns_a: Annotated[
+        str | None, typer.Option(metavar="COLS", help="The columns or stream of A that move.")
+    ] = None,
+    columns_b: Annotated[
+        str | None, typer.Option(metavar="COLS", help="The columns or stream of B that move.")
+    ] = None,
     tap: Annotated[bool, typer.Option("--tap", help="Align by a knock that both sensors felt.")] = False,
     max_lag_s: Annotated[
         float,
@@ -29,7 +33,14 @@ def sync(
     ] = math.inf,
     as_json: JsonOption = False,
 ) -> None:
-    """Find the clock offset and drift between two recordings of one motion."""
-    alignment = sync_tables(a, b, columns_a, columns_b, tap=tap, max_lag_s=max_lag_s)
+    """Find the clock offset and drift between two recordings of one motion, or a video and a tracker."""
+    if not tap and (holds_images(a) or holds_images(b)):
+        from trocar.procedures.scan import sync_video
+
+        alignment = sync_video(a, b, columns_a, columns_b, max_lag_s=max_lag_s)
+    else:
+        from trocar.procedures.breathing.clocks import sync_tables
+
+        alignment = sync_tables(a, b, columns_a, columns_b, tap=tap, max_lag_s=max_lag_s)
     meaning = "A(t) matches B(t + lag_s + drift * (t - start_s))."
     show(Report("Clock alignment", "your data", alignment._asdict(), notes=[meaning]), as_json)

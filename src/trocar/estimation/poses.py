@@ -10,8 +10,13 @@ _QUATERNION_TOLERANCE = 0.02
 _SAME_TIME_S = 1e-6
 
 
+def is_known(samples: Floats) -> Bools:
+    """Which samples, along the first axis, are finite throughout."""
+    return np.asarray(np.isfinite(samples).all(axis=tuple(range(1, samples.ndim))))
+
+
 def advancing(time_s: Floats) -> Bools:
-    """The samples that are later than all before them. A lone stamp far ahead does not hide those after it."""
+    """The samples later than all before them. A lone stamp far ahead does not hide those after it."""
     known = np.nan_to_num(time_s, nan=-np.inf)
     known[1:-1][(known[1:-1] > known[2:]) & (known[2:] > known[:-2])] = -np.inf
     return np.asarray(known > np.maximum.accumulate(np.r_[-np.inf, known])[:-1])
@@ -32,7 +37,7 @@ def poses_at(wanted_s: Floats, time_s: Floats, poses: Floats, longest_gap_s: flo
     before = (after - 1).clip(min=0)
     exact = np.abs(time_s[after] - wanted_s) <= _SAME_TIME_S
     result[exact] = poses[after[exact]]
-    known = np.isfinite(poses).all(axis=(1, 2))
+    known = is_known(poses)
     gap_s = time_s[after] - time_s[before]
     between = (time_s[before] < wanted_s) & (wanted_s < time_s[after]) & (gap_s <= longest_gap_s)
     between &= ~exact & known[before] & known[after]

@@ -8,7 +8,7 @@ import numpy as np
 from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError
 from trocar.core.frames import apply
-from trocar.estimation.poses import nearest_rotation
+from trocar.estimation.poses import is_known, nearest_rotation
 
 _LEAST_PIVOT_POSES = 10
 _LEAST_TURN_RAD = np.radians(2)
@@ -52,7 +52,7 @@ class Registration(NamedTuple):
 
 def pivot(poses: Floats) -> Registration:
     """TipToTool, from a tool's poses while it swivels about its tip. Slips are left out."""
-    used = present = np.isfinite(poses).all(axis=(1, 2))
+    used = present = is_known(poses)
     if present.sum() < _LEAST_PIVOT_POSES:
         raise InputError(
             f"there are only {present.sum()} valid poses", f"Record at least {_LEAST_PIVOT_POSES}"
@@ -86,14 +86,14 @@ def landmarks(moving_mm: Floats, fixed_mm: Floats) -> Registration:
     if len(moving_mm) != len(fixed_mm):
         cause = f"one set has {len(moving_mm)} landmarks and the other {len(fixed_mm)}"
         raise InputError(cause, "Give the same landmarks in the same order")
-    used = np.isfinite(moving_mm + fixed_mm).all(axis=1)
+    used = is_known(moving_mm + fixed_mm)
     moving, fixed = moving_mm[used], fixed_mm[used]
     if len(moving) < 3 or _is_line(moving) or _is_line(fixed):
         raise InputError("the landmarks are too few, or lie on one line", "Use three or more, well spread")
     scale = _rms(fixed - fixed.mean(axis=0)) / _rms(moving - moving.mean(axis=0))
     if abs(scale - 1) > _MOST_SCALE_ERROR:
         raise InputError(
-            f"one set is {max(scale, 1 / scale):.3g} times the size of the other", "Check their units"
+            f"one set is {max(scale, 1 / scale):.4g} times the size of the other", "Check their units"
         )
     transform = _rigid_fit(moving, fixed)
     errors_mm = np.linalg.norm(apply(transform, moving_mm) - fixed_mm, axis=1)
@@ -123,7 +123,7 @@ def hand_eye(hand_to_base: Floats, pattern_to_camera: Floats) -> Registration:
     if len(hand_to_base) != len(pattern_to_camera):
         cause = f"there are {len(hand_to_base)} poses of the hand and {len(pattern_to_camera)} views"
         raise InputError(cause, "Give one of each per row")
-    used = np.isfinite(hand_to_base + pattern_to_camera).all(axis=(1, 2))
+    used = is_known(hand_to_base + pattern_to_camera)
     if used.sum() < 4:
         raise InputError(f"there are only {used.sum()} valid pairs of poses", "Record at least 4, better 15")
     _require_turns(hand_to_base[used], "Turn the hand about two axes by 30 degrees or more")
@@ -132,9 +132,14 @@ def hand_eye(hand_to_base: Floats, pattern_to_camera: Floats) -> Registration:
         # OpenCV's time and memory grow with the square of the number of poses.
         chosen = np.flatnonzero(rows)[:: -(-rows.sum() // _MOST_HAND_EYE_POSES)]
         hand, pattern = hand_to_base[chosen], pattern_to_camera[chosen]
-        parts = [list(part) for poses in (hand, pattern) for part in (poses[:, :3, :3], poses[:, :3, 3:])]
         transform = np.eye(4)
-        transform[:3, :3], transform[:3, 3:] = cv2.calibrateHandEye(*parts, method=cv2.CALIB_HAND_EYE_PARK)
+        transform[:3, :3], transform[:3, 3:] = cv2.calibrateHandEye(
+            list(hand[:, :3, :3]),
+            list(hand[:, :3, 3:]),
+            list(pattern[:, :3, :3]),
+            list(pattern[:, :3, 3:]),
+            method=cv2.CALIB_HAND_EYE_PARK,
+        )
         seen = hand_to_base @ np.nan_to_num(transform) @ pattern_to_camera
         mean = seen[rows].mean(axis=0)
         cosine = (np.einsum("nij,ij->n", seen[:, :3, :3], nearest_rotation(mean[:3, :3])) - 1) / 2
@@ -153,7 +158,7 @@ def hand_eye(hand_to_base: Floats, pattern_to_camera: Floats) -> Registration:
 
 def dwell_points(time_s: Floats, tip_mm: Floats) -> Floats:
     """The distinct places where a tip stayed for a second or more, in the order that it reached them."""
-    present = np.isfinite(tip_mm).all(axis=1)
+    present = is_known(tip_mm)
     time_s, tip_mm = time_s[present], tip_mm[present]
     ends = np.searchsorted(time_s, time_s + _DWELL_S)
     places: list[list[int]] = []
@@ -170,16 +175,22 @@ def dwell_points(time_s: Floats, tip_mm: Floats) -> Floats:
 
 def touched_landmarks(defined_mm: Floats, dwells_mm: Floats) -> Floats:
     """The dwells that are the landmarks, touched in order. Rests before, between and after are left out."""
+    remedy = "Hold the tip on each in order for two seconds, and check the tip's calibration"
     spare = len(dwells_mm) - len(defined_mm)
     if not 0 <= spare <= 4:
         cause = f"the tip rests at {len(dwells_mm)} places, and there are {len(defined_mm)} landmarks"
-        raise InputError(
-            cause, "Hold the tip on each in order for two seconds, and check the tip's calibration"
-        )
+        raise InputError(cause, remedy)
     choices = (
         dwells_mm[list(rows)] for rows in itertools.combinations(range(len(dwells_mm)), len(defined_mm))
     )
-    return min(choices, key=lambda chosen: _rms(apply(_rigid_fit(defined_mm, chosen), defined_mm) - chosen))
+
+    def misfit_mm(chosen: Floats) -> float:
+        return _rms(np.linalg.norm(apply(_rigid_fit(defined_mm, chosen), defined_mm) - chosen, axis=1))
+
+    best = min(choices, key=misfit_mm)
+    if misfit_mm(best) > _DISTINCT_MM:
+        raise InputError("the places where the tip rests do not match the landmarks", remedy)
+    return best
 
 
 def _rigid_fit(moving: Floats, fixed: Floats) -> Floats:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pydicom
 from numpy.typing import NDArray
-from pydicom import pixels
 from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.pixels.processing import apply_color_lut, convert_color_space
+from pydicom.pixels.utils import iter_pixels
 
 from trocar.core.arrays import Floats
 from trocar.core.errors import InputError
@@ -125,14 +126,15 @@ def _spacing_mm(header: pydicom.Dataset, regions: list[Region]) -> tuple[tuple[f
 def _times(header: pydicom.Dataset, count: int) -> Floats:
     steps_ms = np.ravel(header.get("FrameTimeVector") or []).astype(float)
     if len(steps_ms) == count:
-        return np.cumsum(steps_ms) / 1e3
+        return np.cumsum(steps_ms / 1e3, dtype=np.float64)
     rate_hz = float(header.get("CineRate") or math.nan)
-    return np.arange(count) * (float(header.get("FrameTime") or 0) / 1e3 or 1 / rate_hz)
+    return np.arange(count, dtype=np.float64) * (float(header.get("FrameTime") or 0) / 1e3 or 1 / rate_hz)
 
 
 def _frames(path: Path, header: pydicom.Dataset, count: int) -> Iterator[NDArray[Any]]:
-    deflated = header.file_meta.TransferSyntaxUID.is_deflated
-    decoded = pixels.iter_pixels(pydicom.dcmread(path) if deflated else path)
+    with _explained(path):
+        deflated = header.file_meta.TransferSyntaxUID.is_deflated
+        decoded = iter_pixels(pydicom.dcmread(path) if deflated else path)
     for index in range(count):
         with _explained(path, f"frame {index + 1} of {count}"):
             frame = _displayed(next(decoded), header)
@@ -142,14 +144,14 @@ def _frames(path: Path, header: pydicom.Dataset, count: int) -> Iterator[NDArray
 def _displayed(frame: NDArray[Any], header: pydicom.Dataset) -> NDArray[Any]:
     frame = frame.astype(frame.dtype.name, copy=False)
     if header.PhotometricInterpretation == "PALETTE COLOR":
-        colours = pixels.apply_color_lut(frame, header)[..., :3]
+        colours = apply_color_lut(frame, header)[..., :3]
         # Some scanners keep 8-bit colours in the low half of 16-bit entries.
         is_deep = colours.dtype.itemsize > 1 and colours.max() > 255
         return (colours >> 8 if is_deep else colours).astype(np.uint8)
     if header.PhotometricInterpretation == "MONOCHROME1":
         return np.asarray((1 << header.BitsStored) - 1 - frame if frame.dtype.kind == "u" else ~frame)
     if header.PhotometricInterpretation == "RGB" and frame.dtype == np.uint8 and _is_luma_and_chroma(frame):
-        return pixels.convert_color_space(frame, "YBR_FULL", "RGB")
+        return convert_color_space(frame, "YBR_FULL", "RGB")
     return frame
 
 

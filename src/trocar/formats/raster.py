@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 from isal import isal_zlib
@@ -19,8 +19,14 @@ from trocar.core.frames import RAS_TO_LPS
 SUFFIXES = (".mha", ".mhd", ".nrrd", ".nhdr")
 MOST_BYTES_AT_ONCE = 1 << 30
 META_TYPES = {
-    "MET_UCHAR": "u1", "MET_CHAR": "i1", "MET_USHORT": "u2", "MET_SHORT": "i2",
-    "MET_UINT": "u4", "MET_INT": "i4", "MET_FLOAT": "f4", "MET_DOUBLE": "f8",
+    "MET_UCHAR": "u1",
+    "MET_CHAR": "i1",
+    "MET_USHORT": "u2",
+    "MET_SHORT": "i2",
+    "MET_UINT": "u4",
+    "MET_INT": "i4",
+    "MET_FLOAT": "f4",
+    "MET_DOUBLE": "f8",
 }
 _NRRD_TYPES = {
     "u1": "uchar, unsigned char, uint8, uint8_t",
@@ -37,6 +43,7 @@ _ROLES = {"domain": "space", "space": "space", "list": "list", "time": "list"}
 _LONGEST_LINE = 1 << 24
 _CHUNK_BYTES = 1 << 16
 _ZLIB_OR_GZIP = 32 + 15
+_DAMAGE = (cast("type[Exception]", isal_zlib.error), EOFError, OSError)
 _RECOPY = "Copy or record it again"
 
 
@@ -77,7 +84,7 @@ class Raster:
                     if index == count - 1:
                         source.read(1)  # Reaching the end is what tests the checksum.
                     yield np.frombuffer(data, self.dtype).reshape(shape).astype(self.dtype.name, copy=False)
-        except (isal_zlib.error, EOFError, OSError) as error:
+        except _DAMAGE as error:
             raise InputError(f"the pixels are damaged ({error})", _RECOPY, file=self.data_path) from None
 
     def truncated(self, detail: str) -> InputError:
@@ -131,6 +138,8 @@ def open_raster(path: Path) -> Raster:
 
 def _header_lines(path: Path, file: BinaryIO) -> Iterator[str]:
     while (line := file.readline(_LONGEST_LINE)) and b"\0" not in line:
+        if not line.endswith(b"\n") and path.suffix.lower() in (".mha", ".nrrd"):
+            return
         yield line.decode("utf-8", "replace").strip()
     if line:
         raise InputError("this is neither a MetaImage nor a NRRD file", "Check its name", file=path)

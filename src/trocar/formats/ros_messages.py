@@ -23,8 +23,14 @@ _ENCODINGS = {
 _KINDS = {
     **dict.fromkeys(("Pose", "PoseWithCovariance", "Odometry", "Transform", "TFMessage"), Kind.POSE),
     **dict.fromkeys(("Image", "CompressedImage"), Kind.IMAGE),
-    "Point": Kind.POINT, "Quaternion": Kind.ORIENTATION, "Vector3": Kind.SIGNAL, "Wrench": Kind.WRENCH,
-    "Imu": Kind.IMU, "JointState": Kind.JOINTS, "Bool": Kind.SWITCH, "String": Kind.TEXT,
+    "Point": Kind.POINT,
+    "Quaternion": Kind.ORIENTATION,
+    "Vector3": Kind.SIGNAL,
+    "Wrench": Kind.WRENCH,
+    "Imu": Kind.IMU,
+    "JointState": Kind.JOINTS,
+    "Bool": Kind.SWITCH,
+    "String": Kind.TEXT,
 }
 _PACKAGES = ("geometry_msgs/", "sensor_msgs/", "std_msgs/", "nav_msgs/", "tf2_msgs/")
 
@@ -68,7 +74,7 @@ def image_of(message: Any) -> NDArray[Any]:
             raise ValueError(f"an image in the format {message.format!r} cannot be decoded")
         return np.ascontiguousarray(image[..., ::-1]) if image.ndim == 3 else image
     if message.encoding not in _ENCODINGS:
-        raise ValueError(f"the image encoding {message.encoding!r} is not supported")
+        raise ValueError(f"its encoding is not one of {', '.join(_ENCODINGS)}")
     code, channels = _ENCODINGS[message.encoding]
     dtype = np.dtype((">" if message.is_bigendian else "<") + code)
     rows = np.frombuffer(message.data, np.uint8).reshape(message.height, message.step)

@@ -8,11 +8,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import apsw
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
-from rosbags.rosbag2 import Reader, ReaderError
+from rosbags.rosbag2 import Reader
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
@@ -108,7 +107,7 @@ def _messages(path: Path, only: str | None = None) -> Iterator[tuple[str, str, f
     try:
         with ExitStack() as stack:
             if (path / "metadata.yaml").exists():
-                # Read through the folder, rosbags silently drops a topic whose QoS is spelt differently there.
+                # Through the folder, rosbags drops a topic whose QoS metadata.yaml spells differently.
                 folder: Any = stack.enter_context(Reader(path)).storage
                 files, expected = folder.storages, folder.metadata.message_count
                 is_packed = folder.metadata.compression_mode == "message"
@@ -129,7 +128,7 @@ def _messages(path: Path, only: str | None = None) -> Iterator[tuple[str, str, f
                         time_ns / 1e9,
                         _unpacked(data) if is_packed else data,
                     )
-    except (ReaderError, OSError, apsw.Error, zstandard.ZstdError, ValueError, EOFError) as error:
+    except Exception as error:  # rosbags passes on those of SQLite, zstd, YAML and Python itself.
         raise InputError(f"the bag is truncated or damaged ({error})", _REMEDY, file=path) from None
     if only is None and count < expected:
         cause = f"the bag is truncated: it holds {count} messages, and metadata.yaml counts {expected}"

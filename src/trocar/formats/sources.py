@@ -25,10 +25,7 @@ def open_source(path: PathLike) -> Source:
     `FILE:NAME` keeps one stream, and `FILE@25Hz` gives times to a file that has none.
     """
     file, part, rate_hz = Address.parse(path)
-    try:
-        source = _unless_table(file)
-    except OSError as error:
-        raise InputError(f"cannot read: {error.strerror or error}", "Check the path", file=file) from None
+    source = _unless_table(file)
     if source is None:
         from trocar.formats.tables.source import table_source
 
@@ -39,7 +36,20 @@ def open_source(path: PathLike) -> Source:
     return replace(source, streams=streams)
 
 
+def holds_images(path: PathLike) -> bool:
+    """Whether a file is a PLUS sequence, or any other that has images."""
+    source = _unless_table(Address.parse(path).file)
+    return source is not None and (source.format == "PLUS sequence" or bool(source.of_kind(Kind.IMAGE)))
+
+
 def _unless_table(file: Path) -> Source | None:
+    try:
+        return _by_format(file)
+    except OSError as error:
+        raise InputError(f"cannot read: {error.strerror or error}", "Check the path", file=file) from None
+
+
+def _by_format(file: Path) -> Source | None:
     suffix = file.suffix.lower()
     if suffix in raster.SUFFIXES:
         opened = raster.open_raster(file)

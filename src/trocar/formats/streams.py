@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.samples import Kind, Sample
+from trocar.estimation.poses import is_known
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +38,7 @@ class Stream:
         unit: str | None = None,
     ) -> "Stream":
         """A stream of numbers. Samples that are not finite are invalid, and invalid samples hold NaN."""
-        usable = np.isfinite(values).all(axis=tuple(range(1, values.ndim)))
-        usable = usable if valid is None else usable & valid
+        usable = is_known(values) if valid is None else is_known(values) & valid
         values = values.copy()
         values[~usable] = np.nan
         unit = "mm" if kind in (Kind.POSE, Kind.POINT) else unit

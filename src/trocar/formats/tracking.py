@@ -75,7 +75,8 @@ class Tracking:
         start, end = frames_of(name)
         tracked = {frame for stream in self.streams for frame in frames_of(stream)}
         if start not in self.frames:
-            return f"a transform from {start}, such as {start}To{'Probe' if 'Image' in start else 'Tracker'}, is missing, so "
+            example = f"{start}To{'Probe' if 'Image' in start else 'Tracker'}"
+            return f"a transform from {start}, such as {example}, is missing, so "
         if not tracked:
             return "tracked poses, such as ProbeToTracker, are missing, so "
         carriers = [frames_of(fixed)[1] for fixed in self.fixed if frames_of(fixed)[0] == start]

@@ -18,6 +18,7 @@ IMAGE = "Image"
 MOST_FRAMES = 2_000_000
 
 _FRAME_FIELD = re.compile(r"Seq_Frame(\d+)_(.+)")
+_MOST_CELLS_PER_FIELD = 20
 _BOOKKEEPING = ("Timestamp", "UnfilteredTimestamp", "FrameNumber")
 _ORIENTATION = re.compile(r"[MU][FN][AD]?|[FN][MU]|XX")
 
@@ -35,6 +36,10 @@ def read_sequence(raster: Raster) -> Source:
                 cause = f"it describes frame {int(field[1])}, but its header counts {count} frames"
                 raise InputError(cause, "The recording did not finish; correct the count", file=raster.path)
             columns[field[2]][int(field[1])] = value
+    if len(columns) * count > _MOST_CELLS_PER_FIELD * len(raster.fields) + MOST_FRAMES:
+        raise InputError(
+            "most frames lack most fields", "Check the header's count of frames", file=raster.path
+        )
     time_s = _times(raster, columns, count)
     streams = [
         _field_stream(raster, name, columns, time_s)

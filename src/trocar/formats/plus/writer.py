@@ -14,7 +14,7 @@ from trocar.core.errors import InputError
 from trocar.core.files import PathLike, atomic_path
 from trocar.core.progress import with_progress
 from trocar.core.samples import Kind
-from trocar.estimation.poses import LONGEST_GAP_S, advancing, pose_matrices, poses_at
+from trocar.estimation.poses import LONGEST_GAP_S, advancing, is_known, pose_matrices, poses_at
 from trocar.formats.streams import Source, Stream
 from trocar.formats.tracking import names_two_frames
 from trocar.formats.volumes import metaimage_header, nrrd_header, require_raster_name, spelt
@@ -49,7 +49,7 @@ def write_sequence(path: PathLike, source: Source, image: str | None = None) -> 
         name = _field_name(stream)
         name = names[stream.name] = name if name not in columns else f"S{len(columns)}{name}"
         values = _at(time_s, source.timed(stream))
-        valid = np.isfinite(values.reshape(len(values), -1)).all(axis=1)
+        valid = is_known(values)
         blank = spelt(np.eye(4) if stream.kind in _PLACES else np.zeros(stream.shape))
         columns[name] = [
             spelt(value) if is_valid else blank for value, is_valid in zip(values, valid, strict=True)

@@ -16,6 +16,8 @@ from trocar.formats.tables.layout import COMMENT, SAMPLE_ROWS, Row, extent, find
 from trocar.formats.tables.table import Table
 
 MOST_COLUMNS = 5_000
+_ENCODINGS = ("utf_8", "utf_16", "cp1252")
+"""In order of trust: a table has too few words for the library to tell them apart."""
 _LONGEST_LINE = 100_000
 _SPACES = " "
 _SPACED_CELL = re.compile(r'"([^"]*)"|((?:[#%]+\s*)?\S+(?:\s+[(\[][^\s()\[\]]+[)\]])?)')
@@ -26,7 +28,8 @@ _SPARE_COLUMNS = 2
 
 def read_text(path: Path) -> str:
     """The file's text with Unix line ends."""
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = from_bytes(path.read_bytes(), cp_isolation=list(_ENCODINGS), threshold=1)
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     # A logger that loses power leaves zeros at the end of its file.
     text = str(decoded or "").rstrip("\0\x1a")
     if decoded is None or "\0" in text:
@@ -83,7 +86,8 @@ def _usual_mark(head: Sequence[Row], separator: str) -> DecimalMark:
 
 
 def _first_lines(text: str) -> list[str]:
-    lines, start = [], 0
+    lines: list[str] = []
+    start = 0
     while len(lines) < SAMPLE_ROWS and start <= len(text):
         end = text.find("\n", start)
         end = len(text) if end < 0 else end

@@ -63,7 +63,7 @@ def matching(item: str, names: list[str]) -> list[str]:
         or [name for name in names if fnmatch.fnmatchcase(name.casefold(), item.casefold())]
         or [name for name in alike if fnmatch.fnmatchcase(stem(name), stem_pattern)]
         # The columns of a matrix variable `M1` are `M1_1`, `M1_2` and so on.
-        or [name for name in names if re.fullmatch(rf"{re.escape(stem_pattern)}_\d+", plain(name))]
+        or [name for name in names if re.fullmatch(rf"{re.escape(plain(item))}_\d+", plain(name))]
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ def table_file(path: PathLike) -> Path:
 def read_table(path: PathLike) -> Table:
     """Read `FILE`, or `FILE:PART` for one sheet, stream, device or set of variables.
 
-    A final `@10Hz` adds the column `time_s` to a table that has no times.
+    A final `@10Hz` gives the rows times at that rate, in the column `time_s`.
     """
     file, part, rate_hz = Address.parse(path)
     with _readable(file):
@@ -45,8 +46,9 @@ def read_table(path: PathLike) -> Table:
         else:
             table = _chosen(file, read_streams(file), part)
     if rate_hz is None:
-        return table
-    return table.with_columns({"time_s": np.arange(len(table)) / rate_hz})
+        return _with_assumed_time_unit(table)
+    timed = table.with_columns({"time_s": np.arange(len(table)) / rate_hz})
+    return replace(timed, stated_time="time_s")
 
 
 def read_streams(path: PathLike) -> dict[str, Table]:
@@ -70,6 +72,13 @@ def read_streams(path: PathLike) -> dict[str, Table]:
         return {"": table}
     devices = np.array(table.text(table.device_name))
     return {str(device): table.rows(devices == device) for device in np.unique(devices)}
+
+
+def _with_assumed_time_unit(table: Table) -> Table:
+    name = table.time_name
+    if name is None or table.unit(name) or (unit := table.time_unit(name)) in (None, "s"):
+        return table
+    return replace(table, notes=[*table.notes, f"Column {name} states no unit and was read as {unit}."])
 
 
 def _read_text_table(file: Path) -> Table:

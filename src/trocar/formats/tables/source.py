@@ -15,7 +15,8 @@ def table_source(path: PathLike) -> Source:
     """A stream for each column and for each pose. Where parts share names, it is `PART/COLUMN`."""
     tables = read_streams(path)
     names = [name for table in tables.values() for name in table.names]
-    streams, notes = [], []
+    streams = []
+    notes: list[str] = []
     for part, table in tables.items():
         prefix = f"{part}/" if len(set(names)) < len(names) else ""
         time_s = table.time_s() if table.time_name else np.full(len(table), np.nan)
@@ -34,7 +35,7 @@ def table_source(path: PathLike) -> Source:
         notes += table.notes
         if table.time_name and not table.unit(table.time_name):
             notes.append(
-                f"Column {table.time_name} is the time, read as {table.time_unit(table.time_name) or 'dates'}."
+                f"Column {table.time_name} is the time, in {table.time_unit(table.time_name) or 'dates'}."
             )
     lengths = list(map(len, tables.values()))
     is_interleaved = all(table.row_word == "line" for table in tables.values())

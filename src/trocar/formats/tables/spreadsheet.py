@@ -19,7 +19,8 @@ def read_sheets(path: Path) -> dict[str, Table]:
             shown = [
                 sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
             ]
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in shown}
+            opened = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in shown}
+            sheets = {name: sheet.to_python(skip_empty_area=False) for name, sheet in opened.items()}
     except CalamineError as error:
         raise InputError(f"the workbook cannot be read ({error})", "Save it again", file=path) from None
     tables = {}

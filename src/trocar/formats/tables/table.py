@@ -41,6 +41,8 @@ class Table:
     """The rows above the header, such as a title or a block of settings."""
     notes: Sequence[str] = ()
     """What was left out or assumed while reading, as sentences for the user."""
+    stated_time: str | None = None
+    """The time column, where the user chose it."""
     _parsed: dict[str, tuple[Floats, Bools]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -116,7 +118,7 @@ class Table:
     @cached_property
     def time_name(self) -> str | None:
         """The column named as time, else one of dates, else a rising first column under no header."""
-        if name := self.find(*_TIME_STEMS):
+        if name := self.stated_time or self.find(*_TIME_STEMS):
             return name
         first = self.names[0]
         if re.search(r"(^|_)time(stamp)?($|_)", self.stem(first)) and self._rises(first):
@@ -221,4 +223,4 @@ class Table:
 
     def _rises(self, name: str) -> bool:
         steps = np.diff(self._floats(name)[0])
-        return len(steps) > 0 and np.mean(steps > 0) > 0.9
+        return len(steps) > 0 and bool(np.mean(steps > 0) > 0.9)

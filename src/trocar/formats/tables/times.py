@@ -39,7 +39,7 @@ def moments_s(cells: pl.Series) -> Floats:
     dates = text.str.replace(_CLOCK, "").str.strip_chars("T ,_").str.replace_all(r"[/., ]+", "-")
     if (dates.fill_null("") == "").all():
         return past_midnight(clock_s)
-    return _days(dates) * DAY_S + clock_s
+    return np.asarray(_days(dates) * DAY_S + clock_s)
 
 
 def past_midnight(clock_s: Floats) -> Floats:
@@ -77,7 +77,7 @@ def unstated_unit(stem: str, counts: Floats) -> str | None:
     if 3e4 < size < 8e4 and ("date" in stem or 0 < step < 1e-4):
         return None
     # Nobody samples motion every few seconds for hundreds of rows, but loggers count whole milliseconds.
-    least_step = 2 if "stamp" in stem else 4 if len(known) > _LONG_RECORDING_ROWS else np.inf
+    least_step = 2 if len(known) > _LONG_RECORDING_ROWS else 20 if "stamp" in stem else np.inf
     if step < least_step or np.mean(known == np.round(known)) < 0.9:
         return "s"
     return "ms" if step < 2e3 else "us" if step < 2e6 else "ns"

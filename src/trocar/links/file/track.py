@@ -53,7 +53,12 @@ class Track:
             value = self._frames.get() if stream.kind is Kind.IMAGE else next(self._values)
             self._played += 1
             if file_s >= from_s:
-                yield file_s, Report(stream.name, stream.kind, value, valid=bool(self._valid[index]))
+                yield (
+                    file_s,
+                    Report(
+                        stream.name, stream.kind, value, fault="" if self._valid[index] else "has no value"
+                    ),
+                )
 
     def close(self) -> None:
         self._closed.set()

@@ -33,7 +33,7 @@ def fill_holes(values: Voxels, weights: Voxels, methods: Sequence[HoleFilling]) 
 
 
 def _sticks(values: Voxels, known: Bools, method: HoleFilling) -> tuple[Voxels, Voxels]:
-    """Interpolate along the shortest lines through a hole with a measured voxel at each end (Vaughan et al.)."""
+    """Interpolate along the shortest lines through a hole that have a measured voxel at each end."""
     state = np.pad(known.astype(np.uint8), 1, constant_values=_WALL)
     strides = _DIRECTIONS @ np.array(state.strides)
     by_length = sorted(

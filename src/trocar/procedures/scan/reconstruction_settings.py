@@ -1,7 +1,7 @@
 """The `VolumeReconstruction` element of a PLUS configuration."""
 
-import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
+from xml.etree.ElementTree import Element
 
 from pydantic import (
     ConfigDict,
@@ -31,12 +31,22 @@ _WITHOUT_EFFECT = (
         "ImportanceMaskFilename",
     ),
 )
-_NOT_IMPLEMENTED = {
-    "EnableFanAnglesAutoDetect": "TRUE",
-    "RecomputeOutputSpacing": "TRUE",
-    "CompoundingMode": "IMPORTANCE_MASK",
+_Interpolation = Literal["NEAREST_NEIGHBOR", "LINEAR"]
+_Compounding = Literal["MEAN", "MAXIMUM", "LATEST"]
+_Filling = Literal[
+    "STICK", "GAUSSIAN", "GAUSSIAN_ACCUMULATION", "DISTANCE_WEIGHT_INVERSE", "NEAREST_NEIGHBOR"
+]
+_IMPLEMENTED = {
+    "Interpolation": get_args(_Interpolation),
+    "CompoundingMode": get_args(_Compounding),
+    "Type": get_args(_Filling),
+    "FillHoles": ("ON", "OFF"),
+    "Compounding": ("ON", "OFF"),
+    "Calculation": ("WEIGHTED_AVERAGE", "MAXIMUM"),
+    "EnableFanAnglesAutoDetect": ("FALSE",),
+    "RecomputeOutputSpacing": ("FALSE",),
 }
-_CHOICES = ("Interpolation", "CompoundingMode", "Compounding", "Calculation", "FillHoles", "Type")
+_PLACE = "VolumeReconstruction"
 
 
 class _PlusSchema(Schema):
@@ -46,7 +56,7 @@ class _PlusSchema(Schema):
 class HoleFilling(_PlusSchema):
     """One way to fill voxels that no pixel reached. Lengths are in voxels."""
 
-    type: Literal["STICK", "GAUSSIAN", "GAUSSIAN_ACCUMULATION", "DISTANCE_WEIGHT_INVERSE", "NEAREST_NEIGHBOR"]
+    type: _Filling
     stick_length_limit: Annotated[int, Field(ge=1, le=100)] = 9
     number_of_sticks_to_use: Annotated[int, Field(ge=1, le=13)] = 1
     size: Annotated[int, Field(ge=1, le=25)] = 3
@@ -68,8 +78,8 @@ class ReconstructionSettings(_PlusSchema):
     output_extent: tuple[int, int, int, int, int, int] | None = None
     image_coordinate_frame: str = "Image"
     reference_coordinate_frame: str = "Reference"
-    interpolation: Literal["NEAREST_NEIGHBOR", "LINEAR"] = "NEAREST_NEIGHBOR"
-    compounding_mode: Literal["MEAN", "MAXIMUM", "LATEST"] = "MEAN"
+    interpolation: _Interpolation = "NEAREST_NEIGHBOR"
+    compounding_mode: _Compounding = "MEAN"
     clip_rectangle_origin: tuple[int, int] = (0, 0)
     clip_rectangle_size: tuple[NonNegativeInt, NonNegativeInt] = (0, 0)
     fan_angles_deg: tuple[_Angle, _Angle] = (0, 0)
@@ -95,47 +105,40 @@ class ReconstructionSettings(_PlusSchema):
     @classmethod
     def from_config(cls, config: PlusConfig) -> "ReconstructionSettings":
         """A setting that trocar does not implement is refused by name."""
-        place = "VolumeReconstruction"
-        elements = config.root.findall(place) or list(config.root.iter(place))
+        elements = config.root.findall(_PLACE) or list(config.root.iter(_PLACE))
         if len(elements) != 1:
-            cause = f"there are {len(elements) or 'no'} {place} elements"
-            raise InputError(
-                cause, f'Keep one, such as <{place} OutputSpacing="0.5 0.5 0.5"/>', file=config.path
-            )
+            remedy = f'Give one, such as <{_PLACE} OutputSpacing="0.5 0.5 0.5"/>'
+            raise InputError(f"there are {len(elements) or 'no'} {_PLACE} elements", remedy, file=config.path)
         (element,) = elements
-        for child in element.iter():
-            if child.tag not in (place, "HoleFilling", "HoleFillingElement"):
-                raise unknown_name(
-                    "element", child.tag, ["HoleFilling", "HoleFillingElement"], file=config.path
-                )
-        given = _values(element.attrib)
-        for name, value in _NOT_IMPLEMENTED.items():
-            if str(given.get(name)).upper() == value:
-                cause = f'{name}="{value}" is not implemented'
-                raise InputError(cause, "Remove it, or reconstruct with PLUS", file=config.path, place=place)
+        children = ("HoleFilling", "HoleFillingElement")
+        for tag in sorted({child.tag for child in element.iter()} - {_PLACE, *children}):
+            raise unknown_name("element", tag, children, file=config.path, place=_PLACE)
+        given = _values(config, element)
         for name in (*_WITHOUT_EFFECT, "EnableFanAnglesAutoDetect", "RecomputeOutputSpacing"):
             given.pop(name, None)
         compounding, calculation = given.pop("Compounding", None), given.pop("Calculation", None)
         older_mode = "MAXIMUM" if calculation == "MAXIMUM" else "LATEST" if compounding == "OFF" else "MEAN"
         given.setdefault("CompoundingMode", older_mode)
-        fills = given.pop("FillHoles", "OFF")
-        kernels = [_values(child.attrib) for child in element.iter("HoleFillingElement")]
-        if fills not in ("ON", "OFF") or (fills == "ON" and not kernels):
-            cause = "FillHoles must be OFF, or ON with a HoleFillingElement"
-            raise InputError(cause, "Correct it", file=config.path, place=place)
+        if given.pop("FillHoles", "OFF") == "ON":
+            given["HoleFilling"] = [_values(config, child) for child in element.iter("HoleFillingElement")]
+            if not given["HoleFilling"]:
+                raise InputError("FillHoles is ON with no HoleFillingElement", "Add one", file=config.path)
         known = [to_pascal(name) for name in cls.model_fields]
-        for name in given.keys() - known:
-            raise unknown_name(
-                "setting that trocar implements named", name, known, file=config.path, place=place
-            )
-        given["HoleFilling"] = kernels if fills == "ON" else []
-        return validated(cls, given, file=config.path, place=place)
+        for name in sorted(given.keys() - known):
+            raise unknown_name("implemented setting", name, known, file=config.path, place=_PLACE)
+        return validated(cls, given, file=config.path, place=_PLACE)
 
 
-def _values(attributes: dict[str, str]) -> dict[str, Any]:
+def _values(config: PlusConfig, element: Element) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    for name, text in attributes.items():
-        words = re.split(r"\s+", text.strip().upper() if name in _CHOICES else text.strip())
-        if _OLDER_NAMES.get(name) not in attributes:
-            values[_OLDER_NAMES.get(name, name)] = words if len(words) > 1 else words[0]
+    for name, text in element.attrib.items():
+        if name in _IMPLEMENTED:
+            values[name] = text.strip().upper()
+            if values[name] not in _IMPLEMENTED[name]:
+                remedy = f"Use {' or '.join(_IMPLEMENTED[name])}"
+                raise InputError(
+                    f'{name}="{text}" is not implemented', remedy, file=config.path, place=_PLACE
+                )
+        elif _OLDER_NAMES.get(name) not in element.attrib:
+            values[_OLDER_NAMES.get(name, name)] = text.split() if len(text.split()) > 1 else text.strip()
     return values

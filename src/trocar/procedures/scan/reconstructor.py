@@ -59,7 +59,7 @@ class Reconstructor:
         size = [length + 2 * _BORDER for length in self.grid.size]
         if min(self.grid.size) < 1 or math.prod(size) > MOST_VOXELS:
             raise InputError(
-                f"the volume would be {' x '.join(map(str, self.grid.size))} voxels, and the most is {MOST_VOXELS:,}",
+                f"the volume would be {' x '.join(map(str, self.grid.size))} voxels; the most is 2^28",
                 "Use a larger OutputSpacing, and check that the transforms are in millimetres",
             )
         self._size = np.array(size)
@@ -110,7 +110,7 @@ class Reconstructor:
         return self._voxels[..., 1]
 
     def volume(self, fill: bool = True) -> Volume:
-        """The volume so far, in the frames' type. A live preview can skip hole filling, which takes longer."""
+        """The volume so far, in the frames' type. A live preview can skip the slower hole filling."""
         from trocar.procedures.scan.holes import fill_holes
 
         values, weights = self._voxels[..., 0].copy(), self.weights

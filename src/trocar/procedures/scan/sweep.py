@@ -1,6 +1,7 @@
 """A recorded sweep into a volume."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from trocar.core.files import PathLike
 from trocar.core.frames import RAS_TO_LPS
 from trocar.core.progress import with_progress
 from trocar.core.samples import Kind
+from trocar.estimation.poses import is_known
 from trocar.formats.plus.config import PlusConfig
 from trocar.formats.sources import open_source
 from trocar.formats.tracking import Tracking
@@ -55,7 +57,12 @@ def reconstruct(
     video = source.stream(image, Kind.IMAGE)
     if str(source.details.get("image_type")).startswith("RF"):
         raise InputError("it holds raw RF lines, not B-mode images", "Scan-convert it first", file=sweep)
-    tracking = Tracking(open_source(tracker) if tracker else source, configuration, poses or {})
+    tracked = open_source(tracker) if tracker else source
+    # How an image was cropped belongs to the image, so it is in the video's file and does not lag.
+    crops = [
+        replace(stream, time_s=stream.time_s + lag_s) for stream in source.streams if stream.name == _CROP
+    ]
+    tracking = Tracking(replace(tracked, streams=[*tracked.streams, *crops]), configuration, poses or {})
     time_s = source.timed(video).time_s + lag_s if tracker or lag_s else video.time_s
     reference_frame = reference_frame or settings.reference_coordinate_frame
     image_frame = settings.image_coordinate_frame
@@ -63,7 +70,7 @@ def reconstruct(
         image_frame, settings = "CroppedImage", _cropped(settings, tracking.at(_CROP, time_s))
     name = f"{image_frame}To{reference_frame}"
     placed = tracking.at(name, time_s)
-    used = video.valid & np.isfinite(placed).all(axis=(1, 2))
+    used = video.valid & is_known(placed)
     used &= np.arange(len(video)) % settings.skip_interval == 0
     if not used.any():
         remedy = "Check that the tools were in view, and that images and poses are on one clock"
