@@ -69,6 +69,7 @@ def test_every_spelling_gives_the_clean_result(table_of, spelling):
     [
         ("", "no rows"),
         ("t,x\n", "no rows"),
+        ("x,p,mode,tissue,d\nabout 1,2,CW,muscle,0.3\n1,2,CW,fat,0.3\n2,2,CW,fat,0.4\n", "line 2: 'about 1'"),
         ("t,x\n1,2\n\n3,oops\n4,5\n", "line 4: 'oops' in column 'x' is not a number"),
         ('t,x,note\n1,2,"two\nlines"\n3,oops,\n4,5,\n', "line 4: 'oops'"),
         ('t,x\n1,"1,234"\n2,"5,678"\n', "line 2: '1,234' in column 'x' is ambiguous"),

@@ -107,7 +107,7 @@ def _finish(
     if output is not None:
         refuse_overwriting(output, *sources)
         files.save(output, method, name, found, sources)
-    figures = {"name": name, "translation_mm": found.transform[:3, 3], **found.quality()}
+    figures = {"name": name, "translation_mm": found.transform[:3, 3].round(9) + 0.0, **found.quality()}
     if as_json:
         figures |= {"matrix": found.transform, "errors_mm": found.errors_mm}
     rows = [dict(zip("xyzt", row, strict=True)) for row in found.transform.round(6) + 0.0]

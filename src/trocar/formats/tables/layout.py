@@ -60,8 +60,8 @@ def find_layout(rows: Sequence[Row], *, exact_header: bool = False) -> Layout:
         return any(is_number and is_text(cell) for cell, is_number in zip(row, numeric, strict=False))
 
     def is_heading(row: Row) -> bool:
-        words = sum(map(is_word, row))
-        return words > sum(map(bool, row)) - words and misplaced_text(row)
+        misplaced = sum(is_word(cell) for cell, is_number in zip(row, numeric, strict=False) if is_number)
+        return misplaced > sum(bool(cell) and not is_word(cell) for cell in row)
 
     data = {index for index in plain if not is_heading(rows[index])} if any(numeric) else set(body)
     headers = []
