@@ -138,3 +138,9 @@ def test_a_stop_switch_that_falls_silent_goes_safe():
 
 def test_a_held_pedal_cannot_rearm_after_a_fault_is_cleared():
     assert states_under(enable="011111101", clear="000010000", **{"raise": "001000000"}) == "deffdddde"
+
+
+def test_a_silent_pedal_gives_up_the_lease():
+    operator = SwitchOperator(["enable"])
+    assert [action.name for action in operator.step(0.0, [Sample("operator.enable", 0.0, ON)])] == ["hold"]
+    assert [[action.name for action in operator.step(now, [])] for now in (0.6, 0.7)] == [["release"], []]

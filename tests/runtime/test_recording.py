@@ -67,7 +67,7 @@ def test_a_replay_gives_the_same_decisions(path):
         return [Action("alarm", [[3, "cough"]])] if 1 < now < 1.1 else []
 
     toy.write_recording(path, simulate(toy.Guide(), toy.Phantom(), 2, script), status=STATUS)
-    assert check_replay(path, guide=toy.Guide()) == (200, pytest.approx(1.99), 0, None, False)
+    assert check_replay(path, guide=toy.Guide()) == (200, pytest.approx(1.99), 0, None, False, False)
     assert {tick.outcome.state for tick in Recording(path).ticks()} == {"enabled", "paused"}
 
 
@@ -101,6 +101,7 @@ def test_a_file_cut_anywhere_opens_up_to_its_last_quarter_second(path, tmp_path)
         )
         recording = Recording(cut)
         assert (len(list(recording.entries())), recording.truncated) == (expected, True)
+        assert not recording.damaged
 
 
 def test_a_corrupt_byte_never_gives_a_wrong_tick(path, tmp_path):
@@ -116,7 +117,7 @@ def test_a_corrupt_byte_never_gives_a_wrong_tick(path, tmp_path):
             continue
         found = [entry.decision for entry in recording.entries()]
         assert found == expected[: len(found)]
-        assert recording.truncated or found == expected
+        assert recording.damaged or found == expected
 
 
 def test_other_files_and_later_versions_are_refused_by_name(path, monkeypatch, trocar):

@@ -140,7 +140,7 @@ def write_recording(path, ticks=None, run=RUN, status=None):
     return path
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=90):
     """The condition's first true result."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):

@@ -1,6 +1,5 @@
 """`trocar phantom`."""
 
-import math
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -43,4 +42,4 @@ def phantom(
             flush=True,
         )
         claim_priority()  # Hardware does not fall silent because the computer is busy.
-        served.serve(math.inf if seconds is None else seconds)
+        served.serve(lambda now: seconds is not None and now >= seconds)

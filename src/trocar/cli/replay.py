@@ -14,7 +14,8 @@ from trocar.runtime import check_replay, open_replay
 
 app = new_app()
 
-_TRUNCATED = "The recording is truncated or damaged; this is its intact part."
+_TRUNCATED = "The recording is truncated; this is its intact part."
+_DAMAGED = "The recording is damaged, and what follows the damage cannot be read. Use another copy."
 
 
 @app.command(no_args_is_help=True)
@@ -41,19 +42,19 @@ def replay(
     session = open_replay(recording)
     session.speed = speed
     if session.recording.truncated:
-        print(_TRUNCATED, file=sys.stderr)
+        print(_DAMAGED if session.recording.damaged else _TRUNCATED, file=sys.stderr)
     watch(session, headless, port, browser, seconds)
 
 
 def _check(recording: Path, tolerance: float, as_json: bool) -> int:
     result = check_replay(recording, tolerance=tolerance)
     if as_json:
-        print_json({"identical": not result.differing_ticks, **result._asdict()})
+        print_json({"identical": result.passed, **result._asdict()})
     else:
         verdict = f"identical{f' to within {tolerance:g}' if tolerance else ''}"
         if result.differing_ticks:
             verdict = f"{result.differing_ticks} differ. The first is {result.first_difference}"
         print(printable(f"{result.ticks} decisions over {result.seconds:.1f} s: {verdict}."))
         if result.truncated:
-            print(_TRUNCATED)
-    return int(result.differing_ticks > 0)
+            print(_DAMAGED if result.damaged else _TRUNCATED)
+    return int(not result.passed)

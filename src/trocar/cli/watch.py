@@ -16,6 +16,7 @@ from trocar.core.errors import TrocarError
 from trocar.core.estimate import Estimate
 from trocar.core.guide import Reading
 from trocar.runtime import Frame, Session
+from trocar.runtime.replay import ReplaySession
 
 HeadlessOption = Annotated[bool, typer.Option("--headless", help="Show it in the terminal, with no browser.")]
 SecondsOption = Annotated[
@@ -46,7 +47,7 @@ def watch(session: Session, headless: bool, port: int, browser: bool, seconds: f
         with _display(session) as show:
             with session, until_interrupted():
                 _follow(session, show, math.inf if seconds is None else seconds)
-            if session.duration_s is None:
+            if not isinstance(session, ReplaySession):
                 show(session.poll())
     else:
         from trocar.console import show as show_in_browser
@@ -61,10 +62,11 @@ def _follow(session: Session, show: Callable[[list[Frame]], None], seconds: floa
     """A live run ends by itself. A replay is ended here, at its end or after `seconds` of it."""
     while session.running:
         frames = session.poll()
-        if session.duration_s is not None:
-            end_s = min(seconds, session.duration_s - 2 * _POLL_S)
-            if frames and frames[-1].outcome.time_s >= end_s:
+        if isinstance(session, ReplaySession):
+            shown = [frame for frame in frames if frame.outcome.time_s <= seconds]
+            if session.at_end or len(shown) < len(frames):
                 session.close()
+            frames = shown
         show(frames)
         time.sleep(_POLL_S)
 

@@ -30,6 +30,12 @@ class Check(NamedTuple):
     first_difference: str | None
     truncated: bool
     """Whether the recording was cut short, so that only its intact part was checked."""
+    damaged: bool
+    """Whether that is because it has been corrupted, and not because its run crashed."""
+
+    @property
+    def passed(self) -> bool:
+        return not (self.differing_ticks or self.damaged)
 
 
 def check_replay(path: PathLike, *, tolerance: float = 0.0, guide: Guide | None = None) -> Check:
@@ -39,7 +45,11 @@ def check_replay(path: PathLike, *, tolerance: float = 0.0, guide: Guide | None 
     """
     recording = Recording(path)
     run = recording.run
-    supervisor = Supervisor(guide or guide_for(run.calibration, run.settings, run.inputs, path))
+    try:
+        supervisor = Supervisor(guide or guide_for(run.calibration, run.settings, run.inputs))
+    except InputError as error:
+        cause = f"its guide cannot be built again: {error.cause}"
+        raise InputError(cause, f"Check it with {run.written_by}", file=path, place=error.place) from None
     ticks, differing, first, now = 0, 0, None, 0.0
     with threadpool_limits(1):
         for entry in with_progress(
@@ -57,7 +67,7 @@ def check_replay(path: PathLike, *, tolerance: float = 0.0, guide: Guide | None 
                 first = first or f"at {now:.3f} s, {found.lstrip('.')}"
     if not ticks:
         raise _nothing_recorded(path)
-    return Check(ticks, now, differing, first, recording.truncated)
+    return Check(ticks, now, differing, first, recording.truncated, recording.damaged)
 
 
 def _difference(recorded: Any, computed: Any, tolerance: float) -> str | None:

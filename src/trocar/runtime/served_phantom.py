@@ -2,7 +2,7 @@
 
 import math
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike, atomic_path
 from trocar.core.guide import Guide
 from trocar.core.ports import OFF, ON
-from trocar.core.samples import Kind, Sample
+from trocar.core.samples import Kind, Sample, Value
 from trocar.core.states import State
 from trocar.links import Link, Wire, Wiring
 from trocar.phantoms import Rehearsal, rehearse
@@ -42,43 +42,44 @@ class ServedPhantom:
         self._rehearsal = rehearsal
         self._guide = guide
         self._heard: dict[str, tuple[float, Sample]] = {}
+        self._now = 0.0
         self._pedal_s = -math.inf
         self._was_enabled = False
 
-    def serve(self, seconds: float = math.inf) -> None:
-        """The phantom's time starts when a rig first speaks, so that its script is seen from the start."""
-        phantom, script = self._rehearsal.phantom, self._rehearsal.script
+    def serve(self, until: Callable[[float], bool]) -> None:
+        """The phantom's time starts when a rig first connects, so that its script is seen from the start."""
         start_s = None
         for now in RealClock(self._guide.tick_s):
-            if now >= seconds:
+            if until(now):
                 return
+            self._now = now
             self._heard |= {sample.stream: (now, sample) for sample in self.link.read(now)}
-            if start_s is None:
-                start_s = now if self._heard else None
-                continue
-            samples = [
-                sample._replace(time_s=sample.time_s + start_s) for sample in phantom.read(now - start_s)
-            ]
-            self.link.send(now, samples + self._pedal(now))
-            if script:
-                script(now - start_s)
-            phantom.write(
-                now - start_s,
-                {port.name: self._command(now, port.name, port.safe) for port in self._guide.outputs},
-            )
+            if start_s is not None:
+                self._step(now, start_s)
+            elif self.link.status().connected:
+                start_s = now
 
-    def _command(self, now: float, name: str, safe: Any) -> Any:
-        if name not in self._heard or now - self._heard[name][0] > COMMAND_LIFE_S:
+    def command(self, name: str, safe: Value | None = None) -> Value | None:
+        """What the rig last commanded, or `safe` once that has expired."""
+        if name not in self._heard or self._now - self._heard[name][0] > COMMAND_LIFE_S:
             return safe
         sample = self._heard[name][1]
-        return sample.value if sample.valid else None
+        return sample.value if sample.valid else safe
+
+    def _step(self, now: float, start_s: float) -> None:
+        phantom, script, own_s = self._rehearsal.phantom, self._rehearsal.script, now - start_s
+        samples = [sample._replace(time_s=sample.time_s + start_s) for sample in phantom.read(own_s)]
+        self.link.send(now, samples + self._pedal(now))
+        if script:
+            script(own_s)  # It works the phantom's controls. Its actions have no console to come from.
+        phantom.write(own_s, {port.name: self.command(port.name, port.safe) for port in self._guide.outputs})
 
     def _pedal(self, now: float) -> list[Sample]:
         """A foot that tries the pedal until the run has been enabled, and from then on holds it down."""
         if now - self._pedal_s < _PEDAL_REPORT_S:
             return []
         self._pedal_s = now
-        state = self._command(now, STATE.name, None)
+        state = self.command(STATE.name)
         self._was_enabled = state == State.ENABLED or (self._was_enabled and state is not None)
         down = self._was_enabled or now % _PEDAL_TRY_S > _PEDAL_TRY_S / 4
         return [Sample(_PEDAL.port.name, now, ON if down else OFF)]

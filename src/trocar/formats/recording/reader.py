@@ -78,6 +78,8 @@ class Recording:
         try:
             with self.path.open("rb") as file:
                 metadata, description = self._survey(file)
+                file.seek(-min(len(MCAP0_MAGIC), file.tell()), os.SEEK_END)
+                self._was_finished = file.read() == MCAP0_MAGIC
             if int(metadata["version"]) > layout.FORMAT_VERSION:
                 cause = f"its format version is {metadata['version']}, and this trocar reads up to"
                 raise InputError(f"{cause} {layout.FORMAT_VERSION}", "Upgrade trocar", file=path)
@@ -92,6 +94,11 @@ class Recording:
             remedy = "Make one with 'trocar run' or 'trocar demo --record'"
             raise InputError(cause, remedy, file=path) from None
         next(self.entries(), None)  # The first chunk names the topics, which a read from the middle needs.
+
+    @property
+    def damaged(self) -> bool:
+        """Whether it was written whole and has been corrupted since."""
+        return self.truncated and self._was_finished
 
     @property
     def duration_s(self) -> float:

@@ -1,0 +1,146 @@
+"""`demo`, `phantom`, `run` and `replay` on the real procedures."""
+
+import json
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+from runtime import toy
+
+from trocar.core.calibration import Calibration
+from trocar.formats.recording import Recording
+from trocar.formats.tables import read_table
+from trocar.procedures import live_procedures
+from trocar.runtime import Rig, start_rig
+from trocar.runtime.served_phantom import served_phantom
+
+VERSION_1 = Path(__file__).parent / "version1"
+
+
+@contextmanager
+def serving(folder, **options):
+    """The breathing phantom behind a link, in a thread."""
+    done = threading.Event()
+    with served_phantom("breathing", folder, **options) as served:
+        thread = threading.Thread(target=served.serve, args=(lambda now: done.is_set(),))
+        thread.start()
+        try:
+            yield served
+        finally:
+            done.set()
+            thread.join()
+
+
+@pytest.mark.parametrize("procedure", live_procedures())
+def test_a_demo_runs_records_and_replays_identically(trocar, tmp_path, procedure):
+    path = tmp_path / "run.mcap"
+    demo = trocar("demo", procedure, "--headless", "--fast", "--seconds", 3, "--record", path)
+    assert (demo.code, demo.out.splitlines()[0]) == (0, f"{procedure} [SIMULATED]")
+    assert "3.00 s | DISABLED" in demo.out
+    check = trocar("replay", path, "--check", "--json")
+    assert (check.code, json.loads(check.out)["identical"], json.loads(check.out)["seconds"]) == (0, True, 3)
+    shown = trocar("replay", path, "--headless", "--speed", 100)
+    assert shown.out.splitlines()[0] == f"{procedure} [REPLAY]"
+    assert "2.0" in shown.out and "| ENABLED" in shown.out
+
+
+def test_users_calibrate_from_a_recording_and_run_on_that_calibration(trocar, tmp_path):
+    path, fitted = tmp_path / "run.mcap", tmp_path / "fitted.json"
+    trocar("demo", "breathing", "--headless", "--fast", "--seconds", 125, "--record", path)
+    fit = trocar("breathing", "fit", path, "--surrogate", "surrogate*", "--target", "fix*", "-o", fitted)
+    assert fit.code == 0, fit.err
+    assert Calibration.load(fitted, "breathing").fitted_from[0].name == "run.mcap"
+
+    rig = tmp_path / "rig.toml"
+    rig.write_text(
+        'procedure = "breathing"\ncalibration = "fitted.json"\n'
+        '[devices.old]\ntype = "file"\npath = "run.mcap"\n[inputs]\nsurrogate = "old"\n'
+    )
+    with start_rig(rig) as session:
+        frames = toy.wait_for(lambda: [frame for frame in session.poll() if "surrogate" in frame.latest])
+    time_s, estimate = frames[0].latest["surrogate"].time_s, frames[0].outcome.readings["target_mm"]
+    table = read_table(path)
+    then = table.numbers(table.select("reading_target_mm*"))[np.searchsorted(table.time_s(), time_s) + 1]
+    assert session.run.label == "REPLAY"
+    assert np.linalg.norm(estimate.value - then) < 5
+
+
+def test_the_check_exits_1_on_a_difference_or_on_damage(trocar, tmp_path):
+    path = tmp_path / "run.mcap"
+    trocar("demo", "breathing", "--headless", "--fast", "--seconds", 1, "--record", path)
+    whole = path.read_bytes()
+    path.write_bytes(whole.replace(b'"tolerance_mm":5.0', b'"tolerance_mm":6.0'))
+    result = trocar("replay", path, "--check")
+    assert (result.code, "readings.tolerance_mm was 5.0 and is now 6.0" in result.out) == (1, True)
+    offset = Recording(path)._chunks[2].offset + 100
+    path.write_bytes(whole[:offset] + b"oops" + whole[offset + 4 :])
+    result = trocar("replay", path, "--check")
+    assert (result.code, "damaged" in result.out) == (1, True)
+    path.write_bytes(whole[:offset])
+    result = trocar("replay", path, "--check")
+    assert (result.code, "truncated" in result.out) == (0, True)
+
+
+@pytest.mark.parametrize("link", ["igtl", "serial"])
+def test_a_served_phantom_is_guided_across_a_real_link(trocar, tmp_path, link):
+    path = tmp_path / "run.mcap"
+    with serving(tmp_path, link=link, pedal=True) as served:
+        with start_rig(served.rig_file, record=path) as session:
+            frame = toy.wait_for(
+                lambda: next(
+                    (each for each in session.poll() if each.outcome.commands["target"] is not None), None
+                )
+            )
+        toy.wait_for(lambda: served.command("state") != "enabled")
+        assert served.command("target") is None
+    assert (session.run.label, session.error, frame.outcome.operator) == ("SIMULATED", None, "switches")
+    assert frame.devices["bench"].connected
+    assert trocar("replay", path, "--check").code == 0
+
+
+def test_a_rig_with_no_calibration_records_what_its_devices_send(trocar, tmp_path):
+    rig = tmp_path / "inputs.toml"
+    with serving(tmp_path / "phantom") as served:
+        devices = f'[devices.bench]\ntype = "igtl"\nport = {served.link.endpoint.port}\n'
+        rig.write_text(
+            devices + '[inputs]\nhub = { device = "bench", name = "surrogate", kind = "orientation" }'
+        )
+        with start_rig(rig, record=tmp_path / "run.mcap") as session:
+            toy.wait_for(lambda: any(frame.streams["hub"].accepted > 20 for frame in session.poll()))
+        rig.write_text(rig.read_text().replace("surrogate", "surogate"))
+        mistyped = trocar("run", rig, "--headless", "--seconds", 2.5)
+    table = read_table(tmp_path / "run.mcap")
+    assert table.names == ["time_s", "hub_qw", "hub_qx", "hub_qy", "hub_qz"]
+    np.testing.assert_allclose(np.linalg.norm(table.numbers(table.names[1:]), axis=1), 1, atol=1e-3)
+    assert trocar("replay", tmp_path / "run.mcap", "--check").code == 0
+    assert (mistyped.code, "has had nothing named 'surogate'" in mistyped.err) == (2, True)
+    assert len(list(tmp_path.glob("runs/inputs-*.mcap"))) == 1
+
+
+def test_the_phantom_command_writes_a_rig_and_spares_the_users_own(trocar, tmp_path):
+    assert "trocar run" in trocar("phantom", "breathing", "-o", tmp_path, "--seconds", 0).out
+    assert Rig.load(tmp_path / "rig.toml").label == "SIMULATED"
+    (tmp_path / "rig.toml").write_text("mine")
+    assert trocar("phantom", "breathing", "-o", tmp_path, "--seconds", 0).code == 2
+    assert (tmp_path / "rig.toml").read_text() == "mine"
+
+
+def test_files_of_format_version_1_still_open(trocar):
+    rig = Rig.load(VERSION_1 / "rig.toml")
+    assert [route.device for route in rig.outputs["target"]] == ["plus", "slicer"]
+    assert set(rig.operator.switches()) == {"enable", "stop", "clear", "entry"}
+    recording = Recording(VERSION_1 / "run.mcap")
+    ticks = list(recording.ticks())
+    assert (recording.run.procedure, len(ticks), recording.truncated) == ("breathing", 51, False)
+    assert ticks[20].outcome.readings["target_mm"].value == pytest.approx([50.932, 15.324, -79.384], abs=1e-3)
+    assert np.isfinite(read_table(recording.path).numbers(["fix_x_mm"])).sum() == 1
+    assert "0.00 s | ENABLED" in trocar("replay", recording.path, "--headless", "--speed", 100).out
+
+
+def test_a_served_phantom_lets_commands_expire_when_the_loop_dies(tmp_path):
+    with serving(tmp_path) as served, start_rig(served.rig_file) as session:
+        toy.wait_for(lambda: served.command("state") == "disabled")
+        session._loop.kill()
+        toy.wait_for(lambda: served.command("state") is None, 20)
