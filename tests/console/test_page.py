@@ -120,13 +120,7 @@ def test_a_hung_page_loses_control_and_covers_itself(console):
     page = console(session, stale_after_s=0.5)
     enable(page)
     screen, screens = page.context.new_cdp_session(page), []
-
-    def keep(frame):
-        screens.append(Image.open(io.BytesIO(base64.b64decode(frame["data"]))).convert("RGB"))
-        screen.send("Page.screencastFrameAck", {"sessionId": frame["sessionId"]})
-
-    screen.on("Page.screencastFrame", keep)
-    screen.send("Page.startScreencast", {"maxWidth": 160})
+    screen.on("Page.screencastFrame", lambda frame: screens.append(base64.b64decode(frame["data"])))
     # A blocking request that gets no answer hangs the page for as long as the test needs.
     unanswered = []
     page.route("**/hang", lambda route: unanswered.append(route))
@@ -137,8 +131,12 @@ def test_a_hung_page_loses_control_and_covers_itself(console):
     }, 200)""")
 
     def covered():
-        screen.send("Browser.getVersion")  # Lets the pictures in.
-        red, _, blue = screens[-1].getpixel((150, 70)) if screens else (0, 0, 0)
+        """A screenshot would wait for the page. A screencast's first frame does not."""
+        screens.clear()
+        screen.send("Page.startScreencast", {"maxWidth": 160})
+        wait_until(lambda: screen.send("Browser.getVersion") and screens)
+        screen.send("Page.stopScreencast")
+        red, _, blue = Image.open(io.BytesIO(screens[-1])).convert("RGB").getpixel((150, 70))
         return unanswered and red > blue
 
     wait_until(covered)

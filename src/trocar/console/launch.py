@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import signal
 import sys
 import threading
 import time
@@ -18,6 +17,7 @@ from trocar.console.desk import Desk, Start
 from trocar.console.server import listening
 from trocar.console.viewer import Viewer
 from trocar.core.errors import TrocarError
+from trocar.core.interrupts import until_interrupted
 from trocar.core.supervisor import LEASE_S
 from trocar.runtime.session import Session
 
@@ -121,15 +121,6 @@ def _attend(address: str, open_browser: bool, done: Callable[[], bool], seconds:
     if open_browser:  # On a thread, because some browsers do not return until they are closed.
         threading.Thread(target=webbrowser.open, args=[access.single_use(address)], daemon=True).start()
     deadline_s = time.monotonic() + (math.inf if seconds is None else seconds)
-    with suppress(KeyboardInterrupt), _termination_as_interrupt():
+    with until_interrupted():
         while not done() and time.monotonic() < deadline_s:
             time.sleep(_IDLE_POLL_S)
-
-
-@contextmanager
-def _termination_as_interrupt() -> Iterator[None]:
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -15,13 +15,14 @@ export const css = `
 
 const DEGREES = 180 / Math.PI;
 const TRAIL_S = 6;
+const REFRAME_SHARE = 0.4;
 const NEEDLE_SHOWN_MM = 35;
 
 export function mount(link) {
   const gate = verdict();
   const motion = trace({ seconds: 20, minSpan: 6 });
   const breath = h("span.legend");
-  const parts = [targetCard(link), needleCard(link)];
+  const parts = [targetCard(), needleCard(link)];
   const element = grid(
     { rows: "4fr 5fr" },
     grid(
@@ -36,9 +37,9 @@ export function mount(link) {
     const { readings, state } = frame;
     const open = state === "enabled" && readings.gate === true;
     if (state === "enabled") gate.set(open ? "INSERT" : "WAIT", open ? "good" : "warning", readings.gate_reason);
-    else gate.set("WAIT", "", "Guidance is not enabled");
+    else gate.set("WAIT", "", readings.target_mm?.reason || "Guidance is not enabled");
     motion.push(frame.time_s, [readings.excursion_mm], { shade: open ? COLORS.good : null });
-    const rate = readings.breaths_per_min?.value ?? readings.breaths_per_min;
+    const rate = readings.breaths_per_min;
     setText(breath, Number.isFinite(rate) ? `${fixed(rate, 0)} breaths a minute, ${readings.breathing}` : "");
     for (const part of parts) part.update(frame);
   }
@@ -46,34 +47,46 @@ export function mount(link) {
 }
 
 /** A close-up: the target with its 95% ball, moving in and out of the tolerance around the aim. */
-function targetCard(link) {
-  let [readings, truth, trail] = [{}, {}, []];
+function targetCard() {
+  let [readings, truth, trail, reach] = [{}, {}, [], [0, 0, 0]];
   const closeUp = scene((draw) => {
-    const { target_mm: target, aim_mm: aim, entry_mm: entry } = readings;
+    const { target_mm: target, aim_mm: aim } = readings;
     draw.ball(aim, readings.tolerance_mm, { color: COLORS.good, alpha: 0.1, width: 2 });
-    draw.line([entry, aim], { color: COLORS.dim, width: 1.5, dash: [4, 7] });
     draw.line(trail.map(({ point }) => point), { color: COLORS.faint, width: 1.5 });
     draw.ball(target?.value, target?.radius95, { color: COLORS.estimate, alpha: 0.25, width: 1 });
     draw.marker(target?.value, { color: COLORS.estimate });
     draw.marker(truth.target_mm, { color: COLORS.truth, size: 0.2 * draw.em });
-  }, { radius: 12, azimuth: 0, elevation: 0.3 });
+  }, { radius: 10, elevation: 0.3 });
   const position = readout("Position x, y, z", { unit: "mm" });
   const offAim = readout("From the aim", { unit: "mm" });
-  const colors = { "Estimate, 95% ball": COLORS.estimate, Tolerance: COLORS.good };
-  if (link.label === "SIMULATED") colors.Truth = COLORS.truth;
+  const truthKey = legend({ Truth: COLORS.truth });
+  const keys = h("span.legend", {}, legend({ "Estimate, 95% ball": COLORS.estimate, Tolerance: COLORS.good }), truthKey);
   const numbers = h(".numbers", { style: { width: "21rem" } }, offAim, position);
 
+  // Seen end-on, a moving target would look as if it rested. So the view turns side-on to the last breath.
+  function keepInView(aim) {
+    const offsets = trail.flatMap(({ point }) => (point ? [subtract(point, aim)] : []));
+    const widest = offsets.reduce((a, b) => (norm(b) > norm(a) ? b : a), [0, 0, 0]);
+    if (norm(subtract(widest, reach)) < REFRAME_SHARE * norm(reach) + readings.tolerance_mm / 4) return;
+    reach = widest;
+    const radius = 0.55 * norm(reach) + 1.1 * readings.tolerance_mm;
+    closeUp.rehome({ azimuth: Math.atan2(reach[1], reach[0]) - Math.PI / 2, radius });
+  }
+
   function update(frame) {
+    const previousAim = readings.aim_mm;
     ({ readings, truth } = frame);
+    truthKey.hidden = !truth.target_mm;
     const { target_mm: target, aim_mm: aim } = readings;
     trail = frame.jumped ? [] : trail.filter(({ time_s }) => time_s > frame.time_s - TRAIL_S);
     trail.push({ time_s: frame.time_s, point: target?.value });
-    closeUp.view.center = aim ?? target?.value ?? closeUp.view.center;
+    if (aim && String(aim) !== String(previousAim)) keepInView(aim); // The aim moves once a breath.
+    closeUp.view.center = aim ? add(aim, reach, 0.35) : (target?.value ?? closeUp.view.center);
     closeUp.repaint();
     position.set(target);
     offAim.set(target?.value && aim ? distance(target, aim) : null);
   }
-  return { element: card(["Target", legend(colors)], h(".view", {}, closeUp, numbers)), update };
+  return { element: card(["Target", keys], h(".view", {}, closeUp, numbers)), update };
 }
 
 function distance({ value, radius95 }, point) {
@@ -81,21 +94,21 @@ function distance({ value, radius95 }, point) {
   return { value: between, low95: Math.max(0, between - radius95), high95: between + radius95 };
 }
 
-/** The whole path, from the skin to the aim, with the angles to hold and the depth to go. */
+/** The whole path, from the skin to the target, with the angles to hold and the depth to go. */
 function needleCard(link) {
   let readings = {};
   const path = scene((draw) => {
     const { target_mm: target, aim_mm: aim, entry_mm: entry } = readings;
-    if (!entry || !aim) return;
-    const outward = unit(subtract(entry, aim));
-    const along = (share) => add(entry, outward, share * NEEDLE_SHOWN_MM);
+    if (!entry) return;
     draw.grid(entry, 10, 8);
-    draw.line([entry, aim], { color: COLORS.dim, width: 1.5, dash: [4, 7] });
     draw.ball(aim, readings.tolerance_mm, { color: COLORS.good, alpha: 0.1, width: 2 });
-    draw.marker(target?.value, { color: COLORS.estimate, size: 0.22 * draw.em });
+    draw.marker(entry, { size: 0.2 * draw.em, text: "Entry" });
+    if (!target?.value) return;
+    const along = (share) => add(entry, unit(subtract(entry, target.value)), share * NEEDLE_SHOWN_MM);
+    draw.line([entry, target.value], { color: COLORS.dim, width: 1.5, dash: [4, 7] });
+    draw.marker(target.value, { color: COLORS.estimate, size: 0.22 * draw.em });
     draw.line([entry, along(0.75)], { width: 0.16 * draw.em });
     draw.line([along(0.75), along(1)], { width: 0.5 * draw.em });
-    draw.marker(entry, { size: 0.2 * draw.em, text: "Entry" });
   }, { elevation: 0.3 });
   const azimuth = readout("Azimuth", { unit: "°", scale: DEGREES });
   const elevation = readout("Elevation", { unit: "°", scale: DEGREES });
@@ -105,10 +118,10 @@ function needleCard(link) {
 
   function update(frame) {
     ({ readings } = frame);
-    const { entry_mm: entry, aim_mm: aim } = readings;
+    const [entry, aim] = [readings.entry_mm, readings.aim_mm ?? readings.target_mm?.value];
     if (entry && aim) {
       const whole = add(subtract(entry, aim), unit(subtract(entry, aim)), NEEDLE_SHOWN_MM);
-      Object.assign(path.view, { center: add(aim, whole, 0.5), radius: 0.56 * norm(whole) });
+      Object.assign(path.view, { center: add(aim, whole, 0.5), radius: 0.6 * norm(whole) });
     }
     path.repaint();
     azimuth.set(readings.azimuth_rad);

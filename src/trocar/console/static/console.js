@@ -63,16 +63,19 @@ function staleCause() {
 function render() {
   const stale = staleCause();
   setData(document.body, "stale", !!stale);
-  setText(byId("stale-cause"), stale ?? "This page has stopped responding. Do not act on this screen.");
+  setText(byId("stale-cause"), stale ?? "");
   showState(status, stale);
-  showAlarm(status, stale, sound(status, stale));
+  const endedWell = (!!farewell || status.running === false) && !status.problem;
+  showAlarm(status, stale, sound(status, stale, endedWell));
 }
 
-// A hung page runs no script, but the browser's compositor still plays an animation that is not put off in time.
+// A hung page runs no script, but the browser's compositor still finishes an animation that is not restarted in time.
+// It waits by a step in its easing, because one that waits by `delay` may not have reached the compositor.
 function postponeHangCovers() {
   for (const cover of hangCovers) cover.cancel();
-  const timing = { delay: 1000 * status.stale_after_s + WATCH_MS, duration: 1, fill: "forwards" };
-  hangCovers = ["stale", "unknown"].map((id) => byId(id).animate({ opacity: [0.99, 1] }, timing));
+  const duration = 1000 * status.stale_after_s + WATCH_MS;
+  const timing = { pseudoElement: "::after", duration, easing: "step-end", fill: "forwards" };
+  hangCovers = [...document.querySelectorAll("main, .tile")].map((part) => part.animate({ opacity: [0, 1] }, timing));
 }
 
 // A click that waited out a hang was meant for what the screen showed then, so it may only make things safer.

@@ -40,7 +40,9 @@ export function scene(paint, { orbitButton = 0, ...initial } = {}) {
     repaint();
   };
   element.oncontextmenu = (event) => event.preventDefault();
-  return { element, view, repaint };
+  /** Change the view, and make that what a double click returns to. */
+  const rehome = (changes) => [home, view].forEach((each) => Object.assign(each, changes));
+  return { element, view, repaint, rehome };
 }
 
 function drawing(pen, { center, radius, azimuth, elevation, zoom }, width, height, em) {
@@ -101,6 +103,7 @@ function drawAxesAndScale({ pen, em, scale, right, up }, width, height) {
   const origin = [2.4 * em, height - 2.2 * em];
   [..."xyz"].forEach((name, axis) => {
     const tip = (length) => [origin[0] + length * right[axis], origin[1] - length * up[axis]];
+    if (Math.hypot(right[axis], up[axis]) < 0.4) return; // It points at the viewer.
     stroke(pen, [origin, tip(1.3 * em)], { color: COLORS.faint, width: 1.5 });
     label(pen, name, tip(1.9 * em), { align: "center" });
   });

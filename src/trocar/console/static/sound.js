@@ -19,7 +19,7 @@ for (const gesture of ["pointerdown", "keydown"]) {
 byId("silence").addEventListener("click", () => (staleSilenced = true));
 
 /** Call often. Says whether an alarm should be sounding, and whether the browser keeps it from being heard. */
-export function sound({ run, tick }, stale) {
+export function sound({ run, tick }, stale, endedWell) {
   if (!stale) [wasActive, staleSilenced] = [tick?.state === "enabled", false];
   const lost = wasActive && !staleSilenced ? "FAULT" : null;
   const severity = stale ? lost : tick?.silenced ? null : tick?.alarms[0]?.severity;
@@ -27,6 +27,7 @@ export function sound({ run, tick }, stale) {
   if (tone && audio && (tone !== playing || audio.currentTime >= nextAt)) {
     play(tone);
     nextAt = audio.currentTime + tone.every_s;
+    staleSilenced ||= endedWell; // Once is enough to say that guidance has gone.
   }
   playing = tone;
   return { sounding: !!tone, blocked: !audio };

@@ -57,9 +57,9 @@ export function showStreams(tick) {
     text: (health === "ok" ? `${fixed(rate_hz, rate_hz < 10 ? 1 : 0)} Hz` : health.toUpperCase()) + drops(dropped),
     detail: [source, ...counts(dropped)],
   }));
-  const devices = Object.entries(tick?.devices ?? {}).map(([name, { summary, heard, dropped }]) => ({
+  const devices = Object.entries(tick?.devices ?? {}).map(([name, { summary, connected, heard, dropped }]) => ({
     name,
-    well: summary.startsWith("connected"),
+    well: connected,
     text: summary + drops(dropped),
     detail: [`Heard: ${heard.join(", ") || "nothing"}`, ...counts(dropped)],
   }));

@@ -22,7 +22,7 @@ export const legend = (colors) =>
 /** A big number with its 95% bound, or a dash with the reason. `set(reading)`; the value is shown times `scale`. */
 export function readout(title, { unit = "", digits = 1, scale = 1, large = false } = {}) {
   const [number, note] = [h("span.number"), h(".note")];
-  const value = h(".value", {}, number, h(unit === "°" ? "span" : "span.unit", {}, unit));
+  const value = h(".value", {}, number, h(unit === "°" ? "span.degrees" : "span.unit", {}, unit));
   const element = h(large ? ".readout.large" : ".readout", {}, h("h3", {}, title), value, note);
   const shown = (amount) => fixed(amount === null ? NaN : amount * scale, digits);
 
@@ -34,7 +34,8 @@ export function readout(title, { unit = "", digits = 1, scale = 1, large = false
     if (withheld) setText(note, sentence(reason));
     else if (radius95 !== null) setText(note, `95% within ${shown(radius95)} ${unit}`);
     else setText(note, low95 === null ? "" : `95%  ${shown(low95)} to ${shown(high95)}`);
-    element.classList.toggle("withheld", withheld);
+    element.classList.toggle("withheld", withheld && low95 === null);
+    note.title = reason;
   }
   set(null);
   return { element, set };

@@ -1,0 +1,73 @@
+"""The breathing panel, on its phantom and in a replay."""
+
+import math
+
+import numpy as np
+from console.bench import Bench, wait_until
+from playwright.sync_api import expect
+
+from trocar.runtime import open_replay, start_demo
+
+
+def number(page, title):
+    readout = page.locator(".readout", has=page.get_by_role("heading", name=title, exact=True))
+    return readout.locator(".number")
+
+
+def written(value):
+    return f"{value:.1f}".replace("-", "\N{MINUS SIGN}")
+
+
+def test_the_gate_the_needles_angles_and_a_lost_sensor(console):
+    session = Bench.rehearsing("breathing", poll_s=0.1)
+    page = console(session)
+    gate = page.locator(".verdict")
+    wait_until(lambda: session.outcome and session.outcome.readings["aim_mm"] is not None)
+    expect(page.locator("#cause")).to_have_text("No alarms")
+    expect(gate).to_contain_text("WAITGuidance is not enabled")
+    page.click("#enable")
+    wait_until(lambda: "INSERT" in gate.inner_text())
+
+    entry = np.round(session.outcome.readings["aim_mm"] + [30, 40, 120])
+    for axis, value in zip("xyz", entry, strict=True):
+        page.get_by_label(f"Entry {axis}").fill(str(value))
+    page.get_by_role("button", name="Set").click()
+    wait_until(lambda: np.array_equal(session.outcome.readings["entry_mm"], entry))
+    session.poll_s = 0
+    page.wait_for_timeout(200)
+    readings = session.outcome.readings
+    expect(number(page, "Depth")).to_have_text(written(math.dist(entry, readings["target_mm"].value)))
+    expect(number(page, "Azimuth")).to_have_text(written(math.degrees(readings["azimuth_rad"].value)))
+    expect(number(page, "Elevation")).to_have_text(written(math.degrees(readings["elevation_rad"].value)))
+
+    session.phantom.read = lambda now: []
+    session.poll_s = 0.1
+    expect(page.locator("#state")).to_have_text("PAUSED")
+    expect(gate).to_contain_text("WAIT")
+    expect(number(page, "Position x, y, z")).to_have_text("\N{EM DASH}")
+
+
+def test_a_replay_is_labelled_has_no_controls_and_follows_its_slider(console, tmp_path):
+    path = tmp_path / "run.mcap"
+    with start_demo("breathing", record=path, seconds=20, scripted=True, paced=False) as live:
+        wait_until(lambda: not live.running, patience_s=120)
+    replay = open_replay(path)
+    replay.speed = 0
+    page = console(replay)
+    expect(page.locator("#label")).to_have_text("REPLAY")
+    expect(page.locator("#supervisor button:visible")).to_have_count(0)
+
+    reference = open_replay(path)
+    reference.speed = 0
+    for time_s in (17.5, 9.5):
+        reference.seek(time_s)
+        target = reference.poll()[-1].outcome.readings["target_mm"].value
+        page.get_by_label("Time").fill(str(time_s))
+        expect(page.locator("#clock")).to_have_text(f"0:{int(time_s):02}")
+        expect(number(page, "Position x, y, z")).to_have_text(" ".join(map(written, target)))
+
+    page.get_by_label("Speed").select_option("8")
+    page.get_by_role("button", name="Play").click()
+    wait_until(lambda: replay.at_end)
+    expect(page.locator("#play")).to_have_text("Play")
+    assert replay.speed == 8
