@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -189,3 +191,8 @@ def test_the_next_cuts_go_where_least_is_known():
     assert first["tissue"] == "fat"
     assert first["exposure_s"] > 3
     assert second["doubt_after_mm"] < first["doubt_after_mm"]
+
+
+def test_a_calibration_from_the_first_release_still_gives_its_depths():
+    model = load(Path(__file__).with_name("calibration_v1.json"))
+    assert model.estimate(2.5, power_w=3, mode="rp")[:3] == pytest.approx([0.4099, 0.0, 0.8467], abs=1e-4)

@@ -77,7 +77,7 @@ def _solve(design: Design, cells: Cuts, trust: Floats) -> _Solution:
     for round_index in range(_ROUNDS):
         weights = trust / noise.mean_variance_mm2(depth_mm, cells.count)
         precision = 1 / (prior.sd**2 * scales[prior.group])
-        covariance: Floats = np.linalg.inv(gradient.T * weights @ gradient + np.diag(precision))
+        covariance = np.linalg.inv(gradient.T * weights @ gradient + np.diag(precision)).astype(float)
         leverage = np.minimum(weights * np.sum(gradient @ covariance * gradient, axis=1), 1 - 1e-9)
         slope = gradient.T @ (weights * (cells.depth_mm - depth_mm)) - precision * (coefficients - prior.mean)
         step = covariance @ slope
