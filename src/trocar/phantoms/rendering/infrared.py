@@ -1,0 +1,123 @@
+"""Near-infrared stereo frames of a forearm, lit from beside the cameras."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from trocar.core.arrays import Floats, kernel
+from trocar.phantoms.rendering.bmode import Field, fresh_noise
+from trocar.phantoms.rendering.examinations import Quality
+from trocar.phantoms.rendering.forearm import SKIN_SHAPE, Forearm, random_veins
+from trocar.vision.vessels.labels import Mask
+from trocar.vision.vessels.stereo_rig import StereoRig
+
+_BACKDROP = 0.06
+_GRAZING = 0.35
+"""Veins on skin that is turned further from the camera than this cosine are not in the labels."""
+
+
+@dataclass(frozen=True)
+class Sensor:
+    exposure: float = 1.0
+    noise_levels: float = 1.5
+    """The standard deviation at mid-grey, of 255 levels."""
+    blur_px: float = 0.6
+    gloss: float = 0.08
+    """The skin's sheen, which crossed polarisers would remove."""
+
+
+UNSEEN_SENSORS: dict[Quality, Sensor] = {
+    "good": Sensor(1.1, 0.5, 0.35, 0.0),
+    "poor": Sensor(0.7, 3.5, 1.3, 0.25),
+}
+"""Their noise, blur and gloss lie outside `random_sensor`'s ranges."""
+
+
+class InfraredFrame(NamedTuple):
+    left: NDArray[np.uint8]
+    right: NDArray[np.uint8]
+    labels: Mask
+    disparity_px: Field
+    """Like the labels, of the left view. NaN off the arm."""
+
+
+def render_infrared(
+    arm: Forearm, arm_to_camera: Floats, rig: StereoRig, sensor: Sensor, rng: np.random.Generator
+) -> InfraredFrame:
+    """`arm_to_camera` is 4x4, into the left camera's frame. `rng` draws only the sensor's noise."""
+    camera_to_arm = np.linalg.inv(arm_to_camera)
+    turn = np.ascontiguousarray(camera_to_arm[:3, :3])
+    body = (arm.radius_mm, arm.flatness, arm.taper, arm.texel_mm)
+    views = []
+    for eye in (0, 1):
+        origin = camera_to_arm[:3] @ (eye * rig.baseline_mm, 0, 0, 1)
+        lens = (rig.centre_px[0] + eye * rig.offset_px, rig.centre_px[1], float(rig.focal_px))
+        hits = np.empty((4, *rig.shape), np.float32)
+        _cast(origin, turn, lens, tuple(map(float, body)), hits)
+        columns, rows, depth_mm, facing = hits
+        skin = cv2.remap(arm.skin, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        on_arm = depth_mm > 0
+        falloff = (0.75 * rig.far_mm / np.where(on_arm, depth_mm, rig.far_mm)) ** 2
+        lit = (skin[..., 0] * (0.3 + 0.7 * facing) + sensor.gloss * cv2.pow(facing, 40)) * falloff
+        light = cv2.GaussianBlur(np.where(on_arm, lit, _BACKDROP) * sensor.exposure, (0, 0), sensor.blur_px)
+        noise = fresh_noise(rig.shape, rng)[..., 0] * np.sqrt(light + 0.05) * (2 * sensor.noise_levels)
+        views.append((np.clip(light * 255 + noise + 0.5, 0, 255).astype(np.uint8), skin, depth_mm, facing))
+    (left, skin, depth_mm, facing), (right, *_) = views
+    disparity_px = rig.focal_px * rig.baseline_mm / np.where(depth_mm > 0, depth_mm, np.nan) - rig.offset_px
+    labels = ((skin[..., 1] > 0.5) & (facing > _GRAZING)).astype(np.uint8)
+    return InfraredFrame(left, right, labels, disparity_px.astype(np.float32))
+
+
+@kernel(fastmath=True)
+def _cast(
+    origin: Floats, turn: Floats, lens: tuple[float, ...], body: tuple[float, ...], hits: Field
+) -> None:
+    """Where each ray meets the arm: the texel's column and row, the depth (0 for a miss) and the cosine."""
+    radius, flatness, taper, texel_mm = body
+    start_y, start_z, start_radius = origin[1], origin[2] / flatness, radius + taper * origin[0]
+    constant = start_y**2 + start_z**2 - start_radius**2
+    hits[:] = 0
+    for row in range(hits.shape[1]):
+        for column in range(hits.shape[2]):
+            u, v = (column - lens[0]) / lens[2], (row - lens[1]) / lens[2]
+            dx = turn[0, 0] * u + turn[0, 1] * v + turn[0, 2]
+            dy = turn[1, 0] * u + turn[1, 1] * v + turn[1, 2]
+            dz = (turn[2, 0] * u + turn[2, 1] * v + turn[2, 2]) / flatness
+            square = dy * dy + dz * dz - (taper * dx) ** 2
+            linear = start_y * dy + start_z * dz - start_radius * taper * dx
+            discriminant = linear * linear - square * constant
+            if discriminant <= 0 or square <= 0 or linear >= 0:
+                continue
+            depth = (-linear - np.sqrt(discriminant)) / square
+            y, z = start_y + depth * dy, start_z + depth * dz
+            hits[0, row, column] = (origin[0] + depth * dx) / texel_mm + SKIN_SHAPE[1] / 2
+            hits[1, row, column] = np.arctan2(y, -z) * radius / texel_mm + SKIN_SHAPE[0] / 2
+            hits[2, row, column] = depth
+            lengths = np.sqrt((y * y + (z / flatness) ** 2) * (u * u + v * v + 1))
+            hits[3, row, column] = max(-(y * dy + z * dz) / lengths, 0.1)
+
+
+def random_sensor(rng: np.random.Generator) -> Sensor:
+    """The settings that the shipped network is trained on."""
+    return Sensor(rng.uniform(0.6, 1.25), rng.uniform(0.7, 3), rng.uniform(0.4, 1.1), rng.uniform(0.01, 0.2))
+
+
+def moving_forearm(seed: int, sensor: Sensor, count: int, rate_hz: float = 10.0) -> Iterator[InfraredFrame]:
+    """A random arm that drifts and turns in front of the default `StereoRig`."""
+    rng, rig = np.random.default_rng(seed), StereoRig()
+    radius_mm = rng.uniform(28, 48)
+    build = (radius_mm, rng.uniform(0.65, 0.95), rng.uniform(-0.08, 0.08), rng.random(), rng.random())
+    arm = Forearm(random_veins(rng, radius_mm), seed, *build)
+    angles = np.array([rng.normal(0, 0.25), rng.normal(0, 0.1), rng.uniform(-np.pi, np.pi)])
+    place_mm = np.array([*rng.normal(0, 10, 2), rng.uniform(132, 168) + arm.flatness * radius_mm])
+    turning, moving_mm_s = rng.normal(0, 0.04, 3), rng.normal(0, 5, 3) * (1, 1, 0.4)
+    for time_s in np.arange(count) / rate_hz:
+        pose, swing_s = np.eye(4), np.sin(time_s)
+        pose[:3, :3] = Rotation.from_euler("xyz", angles + turning * swing_s).as_matrix()
+        pose[:3, 3] = place_mm + moving_mm_s * swing_s
+        yield render_infrared(arm, pose, rig, sensor, rng)

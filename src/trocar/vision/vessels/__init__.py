@@ -1,0 +1,1 @@
+"""Finding vessels in ultrasound and near-infrared images, at run time."""
