@@ -28,7 +28,7 @@ class Eye(NamedTuple):
     gain: float
     """What brings this eye to the usual brightness."""
     planes: Image
-    """[strip][column][row parity][plane][lane]"""
+    """[strip][column][row parity][near census bits, far census bits, slope][lane]"""
     cells: Image
     """The mean colour of each 2x2 pixels."""
     row_jumps: Image
@@ -41,7 +41,7 @@ def tiles_for(cells: int) -> int:
     return -(-cells // LANES)
 
 
-def describe(image: Image, codes: Image | None) -> Eye:
+def describe(image: Image) -> Eye:
     if image.shape[0] % 2 or image.shape[1] % 2:
         image = cv2.copyMakeBorder(image, 0, image.shape[0] % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
     rows, columns = image.shape[0] // 2, image.shape[1] // 2
@@ -54,11 +54,8 @@ def describe(image: Image, codes: Image | None) -> Eye:
     strips = tiles_for(rows)
     shade = np.empty((2 * strips * LANES + 2 * MARGIN, 2 * columns + 2 * MARGIN), np.int16)
     _shade(image.reshape(2 * rows, -1), shade, np.empty((3, shade.shape[1] + 2), np.int16))
-    planes = np.empty((strips, 2 * columns, 2, 3 if codes is None else 4, LANES), np.uint8)
+    planes = np.empty((strips, 2 * columns, 2, 3, LANES), np.uint8)
     _census(cv2.transpose(shade[0::2]), cv2.transpose(shade[1::2]), round(64 * gain), planes)
-    if codes is not None:
-        padded = np.pad(codes, [(0, 2 * strips * LANES - codes.shape[0]), (0, 2 * columns - codes.shape[1])])
-        planes[:, :, :, 3] = padded.reshape(strips, LANES, 2, -1).transpose(0, 3, 2, 1)
 
     across = reduce(cv2.max, [cv2.absdiff(channel[:, 1:], channel[:, :-1]) for channel in channels])
     down = reduce(cv2.max, [cv2.absdiff(channel[1:], channel[:-1]) for channel in channels])

@@ -23,8 +23,8 @@ _CELLS_IN_CACHE = 50_000
 _THINNEST_PART = 32
 
 
-def match(left: Image, right: Image, search: range, codes: tuple[Image, Image] | None = None) -> Match:
-    """Match a pair from `checked_pair`. `codes` holds 8 more bits for each pixel of each eye."""
+def match(left: Image, right: Image, search: range) -> Match:
+    """Match a pair from `checked_pair`."""
     height, width = left.shape[:2]
     rows, columns = (height + 1) // 2, (width + 1) // 2
     volume_bytes = tiles_for(rows) * tiles_for(columns) * LANES**2 * len(search)
@@ -36,9 +36,7 @@ def match(left: Image, right: Image, search: range, codes: tuple[Image, Image] |
     threads = thread_count()
     # On a small image, the light stages take no longer than waking a thread for them.
     light = threads if rows * columns > _CELLS_WORTH_SHARING else 1
-    eyes = in_parallel(
-        lambda side: describe((left, right)[side], codes[side] if codes else None), (0, 1), light
-    )
+    eyes = in_parallel(describe, (left, right), light)
     # Large volumes take turns in the same memory.
     at_once = min(threads, 2) if volume_bytes <= _MOST_BYTES_SIDE_BY_SIDE else 1
     winners = in_parallel(lambda side: _winners(eyes, side, search, threads // at_once), (0, 1), at_once)

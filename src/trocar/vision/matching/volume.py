@@ -55,11 +55,7 @@ def fill_costs(
                 )
                 cost = plus(cost, least(distance(slope, load(other, a + 2 * LANES)), spread(SLOPE_CAP)))
                 cost = plus(cost, least(distance(slope2, load(other, b + 2 * LANES)), spread(SLOPE_CAP)))
-                cost = plus(cost, cost)
-                if planes > 3:
-                    cost = plus(cost, hamming(load(own, upper + 3 * LANES), load(other, a + 3 * LANES)))
-                    cost = plus(cost, hamming(load(own, lower + 3 * LANES), load(other, b + 3 * LANES)))
-                cost = least(cost, spread(COST_CAP))
+                cost = least(plus(cost, cost), spread(COST_CAP))
             store(volume, start + (cell * levels + level) * LANES, cost)
 
 
