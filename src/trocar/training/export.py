@@ -45,13 +45,13 @@ def export_onnx(
     )
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
-        # Optimising would merge and rename the weights, which `load_weights` needs. ONNX Runtime does it on loading.
+        # Optimising is left to ONNX Runtime: it merges the weights that `load_weights` finds by name.
         program = torch.onnx.export(
             network.eval(),
             tuple(map(torch.as_tensor, first.values())),
             input_names=list(first),
             output_names=list(outputs),
-            dynamic_shapes=free_axes,
+            dynamic_shapes=free_axes if any(free_axes) else None,
             optimize=False,
             verbose=False,
         )
