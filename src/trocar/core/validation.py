@@ -20,7 +20,7 @@ _Schema = TypeVar("_Schema", bound=BaseModel)
 def validated(schema: type[_Schema], data: Any, *, file: PathLike | None = None, place: str = "") -> _Schema:
     """Parse `data`, or raise an InputError about its first problem. A mistyped key gets the valid ones."""
     try:
-        return schema.model_validate(data)
+        return schema.model_validate(data, context={"file": file})  # For paths that are relative to it.
     except ValidationError as error:
         # A typo also leaves a required key missing, but the typo is the cause.
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")

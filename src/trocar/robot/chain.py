@@ -94,6 +94,12 @@ class Chain:
         _locate_each(self.table, rows, poses, jacobians)
         return Kinematics(poses, jacobians)
 
+    def origins(self, positions: Floats) -> Floats:
+        """Where each moving joint is, and then the tip, for drawing."""
+        points = np.empty((len(self.table), 3))
+        _locate_origins(self.table, np.asarray(positions, dtype=float).reshape(len(self)), points)
+        return points
+
     def up_to(self, link: str) -> "Chain":
         """The chain that ends at this link, with the same drives."""
         links = [joint.link for joint in self.description.joints]
@@ -180,6 +186,15 @@ def locate(table: Floats, positions: Floats, pose: Floats, jacobian: Floats) -> 
         i, j = (row + 1) % 3, (row + 2) % 3
         for drive in range(jacobian.shape[1]):
             jacobian[row, drive] += jacobian[3 + i, drive] * pose[j, 3] - jacobian[3 + j, drive] * pose[i, 3]
+
+
+@kernel()
+def _locate_origins(table: Floats, positions: Floats, points: Floats) -> None:
+    pose, jacobian = np.empty((4, 4)), np.empty((6, len(positions)))
+    for joint in range(len(table)):
+        locate(table[: joint + 1], positions, pose, jacobian)
+        for axis in range(3):
+            points[joint, axis] = pose[axis, 3]
 
 
 @kernel()

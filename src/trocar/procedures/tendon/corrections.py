@@ -11,6 +11,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats, kernel
 from trocar.estimation.recursive import learn, relax, spread
+from trocar.procedures.tendon.diagnosis import MAX_GAIN_CHANGE, JointChange
 from trocar.procedures.tendon.learner import Step
 from trocar.procedures.tendon.learning import Learned, levers
 from trocar.procedures.tendon.model import (
@@ -30,16 +31,18 @@ from trocar.procedures.tendon.parameters import Term
 from trocar.procedures.tendon.regression import locate_tips
 from trocar.procedures.tendon.skeletons import BASE_DRIVES
 
-MAX_GAIN_CHANGE = 1.0
-"""A joint may be found to have stopped, or to move twice as far, but never to move backwards."""
-
 _MOST_TERMS = 80
 # How far a term may move the tip from one session to the next, in units of the held-out error along an axis.
-OFFSET, LOCAL, GAIN, OWN, CROSS, POST = 3.0, 1.3, 1.2, 1.0, 0.4, 1.0
-LOCAL_MEMORY, SESSION_MEMORY, NOISE, PRIOR_TRUST, RATE = 2.0, 3000.0, 0.8, 6.0, 0.05
+_OFFSET, _LOCAL, _GAIN, _OWN, _CROSS = 3.0, 1.3, 1.2, 1.0, 0.4
+_LOCAL_MEMORY, _SESSION_MEMORY = 2.0, 3000.0
+_FIRST_NOISE = 0.8
+_FIRST_TRUST = 6.0
+"""The corrections start half trusted, as if from about two measurements."""
 # A measurement counts as this much travel, so that a tool at rest still follows a change.
 _TRAVEL_AT_REST = 0.005
 _MOST_URGENCY = 1000.0
+_SAME_GAIN = 0.3
+_DOUBT_AFTER_DIAGNOSIS = 0.1
 
 
 def choose_terms(learned: Learned, features: Floats, tips: Floats, sigma_mm: float) -> list[Term]:
@@ -48,32 +51,32 @@ def choose_terms(learned: Learned, features: Floats, tips: Floats, sigma_mm: flo
     lever = levers(learned.chain, locate_tips(learned.chain, drives)[1], tips)
     unit = (sigma_mm / lever) ** 2
     terms = [
-        Term(drive, 0, 0.0, OFFSET**2 * unit[drive], SESSION_MEMORY, 100 * unit[drive])
+        Term(drive, 0, 0.0, _OFFSET**2 * unit[drive], _SESSION_MEMORY, 100 * unit[drive])
         for drive in range(len(lever))[BASE_DRIVES]
         if not skeleton.cabled[drive]
     ]
     for drive in np.flatnonzero(skeleton.cabled).tolist():
         reach = max(float(np.var(drives[:, drive])), 25 * unit[drive])
         terms += [
-            Term(drive, 0, 0.0, OFFSET**2 * unit[drive], SESSION_MEMORY, 0.25 * reach),
-            Term(drive, 0, 0.0, LOCAL**2 * unit[drive], LOCAL_MEMORY, 0.0),
+            Term(drive, 0, 0.0, _OFFSET**2 * unit[drive], _SESSION_MEMORY, 0.25 * reach),
+            Term(drive, 0, 0.0, _LOCAL**2 * unit[drive], _LOCAL_MEMORY, 0.0),
             Term(
                 drive,
                 -1,
                 float(np.mean(drives[:, drive])),
-                GAIN**2 * unit[drive] / reach,
-                SESSION_MEMORY,
+                _GAIN**2 * unit[drive] / reach,
+                _SESSION_MEMORY,
                 0.25,
             ),
         ]
     own = learned.transmission.follows(skeleton.owners)
-    doubt = np.where(own, OWN, CROSS) ** 2 + POST * learned.solution.variance / unit[:, None]
+    doubt = np.where(own, _OWN, _CROSS) ** 2 + learned.solution.variance / unit[:, None]
     doubt *= (learned.solution.prior.deviation > 0) & skeleton.cabled[:, None]
     doubt[:, 0] = 0.0
     for index in np.argsort(-doubt, axis=None)[: max(0, _MOST_TERMS - len(terms))]:
         drive, source = divmod(int(index), doubt.shape[1])
         if doubt[drive, source]:
-            terms.append(Term(drive, source, 0.0, doubt[drive, source] * unit[drive], SESSION_MEMORY, 0.0))
+            terms.append(Term(drive, source, 0.0, doubt[drive, source] * unit[drive], _SESSION_MEMORY, 0.0))
     return terms
 
 
@@ -82,14 +85,16 @@ class RecursiveLearner:
 
     def __init__(self, calibrated: Model) -> None:
         self.model = calibrated.copy()
+        self.converged = True
         self._sigma_mm = calibrated.parameters.sigma_mm
         self._weights = np.zeros((len(calibrated.terms), 1))
         self._covariance = np.diag(calibrated.terms[:, VARIANCE])
         self._positions = np.full(len(calibrated.parameters.motors), np.nan)
         self._found = np.empty((2, 3))
-        self._noise, self._urgency = NOISE**2, 1.0
+        self._noise, self._urgency = _FIRST_NOISE**2, 1.0
+        self._explained: int | None = None
         self._last_error = (0.0, 0.0, 0.0)
-        self._helped, self._tried = PRIOR_TRUST / 2, PRIOR_TRUST
+        self._helped, self._tried = _FIRST_TRUST / 2, _FIRST_TRUST
 
     def copy(self) -> "RecursiveLearner":
         twin = copy.copy(self)
@@ -100,7 +105,26 @@ class RecursiveLearner:
 
     def expect_change(self) -> None:
         self._covariance += np.diag(self.model.terms[:, FAULT_VARIANCE])
-        self._helped = self._tried = PRIOR_TRUST
+        # Far more than the next error can undo, which is judged against corrections from before the change.
+        self._helped = self._tried = (self.model.parameters.size_mm / self._sigma_mm) ** 2
+        self._explained = None
+
+    def explain(self, change: JointChange) -> None:
+        """Start afresh from that change. A filter left alone would spread the blame over every joint."""
+        terms, weights = self.model.terms, self._weights[:, 0]
+        offset, gain = np.flatnonzero((terms[:, DRIVE] == change.drive) & (terms[:, FAULT_VARIANCE] > 0))
+        if self._explained == change.drive and abs(1 + weights[gain] - change.gain) < _SAME_GAIN:
+            return
+        self._explained, self._urgency = change.drive, 1.0
+        self._helped = self._tried
+        weights[:] = 0.0
+        weights[gain], weights[offset] = (
+            change.gain - 1,
+            change.offset + (change.gain - 1) * terms[gain, CENTRE],
+        )
+        doubt = _DOUBT_AFTER_DIAGNOSIS * terms[:, FAULT_VARIANCE] * (terms[:, DRIVE] == change.drive)
+        self._covariance = np.diag(terms[:, VARIANCE] + doubt)
+        self.model.corrections[:] = weights
 
     def step(self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float) -> Step:
         trust = min(1.0, max(0.0, self._helped / self._tried))
@@ -136,7 +160,7 @@ class RecursiveLearner:
         self._urgency = min(
             _MOST_URGENCY, max(1.0, self._urgency * math.exp(0.2 * min(repeated, 4.0) - 0.01))
         )
-        self._noise = min(25.0, max(0.1, self._noise * (1 + RATE * (min(fresh, 8.0) - 1))))
+        self._noise = min(25.0, max(0.1, self._noise * (1 + 0.05 * (min(fresh, 8.0) - 1))))
 
 
 @kernel(error_model="numpy")
@@ -152,7 +176,7 @@ def _filter(
 ) -> tuple[float, bool]:
     """Predict, then learn from `tip` unless it is NaN or fails a gate.
 
-    `found` gets the calibrated and the corrected tip. Returns the expected squared error, and whether it learned.
+    `found` gets the calibrated and the corrected tip. Returns the expected squared error, and if it learned.
     """
     noise, urgency, trust, gate, max_change_mm = settings
     terms, applied, count = model[5], model[6], len(weights)
@@ -163,7 +187,7 @@ def _filter(
     travel = (math.sqrt(travel) if travel > 0 else 0.0) + _TRAVEL_AT_REST
     prior, kept = np.empty(count), np.empty(count)
     for term in range(count):
-        urgent = terms[term, MEMORY] < SESSION_MEMORY or terms[term, FAULT_VARIANCE] > 0
+        urgent = terms[term, MEMORY] <= _LOCAL_MEMORY or terms[term, FAULT_VARIANCE] > 0
         prior[term] = terms[term, VARIANCE] * (urgency if urgent else 1.0)
         kept[term] = 1 / (1 + travel / terms[term, MEMORY])
     relax(weights, covariance, prior, kept)
@@ -186,8 +210,11 @@ def _filter(
         # An unlikely error is taken for noise, which bounds the step that one measurement can cause.
         _learn_axes(weights, covariance, rows, gains, errors, noise + max(0.0, squared - 3 * variance) / 3)
     for term in range(count):
-        if terms[term, SOURCE] < 0:
-            corrections[term] = min(MAX_GAIN_CHANGE, max(-MAX_GAIN_CHANGE, corrections[term]))
+        if terms[term, SOURCE] < 0 and abs(corrections[term]) > MAX_GAIN_CHANGE:
+            corrections[term] = math.copysign(MAX_GAIN_CHANGE, corrections[term])
+            for other in range(count):  # Or the filter would keep spending its updates on this bound.
+                covariance[term, other] /= 2
+                covariance[other, term] /= 2
         applied[term] = trust * corrections[term]
     return variance, learned
 
@@ -196,7 +223,7 @@ def _filter(
 def _learn_axes(
     weights: Floats, covariance: Floats, rows: Floats, gains: Floats, errors: Floats, noise: float
 ) -> None:
-    """One axis at a time. Each update is carried over to the later axes' gains, which saves recomputing them."""
+    """One axis at a time, carrying each update over to the later gains to save recomputing them."""
     shared = np.empty(3)
     for axis in range(3):
         for later in range(axis, 3):

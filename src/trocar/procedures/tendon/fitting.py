@@ -38,7 +38,7 @@ class Fit(NamedTuple):
 
 
 def load_tool(name: PathLike, tip_link: str | None = None) -> Tool:
-    """A built-in tool, a URDF file, or `constant-curvature`, which may be followed by `:60,60` for lengths."""
+    """A built-in tool, a URDF file, or `constant-curvature`, perhaps followed by lengths: `:60,60`."""
     kind, _, segments = str(name).casefold().replace("_", "-").partition(":")
     if kind != "constant-curvature":
         return load_chain(name, tip_link, also_known=["constant-curvature"])
@@ -175,6 +175,7 @@ def _parameters(
 ) -> Parameters:
     features, size = history.features(learned.transmission), size_mm(history.tips)
     sigma_mm = max(float(np.median(held_out_mm)) / MEDIAN_PER_SIGMA, 1e-4 * size)
+    fresh_mm = float(np.median(lengths(np.diff(learned.errors(history), axis=0)))) / MEDIAN_PER_SIGMA / 2**0.5
     moments = features.T @ features / len(features)
     familiarity = np.linalg.inv(moments + 1e-3 * np.eye(len(moments)))
     jacobians = locate_tips(learned.chain, learned.drives(features[:: 1 + len(features) // 500]))[1]
@@ -196,6 +197,7 @@ def _parameters(
         terms=choose_terms(learned, features, history.tips, sigma_mm),
         familiarity=(familiarity / np.sum(familiarity * moments)).tolist(),
         sigma_mm=sigma_mm,
+        noise_mm=min(sigma_mm, max(0.3 * sigma_mm, fresh_mm)),
         radius95_mm=_RADIUS_MARGIN * max(float(np.quantile(held_out_mm, conformal)), sigma_mm),
         size_mm=size,
         max_change_mm=max(2 * size, 0.5 * reach_mm, 20 * sigma_mm),

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol, Self
 
 from trocar.core.arrays import Floats
+from trocar.procedures.tendon.diagnosis import JointChange
 from trocar.procedures.tendon.model import Model
 
 
@@ -19,11 +20,16 @@ class Step(NamedTuple):
 class Learner(Protocol):
     model: Model
     """As adapted so far."""
+    converged: bool
+    """False while a path should wait for more measurements."""
 
     def copy(self) -> Self: ...
 
     def expect_change(self) -> None:
         """The tool may have changed suddenly."""
+
+    def explain(self, change: JointChange) -> None:
+        """This one change accounts for the recent measurements."""
 
     def step(self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float) -> Step:
         """Predict, and then learn from the measured tip, unless that is NaN.

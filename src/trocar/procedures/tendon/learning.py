@@ -75,19 +75,21 @@ class Training:
     """How a network is trained, and how much of its output is then used."""
 
     hidden: Sequence[int] = _HIDDEN
-    steps: int = 1500
+    steps: int = 2500
     rate: float = 4e-3
-    decay: float = 0.3
+    decay: float = 0.15
     knee: float = 0.5
     share: float = 1.0
+    jitter: float = 0.6
+    """Noise on the history features, in their deviations, so that no stretch of the log is learned by heart."""
 
 
-THOROUGH = Training(steps=6000, rate=6e-3, decay=0.03, knee=0.05)
-PAPER = replace(THOROUGH, hidden=_PAPER_HIDDEN, decay=0.01)
+THOROUGH = Training(steps=6000, rate=6e-3, decay=0.03, knee=0.05, jitter=0.1)
+PAPER = replace(THOROUGH, hidden=_PAPER_HIDDEN, decay=0.01, jitter=0.0)
 
 
 def without_structure(history: History, scaling: Transmission) -> Learned:
-    """The paper's model before training: nothing but a network from the motors' positions to the tip."""
+    """The paper's model before training: only a network from the motors' positions to the tip."""
     skeleton = skeletons.cartesian(len(scaling.span), history.tips)
     prior = Prior(skeleton.weights, skeleton.deviation, np.zeros(skeleton.weights.shape, dtype=np.int64))
     return _unfinished(skeleton, scaling, Solution(skeleton.weights, prior, skeleton.deviation))
@@ -144,6 +146,7 @@ def fit_network(history: History, learned: Learned, training: Training) -> Learn
         moved = learned.skeleton.cabled.copy()
         moved[BASE_DRIVES] = True
         units = moved / levers(learned.chain, jacobians, history.tips)
+        of_history = learned.transmission.table()[:, KIND] > Feature.KNEE
         network.train(
             features[sound],
             jacobians[sound] * units,
@@ -153,6 +156,7 @@ def fit_network(history: History, learned: Learned, training: Training) -> Learn
             rate=training.rate,
             decay=training.decay,
             knee=training.knee,
+            jitter=training.jitter * np.where(of_history, 1.0, 0.15) * features.std(axis=0),
         )
         network.layers[-1] *= units * error_mm * training.share
     return replace(learned, network=network)

@@ -48,7 +48,7 @@ class Log:
 
 def log_to_fit(table: Table, commands: str | None, tip: str | None, tool: Chain | None = None) -> Log:
     """The columns may be left out where they are named like `cmd_roll` or `motor_1`, and `tip_x`."""
-    tips = _tip_columns(table, tip)
+    tips = point_columns(table, tip)
     names = (
         table.select(commands)
         if commands
@@ -85,7 +85,7 @@ def log_to_predict(table: Table, parameters: Parameters, commands: str | None, t
     tips = (
         [] if tip else [name for column in parameters.tip_columns if (name := table.find(table.stem(column)))]
     )
-    tips = tips if len(tips) == 3 else _tip_columns(table, tip)
+    tips = tips if len(tips) == 3 else point_columns(table, tip)
     log = _read(table, names, [motor.unit for motor in parameters.motors], tips)
     return log if tips else replace(log, tip_names=parameters.tip_columns)
 
@@ -101,7 +101,7 @@ def _read(table: Table, names: list[str], units: Sequence[str | None], tips: lis
     return Log(motors, tips_mm, time_s, names, units, [table.output_name(name, "mm") for name in tips])
 
 
-def _tip_columns(table: Table, tip: str | None) -> list[str]:
+def point_columns(table: Table, tip: str | None) -> list[str]:
     if tip is None:
         for pattern in ("tip_{}", "{}_tip", "{}", "p{}", "pos_{}", "position_{}"):
             if len(names := [name for axis in "xyz" if (name := table.find(pattern.format(axis)))]) == 3:

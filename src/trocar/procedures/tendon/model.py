@@ -36,6 +36,8 @@ class Model:
         self.weights = np.array(parameters.weights)
         self.terms = np.array(parameters.terms, dtype=float).reshape(-1, 6)
         self._motors = len(parameters.motors)
+        # The first joints only place the base.
+        self._drawn = np.unique(np.linspace(2, len(self.chain.table) - 1, 21).round().astype(int))
         self._no_history = np.zeros(len(self.feature_table))
         self._own(Network([np.array(layer) for layer in parameters.layers]), np.zeros(len(self.terms)))
 
@@ -62,6 +64,17 @@ class Model:
         tip, jacobian, after = np.empty(3), np.empty((3, self._motors)), np.empty(len(state))
         respond(self.arrays, state, motors, elapsed_s, False, after, tip, jacobian)
         return Response(tip, jacobian, after)
+
+    def tip_at(self, state: Floats) -> Floats:
+        tip = np.empty(3)
+        place(self.arrays, uncorrected(self.arrays, state), self.corrections, tip)
+        return tip
+
+    def shape_at(self, state: Floats) -> Floats:
+        """Points along the tool, from its base to its tip."""
+        points = self.chain.origins(corrected(self.arrays, uncorrected(self.arrays, state), self.corrections))
+        shape: Floats = points[self._drawn]
+        return shape
 
     def drives(self, features: Floats) -> Floats:
         """The chain's positions for rows of features, before corrections."""
@@ -95,15 +108,21 @@ def source_of(terms: Floats, term: int, drives: int) -> int:
 
 
 @kernel()
-def place(model: Arrays, values: Floats, corrections: Floats, tip: Floats) -> Floats:
-    """Fill `tip` for these values and corrections. Returns the chain's Jacobian."""
-    chain, _, weights, _, _, terms, _ = model
-    count = len(weights)
-    drives, pose, jacobian = values[-count:].copy(), np.empty((4, 4)), np.empty((6, count))
+def corrected(model: Arrays, values: Floats, corrections: Floats) -> Floats:
+    """The drives' positions."""
+    terms, count = model[5], len(model[2])
+    drives = values[-count:].copy()
     for term in range(len(corrections)):
         source = values[source_of(terms, term, count)] - terms[term, CENTRE]
         drives[int(terms[term, DRIVE])] += corrections[term] * source
-    locate(chain, drives, pose, jacobian)
+    return drives
+
+
+@kernel()
+def place(model: Arrays, values: Floats, corrections: Floats, tip: Floats) -> Floats:
+    """Fill `tip` for these values and corrections. Returns the chain's Jacobian."""
+    pose, jacobian = np.empty((4, 4)), np.empty((6, len(model[2])))
+    locate(model[0], corrected(model, values, corrections), pose, jacobian)
     for axis in range(3):
         tip[axis] = pose[axis, 3]
     return jacobian

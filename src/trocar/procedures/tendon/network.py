@@ -12,7 +12,7 @@ _BATCH = 128
 
 
 class Network:
-    """Each layer is a matrix of (inputs + 1) x outputs whose last row is the bias. The last layer is linear."""
+    """Each layer is (inputs + 1) x outputs, with the bias as its last row. The last layer is linear."""
 
     def __init__(self, layers: Sequence[Floats]) -> None:
         self.sizes = np.array([len(layers[0]) - 1, *(layer.shape[1] for layer in layers)])
@@ -62,13 +62,18 @@ class Network:
         rate: float,
         decay: float,
         knee: float,
+        jitter: Floats,
     ) -> None:
         """Make `jacobians @ outputs` match `targets` by AdamW. Errors beyond `knee` count only linearly."""
         inputs, jacobians, targets = (array.astype(np.float32) for array in (inputs, jacobians, targets))
         gradient, momentum, power = np.zeros((3, len(self.weights)), dtype=np.float32)
+        noise = (rng.standard_normal((32 * _BATCH, len(jitter))) * jitter).astype(np.float32)
         layer_gradients = self.split(gradient)
         for step, rows in enumerate(rng.integers(len(inputs), size=(steps, _BATCH)), 1):
-            activations, through = self.activations(inputs[rows]), jacobians[rows]
+            activations, through = (
+                self.activations(inputs[rows] + noise[rng.integers(len(noise) - _BATCH) :][:_BATCH]),
+                jacobians[rows],
+            )
             errors = np.einsum("rij,rj->ri", through, activations[-1]) - targets[rows]
             errors /= np.sqrt(knee**2 + np.einsum("ri,ri->r", errors, errors))[:, None]
             by_sums = self.sensitivities(activations, np.einsum("rij,ri->rj", through, errors))

@@ -59,6 +59,8 @@ class Parameters(Schema):
     """f @ familiarity @ f is about 1 for features f like those of the calibration."""
     sigma_mm: float = Field(gt=0)
     """The held-out error along one axis."""
+    noise_mm: float = Field(gt=0)
+    """The part of it that is new in each row."""
     radius95_mm: float = Field(gt=0)
     size_mm: float = Field(gt=0)
     """How far the tip typically is from the middle of its workspace."""

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trocar.core.arrays import Floats, kernel
-from trocar.core.errors import unknown_name
 from trocar.core.progress import with_progress
-from trocar.procedures.tendon.adaptation import LEARNERS, Adapter, Verdict
+from trocar.procedures.tendon.adaptation import Adapter, Method, Verdict
 from trocar.procedures.tendon.diagnosis import Diagnosis
 from trocar.procedures.tendon.logs import Log
 from trocar.procedures.tendon.model import Model
@@ -15,7 +14,7 @@ from trocar.procedures.tendon.transmission import features_along
 
 _NOVELTY_ROWS = 20
 # The calibrated radius gives way to the adapter's over about this many measurements.
-_HANDOVER = 3.0
+_HANDOVER = 6.0
 _ROWS_AT_ONCE = 20_000
 
 
@@ -29,10 +28,10 @@ class Prediction(NamedTuple):
     diagnosis: Diagnosis | None = None
 
 
-def predict(model: Model, log: Log, adapt: str | None = None) -> Prediction:
+def predict(
+    model: Model, log: Log, adapt: Method | None = None, threshold_mm: float | None = None
+) -> Prediction:
     """`adapt` is `recursive` or `paper`, to learn from earlier rows' tips. Without it no tip is looked at."""
-    if adapt is not None and adapt not in LEARNERS:
-        raise unknown_name("method", adapt, LEARNERS)
     parameters, rows = model.parameters, len(log.motors)
     inside = (log.motors >= [motor.lowest for motor in parameters.motors]) & (
         log.motors <= [motor.highest for motor in parameters.motors]
@@ -54,14 +53,14 @@ def predict(model: Model, log: Log, adapt: str | None = None) -> Prediction:
         tips_mm[usable] = np.vstack([model.tips(part) for part in parts])
         return Prediction(tips_mm, radius95_mm, reasons, verdicts)
 
-    adapter, measured = Adapter(model, adapt), np.ascontiguousarray(log.tips_mm)
+    adapter, measured = Adapter.by_method(model, adapt, threshold_mm), np.ascontiguousarray(log.tips_mm)
     for row, state in with_progress(
         zip(np.flatnonzero(usable), features, strict=True), "Adapting", len(features)
     ):
         calibrated_share = _HANDOVER**2 / (_HANDOVER**2 + adapter.measurements**2)
         tips_mm[row], radius_mm, verdicts[row] = adapter.observe(state, measured[row])
         radius95_mm[row] += (1 - calibrated_share) * (radius_mm - radius95_mm[row])
-    return Prediction(tips_mm, radius95_mm, reasons, verdicts, adapter.diagnosis())
+    return Prediction(tips_mm, radius95_mm, reasons, verdicts, adapter.diagnosis)
 
 
 @kernel()

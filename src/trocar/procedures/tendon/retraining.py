@@ -7,20 +7,22 @@ from collections import deque
 import numpy as np
 
 from trocar.core.arrays import Floats
+from trocar.procedures.tendon.diagnosis import JointChange
 from trocar.procedures.tendon.learner import Step
-from trocar.procedures.tendon.model import Model, place, uncorrected
+from trocar.procedures.tendon.model import Model
 from trocar.procedures.tendon.regression import locate_tips
 
-MEMORY, THRESHOLD_SIGMAS, DAMPING = 10, 1.0, 1e-2
+MEMORY = 10
+_DAMPING = 1.0
 _ITERATIONS = 3
 
 
 class PaperLearner:
     """Levenberg-Marquardt over all of the network's weights. The memory and threshold are our choices."""
 
-    def __init__(self, calibrated: Model) -> None:
+    def __init__(self, calibrated: Model, threshold_mm: float | None = None) -> None:
         self.model = calibrated.copy()
-        self.threshold_mm = THRESHOLD_SIGMAS * calibrated.parameters.sigma_mm
+        self.threshold_mm = threshold_mm or calibrated.parameters.noise_mm
         self.converged = True
         """Whether the last measurement was within the threshold along every axis."""
         self._calibrated = calibrated
@@ -34,10 +36,11 @@ class PaperLearner:
     def expect_change(self) -> None:
         self._memory.clear()
 
+    def explain(self, change: JointChange) -> None:
+        """The paper's network knows no joints."""
+
     def step(self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float) -> Step:
-        calibrated, adapted = found = np.empty((2, 3))
-        for model, tip in zip((self._calibrated, self.model), found, strict=True):
-            place(model.arrays, uncorrected(model.arrays, features), model.corrections, tip)
+        calibrated, adapted = self._calibrated.tip_at(features), self.model.tip_at(features)
         spread_mm = math.sqrt(3) * self._calibrated.parameters.sigma_mm
         learned = (
             math.dist(tip_mm, adapted) < gate * spread_mm and math.dist(tip_mm, calibrated) < max_change_mm
@@ -52,7 +55,7 @@ class PaperLearner:
     def _retrain(self) -> None:
         """Only steps that lower the error over the memory are kept."""
         features, tips = (np.array(part) for part in zip(*self._memory, strict=True))
-        network, damping = self.model.network, DAMPING
+        network, damping = self.model.network, _DAMPING
         for _ in range(_ITERATIONS):
             activations = network.activations(features)
             predicted, jacobians = locate_tips(self.model.chain, self.model.drives(features))

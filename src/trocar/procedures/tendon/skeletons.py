@@ -12,6 +12,7 @@ import numpy as np
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError
 from trocar.core.frames import apply
+from trocar.estimation.poses import nearest_rotation
 from trocar.procedures.tendon.regression import lengths, locate_tips
 from trocar.procedures.tendon.transmission import Transmission
 from trocar.robot.chain import Chain, Description, Drive, Joint, X, Y, Z, frame_along
@@ -57,7 +58,7 @@ def mounted(tool: Chain, transmission: Transmission, positions: Floats, tips: Fl
     size = size_mm(nominal)
     if not 1 / _MOST_SCALE_MISMATCH < size_mm(tips) / max(size, 1e-9) < _MOST_SCALE_MISMATCH and size > 5:
         raise InputError(
-            f"the tip moves about {size_mm(tips):.3g} mm, where {tool.description.name} would move {size:.3g} mm",
+            f"the tip moves about {size_mm(tips):.3g} mm, where the tool's would move {size:.3g} mm",
             "Check the tool, and state the columns' units in their names, as in tip_x_mm or roll_deg",
         )
     builder = _Builder(len(tool))
@@ -155,8 +156,7 @@ def _registration(nominal: Floats, tips: Floats) -> Floats:
     motion, kept = np.eye(4), np.ones(len(tips), dtype=bool)
     for _ in range(3):
         from_middle, to_middle = nominal[kept].mean(axis=0), tips[kept].mean(axis=0)
-        left, _, right = np.linalg.svd((tips[kept] - to_middle).T @ (nominal[kept] - from_middle))
-        motion[:3, :3] = left * [1, 1, np.linalg.det(left @ right)] @ right
+        motion[:3, :3] = nearest_rotation((tips[kept] - to_middle).T @ (nominal[kept] - from_middle))
         motion[:3, 3] = to_middle - motion[:3, :3] @ from_middle
         errors = lengths(apply(motion, nominal) - tips)
         kept = errors <= 3 * np.median(errors)

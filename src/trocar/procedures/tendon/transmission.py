@@ -12,6 +12,7 @@ The features are also the state: the next ones follow from the last ones and the
 """
 
 import math
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Self
 
@@ -47,10 +48,10 @@ class Transmission(Schema):
     centre: list[float]
     span: list[PositiveFloat]
     """x is (position - centre) / span."""
-    knees: list[float] = []
-    widths: list[PositiveFloat] = []
-    lags_s: list[PositiveFloat] = []
-    mixes: list[Mix] = []
+    knees: Sequence[float] = ()
+    widths: Sequence[PositiveFloat] = ()
+    lags_s: Sequence[PositiveFloat] = ()
+    mixes: Sequence[Mix] = ()
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:

@@ -1,0 +1,1 @@
+"""A simulated Micro-IGES-like tool, with its tracker, force sensor and master."""

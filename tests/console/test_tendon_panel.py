@@ -1,0 +1,43 @@
+"""The tendon panel on its phantom."""
+
+import numpy as np
+from playwright.sync_api import expect
+
+from console.bench import Bench, wait_until
+
+
+def test_a_locked_elbow_the_switch_for_adaptation_and_steering_with_the_pointer(console):
+    session = Bench.rehearsing("tendon", poll_s=0.1)
+    page = console(session)
+    status = page.locator(".verdict")
+    expect(status).to_contain_text("HOLDING")
+    expect(page.locator("#cause")).to_have_text("No alarms")
+    page.click("#enable")
+    expect(status).to_contain_text("TRACKING")
+
+    page.get_by_role("button", name="Lock elbow 1").click()
+    wait_until(lambda: "lbow1 does not follow its motor" in status.inner_text())
+    page.get_by_role("switch", name="Adaptation").click()
+    expect(status).to_contain_text("CHANGED")
+    page.get_by_role("button", name="Forget what was learned").click()
+    wait_until(lambda: "OFF PATH" in status.inner_text())
+    page.get_by_role("switch", name="Adaptation").click()
+    wait_until(lambda: session.outcome.readings["diagnosis"] and session.outcome.readings["error_mm"] < 0.3)
+
+    page.get_by_role("switch", name="Teleoperate").click()
+    wait_until(lambda: session.outcome.readings["teleoperating"])
+    pad = page.locator(".pad .canvas")
+    expect(pad).to_have_attribute("data-steerable", "true")
+    start = session.outcome.readings["wanted_mm"]
+    pixels = np.round(-start[:2] * [10, -10])  # Towards the axis, which is in reach from anywhere.
+    box = pad.bounding_box()
+    x, y = box["x"] + box["width"] // 2, box["y"] + box["height"] // 2
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + pixels[0], y + pixels[1], steps=5)
+    page.mouse.up()
+    page.mouse.move(x - 100, y - 100)  # The clutch is released, so this moves nothing.
+    goal = start[:2] + 0.25 * 25.4 / 96 * pixels * [1, -1]
+    wait_until(lambda: np.linalg.norm(session.outcome.readings["wanted_mm"][:2] - goal) < 0.01)
+    wait_until(lambda: np.linalg.norm(session.phantom.truth()["tip_mm"][:2] - goal) < 0.3)
+    assert not session.outcome.readings["clutch"]
