@@ -109,13 +109,18 @@ class Reconstructor:
         """How much was measured in each voxel; zero in a hole."""
         return self._voxels[..., 1]
 
+    def section(self, index: Any) -> NDArray[np.float32]:
+        """A copy of the voxels at an index into z, y and x, with no hole filled."""
+        voxels = self._voxels[index]
+        if self.settings.interpolation == "LINEAR":
+            return np.array(voxels[..., 0])
+        return np.asarray(voxels[..., 0] / np.maximum(voxels[..., 1], 1))
+
     def volume(self, fill: bool = True) -> Volume:
         """The volume so far, in the frames' type. A live preview can skip the slower hole filling."""
         from trocar.procedures.scan.holes import fill_holes
 
-        values, weights = self._voxels[..., 0].copy(), self.weights
-        if self.settings.interpolation != "LINEAR":
-            values /= np.maximum(weights, 1)
+        values, weights = self.section(slice(None)), self.weights
         if fill and self.settings.hole_filling:
             fill_holes(values, weights, self.settings.hole_filling)
         voxels = values if self._dtype.kind == "f" else np.rint(values, out=values)

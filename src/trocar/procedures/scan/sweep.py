@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from trocar.core.arrays import Floats
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import PathLike
 from trocar.core.frames import RAS_TO_LPS
 from trocar.core.progress import with_progress
@@ -75,7 +75,7 @@ def reconstruct(
     if not used.any():
         remedy = "Check that the tools were in view, and that images and poses are on one clock"
         raise InputError(f"no frame has both a valid image and a valid {name}", remedy, file=sweep)
-    try:
+    with blamed_on(config):
         grid = None if settings.fixes_grid else Grid.around(placed[used], video.shape, settings)
         volume = Reconstructor(settings, grid, exact_mean=exact_mean)
         for index, frame in enumerate(with_progress(video.values(), "Reconstructing", len(video))):
@@ -85,9 +85,6 @@ def reconstruct(
             raise InputError(
                 "no pixel lies in the volume", "Check OutputOrigin, OutputExtent and the clipping"
             )
-    except InputError as error:
-        error.file = error.file or config
-        raise
     voxels, index_to_mm = volume.volume()
     if (coordinates or reference_frame.lower()) == "ras":
         index_to_mm = RAS_TO_LPS @ index_to_mm

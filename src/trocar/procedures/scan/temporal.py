@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trocar.core.arrays import Floats
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import PathLike
 from trocar.core.progress import with_progress
 from trocar.core.samples import Kind
@@ -45,11 +45,8 @@ def sync_video(
     first, second = open_source(a), open_source(b)
     first_shows = bool(_videos(first)) and not (_videos(second) and not _poses(second))
     motions = _motion(a, first, name_a, first_shows), _motion(b, second, name_b, not first_shows)
-    try:
+    with blamed_on(f"{a} and {b}"):
         return align(*motions, max_lag_s=max_lag_s)
-    except InputError as error:
-        error.file = f"{a} and {b}"
-        raise
 
 
 def _motion(path: PathLike, source: Source, name: str | None, prefer_video: bool) -> Signal:

@@ -1,0 +1,1 @@
+"""A torque-driven arm that holds an ultrasound probe over soft, breathing tissue."""

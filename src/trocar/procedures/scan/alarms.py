@@ -1,0 +1,71 @@
+"""What a scan tells the operator."""
+
+from trocar.core.alarms import Alarm, Severity
+
+_AGAIN = "Wait for the probe to lift, then enable again"
+
+OFF_PATCH = Alarm(
+    Severity.PAUSE,
+    "off-patch",
+    "The probe is not over the calibrated region, within its leaves and facing it",
+    "Bring it about the hover height over the region, pointing at the tissue, with its array across the heading",
+)
+SINGULAR = Alarm(
+    Severity.PAUSE, "singular", "The arm is near a singular pose", "Move the arm's base or change its posture"
+)
+JOINT_LIMIT = Alarm(
+    Severity.PAUSE, "joint-limit", "A joint is near its limit", "Change the arm's posture or the heading"
+)
+BIASED = Alarm(
+    Severity.PAUSE,
+    "sensor-bias",
+    "The force sensor does not read zero where the probe should be free",
+    "Zero the sensor, check the probe's mass, and see that nothing touches it",
+)
+NEAR_FORCE = Alarm(
+    Severity.WARNING, "near-force", "The force is well above its set value", "Be ready to stop"
+)
+FORCE = Alarm(
+    Severity.FAULT,
+    "force",
+    "The force passed its stop threshold: the probe met bone or an obstacle, or the patient moved",
+    "See what it met and keep out of it, then clear the fault",
+)
+BONE = Alarm(
+    Severity.FAULT,
+    "bone",
+    "The probe is on something as hard as bone",
+    "Add a keep-out around it, then clear the fault",
+)
+LOST_CONTACT = Alarm(Severity.PAUSE, "lost-contact", "The probe lost contact with the tissue", _AGAIN)
+TOO_DEEP = Alarm(
+    Severity.PAUSE,
+    "too-deep",
+    "The probe went as deep as it may without finding its force",
+    "Check the surface and its registration, or lower the force",
+)
+MOTION = Alarm(
+    Severity.PAUSE,
+    "motion",
+    "The tissue moved suddenly",
+    "Wait until the patient is still and the probe has lifted, then enable again",
+)
+TRACKING = Alarm(
+    Severity.FAULT,
+    "tracking",
+    "The arm is not following its commands, so it was told to hold",
+    "Lift the probe by hand, and check for an obstacle, the arm's model and its encoders",
+)
+ENERGY = Alarm(
+    Severity.FAULT,
+    "energy",
+    "The arm took more energy than a scan needs, so it was told to hold",
+    "Lift the probe by hand. If the arm shook, lower bandwidth_rad_s",
+)
+LIFTING = Alarm(Severity.PAUSE, "lifting", "The probe is being lifted off the tissue", _AGAIN)
+POINTS_IGNORED = Alarm(
+    Severity.NOTICE,
+    "points-ignored",
+    "A new view of the surface was not used",
+    "Send it while the probe hovers, in the arm's base frame and in millimetres",
+)

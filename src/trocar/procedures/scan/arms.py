@@ -1,0 +1,91 @@
+"""The two kinds of arm that a scan can drive: one that takes torques, and one that takes only poses."""
+
+import math
+
+import numpy as np
+
+from trocar.core.arrays import Floats
+from trocar.core.ports import Input, Output
+from trocar.core.samples import Kind, Sample
+from trocar.procedures.scan.impedance import Impedance, Motion
+from trocar.procedures.scan.settings import Settings
+from trocar.procedures.scan.site import Site
+from trocar.procedures.scan.task import Task
+from trocar.robot.dynamics import Dynamics
+
+MAX_AGE_S = 0.03
+"""In this time a probe at its fastest goes 1.2 mm."""
+_SPEED_SHARE = 0.7
+
+
+class Follower:
+    """An arm that takes poses of its flange, and minds its own joints. The force loop makes it an admittance."""
+
+    tank_j = dexterity_m = margin_rad = math.inf
+
+    def __init__(self, site: Site) -> None:
+        self.input = Input(name="pose", kind=Kind.POSE, max_age_s=MAX_AGE_S, min_rate_hz=100)
+        self.output = Output(name="target", kind=Kind.POSE)
+        self._probe_to_flange = site.probe.to_flange
+        self._flange_to_probe = np.linalg.inv(self._probe_to_flange)
+        self.probe_to_base, self.tip_mm_s = np.eye(4), np.zeros(3)
+        self.has_moved = False
+        self._last: Sample | None = None
+
+    def read(self, sample: Sample | None) -> None:
+        last, self._last = self._last, sample
+        if sample is not None and sample is not last:
+            value = np.asarray(sample.value)
+            before = value if last is None else np.asarray(last.value)
+            self.has_moved = value.tobytes() != before.tobytes()
+            tip_mm = self.probe_to_base[:3, 3].copy()
+            rate_hz = 0.0 if last is None else 1 / (sample.time_s - last.time_s)
+            self._place(value, (value - before) * rate_hz)
+            self.tip_mm_s = (self.probe_to_base[:3, 3] - tip_mm) * rate_hz
+
+    def _place(self, value: Floats, rate: Floats) -> None:
+        self.probe_to_base = value @ self._probe_to_flange
+
+    def start(self) -> None:
+        """It has nothing to remember."""
+
+    def command(self, task: Task, wanted: Motion, risen_mm: float, press_n: float, hands_on: bool) -> Floats:
+        return task.pose(wanted.position, risen_mm) @ self._flange_to_probe
+
+    def outline_mm(self) -> Floats:
+        return np.array([(self.probe_to_base @ self._flange_to_probe)[:3, 3], self.probe_to_base[:3, 3]])
+
+
+class TorqueArm(Follower):
+    def __init__(self, site: Site, settings: Settings, tick_s: float) -> None:
+        super().__init__(site)
+        self._dynamics = Dynamics(site.loaded_arm())
+        self._impedance = Impedance(self._dynamics, settings, tick_s)
+        count = len(site.arm.hinges)
+        self.input = Input(name="joints", kind=Kind.JOINTS, size=count, max_age_s=MAX_AGE_S, min_rate_hz=300)
+        self.output = Output(name="torques", kind=Kind.SIGNAL, size=count)
+        self._positions, self._speeds = np.zeros(count), np.zeros(count)
+        self._ranges = list(
+            zip(self._dynamics.lower_rad.tolist(), self._dynamics.upper_rad.tolist(), strict=True)
+        )
+        self.probe_to_base = self._dynamics.tip_to_base
+
+    def _place(self, value: Floats, rate: Floats) -> None:
+        self._positions = value
+        self._speeds += _SPEED_SHARE * (rate - self._speeds)
+        self._dynamics.update(value, self._speeds)
+        self.dexterity_m = self._dynamics.dexterity_m()
+        pairs = zip(value.tolist(), self._ranges, strict=True)
+        self.margin_rad = min(min(angle - low, high - angle) for angle, (low, high) in pairs)
+
+    def start(self) -> None:
+        self._impedance.start(self._positions)
+        self.tank_j = self._impedance.tank_j
+
+    def command(self, task: Task, wanted: Motion, risen_mm: float, press_n: float, hands_on: bool) -> Floats:
+        torques = self._impedance.torques(task, self._positions, self._speeds, wanted, press_n, hands_on)
+        self.tank_j = self._impedance.tank_j
+        return torques
+
+    def outline_mm(self) -> Floats:
+        return np.vstack([np.zeros(3), self._dynamics.joints_mm(), super().outline_mm()])

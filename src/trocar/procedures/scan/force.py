@@ -1,0 +1,214 @@
+"""The contact force: measuring it, learning the tissue's stiffness, and the motion that holds it."""
+
+import math
+
+import numpy as np
+
+from trocar.core.arrays import Floats, kernel
+from trocar.core.units import GRAVITY_M_S2
+from trocar.estimation.forecasting import Forecaster
+from trocar.estimation.recursive import learn, relax, spread
+from trocar.procedures.scan.site import Probe
+
+_FILTER_RAD_S = 220.0
+_TARE_MEMORY_S, _UNTARED_N = 0.5, 1.0
+
+_PRIOR_N_MM, _SOFTEST_N_MM = 2.5, 0.05
+"""Too stiff a guess only slows the force loop, where too soft a one would make it ring."""
+_RIPPLE_RAD_S, _RIPPLE_DAMPING = 2 * math.pi * 5, 0.6
+_RIPPLE_N, _RIPPLE_SHARE, _RIPPLE_MM = 0.015, 0.004, (0.015, 0.15)
+_SETTLING_S, _STIFFNESS_MEMORY_S, _NOISE_N = 0.35, 200.0, 0.03
+_RESERVE_N_MM = 0.15
+"""Lowers the gain on the softest tissue, where what is left of the probe's inertia would make it ring."""
+
+_BLOCK_S = 0.04
+_SPEED_RAD_S, _RISE_LEAK_RAD_S = 40.0, 0.2
+
+
+class Gauge:
+    """The force of the tissue on the probe, in the base's frame, from a sensor at the flange."""
+
+    def __init__(self, probe: Probe, tick_s: float) -> None:
+        self._constants = probe.mass_kg, 1 - math.exp(-_FILTER_RAD_S * tick_s), tick_s
+        self._rows = np.zeros((6, 3))
+        self.vector_n, self.tare_n = self._rows[1:3]
+        self.axial_n = self.lateral_n = 0.0
+        self.bound_n = _UNTARED_N
+        """95% of single readings in free air were within this. Filtering leaves room for the tare's drift."""
+        self._tared_s = self._variance = 0.0
+        self._tick_s, self._started = tick_s, False
+
+    def update(self, wrench: Floats, probe_to_base: Floats, tip_velocity_mm_s: Floats) -> None:
+        self.axial_n, self.lateral_n = _contact(
+            wrench, probe_to_base, tip_velocity_mm_s, self._started, self._constants, self._rows
+        )
+        self._started = True
+
+    def interrupt(self) -> None:
+        self._started = False
+
+    def tare(self, most_n: float) -> bool:
+        """Call on each tick on which the probe should be free. False, and no change, if it reads too much."""
+        if math.hypot(*(self.tare_n + self._rows[3]).tolist()) > most_n:
+            return False
+        self._tared_s += self._tick_s
+        share = self._tick_s / min(self._tared_s, _TARE_MEMORY_S)
+        self.tare_n += share * self._rows[3]
+        self._variance += share * (self._rows.item(3, 2) ** 2 - self._variance)
+        self.bound_n = 1.96 * math.sqrt(self._variance)
+        return True
+
+
+@kernel()
+def _contact(
+    wrench: Floats,
+    pose: Floats,
+    velocity: Floats,
+    started: bool,
+    constants: tuple[float, float, float],
+    rows: Floats,
+) -> tuple[float, float]:
+    """The rows: the filter's two stages, the tare, the raw force by the probe's axes, velocity, raw force."""
+    mass_kg, share, tick_s = constants
+    felt = (
+        wrench[0],
+        -wrench[1],
+        -wrench[2],
+    )  # The probe's frame is the flange's, turned half a turn about x.
+    for axis in range(3):
+        force = mass_kg * GRAVITY_M_S2 * (axis == 2)
+        for own in range(3):
+            force += pose[axis, own] * (felt[own] - rows[2, own])
+        if not started:
+            rows[0, axis] = rows[1, axis] = force
+            rows[4, axis] = velocity[axis]
+        # On brain, the probe's own inertia outweighs the tissue well inside the force loop's bandwidth.
+        rows[5, axis] = force + mass_kg * 1e-3 * (velocity[axis] - rows[4, axis]) / tick_s
+        rows[4, axis] = velocity[axis]
+        rows[0, axis] += share * (rows[5, axis] - rows[0, axis])
+        rows[1, axis] += share * (rows[0, axis] - rows[1, axis])
+    for own in range(3):
+        rows[3, own] = pose[0, own] * rows[5, 0] + pose[1, own] * rows[5, 1] + pose[2, own] * rows[5, 2]
+    axial = pose[0, 2] * rows[1, 0] + pose[1, 2] * rows[1, 1] + pose[2, 2] * rows[1, 2]
+    return axial, math.sqrt(max(rows[1, 0] ** 2 + rows[1, 1] ** 2 + rows[1, 2] ** 2 - axial**2, 0.0))
+
+
+class Stiffness:
+    """A steady force says nothing of stiffness, so a faint 5 Hz ripple rides on it, and its echo is regressed."""
+
+    def __init__(self, tick_s: float) -> None:
+        self._tick_s = tick_s
+        self._filters = np.zeros((2, 7))
+        self._weights, self._covariance = np.zeros((1, 1)), np.ones((1, 1))
+        self._constants = np.ones(1), np.full(1, math.exp(-tick_s / _STIFFNESS_MEMORY_S))
+        self.n_mm = _PRIOR_N_MM
+        self._touched_s = 0.0
+
+    def restart(self, force_n: float, depth_mm: float) -> None:
+        self._filters[:] = self._weights[:] = self._touched_s = 0.0
+        self._filters[:, 0] = force_n, depth_mm
+        self._covariance[:], self.n_mm = 1.0, _PRIOR_N_MM
+
+    def update(self, force_n: float, depth_mm: float) -> None:
+        self._touched_s += self._tick_s
+        state = self._filters, self._weights, self._covariance
+        self.n_mm = _regress(
+            force_n, depth_mm, self._touched_s > _SETTLING_S, self._tick_s, *state, *self._constants
+        )
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the estimate's logarithm."""
+        return math.sqrt(self._covariance[0, 0])
+
+    def ripple(self, force_n: float, gain: float) -> tuple[float, float]:
+        """The force that the ripple should add now, and the speed into the tissue that gives it."""
+        size_mm = gain * min(
+            max((_RIPPLE_N + _RIPPLE_SHARE * force_n) / self.n_mm, _RIPPLE_MM[0]), _RIPPLE_MM[1]
+        )
+        phase = _RIPPLE_RAD_S * self._touched_s
+        return self.n_mm * size_mm * math.sin(phase), size_mm * _RIPPLE_RAD_S * math.cos(phase)
+
+
+@kernel()
+def _regress(
+    force_n: float,
+    depth_mm: float,
+    settled: bool,
+    tick_s: float,
+    filters: Floats,
+    weights: Floats,
+    covariance: Floats,
+    prior: Floats,
+    kept: Floats,
+) -> float:
+    """An extended Kalman filter on the logarithm of the stiffness, fed through three band-passes."""
+    turn, passed = _RIPPLE_RAD_S * tick_s, np.empty(2)
+    for row, signal in enumerate((force_n, depth_mm)):
+        signal -= filters[row, 0]
+        for stage in range(1, 7, 2):
+            band = filters[row, stage]
+            band += turn * (_RIPPLE_DAMPING * (signal - band) - filters[row, stage + 1])
+            filters[row, stage] = signal = band
+            filters[row, stage + 1] += turn * band
+        passed[row] = signal
+    if settled:
+        relax(weights, covariance, prior, kept)
+        expected, gain, error = np.empty(1), np.empty(1), np.empty(1)
+        expected[0] = _PRIOR_N_MM * math.exp(weights[0, 0]) * passed[1]
+        error[0] = passed[0] - expected[0]
+        # Large echoes are the tissue's own shape as much as the ripple's, so they earn no more trust.
+        noise = _NOISE_N**2 + 4 * (expected[0] ** 2 + passed[0] ** 2)
+        learn(weights, covariance, gain, error, spread(covariance, expected, gain) + noise)
+        weights[0, 0] = max(weights[0, 0], math.log(_SOFTEST_N_MM / _PRIOR_N_MM))
+    return _PRIOR_N_MM * math.exp(weights[0, 0])
+
+
+class Breath:
+    """Forecasts the tissue's height from the heights at which the force would have been right."""
+
+    def __init__(self, tick_s: float) -> None:
+        self._tick_s = tick_s
+        # A block's mean is half a block old and is used for a block, so the slope wanted spans two blocks.
+        self._forecaster = Forecaster(1, 2 * _BLOCK_S)
+        self._sum_mm, self._count, self._forecast_mm_s = 0.0, 0, 0.0
+        self.speed_mm_s = 0.0
+        """Along the normal under the probe."""
+        self.risen_mm = 0.0
+        """Along the centre's normal, from the mean."""
+
+    def update(self, now: float, height_mm: float) -> None:
+        self._sum_mm, self._count = self._sum_mm + height_mm, self._count + 1
+        if self._count * self._tick_s > _BLOCK_S - self._tick_s / 2:
+            mean_mm = self._sum_mm / self._count
+            forecast_mm = self._forecaster.run(np.array([now]), np.array([[mean_mm]]))[0].item()
+            self._forecast_mm_s = 0.0 if math.isnan(forecast_mm) else (forecast_mm - mean_mm) / (2 * _BLOCK_S)
+            self._sum_mm, self._count = 0.0, 0
+        self.speed_mm_s += _SPEED_RAD_S * self._tick_s * (self._forecast_mm_s - self.speed_mm_s)
+
+    def interrupt(self) -> None:
+        self._sum_mm, self._count, self._forecast_mm_s, self.speed_mm_s = 0.0, 0, 0.0, 0.0
+
+    def rise(self, cosine: float) -> float:
+        """Advance by a tick, and give the speed. `cosine` is between the two normals."""
+        speed_mm_s = (
+            self.speed_mm_s * min(1 / max(cosine, 0.5), 4 * cosine) - _RISE_LEAK_RAD_S * self.risen_mm
+        )
+        self.risen_mm += speed_mm_s * self._tick_s
+        return speed_mm_s
+
+
+class Regulator:
+    """Proportional and integral control of the force, through the probe's speed along the normal."""
+
+    def __init__(self, bandwidth_rad_s: float, tick_s: float) -> None:
+        self._bandwidth_rad_s, self._tick_s = bandwidth_rad_s, tick_s
+        self.drift_mm_s = 0.0
+        """How fast the tissue seems to rise, beyond the forecast."""
+
+    def speed(self, excess_n: float, stiffness_n_mm: float, trusted_n: float) -> float:
+        """Away from the tissue. An error counts towards the drift only up to `trusted_n`."""
+        gain = self._bandwidth_rad_s / (stiffness_n_mm + _RESERVE_N_MM)
+        counted_n = min(max(excess_n, -trusted_n), trusted_n)
+        self.drift_mm_s += gain**2 * stiffness_n_mm / 3 * counted_n * self._tick_s
+        return self.drift_mm_s + gain * excess_n

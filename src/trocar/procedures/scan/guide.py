@@ -1,0 +1,206 @@
+"""The live scan: it measures, checks, steers the set-point, and commands the arm."""
+
+import math
+from typing import Any, get_args
+
+import numpy as np
+
+from trocar.core.alarms import Alarm
+from trocar.core.arrays import Floats
+from trocar.core.calibration import Calibration
+from trocar.core.errors import InputError
+from trocar.core.estimate import Estimate
+from trocar.core.guide import Action, Decision, Inputs, Reading
+from trocar.core.ports import Input
+from trocar.core.samples import Kind, Sample
+from trocar.core.states import State
+from trocar.procedures.scan import alarms
+from trocar.procedures.scan.arms import MAX_AGE_S, Follower, TorqueArm
+from trocar.procedures.scan.display import Display
+from trocar.procedures.scan.force import Gauge
+from trocar.procedures.scan.guards import MOST_BIAS_N, Guards, posture_trouble
+from trocar.procedures.scan.impedance import RESERVE_J
+from trocar.procedures.scan.pilot import Phase, Pilot
+from trocar.procedures.scan.planning import plan_sweep
+from trocar.procedures.scan.settings import Mode, Settings
+from trocar.procedures.scan.site import Site
+from trocar.procedures.scan.task import D, Task
+
+__all__ = ["ScanGuide", "Settings", "build"]
+
+TICK_S = 0.002
+MOST_POINTS = 300
+_WORST_START_RAD = math.radians(60)
+_NOTICE_S = 3.0
+
+
+class ScanGuide:
+    tick_s = TICK_S
+
+    def __init__(self, site: Site, settings: Settings) -> None:
+        self._settings = settings
+        surface = site.surface()
+        surface.require_leaf(settings.hover_mm, "hover_mm")
+        surface.require_leaf(settings.leaf_mm or 0.0, "leaf_mm")
+        self.plan = plan_sweep(site, surface, settings)
+        self._arm = TorqueArm(site, settings, TICK_S) if settings.output == "torque" else Follower(site)
+        self._task, self._gauge = Task(surface, self.plan.heading_rad), Gauge(site.probe, TICK_S)
+        self._pilot = Pilot(settings, self.plan, self._task, self._gauge, TICK_S)
+        self._guards = Guards(settings, TICK_S)
+        self._display = Display(site, surface, self.plan, settings, TICK_S)
+        self._ignored_s = -math.inf
+        self.inputs = [
+            self._arm.input,
+            Input(name="wrench", kind=Kind.WRENCH, max_age_s=MAX_AGE_S, min_rate_hz=100, frozen_after_s=0.05),
+            Input(name="image", kind=Kind.IMAGE, max_age_s=1.0, required=False),
+            Input(name="points", kind=Kind.SIGNAL, required=False),
+        ]
+        self.outputs = [self._arm.output]
+
+    def step(self, now: float, inputs: Inputs) -> Decision:
+        pilot, arm, enabled = self._pilot, self._arm, inputs.state is State.ENABLED
+        for action in inputs.actions:
+            self._obey(action)
+        state, wrench = inputs.latest.get(arm.input.name), inputs.latest.get("wrench")
+        arm.read(state)
+        placed = state is not None and self._task.measure(arm.probe_to_base, pilot.breath.risen_mm)
+        if felt := state is not None and wrench is not None:
+            self._gauge.update(np.asarray(wrench.value), arm.probe_to_base, arm.tip_mm_s)
+        else:
+            self._gauge.interrupt()
+        if "points" in inputs.new and not (placed and self._rescan(inputs.new["points"][-1])):
+            self._ignored_s = now
+
+        found = self._check(placed, felt) if state is not None else []
+        if not placed:
+            pilot.let_go()  # Without a trusted pose, lifting would be a guess.
+        elif found or not (enabled and felt):
+            pilot.lift()
+        elif pilot.phase is Phase.IDLE:
+            arm.start()
+            pilot.start()
+        command = None if pilot.phase is Phase.IDLE else self._drive(now)
+        if pilot.phase is Phase.LIFT:
+            found.append(alarms.LIFTING)
+        if felt and self._gauge.axial_n > self._settings.warning_n:
+            found.append(alarms.NEAR_FORCE)
+        if now - self._ignored_s < _NOTICE_S:
+            found.append(alarms.POINTS_IGNORED)
+        commands = {arm.output.name: command}
+        readings = self._readings(inputs, state, placed, felt)
+        return Decision(readings, commands, found, commands if pilot.phase is Phase.LIFT else {})
+
+    def _obey(self, action: Action) -> None:
+        if action.name == "mode" and action.value in get_args(Mode):
+            self._pilot.choose(action.value)
+        elif action.name == "section" and isinstance(action.value, int | float):
+            self._display.show_depth(action.value)
+
+    def _check(self, placed: bool, felt: bool) -> list[Alarm]:
+        """Why the probe must lift, or may not start. Where the arm cannot be trusted to lift it, it is let go."""
+        pilot, arm, gauge, guards = self._pilot, self._arm, self._gauge, self._guards
+        found = [posture_trouble(arm.dexterity_m, arm.margin_rad)]
+        if not placed or (pilot.phase is Phase.IDLE and not self._may_start()):
+            found.append(alarms.OFF_PATCH)
+        elif pilot.phase is not Phase.IDLE:
+            errors, hands_on = pilot.set_point - self._task.coordinates, pilot.phase is Phase.HANDS_ON
+            strays = guards.strays(errors, pilot.speed_mm_s, arm.has_moved, hands_on)
+            untrusted = [
+                alarms.TRACKING if strays else None,
+                alarms.ENERGY if arm.tank_j < RESERVE_J / 2 else None,
+                posture_trouble(arm.dexterity_m, arm.margin_rad, 0.5),
+            ]
+            if any(untrusted):
+                found += untrusted
+                pilot.let_go()
+        if felt and placed and pilot.phase not in (Phase.IDLE, Phase.LIFT):
+            height_mm = pilot.height_mm()
+            found.append(guards.limits(gauge.axial_n, gauge.lateral_n, -height_mm))
+            if pilot.regulating:
+                found.append(guards.contact(gauge.axial_n, pilot.stiffness.n_mm, height_mm))
+            else:
+                guards.lifted()
+            if pilot.is_free and not gauge.tare(MOST_BIAS_N):
+                found.append(alarms.BIASED)
+        return [alarm for alarm in found if alarm]
+
+    def _may_start(self) -> bool:
+        u, v, d, *turn = self._task.coordinates.tolist()
+        surface = self._task.surface
+        over = surface.surroundings[surface.cell_of((u, v))] and d <= surface.leaves_mm[1]
+        return bool(over) and math.hypot(*turn) < _WORST_START_RAD
+
+    def _drive(self, now: float) -> Floats:
+        pilot = self._pilot
+        wanted, hands_on = pilot.advance(now), pilot.phase is Phase.HANDS_ON
+        return self._arm.command(self._task, wanted, pilot.breath.risen_mm, pilot.press_n, hands_on)
+
+    def _rescan(self, sample: Sample) -> bool:
+        """Move the surface onto new points of the tissue, if the probe is clear of it and they make sense."""
+        numbers, pilot, task = np.asarray(sample.value), self._pilot, self._task
+        if not (pilot.is_free or pilot.phase is Phase.IDLE) or numbers.size % 3:
+            return False
+        points_mm = numbers.reshape(-1, 3)
+        try:
+            surface = task.surface.refitted(points_mm[:: max(1, math.ceil(len(points_mm) / MOST_POINTS))])
+            surface.require_leaf(max(self._settings.hover_mm, self._settings.leaf_mm or 0.0))
+        except InputError:
+            return False
+        trial = Task(surface, self.plan.heading_rad)
+        if not trial.measure(self._arm.probe_to_base, pilot.breath.risen_mm):
+            return False
+        task.surface, task.coordinates = surface, trial.coordinates
+        self._display.show_surface(surface)
+        if pilot.is_free:
+            pilot.start()
+        return True
+
+    def _readings(self, inputs: Inputs, state: Sample | None, placed: bool, felt: bool) -> dict[str, Reading]:
+        pilot, gauge, settings = self._pilot, self._gauge, self._settings
+        readings: dict[str, Any] = {
+            "phase": pilot.phase.value,
+            "mode": pilot.mode,
+            "progress": min(pilot.progress_s / self.plan.duration_s, 1.0),
+            "force_n": Estimate.withheld("the force sensor or the arm is not heard"),
+            "stiffness_n_mm": Estimate.withheld("it is learned while the probe presses"),
+        }
+        if felt:
+            force_n, bound_n = gauge.axial_n, gauge.bound_n
+            readings["force_n"] = Estimate.between(force_n, force_n - bound_n, force_n + bound_n)
+        if pilot.regulating and pilot.phase is not Phase.LOAD:
+            value, factor = pilot.stiffness.n_mm, math.exp(2 * pilot.stiffness.spread)
+            readings["stiffness_n_mm"] = Estimate.between(value, value / factor, value * factor)
+        if placed and state is not None:
+            readings["uvd_mm"] = self._task.coordinates[:3].copy()
+            readings["risen_mm"] = pilot.breath.risen_mm
+            if pilot.phase is not Phase.IDLE:
+                readings["set_uvd_mm"] = pilot.set_point[:3].copy()
+            if felt and pilot.at_work and gauge.axial_n > settings.force_n / 2:
+                shift_mm = pilot.breath.risen_mm * self._task.up
+                self._display.touch(
+                    state.time_s, self._task.coordinates[:D], self._arm.probe_to_base, shift_mm
+                )
+        frames = inputs.new.get("image")
+        return readings | self._display.readings(self._arm if state else None, frames[-1] if frames else None)
+
+
+def build(calibration: Calibration, settings: Settings) -> ScanGuide:
+    site = calibration.parameters_as(Site)
+    _warm_up(ScanGuide(site, settings))
+    return ScanGuide(site, settings)
+
+
+def _warm_up(guide: ScanGuide) -> None:
+    """Run every kernel once, on a guide that is then thrown away."""
+    arm, pilot, task = guide._arm, guide._pilot, guide._task
+    arm.read(Sample("", 0.0, np.eye(4) if arm.input.kind is Kind.POSE else np.ones(arm.input.size or 0)))
+    pose = task.surface.pose(*task.surface.cells_uv[guide.plan.allowed][0], 0.0, guide.plan.heading_rad)
+    task.measure(pose, 0.0)
+    guide._gauge.update(np.zeros(6), pose, arm.tip_mm_s)
+    pilot.start()
+    guide._drive(0.0)
+    pilot.stiffness.update(0.0, 0.0)
+    for tick in range(40):
+        pilot.breath.update(tick * TICK_S, 0.0)
+    guide._display.touch(0.0, np.zeros(2), pose, np.zeros(3))
+    guide._display.readings(arm, Sample("image", guide._settings.image_lag_s, np.zeros((8, 8), np.uint8)))

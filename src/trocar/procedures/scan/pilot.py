@@ -1,0 +1,224 @@
+"""The set-point's course: hover, approach, load, then sweep, press or hands-on, and lift again."""
+
+import math
+from enum import StrEnum
+
+import numpy as np
+
+from trocar.core.arrays import Floats
+from trocar.procedures.scan.force import Breath, Gauge, Regulator, Stiffness
+from trocar.procedures.scan.impedance import Motion
+from trocar.procedures.scan.planning import Plan
+from trocar.procedures.scan.settings import Mode, Settings
+from trocar.procedures.scan.task import D, Task, U, V
+from trocar.robot.gate import LimitGate
+
+APPROACH_MM_S, LIFT_MM_S, TRAVEL_MM_S, ALIGN_RAD_S = 8.0, 12.0, 20.0, 0.4
+_SETTLE_RAD_S, _FOLLOW_RAD_S = 10.0, 20.0
+_TARE_S, _LOAD_S, _FIRST_LOAD = 0.3, 1.6, 0.6
+_PACE_S = 0.25
+_HAND_MM_S_N, _HAND_DEAD_SHARE = 15.0, 0.3
+_SPEEDS = (60.0, 60.0, 40.0, 1.0, 1.0, 1.0)
+_ACCELERATIONS = (400.0, 400.0, 1500.0, 4.0, 4.0, 4.0)
+
+
+class Phase(StrEnum):
+    IDLE = "idle"
+    HOVER = "hover"
+    APPROACH = "approach"
+    LOAD = "load"
+    SWEEP = "sweep"
+    TOUCH = "touch"
+    PRESS = "press"
+    HANDS_ON = "hands-on"
+    LIFT = "lift"
+
+
+_AT_WORK = (Phase.SWEEP, Phase.TOUCH, Phase.PRESS, Phase.HANDS_ON)
+
+
+class Pilot:
+    def __init__(self, settings: Settings, plan: Plan, task: Task, gauge: Gauge, tick_s: float) -> None:
+        self._settings, self._plan, self._task, self._gauge, self._tick_s = (
+            settings,
+            plan,
+            task,
+            gauge,
+            tick_s,
+        )
+        self.mode: Mode = settings.mode
+        self.phase = Phase.IDLE
+        self.progress_s = 0.0
+        self.press_n = 0.0
+        """The force that is being asked for."""
+        self.stiffness, self.breath = Stiffness(tick_s), Breath(tick_s)
+        # An arm that takes poses adds its own servo's lag to the force loop.
+        self._force_rad_s = settings.bandwidth_rad_s * (0.6 if settings.output == "torque" else 0.4)
+        self._regulator = Regulator(self._force_rad_s, tick_s)
+        half_mm, (_, high_mm) = task.surface.half_mm, task.surface.leaves_mm
+        # The floor is just past the guard's, so that reaching it is reported.
+        lower = (-half_mm, -half_mm, -settings.max_depth_mm - 1, *[-math.pi] * 3)
+        upper = (half_mm, half_mm, high_mm, *[math.pi] * 3)
+        self._gate = LimitGate(lower, upper, _SPEEDS, _ACCELERATIONS, tick_s)
+        self._phase_s = self._pace = 0.0
+        self._spot = 0j
+        self._velocity = np.zeros(6)
+
+    @property
+    def regulating(self) -> bool:
+        return self.press_n > 0
+
+    @property
+    def at_work(self) -> bool:
+        return self.phase in _AT_WORK
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the probe rests at its hover height."""
+        return self.phase is Phase.HOVER and self._phase_s > 0.05
+
+    @property
+    def speed_mm_s(self) -> float:
+        return math.hypot(*self._velocity[:3].tolist())
+
+    @property
+    def set_point(self) -> Floats:
+        return self._gate.positions
+
+    def start(self) -> None:
+        """From rest, where the probe is."""
+        self._gate.start(self._task.coordinates)
+        self._velocity = np.zeros(6)
+        self._enter(Phase.HOVER)
+
+    def choose(self, mode: Mode) -> None:
+        if mode == "sweep" and self.progress_s >= self._plan.duration_s:
+            self.progress_s = 0.0
+        stays_down = self.regulating and mode in ("press", "hands-on")
+        if mode != self.mode and self.phase in _AT_WORK and stays_down:
+            self._enter(Phase(mode))
+        elif mode != self.mode and self.phase not in (Phase.IDLE, Phase.LIFT):
+            self._enter(Phase.HOVER)
+        self.mode = mode
+
+    def lift(self) -> None:
+        if self.phase not in (Phase.IDLE, Phase.LIFT):
+            self._enter(Phase.LIFT)
+
+    def let_go(self) -> None:
+        self._enter(Phase.IDLE)
+
+    def advance(self, now: float) -> Motion:
+        """One tick on, however late the tick is."""
+        self._phase_s += self._tick_s
+        u, v, d, *turn = self._gate.positions.tolist()
+        cosine = float(self._task.gradient[D, :3] @ self._task.up)
+        rise_mm_s = self.breath.rise(cosine) if self._settings.breathing else 0.0
+        across = self._across(complex(u, v), d)
+        if self.regulating:
+            down = self._regulate(now) - rise_mm_s * cosine
+        else:
+            down = self._travel(complex(u, v), d, math.hypot(*turn))
+        aligning = (
+            0.0 if self.phase is Phase.LIFT else min(_SETTLE_RAD_S, ALIGN_RAD_S / (math.hypot(*turn) or 1))
+        )
+        wanted = np.array([across.real, across.imag, down, *(-aligning * angle for angle in turn)])
+        self._gate.command(self._gate.positions + wanted * self._tick_s)
+        velocity = self._gate.step / self._tick_s
+        if rise_mm_s:  # The coordinates ride on the tissue, so standing still in them is moving.
+            velocity += rise_mm_s * (self._task.gradient[:, :3] @ self._task.up) * (1, 1, 1, 1e-3, 1e-3, 1e-3)
+        acceleration, self._velocity = (velocity - self._velocity) / self._tick_s, velocity
+        return Motion(self._gate.positions, velocity, acceleration)
+
+    def _enter(self, phase: Phase) -> None:
+        self.phase, self._phase_s, self._pace = phase, 0.0, 0.0
+        self._spot = complex(*self._gate.positions[:2].tolist())
+        if phase in (Phase.IDLE, Phase.HOVER, Phase.LIFT):
+            self.press_n = 0.0
+            self.breath.interrupt()
+
+    def _leaf_mm(self) -> float | None:
+        return 0.0 if self.mode == "touch" else self._settings.leaf_mm
+
+    def _across(self, place: complex, d: float) -> complex:
+        """The velocity in (u, v)."""
+        if self.phase is Phase.SWEEP:
+            self._pace = min(1.0, self._pace + self._tick_s / _PACE_S)
+            before = self._plan.at(self.progress_s)
+            self.progress_s += self._pace * self._tick_s
+            if self.progress_s >= self._plan.duration_s:
+                self.choose("hover")
+            return (self._plan.at(self.progress_s) - before) / self._tick_s + _FOLLOW_RAD_S * (before - place)
+        if self.phase is Phase.HANDS_ON:
+            return self._led(place)
+        if self.phase is Phase.HOVER and self.mode == "sweep" and d > self._settings.hover_mm - 1:
+            self._spot = self._plan.at(self.progress_s)
+        gap = self._spot - place
+        return gap * min(_SETTLE_RAD_S, TRAVEL_MM_S / (abs(gap) or 1))
+
+    def _led(self, place: complex) -> complex:
+        """The set-point goes along with the hand, but not out of the allowed cells: there the hand feels a wall."""
+        if self._settings.output == "torque":
+            led = complex(*self._task.coordinates[:2].tolist())
+        else:
+            push = complex(*(self._task.gradient[:2, :3] @ self._gauge.vector_n).tolist())
+            beyond_friction_n = max(abs(push) - _HAND_DEAD_SHARE * self.press_n, 0.0)
+            led = place + push / (abs(push) or 1) * beyond_friction_n * _HAND_MM_S_N / _FOLLOW_RAD_S
+        inside = self._plan.allowed[self._task.surface.cell_of((led.real, led.imag))]
+        if inside and abs(led - self._spot) < 2 * self._task.surface.cell_mm + 3:
+            self._spot = led
+        if self._settings.output == "pose":
+            return _FOLLOW_RAD_S * (self._spot - place)
+        self._gate.positions[U], self._gate.positions[V] = self._spot.real, self._spot.imag
+        return 0j
+
+    def _travel(self, place: complex, d: float, turn_rad: float) -> float:
+        """The speed in d while no force is regulated."""
+        leaf_mm, goal_mm, speed_mm_s = self._leaf_mm(), self._settings.hover_mm, LIFT_MM_S
+        if self.phase is Phase.LIFT:
+            goal_mm = max(goal_mm, d)
+            if d > goal_mm - 0.1 and not np.abs(self._gate.step).max() > 1e-3:
+                self.let_go()
+        elif self.phase is Phase.HOVER:
+            if abs(d - goal_mm) > 0.5 or abs(place - self._spot) > 0.2 or turn_rad > 0.01:
+                self._phase_s = 0.0
+            elif self._phase_s > _TARE_S and self.mode != "hover":
+                self._enter(Phase.APPROACH)
+        elif leaf_mm is not None:
+            goal_mm, speed_mm_s = leaf_mm, APPROACH_MM_S
+            if self.phase is Phase.APPROACH and abs(d - leaf_mm) < 0.02:
+                self._enter(Phase(self.mode))
+        elif self._gauge.axial_n > self._settings.contact_n:
+            self._enter(Phase.LOAD)
+            self.press_n = self._gauge.axial_n
+            self._regulator.drift_mm_s = 0.0
+            self.stiffness.restart(self._gauge.axial_n, -self._task.coordinates[D])
+        else:
+            return -min(APPROACH_MM_S, 3 + 10 * self._settings.force_n)
+        return min(max(_SETTLE_RAD_S * (goal_mm - d), -speed_mm_s), speed_mm_s)
+
+    def height_mm(self) -> float:
+        """Of the tip along the normal, breathing included."""
+        cosine = float(self._task.gradient[D, :3] @ self._task.up)
+        return float(self._task.coordinates[D]) + self.breath.risen_mm * cosine
+
+    def _regulate(self, now: float) -> float:
+        """The speed along the normal that holds the force."""
+        force_n, set_n, height_mm = self._gauge.axial_n, self._settings.force_n, self.height_mm()
+        self.stiffness.update(force_n, -height_mm)
+        stiffness_n_mm, loading = self.stiffness.n_mm, self.phase is Phase.LOAD
+        # The last part of the force waits until the stiffness is known.
+        rest = min(max(self._phase_s / _LOAD_S * 2 - 0.8, 0.0), 1.0) if loading else 1.0
+        share = _FIRST_LOAD + (1 - _FIRST_LOAD) * rest * rest * (3 - 2 * rest)
+        self.press_n += 20 * self._tick_s * (share * set_n - self.press_n)
+        ripple_n, ripple_mm_s = self.stiffness.ripple(set_n, 2.5 - 1.5 * rest)
+        excess_n = force_n - self.press_n - ripple_n
+        if loading and self._phase_s > _LOAD_S and abs(excess_n) < 0.05 * set_n:
+            self._enter(Phase(self.mode))
+        if self._settings.breathing and rest == 1:
+            self.breath.update(now, height_mm + (force_n - self.press_n) / stiffness_n_mm)
+        trusted_n = 0.1 * set_n * (force_n > 0.7 * self.press_n or not loading)
+        speed_mm_s = self._regulator.speed(excess_n, stiffness_n_mm, trusted_n)
+        if loading:
+            speed_mm_s = max(speed_mm_s, -2 * APPROACH_MM_S)
+        return speed_mm_s + self.breath.speed_mm_s - ripple_mm_s

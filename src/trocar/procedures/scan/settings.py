@@ -1,0 +1,75 @@
+"""What a rig file may set for a scan. Every default is ours."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from trocar.core.validation import Schema
+
+Row = tuple[float, float, float, float]
+Matrix = tuple[Row, Row, Row, Row]
+Place = tuple[float, float]
+Mode = Literal["sweep", "hover", "touch", "press", "hands-on"]
+Pattern = Literal["raster", "spiral", "drawn"]
+MOST_PLACES = 2000
+
+
+class Settings(Schema):
+    force_n: Annotated[float, Field(ge=0.2, le=30)] = 1.0
+    speed_mm_s: Annotated[float, Field(ge=0.5, le=30)] = 8.0
+    mode: Mode = "sweep"
+    """What to do once enabled."""
+    hover_mm: Annotated[float, Field(ge=2, le=100)] = 10.0
+    breathing: bool = False
+    """Whether the tissue rises and falls, so that its motion is forecast and taken out of the volume."""
+
+    pattern: Pattern = "raster"
+    overlap: Annotated[float, Field(ge=0, le=0.9)] = 0.4
+    heading_deg: float = 0.0
+    """From u towards v: the way that the image plane faces, and that a raster's lines run."""
+    path_uv_mm: Annotated[list[Place], Field(max_length=MOST_PLACES)] = []
+    keep_out_uv_mm: list[Annotated[list[Place], Field(min_length=3, max_length=MOST_PLACES)]] = []
+    keep_out_balls_mm: Annotated[list[tuple[float, float, float, PositiveFloat]], Field(max_length=200)] = []
+    """x, y, z in the mesh's frame, and a radius."""
+
+    output: Literal["torque", "pose"] = "torque"
+    bandwidth_rad_s: Annotated[float, Field(ge=10, le=80)] = 50.0
+    """Of the impedance. The force loop's follows from it."""
+    power_w: Annotated[float, Field(ge=0, le=5)] = 1.0
+    """What flows into the energy tank. At zero the controller is passive."""
+    leaf_mm: float | None = None
+    """A fixed d in place of force regulation, as in the paper."""
+    feedforward: bool = True
+
+    stop_force_n: Annotated[float, Field(gt=0, le=60)] | None = None
+    max_depth_mm: Annotated[float, Field(ge=1, le=60)] = 12.0
+    """How far below the recovered surface the probe may ever go."""
+    max_stiffness_n_mm: PositiveFloat = 8.0
+    """Anything stiffer is taken for bone."""
+    max_tissue_speed_mm_s: PositiveFloat = 25.0
+
+    image_to_probe: Matrix | None = None
+    """From (column, row, 0, 1) to the probe's frame. Without it there is no volume."""
+    image_lag_s: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+
+    @property
+    def contact_n(self) -> float:
+        return max(0.07, 0.05 * self.force_n)
+
+    @property
+    def stop_n(self) -> float:
+        return self.stop_force_n or self.force_n + max(1.0, 0.6 * self.force_n)
+
+    @property
+    def warning_n(self) -> float:
+        return (self.force_n + self.stop_n) / 2
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.stop_n <= self.force_n:
+            raise ValueError("stop_force_n must be above force_n")
+        if (self.pattern == "drawn") != (len(self.path_uv_mm) > 1):
+            raise ValueError("the pattern 'drawn' goes with a path_uv_mm of two or more places")
+        if self.leaf_mm is not None and self.leaf_mm <= -self.max_depth_mm:
+            raise ValueError("leaf_mm lies beyond max_depth_mm")
+        return self

@@ -1,0 +1,102 @@
+"""A scan's calibration: the patch of tissue, where it lies, and the arm and probe that are to sweep it."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, PositiveFloat, field_validator, model_validator
+
+from trocar.core.arrays import Floats
+from trocar.core.calibration import Calibration, Source
+from trocar.core.frames import is_rigid
+from trocar.core.validation import Schema, validated
+from trocar.procedures.scan.patch import Patch
+from trocar.procedures.scan.settings import Matrix
+from trocar.procedures.scan.surface import Surface
+from trocar.robot.arm import Arm
+from trocar.robot.chain import Vector
+
+
+class Probe(Schema):
+    """Its frame sits at the middle of its face: x along the array, and z back towards the handle."""
+
+    width_mm: Annotated[float, Field(ge=4, le=80)] = 15.0
+    thickness_mm: Annotated[float, Field(ge=2, le=40)] = 12.0
+    mass_kg: Annotated[float, Field(ge=0.01, le=5)] = 0.15
+    """Of all that hangs on the force sensor."""
+    tip_mm: Vector = (0.0, 0.0, 150.0)
+    """In the flange's frame. The probe points along the flange's z, with its array along the flange's x."""
+
+    @property
+    def footprint_mm(self) -> float:
+        """The side of a square with the face's area."""
+        return math.sqrt(self.width_mm * self.thickness_mm)
+
+    @property
+    def to_flange(self) -> Floats:
+        pose = np.diag([1.0, -1.0, -1.0, 1.0])
+        pose[:3, 3] = self.tip_mm
+        return pose
+
+
+class Site(Schema):
+    controls_mm: list[list[Vector]]
+    """Of the spline, by u then v, in the mesh's frame."""
+    knot_mm: PositiveFloat
+    region: list[Annotated[str, Field(pattern="^[01]+$")]]
+    """A row of cells for each u."""
+    mesh_to_base: Matrix
+    arm: Arm
+    probe: Probe
+
+    @field_validator("mesh_to_base")
+    @classmethod
+    def _rigid(cls, matrix: Matrix) -> Matrix:
+        if not is_rigid(np.array(matrix)):
+            raise ValueError("it is scaled, sheared or mirrored")
+        return matrix
+
+    @model_validator(mode="after")
+    def _square(self) -> Self:
+        if any(
+            len(grid) < 4 or set(map(len, grid)) != {len(grid)} for grid in (self.controls_mm, self.region)
+        ):
+            raise ValueError("controls_mm and region must be square, and at least 4 by 4")
+        if not any("1" in row for row in self.region):
+            raise ValueError("the region is empty")
+        return self
+
+    def surface(self) -> Surface:
+        """In the arm's base frame."""
+        region = np.array([list(row) for row in self.region]) == "1"
+        return Surface(np.array(self.controls_mm), self.knot_mm, region).moved(np.array(self.mesh_to_base))
+
+    def loaded_arm(self) -> Arm:
+        return self.arm.holding(self.probe.to_flange, self.probe.mass_kg)
+
+
+def calibrate(
+    patch: Patch, mesh_to_base: Floats, arm: Arm, probe: Probe, sources: Sequence[Source] = ()
+) -> Calibration:
+    surface = patch.surface
+    site = {
+        "controls_mm": surface.controls_mm.round(6).tolist(),
+        "knot_mm": surface.knot_mm,
+        "region": ["".join(row) for row in np.where(surface.region, "1", "0")],
+        "mesh_to_base": mesh_to_base.tolist(),
+        "arm": arm,
+        "probe": probe,
+    }
+    return Calibration(
+        procedure="scan",
+        model="bicubic-spline",
+        valid_range={"leaves_mm": list(surface.leaves_mm)},
+        held_out={
+            "method": "distance to the surface of every seventh sample of the mesh, left out of the fit",
+            "rms_mm": patch.held_out_mm,
+            "p95_mm": patch.held_out_95_mm,
+        },
+        fitted_from=list(sources),
+        parameters=validated(Site, site).model_dump(mode="json"),
+    )

@@ -1,0 +1,84 @@
+"""The task coordinates of the probe: u, v and d in millimetres, then its turn from the surface's frame."""
+
+import math
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from trocar.core.arrays import Floats, kernel
+from trocar.procedures.scan.coordinates import leaf_frame, locate
+from trocar.procedures.scan.surface import Surface
+from trocar.robot.dynamics import turn_between
+
+U, V, D = range(3)
+
+
+class Task:
+    """Soft tissue may give way by more than its leaves allow. Below half of that, a point further up the probe's
+    axis stands in for the tip, which has the same coordinates whenever the axis is on the normal.
+    """
+
+    def __init__(self, surface: Surface, heading_rad: float) -> None:
+        self.surface, self._heading_rad = surface, heading_rad
+        self.coordinates = np.full(6, np.nan)
+        """NaN while the probe is off the patch."""
+        self.gradient = np.zeros((6, 6))
+        """From the tip's velocity and turn rate to the coordinates' rates, with lengths in metres in both."""
+        self.up = surface.survey([0.0, 0.0]).normals
+        """The way that breathing moves the tissue."""
+        self._frame, self._rates = np.eye(4), np.zeros((5, 3))
+
+    def measure(self, probe_to_base: Floats, risen_mm: float) -> bool:
+        """Find the coordinates, on tissue that has risen by so much. False if there are none."""
+        surface, found = self.surface, self.coordinates
+        if math.isnan(found[D]):
+            found[:3] = surface.locate(probe_to_base[:3, 3] - risen_mm * self.up)
+        lift_mm = max(surface.leaves_mm[0] / 2 - found.item(D), 0.0)
+        shape = surface.controls_mm, surface.knot_mm, self._heading_rad
+        _measure(
+            *shape, probe_to_base, self.up, risen_mm, lift_mm, self._frame, self._rates, found, self.gradient
+        )
+        return not math.isnan(found[D])
+
+    def pose(self, coordinates: Floats, risen_mm: float) -> Floats:
+        pose = self.surface.pose(coordinates[U], coordinates[V], 0.0, self._heading_rad)
+        pose[:3, 3] += coordinates[D] * pose[:3, 2] + risen_mm * self.up
+        if coordinates[3:].any():
+            pose[:3, :3] = Rotation.from_rotvec(coordinates[3:]).as_matrix() @ pose[:3, :3]
+        return pose
+
+
+@kernel()
+def _measure(
+    controls: Floats,
+    knot_mm: float,
+    heading_rad: float,
+    probe: Floats,
+    up: Floats,
+    risen_mm: float,
+    lift_mm: float,
+    frame: Floats,
+    rates: Floats,
+    found: Floats,
+    gradient: Floats,
+) -> None:
+    point = np.empty(3)
+    for axis in range(3):
+        point[axis] = probe[axis, 3] + lift_mm * probe[axis, 2] - risen_mm * up[axis]
+    u, v, d = locate(controls, knot_mm, point, found[U], found[V])
+    found[U], found[V], found[D] = u, v, d - lift_mm
+    if math.isnan(d):
+        return
+    leaf_frame(controls, knot_mm, heading_rad, (u, v, d), frame, rates)
+    found[3], found[4], found[5] = turn_between(frame, probe)
+    for row in range(3):
+        for axis in range(3):
+            i, j = (axis + 1) % 3, (axis + 2) % 3
+            gradient[row, axis] = rates[row, axis]
+            gradient[row, 3 + axis] = (
+                lift_mm / 1e3 * (probe[i, 2] * rates[row, j] - probe[j, 2] * rates[row, i])
+            )
+    for row in range(3):
+        for column in range(6):
+            followed = rates[3, row] * gradient[U, column] + rates[4, row] * gradient[V, column]
+            gradient[3 + row, column] = (column == 3 + row) - 1e3 * followed

@@ -1,0 +1,1 @@
+"""Scans on the phantom: running them, and scoring them against the truth."""
