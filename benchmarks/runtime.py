@@ -85,6 +85,10 @@ def station(port):
     return Station(run, supervisor, Patchbay({"robot": wiring}, links, None, supervisor.safe_commands), True)
 
 
+def size_of(path, seconds):
+    return f"{path.stat().st_size / 1e6 / seconds * 60:.1f} MB a minute"
+
+
 def empty_loop(seconds, priority):
     """The share of ticks missed, and whether it had real-time priority."""
     granted = priority and claim_priority()
@@ -130,9 +134,7 @@ def loaded_loop(folder, seconds, priority):
     times, busy, enabled = np.array(ticks).T
     loaded = slice(np.flatnonzero(busy)[0], np.flatnonzero(busy)[-1] + 1)
     slots = np.floor(times[loaded] / TICK_S)
-    print(
-        f"  enabled for {enabled[loaded].mean():.0%} of it; {path.stat().st_size / 1e6 / seconds * 60:.0f} MB a minute"
-    )
+    print(f"  enabled for {enabled[loaded].mean():.0%} of it; {size_of(path, seconds)}")
     return 1 - len(slots) / (slots[-1] - slots[0] + 1)
 
 
@@ -164,8 +166,8 @@ def replay(folder, procedure, seconds=60):
     print(
         f"{procedure} at {1 / run.tick_s:.0f} Hz: replay --check {speed:.0f}x real time, "
         f"{result.differing_ticks} of {result.ticks} decisions differ; "
-        f"a supervised step takes {np.percentile(step_s, 99) / run.tick_s:.1%} of a tick at the 99th percentile; "
-        f"{path.stat().st_size / 1e6 / seconds * 60:.1f} MB a minute",
+        f"99% of supervised steps take under {np.percentile(step_s, 99) / run.tick_s:.1%} of a tick; "
+        f"{size_of(path, seconds)}",
         flush=True,
     )
 

@@ -130,7 +130,7 @@ def test_a_clock_that_runs_backwards_is_a_fault_even_while_disabled():
 def test_an_enable_that_sat_out_a_stall_is_ignored():
     bench = Bench(enabled=False)
     bench.step()
-    assert bench.step("enable", after_s=5).state is State.DISABLED
+    assert bench.step("enable", after_s=0.5).state is State.DISABLED
 
 
 def test_an_expired_lease_goes_safe_and_reconnecting_resumes_nothing():

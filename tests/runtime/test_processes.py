@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +26,7 @@ WENT_SAFE = [0, 1, 0, "closed"]
 
 WATCHER = """
 import resource, sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from runtime import toy
@@ -63,7 +65,7 @@ def watcher(log, recording):
         return started[0]
 
     yield start
-    if started[0].poll() is None:
+    with suppress(ProcessLookupError):  # Even if the display has ended, a faulty loop may have outlived it.
         os.killpg(started[0].pid, signal.SIGKILL)
     started[0].communicate()
 

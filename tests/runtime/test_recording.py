@@ -149,6 +149,16 @@ def test_a_replay_is_labelled_and_can_be_wound_both_ways(path):
         toy.wait_for(lambda: any(frame.outcome.time_s > 19.9 for frame in session.poll()))
 
 
+def test_a_seek_decodes_only_the_images_that_will_be_seen(path):
+    ticks = list(simulate(toy.Guide(), toy.Phantom(camera=True), 1))
+    session = open_replay(toy.write_recording(path, ticks, status=STATUS))
+    session.speed = 0
+    session.seek(0.8)
+    frames = session.poll()
+    np.testing.assert_array_equal(frames[-1].latest["camera"].value, ticks[80].samples[-1].value)
+    assert "camera" not in frames[10].latest
+
+
 def test_as_a_table_slow_samples_share_the_row_at_which_they_were_measured(path):
     columns = recording_columns(Recording(toy.write_recording(path)))
     time_s = columns["time_s"]

@@ -8,7 +8,8 @@ import typer
 
 from trocar.cli.app import new_app, printable
 from trocar.cli.common import SeedOption
-from trocar.cli.watch import SecondsOption, until_interrupted
+from trocar.cli.watch import SecondsOption
+from trocar.core.interrupts import until_interrupted
 from trocar.procedures import live_procedures
 from trocar.runtime.clock import claim_priority
 from trocar.runtime.served_phantom import LINKS, served_phantom

@@ -1,11 +1,10 @@
 """Following a session, in the browser or in the terminal."""
 
 import math
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Annotated
 
 import numpy as np
@@ -15,6 +14,7 @@ from trocar.cli.app import printable
 from trocar.core.errors import TrocarError
 from trocar.core.estimate import Estimate
 from trocar.core.guide import Reading
+from trocar.core.interrupts import until_interrupted
 from trocar.runtime import Frame, Session
 from trocar.runtime.replay import ReplaySession
 
@@ -28,17 +28,6 @@ BrowserOption = Annotated[bool, typer.Option("--browser/--no-browser", help="Ope
 _POLL_S = 0.1
 _LINE_S = 1.0
 _MOST_NUMBERS_SHOWN = 7
-
-
-@contextmanager
-def until_interrupted() -> Iterator[None]:
-    """Ctrl-C and SIGTERM both end the block, as the ordinary way to stop."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with suppress(KeyboardInterrupt):
-            yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 def watch(session: Session, headless: bool, port: int, browser: bool, seconds: float | None) -> None:
@@ -127,7 +116,7 @@ def _page(title: str, frame: Frame) -> str:
     rows = _readings(frame)
     for name, stream in frame.streams.items():
         dropped = "".join(f", {count} dropped: {reason}" for reason, count in stream.dropped.items())
-        rows[f"input {name}"] = f"{outcome.health[name]}, {stream.rate_hz:.0f} Hz{dropped}"
+        rows[f"input {name}"] = f"{outcome.health[name]}, {stream.rate_hz:.4g} Hz{dropped}"
     rows |= {f"device {name}": device.summary for name, device in frame.devices.items()}
     width = max(map(len, rows), default=0)
     return "\n".join(

@@ -102,6 +102,7 @@ class ControlLoop:
             for wire in wiring.reads
         }
         self._switch_samples: list[Sample] = []
+        self._sent: dict[str, Sample] = {}
         self._last_tick = False
         self._shown: Outcome | None = None
 
@@ -200,12 +201,14 @@ class ControlLoop:
         status = Status(streams, patchbay.statuses, patchbay.truth(), self._clock.missed_ticks)
         # A viewer that has not taken the last frame misses this one.
         if not self._viewer.backlog or self._last_tick:
-            latest = {
+            # An image may stand for many frames, so each sample is sent once and the session keeps it.
+            unsent = {
                 name: monitor.latest
                 for name, monitor in monitors.items()
-                if monitor.latest and outcome.health[name] is Health.OK
+                if monitor.latest and monitor.latest is not self._sent.get(name)
             }
+            self._sent |= unsent
             self._viewer.put(
-                Frame(outcome, streams, latest, status.devices, status.truth, status.missed_ticks)
+                Frame(outcome, streams, unsent, status.devices, status.truth, status.missed_ticks)
             )
         return status

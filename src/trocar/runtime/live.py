@@ -13,12 +13,13 @@ from typing import Any
 from trocar.core.errors import TrocarError
 from trocar.core.files import PathLike
 from trocar.core.guide import Action
+from trocar.core.samples import Sample
 from trocar.formats.recording import Run
 from trocar.runtime.channel import Channel
 from trocar.runtime.control import STOPPED, Job, control
 from trocar.runtime.recorder import record, refuse_replacing
 from trocar.runtime.rig import Rig
-from trocar.runtime.session import Frame, Session
+from trocar.runtime.session import Frame, Session, only_healthy
 from trocar.runtime.station import open_station
 
 _FRAMES_KEPT = 100
@@ -132,10 +133,12 @@ class LiveSession(Session):
                 self._channel.flush()
 
     def _listen(self) -> None:
+        latest: dict[str, Sample] = {}
         while not self._channel.ended:
             for message in self._channel.take(0.1):
                 if isinstance(message, Frame):
-                    self._frames.append(message)
+                    latest |= message.latest
+                    self._frames.append(message._replace(latest=only_healthy(latest, message.outcome)))
                 elif isinstance(message, Run):
                     self.run = message
                     self._started.set()

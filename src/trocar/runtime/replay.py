@@ -12,15 +12,15 @@ from trocar.core.errors import InputError
 from trocar.core.files import PathLike
 from trocar.core.guide import Guide
 from trocar.core.progress import with_progress
-from trocar.core.samples import Sample
-from trocar.core.streams import Health
+from trocar.core.samples import Kind, Sample
 from trocar.core.supervisor import Supervisor
 from trocar.formats.recording import Label, Recording
 from trocar.formats.recording.messages import Decoder, decode_sample, encode_outcome
 from trocar.runtime.guides import guide_for
-from trocar.runtime.session import Frame, Session
+from trocar.runtime.session import Frame, Session, only_healthy
 
 LEAD_IN_S = 15.0
+_IMAGES_S = 0.2
 
 
 class Check(NamedTuple):
@@ -146,10 +146,14 @@ class ReplaySession(Session):
             if entry.status is None:
                 continue
             outcome, status = decoder.outcome(entry.decision), decoder.status(entry.status)
-            samples = (decode_sample(name, data) for name, data in unread.items() if name in outcome.health)
-            latest |= {sample.stream: sample for sample in samples if sample.valid}
-            unread.clear()
-            healthy = {name: sample for name, sample in latest.items() if outcome.health[name] is Health.OK}
+            # Frames that only refill traces need no images, which would be most of a seek's time and memory.
+            is_past = entry.time_s < self._position_s - _IMAGES_S
+            for name in [name for name in unread if name in outcome.health]:
+                if is_past and self.run.inputs[name] is Kind.IMAGE:
+                    continue
+                if (sample := decode_sample(name, unread.pop(name))).valid:
+                    latest[name] = sample
+            healthy = only_healthy(latest, outcome)
             yield Frame(outcome, status.streams, healthy, status.devices, status.truth, status.missed_ticks)
 
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, Self
 
 from trocar.core.guide import Action, Reading
 from trocar.core.samples import Sample
+from trocar.core.streams import Health
 from trocar.core.supervisor import Outcome
 from trocar.formats.recording import DeviceStatus, Run, StreamStatus
 
-__all__ = ["FRAME_S", "DeviceStatus", "Frame", "Session", "StreamStatus"]
+__all__ = ["FRAME_S", "DeviceStatus", "Frame", "Session", "StreamStatus", "only_healthy"]
 
 FRAME_S = 0.02
 """Displays get a frame this often, and at once when the state changes."""
@@ -27,6 +28,10 @@ class Frame(NamedTuple):
     truth: Mapping[str, Reading]
     """The phantom's ground truth. Empty on real devices."""
     missed_ticks: int
+
+
+def only_healthy(latest: Mapping[str, Sample], outcome: Outcome) -> dict[str, Sample]:
+    return {name: sample for name, sample in latest.items() if outcome.health[name] is Health.OK}
 
 
 class Session(ABC):
