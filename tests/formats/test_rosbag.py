@@ -6,7 +6,9 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_typestore
 from sweeps import pose, write_config
 
+from trocar.core.samples import Kind
 from trocar.formats.inspection import inspect
+from trocar.formats.ros_messages import measurements
 from trocar.formats.sources import open_source
 from trocar.formats.tables import read_table
 from trocar.procedures.scan import reconstruct
@@ -91,3 +93,12 @@ def test_real_bags(data, tmp_path, trocar, storage):
     for end in (0, 20, len(whole) // 2):
         part.write_bytes(whole[:end])
         assert "truncated" in trocar("inspect", copy).err
+
+
+def test_what_an_imu_does_not_measure_is_missing_and_not_zero():
+    nothing, absent = make("geometry_msgs/Vector3", 0.0, 0.0, 0.0), np.full(9, -1.0)
+    turn = make("geometry_msgs/Quaternion", 0.0, 0.0, 0.6, 0.8)
+    message = make("sensor_msgs/Imu", header(0), turn, np.zeros(9), nothing, absent, nothing, absent)
+    raw, orientation = measurements("/imu", Kind.IMU, message)
+    assert np.isnan(raw.value).all()
+    assert orientation.value.tolist() == [0.8, 0, 0, 0.6]

@@ -1,7 +1,5 @@
 """`trocar calibrate`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +8,7 @@ import typer
 
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, show
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import refuse_overwriting
 from trocar.estimation import registration
 from trocar.formats import tool_calibration as files
@@ -35,7 +33,7 @@ def pivot(
 ) -> None:
     """Find a tool's tip."""
     tool, recorded = files.read_tool(poses, transform)
-    with _about(poses):
+    with blamed_on(poses):
         found = registration.pivot(recorded)
     _finish("pivot", f"{tool}TipTo{tool}", found, [poses], output, as_json)
 
@@ -61,7 +59,7 @@ def landmarks(
         points = files.read_touches(moving, config, name)
     else:
         raise InputError("landmarks takes two tables, or one sequence and --config", "Give one or the other")
-    with _about(moving):
+    with blamed_on(moving):
         found = registration.landmarks(*points)
     _finish("landmarks", name, found, [moving, fixed or config or moving], output, as_json)
 
@@ -78,21 +76,12 @@ def hand_eye(
 ) -> None:
     """Find where a camera is on a robot's hand, or in its base."""
     hands, views = files.read_pose_pairs(hand, pattern)
-    with _about(hand):
+    with blamed_on(hand):
         found = registration.hand_eye(
             np.asarray(np.linalg.inv(hands), float) if fixed_camera else hands, views
         )
     name = "CameraToBase" if fixed_camera else "CameraToHand"
     _finish("hand-eye", name, found, [hand, pattern], output, as_json)
-
-
-@contextmanager
-def _about(file: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        error.file = file
-        raise
 
 
 def _finish(

@@ -2,7 +2,8 @@
 
 import difflib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 _MOST_CHOICES_LISTED = 40
 
@@ -41,6 +42,16 @@ class MissingExtraError(TrocarError, ImportError):
         return cls(
             f"{feature} needs the extra '{extra}'", f'Run pip install ".[{extra}]" in trocar\'s folder'
         )
+
+
+@contextmanager
+def blamed_on(file: str | os.PathLike[str]) -> Iterator[None]:
+    """Name the file in errors that were raised on its arrays."""
+    try:
+        yield
+    except InputError as error:
+        error.file = error.file or file
+        raise
 
 
 def unknown_name(

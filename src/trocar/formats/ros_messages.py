@@ -11,7 +11,11 @@ from trocar.core.arrays import Floats
 from trocar.core.samples import Kind
 from trocar.estimation.poses import pose_matrices
 
+NOT_MEASURED = -1.0
+"""In the first entry of an IMU's covariance."""
+
 _MM_PER_M = 1e3
+_LENGTHS = {Kind.POSE: slice(3), Kind.POINT: slice(3), Kind.WRENCH: slice(3, 6)}
 _NUMBER = re.compile(r"std_msgs/msg/(?:Float(?:32|64)|U?Int(?:8|16|32|64))(?:MultiArray)?")
 _ENCODINGS = {
     **dict.fromkeys(("mono8", "8UC1"), ("u1", 1)),
@@ -55,13 +59,47 @@ def measurements(topic: str, kind: Kind, message: Any) -> Iterator[Measurement]:
     if hasattr(message, "transforms"):
         for one in message.transforms:
             name = f"{_camel(one.child_frame_id)}To{_camel(one.header.frame_id)}"
-            yield Measurement(name, kind, _value(kind, one), _stamp_s(one))
+            yield Measurement(name, kind, _value(kind, one), stamp_of(one))
         return
-    yield Measurement(topic, kind, _value(kind, message), _stamp_s(message))
-    # An IMU without an orientation says so with -1 here.
-    if kind is Kind.IMU and message.orientation_covariance[0] != -1:
-        turn = _numbers(message.orientation, "wxyz")
-        yield Measurement(f"{topic}/orientation", Kind.ORIENTATION, turn, _stamp_s(message))
+    yield Measurement(topic, kind, _value(kind, message), stamp_of(message))
+    if kind is Kind.IMU and (turn := orientation_of(message)) is not None:
+        yield Measurement(f"{topic}/orientation", Kind.ORIENTATION, turn, stamp_of(message))
+
+
+def numbers_of(kind: Kind | None, message: Any) -> Floats:
+    """In ROS's own units. A pose is x, y, z and then its quaternion, w first."""
+    for wrapper in ("pose", "pose", "transform", "point", "quaternion", "vector", "wrench"):
+        message = getattr(message, wrapper, message)
+    match kind:
+        case Kind.POSE if hasattr(message, "position"):
+            numbers = _xyz(message.position) + _wxyz(message.orientation)
+        case Kind.POSE:
+            numbers = _xyz(message.translation) + _wxyz(message.rotation)
+        case Kind.ORIENTATION:
+            numbers = _wxyz(message)
+        case Kind.WRENCH:
+            numbers = _xyz(message.force) + _xyz(message.torque)
+        case Kind.IMU:
+            numbers = _xyz(message.linear_acceleration) + _xyz(message.angular_velocity)
+            doubts = message.linear_acceleration_covariance[0], message.angular_velocity_covariance[0]
+            numbers = [np.nan] * 6 if NOT_MEASURED in doubts else numbers
+        case Kind.JOINTS:
+            numbers = message.position
+        case _ if hasattr(message, "buttons"):
+            numbers = [*message.buttons, *message.axes]
+        case _:
+            numbers = message.data if hasattr(message, "data") else _xyz(message)
+    return np.array(numbers, dtype=np.float64, ndmin=1)
+
+
+def orientation_of(imu: Any) -> Floats | None:
+    return None if imu.orientation_covariance[0] == NOT_MEASURED else np.array(_wxyz(imu.orientation), float)
+
+
+def stamp_of(message: Any) -> float | None:
+    """Seconds. A stamp of zero is one that the sender never set."""
+    stamp = message.header.stamp if hasattr(message, "header") else None
+    return (stamp.sec + stamp.nanosec / 1e9 or None) if stamp else None
 
 
 def image_of(message: Any) -> NDArray[Any]:
@@ -86,38 +124,19 @@ def image_of(message: Any) -> NDArray[Any]:
 
 
 def _value(kind: Kind, message: Any) -> Any:
-    for wrapper in ("pose", "pose", "transform", "point", "quaternion", "vector", "wrench"):
-        message = getattr(message, wrapper, message)
-    match kind:
-        case Kind.POSE:
-            shift = message.position if hasattr(message, "position") else message.translation
-            turn = message.orientation if hasattr(message, "orientation") else message.rotation
-            return pose_matrices(_numbers(shift)[None] * _MM_PER_M, _numbers(turn, "wxyz")[None])[0]
-        case Kind.POINT:
-            return _numbers(message) * _MM_PER_M
-        case Kind.ORIENTATION:
-            return _numbers(message, "wxyz")
-        case Kind.WRENCH:
-            return np.concatenate([_numbers(message.force), _numbers(message.torque) * _MM_PER_M])
-        case Kind.IMU:
-            return np.concatenate([_numbers(message.linear_acceleration), _numbers(message.angular_velocity)])
-        case Kind.JOINTS:
-            return np.array(message.position, dtype=float)
-        case Kind.TEXT:
-            return message.data
-        case Kind.IMAGE:
-            return message
-    return np.array(message.data, dtype=float, ndmin=1) if hasattr(message, "data") else _numbers(message)
+    if kind in (Kind.IMAGE, Kind.TEXT):
+        return message.data if kind is Kind.TEXT else message
+    numbers = numbers_of(kind, message)
+    numbers[_LENGTHS.get(kind, slice(0))] *= _MM_PER_M
+    return pose_matrices(numbers[None, :3], numbers[None, 3:])[0] if kind is Kind.POSE else numbers
 
 
-def _numbers(message: Any, fields: str = "xyz") -> Floats:
-    return np.array([getattr(message, field) for field in fields], dtype=float)
+def _xyz(vector: Any) -> list[float]:
+    return [vector.x, vector.y, vector.z]
 
 
-def _stamp_s(message: Any) -> float | None:
-    """A stamp of zero is one that the sender never set."""
-    stamp = message.header.stamp if hasattr(message, "header") else None
-    return (stamp.sec + stamp.nanosec / 1e9 or None) if stamp else None
+def _wxyz(quaternion: Any) -> list[float]:
+    return [quaternion.w, *_xyz(quaternion)]
 
 
 def _camel(frame: str) -> str:

@@ -9,9 +9,10 @@ import numpy as np
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike
 from trocar.core.samples import Kind
-from trocar.formats import raster
 from trocar.formats.address import Address
 from trocar.formats.plus.sequence import read_sequence
+from trocar.formats.raster import Raster
+from trocar.formats.raster_headers import SUFFIXES, open_raster
 from trocar.formats.streams import Source, Stream
 from trocar.formats.volumes import Volume, is_volume
 
@@ -51,8 +52,8 @@ def _unless_table(file: Path) -> Source | None:
 
 def _by_format(file: Path) -> Source | None:
     suffix = file.suffix.lower()
-    if suffix in raster.SUFFIXES:
-        opened = raster.open_raster(file)
+    if suffix in SUFFIXES:
+        opened = open_raster(file)
         return _from_volume(opened) if is_volume(opened) else read_sequence(opened)
     if suffix == ".mcap":
         from trocar.formats.recording import Recording, is_recording
@@ -80,7 +81,7 @@ def _by_format(file: Path) -> Source | None:
     return None
 
 
-def _from_volume(opened: raster.Raster) -> Source:
+def _from_volume(opened: Raster) -> Source:
     """Its slices are its frames."""
     volume = Volume(np.empty(0), opened.index_to_lps)
     count, *shape = opened.sizes

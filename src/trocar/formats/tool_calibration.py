@@ -1,13 +1,15 @@
 """The files that pivot, landmark and hand-eye calibration read and write."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from trocar.core import calibration
 from trocar.core.arrays import Floats
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import PathLike
 from trocar.core.frames import frames_of, is_rigid
 from trocar.core.samples import Kind
@@ -58,11 +60,8 @@ def read_touches(
     configuration = PlusConfig.load(config)
     source, defined_mm = open_source(sequence), configuration.landmarks_mm
     tip = source.timed(Tracking(source, configuration).recorded(f"StylusTipTo{frames_of(name)[1]}"))
-    try:
+    with blamed_on(sequence):
         return defined_mm, touched_landmarks(defined_mm, dwell_points(tip.time_s, tip.array()[:, :3, 3]))
-    except InputError as error:
-        error.file = sequence
-        raise
 
 
 def save(path: PathLike, method: str, name: str, found: Registration, inputs: Sequence[Path]) -> None:
@@ -84,6 +83,18 @@ def save(path: PathLike, method: str, name: str, found: Registration, inputs: Se
         ],
         parameters={"name": name, "matrix": found.transform.tolist()},
     ).save(path)
+
+
+def read_transform(path: PathLike) -> Floats:
+    """The rigid transform that `save` wrote, in either form."""
+    if Path(path).suffix.lower() == ".xml":
+        found: list[Any] = list(PlusConfig.load(path).transforms.values())
+    else:
+        found = [calibration.Calibration.load(path, "calibrate").parameters.get("matrix")]
+    with suppress(TypeError, ValueError):
+        if len(found) == 1 and is_rigid(matrix := np.array(found[0], float)):
+            return matrix
+    raise InputError("it does not hold one rigid transform", "Make it with 'trocar calibrate'", file=path)
 
 
 def _with_poses(path: PathLike) -> Source:

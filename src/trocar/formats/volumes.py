@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from trocar.core.arrays import Floats
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike, atomic_path
-from trocar.formats.raster import META_TYPES, Raster, open_raster
+from trocar.formats.raster import Raster
+from trocar.formats.raster_headers import META_TYPES, open_raster
 
 _NRRD_TYPES = {"float32": "float", "float64": "double"}
 

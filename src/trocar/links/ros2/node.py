@@ -15,7 +15,7 @@ from cyclonedds.topic import Topic
 
 from trocar.core.errors import DeviceError
 from trocar.links.ros2.idl import envelope, ros_name
-from trocar.links.ros2.messages import IMAGE, READERS
+from trocar.links.ros2.messages import IMAGE, READ_AS
 from trocar.links.tally import Tally
 
 _PREFIX = "rt"
@@ -67,7 +67,7 @@ class Node:
         self._publications = BuiltinDataReader(self._participant, BuiltinTopicDcpsPublication)
         self._readers: dict[str, Any] = {}
         self._writers: dict[str, Any] = {}
-        for ros_type in READERS if wanted else ():  # Slow, so done now and not in the loop.
+        for ros_type in READ_AS if wanted else ():  # Slow, so done now and not in the loop.
             envelope(ros_type)
 
     def advertise(self, types: Mapping[str, str], newest_only: bool) -> None:
@@ -109,12 +109,12 @@ class Node:
             self._tally.hear(topic, ros_type)
             if topic not in self._wanted or topic in self._readers:
                 continue
-            if ros_type in READERS:
+            if ros_type in READ_AS:
                 self._subscribe(topic, ros_type, Policy.Reliability.BestEffort not in found.qos)
                 self._tally.problems.pop(topic, None)
             else:
                 self._tally.counters["unsupported"] += 1
-                known = ", ".join(name.rpartition("/")[2] for name in READERS)
+                known = ", ".join(name.rpartition("/")[2] for name in READ_AS)
                 self._tally.problems[topic] = f"{topic!r} is a {ros_type}. Publish one of: {known}"
 
     def close(self) -> None:
