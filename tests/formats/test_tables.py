@@ -295,3 +295,8 @@ def test_settings_above_a_laser_log(data):
     table = read_table(data / "laser" / "iit-oct-laser-depth" / "chichebBreast1mm5WATTS" / "log_1.csv")
     assert table.preamble[1] == ["1.0", "3.0", "5.0", "2.0"]
     assert table.numbers(["Current Depth"]).ravel().tolist() == [0.32, 1.11]
+
+
+def test_a_header_may_number_its_columns(table_of):
+    table = table_of("time_s,2,3,4\n0.1,5,6,7\n0.2,5.5,6,8\n")
+    assert (table.names, len(table)) == (["time_s", "2", "3", "4"], 2)

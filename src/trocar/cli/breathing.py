@@ -9,13 +9,13 @@ import typer
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, show
 from trocar.core.calibration import Calibration
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import refuse_overwriting
 from trocar.formats.tables import table_file, write_table
 from trocar.procedures import breathing
 from trocar.procedures.breathing.forecast import forecast_table
 from trocar.procedures.breathing.parameters import DEFAULT_MODEL, MODELS, Parameters
-from trocar.procedures.breathing.recordings import Sync, blamed_on, read_recording
+from trocar.procedures.breathing.recordings import Sync, read_recording
 from trocar.studies.breathing_reports import fit_report, forecast_report, track_report
 
 app = new_app("Locate a target that moves with breathing.")

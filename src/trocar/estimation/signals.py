@@ -60,6 +60,10 @@ class Signal(NamedTuple):
     def before(self, time_s: float) -> "Signal":
         return self.rows(slice(int(np.searchsorted(self.time_s, time_s))))
 
+    def through(self, time_s: float) -> "Signal":
+        """The rows that interpolating up to this time needs."""
+        return self.rows(slice(int(np.searchsorted(self.time_s, time_s)) + 1))
+
     def at(self, time_s: Floats, max_gap_s: float | None = None) -> Floats:
         """Values interpolated linearly; NaN outside the signal and inside its gaps."""
         if not len(self.time_s):

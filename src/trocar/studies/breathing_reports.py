@@ -1,16 +1,19 @@
 """What `trocar breathing` says of a user's own recording."""
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from trocar.core.calibration import Calibration
+from trocar.core.errors import InputError
 from trocar.estimation.signals import Signal, principal_axes
-from trocar.procedures.breathing import Track, track
+from trocar.procedures.breathing import Track
 from trocar.procedures.breathing.forecast import Forecast
 from trocar.procedures.breathing.parameters import Parameters
 from trocar.procedures.breathing.recordings import Recording
+from trocar.procedures.breathing.static import TRAINING_SHARE
 from trocar.procedures.breathing.tracker import paired
 from trocar.studies.report import Plot, Report
 
@@ -31,13 +34,16 @@ def fit_report(recording: Recording, calibration: Calibration) -> Report:
     stored = calibration.parameters_as(Parameters)
 
     def draw(figure: "Figure") -> None:
-        if recording.target_mm is not None:
-            fixes = recording.target_mm.without_missing()
-            early = fixes.rows(slice(len(fixes.time_s) * 2 // 3))
-            options: dict[str, Any] = {"kind": recording.kind, "model": calibration.model}
-            estimate = track(recording.surrogate, early, latency_s=stored.sensor.latency_s, **options)
-            draw_track(figure, _stamped(recording.surrogate, estimate, stored.sensor.latency_s), fixes)
-            figure.axes[0].axvspan(early.time_s[-1], fixes.time_s[-1], color="0.93", zorder=0)
+        if recording.target_mm is None:
+            return
+        fixes, latency_s = recording.target_mm.without_missing(), stored.sensor.latency_s
+        early = fixes.rows(slice(round(len(fixes.time_s) * TRAINING_SHARE)))
+        try:
+            estimate = replace(recording, target_mm=early).track(None, calibration.model, latency_s)
+        except InputError:  # Two thirds of a short calibration are too few to start from.
+            early, estimate = fixes, recording.track(calibration)
+        draw_track(figure, _stamped(recording.surrogate, estimate, latency_s), fixes)
+        figure.axes[0].axvspan(early.time_s[-1], fixes.time_s[-1], color="0.93", zorder=0)
 
     figures = {
         "model": calibration.model,
@@ -52,16 +58,23 @@ def fit_report(recording: Recording, calibration: Calibration) -> Report:
 
 def track_report(recording: Recording, estimate: Track, latency_s: float) -> Report:
     stamped = _stamped(recording.surrogate, estimate, latency_s)
-    figures = {**_clock_figures(recording), **_scores(stamped, recording.target_mm)}
+    scores = _scores(stamped.rows(recording.surrogate.present), recording.target_mm)
+    figures = {**_clock_figures(recording), "rows": len(recording.table), **scores}
     plot = Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=recording.target_mm))
     notes = ["Each true position is compared with the estimate that was made before it was known."]
     notes = [*(notes if "rmse_mm" in figures else []), *recording.notes]
-    return Report("Breathing track", "your data", figures, notes=notes, plots=[plot])
+    return Report(
+        "Breathing track", "your data", figures, notes=notes, plots=[plot] * ("mean_radius95_mm" in figures)
+    )
 
 
 def forecast_report(forecast: Forecast, horizon_s: float) -> Report:
     stamped = _stamped(forecast.lengths, Track(forecast.lengths_ahead, forecast.radius95_mm), horizon_s)
-    figures = {"horizon_s": horizon_s, **_scores(stamped, forecast.lengths)}
+    figures = {
+        "horizon_s": horizon_s,
+        "rows": len(forecast.columns["time_s"]),
+        **_scores(stamped, forecast.lengths),
+    }
     plots = [Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=forecast.lengths))]
     return Report(
         "Breathing forecast", "your data", figures, notes=forecast.notes, plots=plots * ("rmse_mm" in figures)
@@ -72,7 +85,8 @@ def draw_track(figure: "Figure", estimate: Signal, truth_mm: Signal | None) -> N
     """`estimate` holds the position and then the radius."""
     known = estimate.without_missing()
     centre_mm, axis = known.values[:, :-1].mean(axis=0), principal_axes(known.values[:, :-1])[:, 0]
-    end_s = (truth_mm if truth_mm is not None else known).without_missing().time_s[-1]
+    truth_mm = truth_mm.without_missing() if truth_mm is not None and truth_mm.present.any() else None
+    end_s = (truth_mm or known).time_s[-1]
     start_s = max(estimate.time_s[0], end_s - _MOST_PLOTTED_S)
     time_s, values = estimate.rows(
         (estimate.time_s >= start_s) & (estimate.time_s <= start_s + _MOST_PLOTTED_S)
@@ -96,7 +110,7 @@ def _stamped(source: Signal, estimate: Track, ahead_s: float) -> Signal:
 
 def _scores(estimate: Signal, truth_mm: Signal | None) -> dict[str, Any]:
     radii_mm = estimate.values[estimate.present, -1]
-    figures: dict[str, Any] = {"rows": len(estimate.time_s), "rows_with_estimate": len(radii_mm)}
+    figures: dict[str, Any] = {"rows_with_estimate": len(radii_mm)}
     if len(radii_mm):
         figures["mean_radius95_mm"] = radii_mm.mean()
     if truth_mm is not None and len((pairs := paired(estimate, truth_mm.without_missing())).time_s):

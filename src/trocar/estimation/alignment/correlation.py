@@ -51,9 +51,10 @@ def align(
         cause = f"the recordings show no common motion (correlation {result.correlation:.2f} at best)"
         raise NotAlignableError(cause, "Check the columns, or synchronise by a tap")
     if doubtful:
-        other_s = pair.alignment(rivals[0], start_s).lag_s
-        cause = f"lags of {result.lag_s:.2f} s and {other_s:.2f} s fit about equally well"
-        raise NotAlignableError(cause, "Limit the lag, record longer, or synchronise by a tap")
+        alike = [best, *(fit for fit in rivals if pair.log_odds(best, fit) < _MIN_LOG_ODDS)]
+        first_s, other_s, *_ = sorted((pair.alignment(fit, start_s).lag_s for fit in alike), key=abs)
+        cause = f"lags of {first_s:.2f} s and {other_s:.2f} s fit about equally well"
+        raise NotAlignableError(cause, "Limit the lag with --max-lag, record longer, or synchronise by a tap")
     return result
 
 

@@ -61,7 +61,8 @@ def find_layout(rows: Sequence[Row], *, exact_header: bool = False) -> Layout:
 
     def is_heading(row: Row) -> bool:
         misplaced = sum(is_word(cell) for cell, is_number in zip(row, numeric, strict=False) if is_number)
-        return misplaced > sum(bool(cell) and not is_word(cell) for cell in row)
+        others = [cell for cell in row if cell and not is_word(cell)]
+        return misplaced > (0 if _count_up(others) else len(others))
 
     data = {index for index in plain if not is_heading(rows[index])} if any(numeric) else set(body)
     headers = []
@@ -83,6 +84,12 @@ def find_layout(rows: Sequence[Row], *, exact_header: bool = False) -> Layout:
         (i for i in body if i in data and (extent(rows[i]) == width or not misplaced_text(rows[i]))), body[0]
     )
     return Layout(None, first, first, length)
+
+
+def _count_up(cells: Row) -> bool:
+    """Whether these are names such as those of `time,1,2,3`."""
+    numbers = [int(cell) for cell in cells if re.fullmatch("[0-9]{1,4}", cell)]
+    return len(numbers) == len(cells) > 1 and set(np.diff(numbers)) == {1}
 
 
 def _is_units(row: Row, names: Row) -> bool:

@@ -1,5 +1,6 @@
 """A table's columns as a signal in time."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,41 +11,15 @@ from trocar.core.errors import InputError
 from trocar.estimation.signals import Signal
 from trocar.formats.tables.table import Table
 
-_BOOKKEEPING = frozenset(
-    [
-        "frame",
-        "frames",
-        "frame_number",
-        "index",
-        "unnamed",
-        "sample",
-        "samples",
-        "n",
-        "no",
-        "id",
-        "seq",
-        "sequence",
-        "count",
-        "counter",
-        "row",
-        "face",
-        "port",
-        "hour",
-        "minute",
-        "second",
-        "ms",
-        "tools",
-        "markers",
-        "error",
-        "validflag",
-        "ttlin",
-        "ttlout",
-        "mark",
-        "phase",
-    ]
+_BOOKKEEPING = re.compile(
+    r"n|no|unnamed|row|seq|sequence|count|(?:frame|sample)(?:s|_no|_number|_count)?|(?:\w+_)?(?:id|index|idx|counter)"
+    r"|t|ms|(?:hour|minute|second)s?|(?:\w+_)?(?:time|timestamp|stamp)"
+    r"|is_\w+|(?:\w+_)?(?:valid|flag)|radius95"
+    r"|face|port|tools|markers|error|validflag|ttlin|ttlout|mark|phase"  # Of NDI Track and Varian RPM.
 )
 _MOST_REPEATED_SHARE = 0.25
 _STRAY_INTERVALS = 5
+_LONGEST_STRAY_RUN = 3
 
 
 class Timeline(NamedTuple):
@@ -55,7 +30,9 @@ class Timeline(NamedTuple):
     notes: Sequence[str]
 
     def signal(self, values: Floats) -> Signal:
-        return Signal(self.time_s, values if len(values) == len(self.rows) else values[self.rows])
+        """An infinite value counts as missing."""
+        kept = values if len(values) == len(self.rows) else values[self.rows]
+        return Signal(self.time_s, np.where(np.isinf(kept), np.nan, kept))
 
     def spread(self, values: Floats, table_rows: int) -> Floats:
         """One row per row of the table, with NaN on those that were set aside."""
@@ -71,7 +48,9 @@ def signal_names(table: Table) -> list[str]:
     names = [
         name
         for name in table.numeric_names
-        if name != table.time_name and table.stem(name) not in _BOOKKEEPING and not _counts_rows(table, name)
+        if name != table.time_name
+        and not _BOOKKEEPING.fullmatch(table.stem(name))
+        and not _counts_rows(table, name)
     ]
     if not names:
         raise InputError("there is no column of measurements", "Name the columns to use", file=table.path)
@@ -79,7 +58,7 @@ def signal_names(table: Table) -> list[str]:
 
 
 def timeline(table: Table) -> Timeline:
-    """Set aside repeated stamps and lone corrupt ones, and refuse time that runs backwards."""
+    """Set aside repeated stamps and a few corrupt ones, and refuse time that runs backwards."""
     if table.device_name:
         cause = f"column {table.device_name!r} shows that rows of several devices are interleaved"
         raise InputError(
@@ -118,13 +97,17 @@ def timeline(table: Table) -> Timeline:
 
 
 def _strays(time_s: Floats) -> Bools:
-    """Stamps far from two neighbours that agree with each other, or a last one that falls back to zero."""
+    """Short runs of stamps far from two neighbours that agree, or a last one that falls back to zero."""
     stray = np.zeros(len(time_s), dtype=bool)
     if len(time_s) < 4 or (interval_s := np.median(np.diff(time_s))) <= 0:
         return stray
-    across_s = time_s[2:] - time_s[:-2]
-    away_s = np.abs(time_s[1:-1] - time_s[:-2])
-    stray[1:-1] = (across_s > 0) & (across_s < 3 * interval_s) & (away_s > _STRAY_INTERVALS * interval_s)
+    for run in range(1, min(_LONGEST_STRAY_RUN, len(time_s) - 2) + 1):
+        before_s, across_s = time_s[: -run - 1], time_s[run + 1 :] - time_s[: -run - 1]
+        sound = ~stray[: -run - 1] & ~stray[run + 1 :]
+        (starts,) = np.nonzero((across_s > 0) & (across_s < (run + 2) * interval_s) & sound)
+        rows = starts[:, None] + np.arange(1, run + 1)
+        away_s = np.abs(time_s[rows] - before_s[starts, None])
+        stray[rows[(away_s > _STRAY_INTERVALS * interval_s).all(axis=1)]] = True
     stray[-1] = time_s[-1] == 0 < time_s[-2]
     return stray
 

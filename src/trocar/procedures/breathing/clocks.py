@@ -2,13 +2,15 @@
 
 import math
 
+from trocar.core.errors import blamed_on
 from trocar.core.files import PathLike
 from trocar.estimation.alignment import Alignment, align, align_by_taps
 from trocar.estimation.signals import Signal
 from trocar.formats.tables import read_table
 from trocar.formats.tables.signals import timeline
-from trocar.procedures.breathing.columns import motion_names, read_surrogate
-from trocar.procedures.breathing.recordings import blamed_on, conditioned
+from trocar.procedures.breathing.columns import motion_names
+from trocar.procedures.breathing.sensors import read_surrogate
+from trocar.procedures.breathing.surrogates import conditioned
 
 
 def sync_tables(
@@ -29,7 +31,5 @@ def sync_tables(
 
 def _read(path: PathLike, columns: str | None) -> tuple[Signal, Signal]:
     table = read_table(path)
-    clock = timeline(table)
-    kind, _, values = read_surrogate(table, motion_names(table, columns), table.time_s())
-    raw = clock.signal(values)
+    kind, _, raw = read_surrogate(table, timeline(table), motion_names(table, columns))
     return raw, conditioned(raw, kind)

@@ -13,7 +13,8 @@ from trocar.estimation.forecasting import Forecaster
 from trocar.estimation.signals import Signal
 from trocar.formats.tables import read_table
 from trocar.formats.tables.signals import signal_names, timeline
-from trocar.procedures.breathing.recordings import refuse_nan
+from trocar.procedures.breathing.columns import refuse_nan
+from trocar.procedures.breathing.surrogates import SurrogateKind, conditioned
 
 
 class Forecast(NamedTuple):
@@ -32,6 +33,8 @@ def forecast_table(
     table = read_table(path)
     clock = timeline(table)
     names = table.select(columns) if columns else signal_names(table)
+    if not skip_nan:
+        refuse_nan(table, names)
     # Columns of one quantity are forecast together, since they move together and their errors compare.
     groups: dict[str | None, list[str]] = defaultdict(list)
     for name in names:
@@ -42,11 +45,8 @@ def forecast_table(
     empty = np.empty((len(clock.rows), 0))
     lengths, lengths_ahead, radius_mm = clock.signal(empty), empty, np.full(len(empty), np.nan)
     for unit, group in groups.items():
-        values = table.numbers(group, unit)
-        if not skip_nan:
-            refuse_nan(table, group, values)
-        signal = clock.signal(values)
-        forecast, radius = Forecaster(len(group), horizon_s).run(*signal)
+        signal = clock.signal(table.numbers(group, unit))
+        forecast, radius = _forecast(signal, horizon_s)
         if np.isnan(radius).all():
             cause = f"too little to learn from: {signal.present.sum()} whole rows over {signal.span_s:.1f} s"
             remedy = "Give ten seconds or more at 1 Hz or faster, and only columns that are filled"
@@ -56,8 +56,22 @@ def forecast_table(
         if unit == "mm":
             lengths, lengths_ahead, radius_mm = signal, forecast, radius
     written = {
-        "time_s": clock.spread(clock.time_s, len(table)),
+        "time_s": table.time_s(),
         **dict(ahead[name] for name in names),
         "radius95_mm": clock.spread(radius_mm, len(table)),
     }
     return Forecast(written, lengths, lengths_ahead, radius_mm, [*table.notes, *clock.notes])
+
+
+def _forecast(signal: Signal, horizon_s: float) -> tuple[Floats, Floats]:
+    """Spikes are left out. Where a row lacks a column, each of the others is forecast alone."""
+    forecaster = Forecaster(signal.values.shape[1], horizon_s)
+    ahead, radius = forecaster.run(*conditioned(signal, SurrogateKind.SIGNAL))
+    alone = np.isfinite(signal.values) & ~signal.present[:, None]
+    radius[alone.any(axis=1)] = 0.0
+    for column in np.flatnonzero(alone.any(axis=0)):
+        rows = alone[:, column]
+        own, own_radius = _forecast(Signal(signal.time_s, signal.values[:, [column]]), horizon_s)
+        ahead[rows, column], radius[rows] = own[rows, 0], np.hypot(radius[rows], own_radius[rows])
+    ahead[np.isnan(radius)] = np.nan
+    return ahead, radius

@@ -18,11 +18,10 @@ from trocar.core.states import State
 from trocar.core.validation import Schema, validated
 from trocar.procedures.breathing.cycle import Cycle
 from trocar.procedures.breathing.needle import needle_path, no_path
-from trocar.procedures.breathing.parameters import Parameters
+from trocar.procedures.breathing.parameters import FROZEN_S, Parameters
 from trocar.procedures.breathing.tracker import MAX_FIX_DELAY_S, Tracker
 
 _MIN_AGE_S, _AGE_INTERVALS = 0.15, 3
-_FROZEN_S = 3.0
 _WINDOW_SHARE = 0.25  # The gate opens only within this share of a breath from its end.
 _REOPEN_SHARE = 0.85  # It opens inside its limits and closes at them, so that it does not flicker.
 _AGREEING_S = 3.0
@@ -61,7 +60,7 @@ class BreathingGuide:
                 size=len(sensor.columns),
                 max_age_s=max(_MIN_AGE_S, _AGE_INTERVALS * sensor.interval_s),
                 min_rate_hz=0.5 / sensor.interval_s,
-                frozen_after_s=_FROZEN_S,
+                frozen_after_s=FROZEN_S,
             ),
             Input(name="fix", kind=Kind.POINT, required=False, frozen_after_s=0.0),
         )

@@ -22,6 +22,9 @@ MODELS: dict[str, type[Adaptive | Linear | Rakeld]] = {
 }
 DEFAULT_MODEL = "adaptive"
 
+FROZEN_S = 3.0
+"""A sensor that repeats one reading for this long has stopped."""
+
 
 class Sensor(Schema):
     kind: SurrogateKind

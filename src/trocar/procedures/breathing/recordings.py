@@ -1,7 +1,6 @@
 """Users' tables as a surrogate and a target on one clock."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
@@ -10,15 +9,16 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration, Source
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import PathLike
 from trocar.estimation.signals import Signal
 from trocar.formats.tables import Table, read_table, table_file
 from trocar.formats.tables.signals import Timeline, timeline
-from trocar.procedures.breathing.columns import read_surrogate, surrogate_names, target_names
+from trocar.procedures.breathing.columns import refuse_nan, surrogate_names, target_names
 from trocar.procedures.breathing.fitting import fit, track
 from trocar.procedures.breathing.parameters import DEFAULT_MODEL, Parameters
-from trocar.procedures.breathing.surrogates import Conditioner, SurrogateKind
+from trocar.procedures.breathing.sensors import read_surrogate
+from trocar.procedures.breathing.surrogates import SurrogateKind, conditioned
 from trocar.procedures.breathing.tracker import Track
 
 if TYPE_CHECKING:
@@ -78,12 +78,9 @@ class Recording:
 
     def columns(self, estimate: Track) -> dict[str, Floats]:
         """The output table, with a row for each of the surrogate table's."""
-        names = ["time_s", *self.target_columns, "radius95_mm"]
-        values = [self.timeline.time_s, *estimate.position_mm.T, estimate.radius95_mm]
-        return {
-            name: self.timeline.spread(column, len(self.table))
-            for name, column in zip(names, values, strict=True)
-        }
+        values = self.timeline.spread(np.column_stack(estimate), len(self.table))
+        estimates = dict(zip([*self.target_columns, "radius95_mm"], values.T, strict=True))
+        return {"time_s": self.table.time_s(), **estimates}
 
 
 def read_recording(
@@ -105,30 +102,36 @@ def read_recording(
     clock = timeline(table)
     if stored is not None:
         kind = stored.sensor.kind
-        surrogate = surrogate or _if_present(table, stored.sensor.columns)
-        target = target or _if_present(target_table, stored.target_columns)
+        surrogate = _as_stored(table, surrogate, stored.sensor.columns)
+        target = _as_stored(target_table, target, stored.target_columns)
     wants_target = stored is None or bool(target or target_file)
     taken = table.select(surrogate) if surrogate and not target_file else ()
     targets = target_names(target_table, target, taken) if wants_target else []
-    names = surrogate_names(table, surrogate, () if target_file else targets)
+    names = surrogate_names(table, surrogate, None if target_file else targets)
     if not target_file and (shared := [name for name in names if name in targets]):
         raise InputError(f"column {shared[0]!r} is both surrogate and target", "Name each once", file=path)
 
-    kind, names, values = read_surrogate(table, names, table.time_s(), kind, gyro_unit)
     if not skip_nan:
-        refuse_nan(table, names, values)
+        refuse_nan(table, names)
+    kind, used, signal = read_surrogate(table, clock, names, kind, gyro_unit)
     written = [target_table.output_name(name, "mm") for name in targets] or (
         stored.target_columns if stored else []
     )
-    recording = Recording(table, clock, kind, names, clock.signal(values), written)
+    recording = Recording(table, clock, kind, used, signal, written)
+    if unused := [name for name in names if name not in used]:
+        recording.notes.append(f"Not used, as they add nothing to the IMU's tilt: {', '.join(unused)}.")
     recording.notes += [*table.notes, *clock.notes]
     if not targets:
         return recording
 
     target_clock = timeline(target_table) if target_file else clock
     positions_mm = target_table.numbers(targets, "mm")
-    refuse_nan(target_table, targets, np.where(np.isnan(positions_mm), 0.0, positions_mm))
+    if not skip_nan:
+        refuse_nan(target_table, targets, "inf")  # Programs write NaN where there was no fix.
     recording.target_table, recording.target_mm = target_table, target_clock.signal(positions_mm)
+    known = np.isfinite(positions_mm)
+    if partial := np.count_nonzero(known.any(axis=1) & ~known.all(axis=1)):
+        recording.notes.append(f"Set aside {partial} true position(s) that lack a coordinate.")
     if any(target_table.unit(name) is None for name in targets):
         recording.notes.append("The target's columns state no unit, and were taken as millimetres.")
     if target_file:
@@ -153,38 +156,18 @@ def synchronise(
     channels = conditioned(surrogate, kind)
     if sync is Sync.TAP:  # Conditioning removes a tap along with the glitches.
         return align_by_taps(surrogate, target, motions=(channels, target))
-    return align(channels, target, max_lag_s=max_lag_s, close_s=_SAME_CLOCK_S if sync is Sync.AUTO else 0.0)
-
-
-def conditioned(surrogate: Signal, kind: SurrogateKind) -> Signal:
-    conditioner = Conditioner(kind, surrogate.values.shape[1], surrogate.interval_s)
-    return Signal(surrogate.time_s, conditioner.run(*surrogate))
-
-
-def refuse_nan(table: Table, names: Sequence[str], values: Floats) -> None:
-    """An empty cell is a missing sample, but a written NaN or infinity means that something went wrong."""
-    for name, column in zip(names, values.T, strict=True):
-        if np.isfinite(column).all():
-            continue
-        if (written := table.cells[name].cast(str).str.contains(r"(?i)^\s*[-+]?(nan|inf)")).any():
-            row = int(written.arg_max() or 0)
-            cause = f"column {name!r} holds {table.text(name)[row]}"
-            remedy = "Empty the cell to mark a missing sample, or pass --skip-nan"
-            raise InputError(cause, remedy, file=table.path, place=table.place(row))
-
-
-@contextmanager
-def blamed_on(path: PathLike) -> Iterator[None]:
-    """Name the file in errors that were raised on its arrays."""
+    close_s = _SAME_CLOCK_S if sync is Sync.AUTO else 0.0
     try:
-        yield
+        return align(channels, target, max_lag_s=max_lag_s, close_s=close_s)
     except InputError as error:
-        error.file = error.file or path
+        error.remedy += ". If both files are on one clock, pass --sync none"
         raise
 
 
-def _if_present(table: Table, names: Sequence[str]) -> str | None:
+def _as_stored(table: Table, given: str | None, stored: Sequence[str]) -> str | None:
+    """The calibration's columns in its own order, unless the table lacks them or others are given."""
     try:
-        return ",".join(table.select(",".join(names)))
+        found = table.select(",".join(stored))
     except InputError:
-        return None
+        return given
+    return given if given and not set(found) <= set(table.select(given)) else ",".join(found)

@@ -8,6 +8,7 @@ import numpy as np
 from trocar.core.arrays import Floats, kernel
 from trocar.core.errors import InputError
 from trocar.core.samples import Kind
+from trocar.estimation.signals import Signal
 
 MAX_COLUMNS = 96
 
@@ -42,7 +43,7 @@ class Conditioner:
         if columns != needed:
             raise InputError(f"a {kind} surrogate cannot have {columns} columns", f"Give {needed}")
         self._kind = kind
-        self._spikes = _spike_state(4 if kind is SurrogateKind.QUATERNION else columns)
+        self._spikes = _spike_state(columns)
         self._pose = np.zeros(6)
         if kind is SurrogateKind.IMU:
             self._fusion = _Fusion(interval_s)
@@ -56,6 +57,11 @@ class Conditioner:
         else:
             _reject_spikes(self._spikes, time_s, channels)
         return channels
+
+
+def conditioned(surrogate: Signal, kind: SurrogateKind) -> Signal:
+    conditioner = Conditioner(kind, surrogate.values.shape[1], surrogate.interval_s)
+    return Signal(surrogate.time_s, conditioner.run(*surrogate))
 
 
 class _Fusion:

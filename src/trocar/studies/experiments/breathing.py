@@ -13,7 +13,7 @@ from trocar.core.arrays import Floats
 from trocar.phantoms.breathing.bench import Bench, Setup
 from trocar.procedures.breathing import Signal, SurrogateKind
 from trocar.procedures.breathing.features import RATE, levels
-from trocar.procedures.breathing.fitting import Fitter
+from trocar.procedures.breathing.fitter import Fitter
 from trocar.procedures.breathing.model import Pairs
 from trocar.procedures.breathing.parameters import DEFAULT_MODEL, MODELS
 from trocar.procedures.breathing.rakeld import Rakeld
@@ -110,10 +110,8 @@ def trial(setup: Setup, seed: int) -> Trial:
     recorded = Bench(setup, seed).advance(_RECORDING_S)
     tracker = Signal(recorded.time_s, recorded.tracker_mm).without_missing()
     fitter = Fitter(Signal(recorded.time_s, recorded.quaternion), tracker, SurrogateKind.QUATERNION)
-    projection = fitter.parameters(
-        round(len(fitter.fixes.time_s) * _TRAINING_SHARE), trained=False
-    ).projection
-    pairs = fitter.pairs(projection)
+    stage = fitter.stage(round(len(fitter.fixes.time_s) * _TRAINING_SHARE), trained=False)
+    pairs = fitter.pairs(stage.parameters.projection)
     early, late = pairs.split(_TRAINING_SHARE)
     rng = np.random.default_rng(seed)
     short = pairs.rows(slice(int(pairs.time_s.searchsorted(_SHORT_S))))
