@@ -1,6 +1,7 @@
 """Removes each safety guard in turn from a scratch copy of the source, and expects its test to fail.
 
-Exits 1 if a guard's removal goes unnoticed. Arguments choose hazards by their numbers in docs/safety.md.
+Takes several minutes, and exits 1 if a removal goes unnoticed.
+Arguments choose hazards by their numbers in docs/safety.md.
 """
 
 import os

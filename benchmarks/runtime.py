@@ -119,8 +119,9 @@ def loaded_loop(folder, seconds, priority):
         page.goto(address)
         time.sleep(3)
         go.set()
-        time.sleep(0.5)
-        page.click("#enable")
+        while sent.empty():
+            time.sleep(0.5)
+            page.evaluate("document.getElementById('enable').click()")  # Nothing happens once it is enabled.
         counts = sent.get()
 
     recording = Recording(path)
@@ -157,9 +158,9 @@ def replay(folder, procedure, seconds=60):
     run = session.run
     supervisor, step_s = Supervisor(build_guide(run.calibration, run.settings)), []
     for tick in Recording(path).ticks():
-        start = time.perf_counter()
+        start = time.thread_time()
         supervisor.step(tick.outcome.time_s, tick.samples, tick.actions, tick.alarms)
-        step_s.append(time.perf_counter() - start)
+        step_s.append(time.thread_time() - start)
     start = time.perf_counter()
     result = check_replay(path)
     speed = result.seconds / (time.perf_counter() - start)
