@@ -1,9 +1,8 @@
 """The tendon panel on its phantom."""
 
 import numpy as np
-from playwright.sync_api import expect
-
 from console.bench import Bench, wait_until
+from playwright.sync_api import expect
 
 
 def test_a_locked_elbow_the_switch_for_adaptation_and_steering_with_the_pointer(console):

@@ -11,13 +11,14 @@ from trocar.core.arrays import Floats, kernel
 @kernel()
 def spread(covariance: Floats, features: Floats, gain: Floats) -> float:
     """The variance of the prediction at `features`. Leaves `covariance @ features` in `gain`, for `learn`."""
+    gain[:] = 0.0
+    for row in range(len(features)):  # Symmetry lets rows stand for columns, so that this loop vectorises.
+        feature = features[row]
+        for column in range(len(features)):
+            gain[column] += covariance[row, column] * feature
     variance = 0.0
     for row in range(len(features)):
-        total = 0.0
-        for column in range(len(features)):
-            total += covariance[row, column] * features[column]
-        gain[row] = total
-        variance += total * features[row]
+        variance += gain[row] * features[row]
     return max(variance, 0.0)
 
 

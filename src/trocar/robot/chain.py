@@ -155,7 +155,7 @@ def frame_along(axis: ArrayLike) -> Floats:
     return turn
 
 
-@kernel()
+@kernel(_nrt=False)
 def locate(table: Floats, positions: Floats, pose: Floats, jacobian: Floats) -> None:
     """Fill the tip's 4x4 `pose` and its 6 x drives `jacobian`."""
     for row in range(4):

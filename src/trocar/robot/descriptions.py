@@ -71,7 +71,7 @@ def micro_iges_like() -> Description:
 def constant_curvature(lengths_mm: Sequence[float]) -> Description:
     """Arcs along z, each with drives for its bend about x and y and for its change in length.
 
-    An arc is a row of hinges, which ends within 0.7% of its length of the true arc up to a right angle.
+    An arc is a row of hinges, which ends within 1.2% of its length of the true arc up to a right angle.
     """
     drives, joints = [], []
     share = 1 / _HINGES_PER_SEGMENT

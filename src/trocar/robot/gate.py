@@ -36,9 +36,9 @@ class LimitGate:
         ):
             raise InputError("the limits are not usable", "Give lower <= upper, and positive, finite rates")
         self._allowed = allowed
-        self.positions = np.full(self.limits.shape[1], np.nan)
+        self.positions: Floats = np.full(self.limits.shape[1], np.nan)
         """The last command."""
-        self.step = np.zeros_like(self.positions)
+        self.step: Floats = np.zeros_like(self.positions)
         """How far the last command moved."""
 
     @property
@@ -53,7 +53,7 @@ class LimitGate:
         """The positions to send. None, or anything not finite, asks for a controlled stop."""
         if math.isnan(self.positions[0]):
             return None
-        if wanted is None or wanted.shape != self.positions.shape or not np.isfinite(wanted).all():
+        if wanted is None or wanted.shape != self.positions.shape:
             wanted = self.positions
         step = _nearest_step(self.limits, self.positions, self.step, wanted)
         if self._allowed is not None and not self._allowed(self._resting_place(step)):
@@ -63,10 +63,10 @@ class LimitGate:
 
     def _resting_place(self, step: Floats) -> Floats:
         ticks = float(np.max(np.abs(step) / self.limits[_ACCELERATION]))
-        return self.positions + step * (1 + ticks / 2)
+        return np.asarray(self.positions + step * (1 + ticks / 2))
 
 
-@kernel()
+@kernel(_nrt=False)
 def step_bounds(limits: Floats, positions: Floats, last_step: Floats, low: Floats, high: Floats) -> None:
     """Fill in the steps that a gate would pass unchanged, for a solver to keep within."""
     for drive in range(len(positions)):
@@ -93,8 +93,11 @@ def _nearest_step(limits: Floats, positions: Floats, last_step: Floats, wanted: 
     low, high, step = np.empty(count), np.empty(count), np.empty(count)
     step_bounds(limits, positions, last_step, low, high)
     of_step = of_change = 1.0
+    total = 0.0
     for drive in range(count):
-        step[drive] = wanted[drive] - positions[drive]
+        total += abs(wanted[drive])
+    for drive in range(count):
+        step[drive] = wanted[drive] - positions[drive] if math.isfinite(total) else 0.0
         of_step = min(of_step, limits[_SPEED, drive] / max(abs(step[drive]), 1e-300))
     for drive in range(count):
         change = abs(of_step * step[drive] - last_step[drive])

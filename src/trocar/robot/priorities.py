@@ -27,6 +27,9 @@ def solve_in_order(
         step[index] = min(high[index], max(low[index], 0.0))
     first = 0
     for level in range(len(ends)):
+        if not rows[first : ends[level]].any():
+            first = ends[level]
+            continue
         for index in range(count):
             start[index], held[index] = step[index], 0.0
         task = rows[first : ends[level]], targets[first : ends[level]], start, dampings[level] ** 2
@@ -53,7 +56,7 @@ def solve_in_order(
         first = ends[level]
 
 
-@kernel(error_model="numpy")
+@kernel(error_model="numpy", _nrt=False)
 def _advance(step: Floats, direction: Floats, low: Floats, high: Floats, held: Floats) -> bool:
     """Go along the direction as far as the bounds allow. True if one was met, which is then held."""
     share, blocked = 1.0, -1
@@ -69,7 +72,7 @@ def _advance(step: Floats, direction: Floats, low: Floats, high: Floats, held: F
     return blocked >= 0
 
 
-@kernel(error_model="numpy")
+@kernel(error_model="numpy", _nrt=False)
 def _remove(projector: Floats, row: Floats, part: Floats) -> None:
     """Take a direction out of those that a projector lets through. `part` is scratch."""
     left = whole = 0.0
@@ -85,7 +88,7 @@ def _remove(projector: Floats, row: Floats, part: Floats) -> None:
                 projector[i, j] -= part[i] * part[j] / left
 
 
-@kernel(error_model="numpy")
+@kernel(error_model="numpy", _nrt=False)
 def _best_direction(
     task: tuple[Floats, Floats, Floats, float],
     step: Floats,

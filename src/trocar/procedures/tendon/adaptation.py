@@ -4,7 +4,6 @@ A measurement that surprises the model is not learned by it but by a challenger,
 The challenger takes over only once it has predicted further measurements much better.
 """
 
-import bisect
 import functools
 import math
 from collections import deque
@@ -16,10 +15,12 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.procedures.tendon.corrections import RecursiveLearner
-from trocar.procedures.tendon.diagnosis import Diagnosis, diagnose, least_motion_mm
+from trocar.procedures.tendon.diagnosis import Diagnosis, diagnose
 from trocar.procedures.tendon.learner import Learner, Step
 from trocar.procedures.tendon.model import Model
+from trocar.procedures.tendon.radius import RunningRadius
 from trocar.procedures.tendon.retraining import PaperLearner
+from trocar.procedures.tendon.stillness import StillnessWatch
 
 NO_TIP = np.full(3, np.nan)
 Method = Literal["recursive", "paper"]
@@ -30,11 +31,9 @@ WINS_TO_TAKE_OVER = 2
 SURPRISES_TO_FAIL = 6
 CHANGED_SIGMAS = 6.0
 """A tip that stays this far from the calibrated model means that the tool has changed."""
-STILL_SIGMAS, FAR_SIGMAS = 5.0, 12.0
-"""A tracker is stuck if it stays within the first while the tip should have gone further than the second."""
 
-_SCORES = 200
 _WIDEST_GATE = 12.0
+_WINNING_SHARE = 0.4
 _EVIDENCE, _EVIDENCE_SPACING = 48, 0.03
 _CHECKPOINT_EVERY = 10
 _DIAGNOSIS_EVERY = 10
@@ -48,6 +47,8 @@ class Verdict(StrEnum):
     OK = "ok"
     CHANGED = "changed"
     """It was learned, and the tool is no longer as it was calibrated."""
+    DOUBTED = "doubted"
+    """It was not learned: the tip has rested while the motors moved, or the tracker has only just failed."""
     OUTLIER = "outlier"
     STUCK = "tracker stuck"
     ERRATIC = "tracker erratic"
@@ -66,15 +67,14 @@ class Adapter:
         self._calibrated, self._new_learner = calibrated, learner
         self._sigma_mm = calibrated.parameters.sigma_mm
         self._max_change_mm = calibrated.parameters.max_change_mm
-        self._still_mm = STILL_SIGMAS * calibrated.parameters.noise_mm
-        self._far_mm = max(FAR_SIGMAS * self._sigma_mm, 0.1 * calibrated.parameters.size_mm)
         self.reset()
 
     @classmethod
     def by_method(cls, calibrated: Model, method: Method, threshold_mm: float | None = None) -> "Adapter":
         """The threshold is the paper's: the error along any axis at which its network is retrained."""
         paper = functools.partial(PaperLearner, threshold_mm=threshold_mm)
-        return cls(calibrated, {"recursive": RecursiveLearner, "paper": paper}[method])
+        learners: dict[str, Callable[[Model], Learner]] = {"recursive": RecursiveLearner, "paper": paper}
+        return cls(calibrated, learners[method])
 
     def reset(self) -> None:
         """Go back to the calibrated model."""
@@ -88,12 +88,8 @@ class Adapter:
         self._challenger: Learner | None = None
         self._wins = self._surprises = self._calm = self._gathered = 0
         self._checkpoint = self._next_checkpoint = self.learner.copy()
-        self._checkpoint_age = 0
-        self._rest_mm, self._asked_at_mm, self._rest_features = [math.inf] * 3, [math.inf] * 3, NO_TIP
-        self._stuck = False
-        self._scores: deque[float] = deque()
-        self._sorted_scores: list[float] = []
-        self._radius, self._caution = 2.0, 1.0
+        self._checkpoint_age, self._learned_at_rest = 0, False
+        self._watch, self._radius = StillnessWatch(self._calibrated), RunningRadius()
         self._evidence: deque[tuple[Floats, Floats]] = deque(maxlen=_EVIDENCE)
 
     @property
@@ -107,38 +103,34 @@ class Adapter:
     def roll_back(self) -> None:
         """Go back to the model as it was a little before the tip was last seen to move."""
         self.learner, self._challenger = self._checkpoint.copy(), None
-        self._next_checkpoint = self._checkpoint
+        self._next_checkpoint, self._learned_at_rest = self._checkpoint, False
 
     def observe(self, features: Floats, tip_mm: Floats = NO_TIP) -> Observation:
         """Predict the tip for these features, and then judge the measured one and perhaps learn from it."""
-        tip = tip_mm.tolist()
-        moved = math.dist(tip, self._rest_mm) > self._still_mm
-        gate = 0.0 if self._stuck and not moved else min(GATE_RADII * self._radius, _WIDEST_GATE)
+        tip, watch, radius = tip_mm.tolist(), self._watch, self._radius
+        moved = watch.has_moved(tip)
+        doubted = watch.on_probation or (watch.doubting and not moved)
+        gate = 0.0 if doubted else min(GATE_RADII * radius.usual, _WIDEST_GATE)
         step = self.learner.step(features, tip_mm, gate, self._max_change_mm)
-        radius_mm = self._caution * self._radius * step.spread_mm
+        radius_mm = radius.value * step.spread_mm
         if not math.isfinite(sum(tip)):
-            verdict = Verdict.ABSENT
-        elif self._is_stuck(features, tip, moved, step):
+            return Observation(step.adapted_mm, radius_mm, Verdict.ABSENT)
+        watch.update(features, tip, step, radius_mm)
+        self._learned_at_rest = self._learned_at_rest and not moved
+        if watch.stuck:
             verdict = Verdict.STUCK
+            if self._learned_at_rest or step.learned:
+                self.roll_back()  # The first readings at this spot were stuck too.
+        elif doubted:
+            verdict = Verdict.DOUBTED
         elif step.learned or self._challenger_wins(features, tip_mm, step):
             verdict = self._believe(features, tip_mm, math.dist(tip, step.calibrated_mm), moved)
         else:
             self._surprises += 1
             verdict = Verdict.OUTLIER if self._surprises < SURPRISES_TO_FAIL else Verdict.ERRATIC
-        if verdict not in (Verdict.ABSENT, Verdict.STUCK, Verdict.ERRATIC):
-            self._score(math.dist(tip, step.adapted_mm) / step.spread_mm)
+        if verdict not in (Verdict.STUCK, Verdict.ERRATIC) and not watch.on_probation:
+            radius.add(math.dist(tip, step.adapted_mm) / step.spread_mm)
         return Observation(step.adapted_mm, radius_mm, verdict)
-
-    def _is_stuck(self, features: Floats, tip: list[float], moved: bool, step: Step) -> bool:
-        if moved:
-            self._rest_mm, self._rest_features, self._stuck = tip, features.copy(), False
-            self._asked_at_mm = step.calibrated_mm
-        elif not self._stuck and math.dist(step.calibrated_mm, self._asked_at_mm) > self._far_mm:
-            self._asked_at_mm = step.calibrated_mm
-            self._stuck = least_motion_mm(self._calibrated, self._rest_features, features) > self._far_mm
-            if self._stuck:
-                self.roll_back()  # The readings before this one were stuck too.
-        return self._stuck
 
     def _challenger_wins(self, features: Floats, tip_mm: Floats, incumbent: Step) -> bool:
         if self._challenger is None:
@@ -146,9 +138,8 @@ class Adapter:
         if not self._wins:
             self._challenger.expect_change()
         step = self._challenger.step(features, tip_mm, math.inf, self._max_change_mm)
-        won = step.learned and math.dist(tip_mm, step.adapted_mm) < 0.4 * math.dist(
-            tip_mm, incumbent.adapted_mm
-        )
+        left_mm, surprise_mm = (math.dist(tip_mm, each.adapted_mm) for each in (step, incumbent))
+        won = step.learned and left_mm < _WINNING_SHARE * surprise_mm
         self._wins = self._wins + 1 if won else 0
         if self._wins < WINS_TO_TAKE_OVER:
             return False
@@ -157,7 +148,7 @@ class Adapter:
         return True
 
     def _believe(self, features: Floats, tip_mm: Floats, change_mm: float, moved: bool) -> Verdict:
-        self._challenger, self._surprises = None, 0
+        self._challenger, self._surprises, self._learned_at_rest = None, 0, True
         self.measurements += 1
         self._checkpoint_age += 1
         if moved and self._checkpoint_age >= _CHECKPOINT_EVERY:
@@ -183,25 +174,11 @@ class Adapter:
         if self._calm >= _CALM_TO_FORGET:
             self._forget_evidence()
         elif self._gathered % _DIAGNOSIS_EVERY == 0:
-            found = self.diagnosis = diagnose(
-                self._calibrated, *map(np.array, zip(*self._evidence, strict=True))
-            )
+            states, tips = map(np.array, zip(*self._evidence, strict=True))
+            found = self.diagnosis = diagnose(self._calibrated, states, tips, self.diagnosis)
             if found.change and found.clear and found.unexplained_mm < CHANGED_SIGMAS * self._sigma_mm:
                 self.learner.explain(found.change)
 
     def _forget_evidence(self) -> None:
         self._evidence.clear()
         self.diagnosis, self._gathered, self._calm = None, 0, 0
-
-    def _score(self, score: float) -> None:
-        """Keep the radius at the 95th percentile of recent errors, each over its expected size."""
-        # The percentile is slow to notice that things have got worse, so each miss also widens it for a while.
-        missed = score > self._caution * self._radius
-        self._caution = min(4.0, max(1.0, self._caution * (1.25 if missed else 0.97)))
-        if len(self._scores) == _SCORES:
-            del self._sorted_scores[bisect.bisect_left(self._sorted_scores, self._scores.popleft())]
-        self._scores.append(score)
-        bisect.insort(self._sorted_scores, score)
-        count = len(self._scores)
-        measured = self._sorted_scores[min(count, math.ceil(0.95 * (count + 1))) - 1]
-        self._radius = max(measured, 2.0 - 0.05 * count, 0.5)

@@ -72,10 +72,8 @@ class Controller:
         counts, dampings = zip(*levels.values(), strict=True)
         self._ends, self._dampings = np.cumsum(counts), np.array(dampings)
         self._first = dict(zip(levels, (self._ends - counts).tolist(), strict=True))
-        self._layout = (
-            len(settings.axes),
-            *(self._first.get(name, -1) for name in ("path", "height", "limits")),
-        )
+        path, height, limits = (self._first.get(name, -1) for name in ("path", "height", "limits"))
+        self._layout = len(settings.axes), path, height, limits
         self._rows, self._targets = np.zeros((sum(counts), motors)), np.zeros(sum(counts))
 
     def start(self, model: Model, motors: Floats, state: Floats) -> None:
@@ -123,7 +121,7 @@ class Controller:
         """Pass a step, or with None a controlled stop, through the gate."""
         positions = self.gate.command(wanted)
         if positions is not None:
-            before = self.state.copy()
+            before, self.state = self.state, np.empty(len(self.state))
             advance(
                 self._model.feature_table, before, positions, self._settings.tick_s, self.state, self._scratch
             )

@@ -31,7 +31,7 @@ from trocar.procedures.tendon.parameters import Term
 from trocar.procedures.tendon.regression import locate_tips
 from trocar.procedures.tendon.skeletons import BASE_DRIVES
 
-_MOST_TERMS = 80
+_MOST_TERMS = 64
 # How far a term may move the tip from one session to the next, in units of the held-out error along an axis.
 _OFFSET, _LOCAL, _GAIN, _OWN, _CROSS = 3.0, 1.3, 1.2, 1.0, 0.4
 _LOCAL_MEMORY, _SESSION_MEMORY = 2.0, 3000.0

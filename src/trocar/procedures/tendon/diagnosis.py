@@ -49,14 +49,20 @@ def least_motion_mm(model: Model, before: Floats, after: Floats) -> float:
     return float(lengths(tips[1:] - tips[0]).min())
 
 
-def diagnose(model: Model, features: Floats, tips: Floats) -> Diagnosis:
-    """Refit each joint's offset, gain and backlash in turn, and compare with a shift of the tracker."""
+def diagnose(model: Model, features: Floats, tips: Floats, earlier: Diagnosis | None = None) -> Diagnosis:
+    """Refit each joint's offset, gain and backlash in turn, and compare with a shift of the tracker.
+
+    A motor that has since barely moved says little of its joint's gain, which then stays as `earlier` had it.
+    """
     joints = model.terms[model.terms[:, SOURCE] < 0, DRIVE].astype(int)
     drives, each = model.drives(features), np.arange(len(joints))
     own = drives[:, joints].T - drives[:, joints].mean(axis=0)[:, None]
     heading = np.sign(np.diff(own, prepend=own[:, :1]))
     causes = np.stack([np.ones_like(own), own, heading - heading.mean(axis=1)[:, None]], axis=-1)
     changes, trials = np.zeros((len(joints), 3)), np.tile(drives, (len(joints), 1, 1))
+    if earlier and earlier.change:
+        changes[joints == earlier.change.drive, 1] = earlier.change.gain - 1
+    expected, firmness = changes.copy(), model.parameters.sigma_mm**2 * np.diag([1, 4 * len(tips), 1])
     for left in range(3, -1, -1):
         trials[each, :, joints] = drives[:, joints].T + np.einsum("jrc,jc->jr", causes, changes)
         predicted, jacobians = locate_tips(model.chain, trials.reshape(-1, drives.shape[1]))
@@ -64,8 +70,8 @@ def diagnose(model: Model, features: Floats, tips: Floats) -> Diagnosis:
         if left:
             along = jacobians.reshape(len(joints), len(tips), 3, -1)[each, :, :, joints]
             design = (along[..., None] * causes[:, :, None]).reshape(len(joints), -1, 3)
-            normal = design.mT @ design + model.parameters.sigma_mm**2 * np.eye(3)
-            changes += np.linalg.solve(normal, design.mT @ errors.reshape(len(joints), -1, 1))[..., 0]
+            pull = design.mT @ errors.reshape(len(joints), -1, 1) + firmness @ (expected - changes)[..., None]
+            changes += np.linalg.solve(design.mT @ design + firmness, pull)[..., 0]
             changes[:, 1] = changes[:, 1].clip(-MAX_GAIN_CHANGE, MAX_GAIN_CHANGE)
     shifted = np.var(tips - locate_tips(model.chain, drives)[0], axis=0).sum()
     # The shift gets a head start, since a joint that barely turns can imitate it.

@@ -77,8 +77,8 @@ def fit(
     errors_mm = np.full(len(late), np.nan)
     errors_mm[rows] = lengths(learned.errors(history))
     # A tracker that failed for most of the held-out rows must not set their standard.
-    usual_mm = min(np.median(errors_mm[late]), 5 * np.median(errors_mm[earlier.measured]))
-    outliers = errors_mm > GROSS_MEDIANS * max(usual_mm, np.median(errors_mm[rows]), 1e-6)
+    usual_mm = min(float(np.median(errors_mm[late])), 5 * float(np.median(errors_mm[earlier.measured])))
+    outliers = errors_mm > GROSS_MEDIANS * max(usual_mm, float(np.median(errors_mm[rows])), 1e-6)
     scored = errors_mm[late & ~outliers]
     if len(scored) < max(3, np.count_nonzero(late) // 4):
         raise InputError(
@@ -161,7 +161,7 @@ def _check_units(tool: Chain, names: Sequence[str], low: Floats, high: Floats) -
     tiny = (
         tool.slides & (high > low) & (np.maximum(-low, high) < 2e-3 * np.where(np.isinf(extent), 0, extent))
     )
-    for motor in np.flatnonzero(beyond | tiny):
+    for motor in np.flatnonzero(beyond | tiny).tolist():
         unit, other = ("mm", "m") if tool.slides[motor] else ("rad", "deg")
         raise InputError(
             f"{names[motor]!r} runs from {low[motor]:.3g} to {high[motor]:.3g} {unit}, and the tool's "

@@ -186,7 +186,7 @@ class TendonGuide:
             "teleoperating": target.teleoperating,
             "clutch": enabled and target.clutch.holder is not None,
             "scale": float(target.clutch.scale),
-            "laps": target.route and target.route.laps,
+            "laps": None if target.route is None else target.route.laps,
             "shape_mm": None
             if tip.value is None
             else self._adapter.model.shape_at(self._history.newest.state),

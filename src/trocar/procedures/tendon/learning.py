@@ -81,7 +81,7 @@ class Training:
     knee: float = 0.5
     share: float = 1.0
     jitter: float = 0.6
-    """Noise on the history features, in their deviations, so that no stretch of the log is learned by heart."""
+    """Noise on the history features, in their deviations, lest a stretch of the log be learned by heart."""
 
 
 THOROUGH = Training(steps=6000, rate=6e-3, decay=0.03, knee=0.05, jitter=0.1)

@@ -45,10 +45,10 @@ class Model:
     def from_calibration(cls, calibration: Calibration) -> "Model":
         return cls(calibration.parameters_as(Parameters))
 
-    def copy(self) -> "Model":
-        """One whose network and corrections can be adapted without touching these."""
+    def copy(self, network: bool = False) -> "Model":
+        """One whose corrections, and if asked its network too, can be adapted without touching these."""
         twin = copy.copy(self)
-        twin._own(Network(self.network.layers), self.corrections.copy())
+        twin._own(Network(self.network.layers) if network else self.network, self.corrections.copy())
         return twin
 
     def _own(self, network: Network, corrections: Floats) -> None:
@@ -63,7 +63,7 @@ class Model:
             raise InputError(f"the model takes {self._motors} motors", "Give those, and a state from `move`")
         tip, jacobian, after = np.empty(3), np.empty((3, self._motors)), np.empty(len(state))
         respond(self.arrays, state, motors, elapsed_s, False, after, tip, jacobian)
-        return Response(tip, jacobian, after)
+        return tuple.__new__(Response, (tip, jacobian, after))  # Skips a Python-level constructor.
 
     def tip_at(self, state: Floats) -> Floats:
         tip = np.empty(3)
@@ -78,14 +78,14 @@ class Model:
 
     def drives(self, features: Floats) -> Floats:
         """The chain's positions for rows of features, before corrections."""
-        return features @ self.weights.T + self.network.activations(features)[-1]
+        return np.asarray(features @ self.weights.T + self.network.activations(features)[-1])
 
     def tips(self, features: Floats) -> Floats:
         """For rows of features, before corrections."""
         return locate_tips(self.chain, self.drives(features))[0]
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, forceinline=True)
 def uncorrected(model: Arrays, features: Floats) -> Floats:
     """The features, then the network's hidden values, and last the drives' positions before corrections."""
     _, _, weights, sizes, network, _, _ = model
@@ -107,7 +107,7 @@ def source_of(terms: Floats, term: int, drives: int) -> int:
     return int(terms[term, SOURCE] if terms[term, SOURCE] >= 0 else terms[term, DRIVE] - drives)
 
 
-@kernel()
+@kernel(forceinline=True)
 def corrected(model: Arrays, values: Floats, corrections: Floats) -> Floats:
     """The drives' positions."""
     terms, count = model[5], len(model[2])
@@ -118,7 +118,7 @@ def corrected(model: Arrays, values: Floats, corrections: Floats) -> Floats:
     return drives
 
 
-@kernel()
+@kernel(forceinline=True)
 def place(model: Arrays, values: Floats, corrections: Floats, tip: Floats) -> Floats:
     """Fill `tip` for these values and corrections. Returns the chain's Jacobian."""
     pose, jacobian = np.empty((4, 4)), np.empty((6, len(model[2])))
@@ -145,7 +145,8 @@ def respond(
     advance(table, before, motors, elapsed_s, after, slopes)
     values = uncorrected(model, after)
     by_drive = place(model, values, corrections, tip)
-    by_value, direct = np.empty((3, len(values))), np.zeros((3, len(values)))
+    both = np.zeros((2, 3, len(values)))
+    by_value, direct = both[0], both[1]
     for axis in range(3):
         for term in range(len(terms)):
             share = corrections[term] * by_drive[axis, int(terms[term, DRIVE])]

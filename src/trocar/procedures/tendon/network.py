@@ -22,7 +22,7 @@ class Network:
 
     @classmethod
     def untrained(cls, sizes: Sequence[int], rng: np.random.Generator) -> "Network":
-        """Random hidden layers, and an output of zero."""
+        """Random hidden layers, and an output of zero, in the single precision that training is quick in."""
         layers = [
             np.vstack([rng.standard_normal((inputs, outputs)) / math.sqrt(inputs), np.zeros(outputs)])
             for inputs, outputs in itertools.pairwise(sizes)
@@ -64,10 +64,15 @@ class Network:
         knee: float,
         jitter: Floats,
     ) -> None:
-        """Make `jacobians @ outputs` match `targets` by AdamW. Errors beyond `knee` count only linearly."""
-        inputs, jacobians, targets = (array.astype(np.float32) for array in (inputs, jacobians, targets))
-        gradient, momentum, power = np.zeros((3, len(self.weights)), dtype=np.float32)
-        noise = (rng.standard_normal((32 * _BATCH, len(jitter))) * jitter).astype(np.float32)
+        """Make `jacobians @ outputs` match `targets` by AdamW. Errors beyond `knee` count only linearly.
+
+        `jitter` is the deviation of the noise added to each input.
+        """
+        inputs, jacobians, targets = (
+            array.astype(self.weights.dtype) for array in (inputs, jacobians, targets)
+        )
+        gradient, momentum, power = (np.zeros_like(self.weights) for _ in range(3))
+        noise = (rng.standard_normal((32 * _BATCH, len(jitter))) * jitter).astype(inputs.dtype)
         layer_gradients = self.split(gradient)
         for step, rows in enumerate(rng.integers(len(inputs), size=(steps, _BATCH)), 1):
             activations, through = (
@@ -87,7 +92,19 @@ class Network:
             self.weights -= size * math.sqrt(1 - 0.99**step) * momentum / (np.sqrt(power) + 1e-6)
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel(inline="always")
+def _tanh(x: float) -> float:
+    """Within 1e-12, in plain arithmetic, which vectorises where a call to the maths library cannot."""
+    small = min(18.0, max(-18.0, x)) / 32
+    power = 1.0
+    for term in range(9, 0, -1):
+        power = 1 + power * small * (1 / term)
+    for _ in range(6):
+        power *= power
+    return (power - 1) / (power + 1)
+
+
+@kernel(fastmath=True, error_model="numpy", _nrt=False)
 def forward(sizes: Ints, weights: Floats, values: Floats) -> None:
     """`values` starts with the inputs. Each layer's results are written after them, the outputs last."""
     first = start = 0
@@ -103,11 +120,11 @@ def forward(sizes: Ints, weights: Floats, values: Floats) -> None:
             start += outputs
         if layer < len(sizes) - 2:
             for column in range(outputs):
-                sums[column] = 1 - 2 / (1 + math.exp(min(2 * sums[column], 80.0)))
+                sums[column] = _tanh(sums[column])
         first += inputs
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, _nrt=False)
 def backward(sizes: Ints, weights: Floats, values: Floats, derivatives: Floats) -> None:
     """Three rows laid out like `values`: from their derivatives by the outputs, fill in all the others."""
     end, start = len(values), len(weights)

@@ -36,7 +36,7 @@ def predict(
     inside = (log.motors >= [motor.lowest for motor in parameters.motors]) & (
         log.motors <= [motor.highest for motor in parameters.motors]
     )
-    usable = inside.all(axis=1)
+    usable = np.asarray(inside.all(axis=1))
     reasons = [""] * rows
     for row in np.flatnonzero(~usable):
         motor = int(inside[row].argmin())

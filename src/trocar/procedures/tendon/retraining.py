@@ -21,7 +21,7 @@ class PaperLearner:
     """Levenberg-Marquardt over all of the network's weights. The memory and threshold are our choices."""
 
     def __init__(self, calibrated: Model, threshold_mm: float | None = None) -> None:
-        self.model = calibrated.copy()
+        self.model = calibrated.copy(network=True)
         self.threshold_mm = threshold_mm or calibrated.parameters.noise_mm
         self.converged = True
         """Whether the last measurement was within the threshold along every axis."""
@@ -30,7 +30,7 @@ class PaperLearner:
 
     def copy(self) -> "PaperLearner":
         twin = copy.copy(self)
-        twin.model, twin._memory = self.model.copy(), self._memory.copy()
+        twin.model, twin._memory = self.model.copy(network=True), self._memory.copy()
         return twin
 
     def expect_change(self) -> None:

@@ -83,7 +83,7 @@ class Settings(Schema):
         if not (names := point_columns(table, None)):
             raise InputError("a path needs the columns x_mm, y_mm and z_mm", "Name them so", file=table.path)
         points = table.numbers(names, "mm")
-        for row in np.flatnonzero(~np.isfinite(points).all(axis=1)):
+        for row in np.flatnonzero(~np.isfinite(points).all(axis=1)).tolist():
             raise InputError("a point is incomplete", "Fill it in", file=table.path, place=table.place(row))
         return points.tolist()
 

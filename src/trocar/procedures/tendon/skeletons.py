@@ -109,7 +109,7 @@ def linkage(positions: Floats, tips: Floats) -> Skeleton:
         motion = velocity if slides else turn
         frame = frame_along(motion if motion.any() else np.array(Z))
         frame[:3, 3] = middle + (0 if slides else np.cross(turn, velocity) / (turn @ turn))
-        builder.joints.append(Joint.from_pose(f"{name}.mount", np.linalg.solve(previous, frame)))
+        builder.joints.append(Joint.from_pose(f"{name}.mount", np.linalg.inv(previous).astype(float) @ frame))
         builder.add_freedom(f"{name}.shift", size)
         builder.add_freedom(f"{name}.tilt", 0.5, slides=False)
         weights, deviation = np.zeros(1 + motors), np.full(1 + motors, 0.01 * size if slides else 0.02)
@@ -170,12 +170,10 @@ def _ridge(inputs: Floats, tips: Floats) -> Floats:
     inputs, kept = np.column_stack([np.ones(len(tips)), inputs]), np.ones(len(tips), dtype=bool)
     penalty = np.diag([0.0, *[1e-4 * len(tips)] * (inputs.shape[1] - 1)])
     for _ in range(2):
-        weights: Floats = np.linalg.solve(
-            inputs[kept].T @ inputs[kept] + penalty, inputs[kept].T @ tips[kept]
-        )
+        weights = np.linalg.solve(inputs[kept].T @ inputs[kept] + penalty, inputs[kept].T @ tips[kept])
         errors = lengths(inputs @ weights - tips)
         kept = errors <= 8 * np.median(errors)
-    return weights
+    return weights.astype(float)
 
 
 def _dome(positions: Floats, tips: Floats) -> tuple[Floats, Floats, float]:

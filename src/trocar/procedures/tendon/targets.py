@@ -18,7 +18,7 @@ def path_points(settings: Settings) -> Floats | None:
         return None if settings.path is None else np.array(settings.path)
     angles = np.linspace(0, 2 * math.pi, _CIRCLE_POINTS + 1)
     ring = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
-    return np.array(settings.circle.centre_mm) + settings.circle.radius_mm * ring
+    return np.asarray(settings.circle.centre_mm + settings.circle.radius_mm * ring)
 
 
 class Route:
@@ -65,7 +65,7 @@ class Clutch:
         self._last = source, position
         if last is None or last[0] != source or math.dist(position, last[1]) > MAX_MASTER_JUMP_MM:
             return np.zeros(3)
-        return self.scale * (position - last[1])
+        return np.asarray(self.scale * (position - last[1]))
 
 
 class Target:

@@ -82,7 +82,7 @@ class Transmission(Schema):
     def follows(self, motors: Ints) -> Bools:
         """For each of these motors, which features depend on it."""
         table = self.table()
-        return (table[:, MOTOR] == motors[:, None]) | (table[:, OTHER] == motors[:, None])
+        return np.asarray((table[:, MOTOR] == motors[:, None]) | (table[:, OTHER] == motors[:, None]))
 
     def channels(self) -> Ints:
         """For each feature, the motor that it follows, or the motor count plus the number of its mix."""
@@ -100,7 +100,7 @@ def features_along(table: Floats, motors: Floats, elapsed_s: Floats, wanted: Boo
     return features
 
 
-@kernel(error_model="numpy")
+@kernel(error_model="numpy", _nrt=False)
 def advance(
     table: Floats, before: Floats, motors: Floats, elapsed_s: float, after: Floats, slopes: Floats
 ) -> None:
@@ -109,7 +109,7 @@ def advance(
     A `before` of zeros means no history: every cable starts in the middle of its backlash.
     """
     after[0], slopes[0] = 1.0, 0.0
-    lag_s = kept = gain = 0.0
+    started, lag_s, kept, gain = before[0], 0.0, 0.0, 0.0
     for index in range(1, len(table)):
         kind, setting = table[index, KIND], table[index, _SETTING]
         motor, other = 1 + int(table[index, MOTOR]), 1 + int(table[index, OTHER])
@@ -117,11 +117,11 @@ def advance(
             after[index], slopes[index] = (motors[motor - 1] - setting) * table[index, SHARE], 1.0
             continue
         step = table[index, SHARE] * (after[motor] - before[motor])
-        step = before[0] * (step + table[index, OTHER_SHARE] * (after[other] - before[other]))
+        step = started * (step + table[index, OTHER_SHARE] * (after[other] - before[other]))
         if kind == _PLAY:
             taken_up = before[index] + step / setting
             after[index] = min(1.0, max(-1.0, taken_up))
-            slopes[index] = 1 / setting if abs(taken_up) < 1 else 0.0
+            slopes[index] = started / setting if abs(taken_up) < 1 else 0.0
         elif kind == _KNEE:
             after[index] = math.sqrt((after[motor] - setting) ** 2 + _KNEE_ROUNDING**2)
             slopes[index] = (after[motor] - setting) / after[index]
@@ -130,10 +130,10 @@ def advance(
                 lag_s, periods = setting, max(elapsed_s / setting, 1e-6)
                 kept = math.exp(-periods)
                 gain = (1 - kept) / periods
-            after[index], slopes[index] = kept * before[index] + gain * step, gain
+            after[index], slopes[index] = kept * before[index] + gain * step, started * gain
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, _nrt=False)
 def to_motors(table: Floats, slopes: Floats, by_feature: Floats, engaged: bool, by_motor: Floats) -> None:
     """The chain rule from derivatives by the features to derivatives by the motors, row by row.
 

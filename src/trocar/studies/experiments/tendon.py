@@ -1,7 +1,7 @@
 """The paper's two tasks, healthy and with Elbow 1 locked at 10 degrees without the controller's knowledge."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,7 +36,7 @@ def run(seed: int, tools: int = TOOLS) -> Report:
         [
             "Each seed is another tool, calibrated from two minutes of excitation. The elbow locks at a "
             f"random moment. The error is the true tip's, in x and y, over the {LAP_S:.1f} s lap that begins "
-            f"a quarter of a lap later, at {CIRCLE.speed_mm_s:g} mm/s. When teleoperated it includes the lag.",
+            f"a quarter of a lap later, at {CIRCLE.speed_mm_s:g} mm/s. Teleoperated, it includes the lag.",
             "All methods share one controller. Fixed and feedback use the default model; paper uses the "
             "paper's network, calibrated for ten minutes, and its adaptation. The feedback gain was the best "
             f"of {FEEDBACK_GAINS} on other tools.",
@@ -73,7 +73,7 @@ def _row(condition: Condition, found: Sequence[Outcome]) -> dict[str, Any]:
     }
 
 
-def _draw(figure: "Figure", locked: dict[str, Sequence[Outcome]]) -> None:
+def _draw(figure: "Figure", locked: Mapping[str, Sequence[Outcome]]) -> None:
     for axes, (method, (first, *_)) in zip(
         figure.subplots(1, len(locked), sharex=True, sharey=True), locked.items(), strict=True
     ):
