@@ -10,6 +10,7 @@ import onnx
 import torch
 from numpy.typing import NDArray
 from onnx_ir.passes import common as passes
+from onnxscript.optimizer import fold_constants
 from torch import nn
 
 from trocar.core.errors import InputError, TrocarError
@@ -45,7 +46,6 @@ def export_onnx(
     )
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
-        # Optimising is left to ONNX Runtime: it merges the weights that `load_weights` finds by name.
         program = torch.onnx.export(
             network.eval(),
             tuple(map(torch.as_tensor, first.values())),
@@ -56,6 +56,10 @@ def export_onnx(
             verbose=False,
         )
     assert program is not None
+    # Full optimisation would merge the weights that `load_weights` finds by name. Yet ONNX Runtime picks its
+    # fast kernels only once the constants around them are folded.
+    weights = set(program.model.graph.initializers.values())
+    fold_constants(program.model, should_fold=lambda node: None if weights.isdisjoint(node.inputs) else False)
     # The exporter notes each node's source file, which would tell of the user's folders.
     passes.ClearMetadataAndDocStringPass()(program.model)
     passes.RemoveUnusedNodesPass()(program.model)

@@ -27,7 +27,7 @@ def stripe_batch(frames: Sequence[StereoFrame]) -> dict[str, NDArray[np.float32]
     in_range = [
         replace(frame, lit=frame.lit & (frame.disparity_px <= LARGEST_DISPARITY_PX)) for frame in frames
     ]
-    return {"pairs": _grey_pairs(frames), "stripes": np.array([frame.stripes() for frame in in_range])}
+    return {"pairs": grey_pairs(frames), "stripes": np.array([frame.stripes() for frame in in_range])}
 
 
 def stripe_loss(network: StripeNetwork, batch: Mapping[str, Tensor]) -> Tensor:
@@ -40,7 +40,7 @@ def stripe_loss(network: StripeNetwork, batch: Mapping[str, Tensor]) -> Tensor:
 def direct_batch(frames: Sequence[StereoFrame]) -> dict[str, NDArray[np.float32]]:
     disparity_px = np.array([frame.disparity_px for frame in frames])
     disparity_px[disparity_px > LARGEST_DISPARITY_PX] = np.nan
-    return {"pairs": _grey_pairs(frames), "disparity_px": disparity_px}
+    return {"pairs": grey_pairs(frames), "disparity_px": disparity_px}
 
 
 def direct_loss(network: DirectNetwork, batch: Mapping[str, Tensor]) -> Tensor:
@@ -49,6 +49,6 @@ def direct_loss(network: DirectNetwork, batch: Mapping[str, Tensor]) -> Tensor:
     return (errors_px.abs() * batch["disparity_px"].isfinite()).mean()
 
 
-def _grey_pairs(frames: Sequence[StereoFrame]) -> NDArray[np.float32]:
+def grey_pairs(frames: Sequence[StereoFrame]) -> NDArray[np.float32]:
     greys = [[cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in frame.images] for frame in frames]
     return np.array(greys, np.float32) / np.float32(255)

@@ -85,8 +85,8 @@ def train(
         optimiser.step()
         if checkpoint and (len(losses) % save_every == 0 or len(losses) == budget.steps):
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
-            with atomic_path(checkpoint) as scratch:
-                torch.save({"run": run, "losses": losses, **state}, scratch)
+            with atomic_path(checkpoint) as scratch, scratch.open("wb") as file:
+                torch.save({"run": run, "losses": losses, **state}, file)
     return Trained(network.cpu().eval(), losses)
 
 

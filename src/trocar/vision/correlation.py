@@ -6,21 +6,19 @@ import numpy as np
 from trocar.core.arrays import kernel
 from trocar.vision.stripes import Map
 
-WINDOW_RADIUS_PX = 3
+_RADIUS_PX = 5
 
 
-def correlate_stripes(
-    left: Map, right: Map, shifts: int, radius_px: int = WINDOW_RADIUS_PX
-) -> tuple[Map, Map]:
-    """The left view's disparity in [0, shifts - 1], and the correlation there (1 at best).
+def correlate_stripes(left: Map, right: Map, shifts: int) -> tuple[Map, Map]:
+    """The left view's disparity in [0, shifts - 1], and the correlation there (about 1 at best).
 
-    `left` and `right` are (patterns, height, width), each the chance that a pixel is white.
+    `left` and `right` are (patterns, height, width), each the chance that a pixel is white. Both results are
+    the top of a parabola through the best shift and its neighbours.
     """
-    margin = ((0, 0), (radius_px, radius_px), (radius_px, radius_px))
-    codes = [np.pad(2 * view - 1, margin) for view in (left, right)]
-    window = (2 * radius_px + 1,) * 2
+    margin, inner, window = (_RADIUS_PX,) * 2, slice(_RADIUS_PX, -_RADIUS_PX), (2 * _RADIUS_PX + 1,) * 2
+    codes = [np.pad(2 * view - 1, ((0, 0), margin, margin)) for view in (left, right)]
     energies = [cv2.boxFilter(np.square(code).sum(axis=0), -1, window, normalize=False) for code in codes]
-    scales = [1 / np.sqrt(energy[radius_px:-radius_px, radius_px:-radius_px] + 1e-3) for energy in energies]
+    scales = [1 / np.sqrt(energy[inner, inner] + 1e-3) for energy in energies]
     return _best_shifts(codes[0], codes[1], scales[0], scales[1], shifts)
 
 
@@ -67,5 +65,7 @@ def _best_shifts(left: Map, right: Map, left_scale: Map, right_scale: Map, shift
             shift = int(found[x])
             if 0 < shift < min(shifts - 1, x):
                 before, after = scores[shift - 1, x], scores[shift + 1, x]
-                found[x] += (after - before) / (2 * (2 * best[x] - before - after) + 1e-9)
+                fraction = (after - before) / (2 * (2 * best[x] - before - after) + 1e-9)
+                found[x] += fraction
+                best[x] += (after - before) * fraction / 4
     return disparity, peak

@@ -17,6 +17,8 @@ from trocar.vision.survey import survey
 DEFAULT_METHOD = "semi-global"
 METHODS = {
     "semi-global": "trocar.vision.matching:match",
+    "structured-light": "trocar.vision.learned:match_stripes",
+    "direct-regression": "trocar.vision.learned:match_directly",
 }
 """Each is `function(left, right, search: range) -> Match`, for a pair from `checked_pair`, and is imported
 when used. One that runs a network also takes `model`."""

@@ -35,7 +35,7 @@ def projector_columns(disparity_px: Map) -> Map:
 
 
 def stripes(columns: Map) -> Map:
-    """The patterns (2, PATTERNS, height, width) that these columns cast: 1 white, 0 black, NaN where unlit."""
+    """The patterns (2, PATTERNS, height, width) that the columns cast: 1 white, 0 black, NaN unlit."""
     cells = np.floor(np.nan_to_num(columns) / CELL_PX).astype(np.int16) & ((1 << PATTERNS) - 1)
     patterns = gray_code(cells, PATTERNS).swapaxes(0, 1)
     return patterns + 0 * columns[:, None]

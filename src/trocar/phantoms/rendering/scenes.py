@@ -45,6 +45,12 @@ def random_frame(
     return render(bodies, endoscope, rng)
 
 
+def unseen_frame(seed: int) -> StereoFrame:
+    """A scene for scoring, with a mean disparity near 16 px and textures that training never draws."""
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[1]))
+    return random_frame(rng, 320, 256, 15.2, rng.integers(1000, 2**31, 4).tolist())
+
+
 def _tissue(rng: np.random.Generator, texel_mm: float, textures: Sequence[int]) -> Material:
     red = rng.uniform(0.3, 0.9)
     return Material(
@@ -92,7 +98,7 @@ def _rounded(
 
 
 def _waves(rng: np.random.Generator, points: Floats, count: int = 6) -> Floats:
-    """A smooth random function of the points, with unit variance, that changes over about a unit of length."""
+    """A smooth random function with unit variance, which changes over about a unit of length."""
     phases = points @ rng.normal(size=(points.shape[1], count)) + rng.uniform(0, 2 * np.pi, count)
     return np.asarray(np.sin(phases).sum(axis=1) * np.sqrt(2 / count))
 
