@@ -23,7 +23,8 @@ COMMANDS = {
     "tendon": "Learn and adapt the kinematics of a tendon-driven tool.",
     "stereo": "Recover disparity or a surface from a stereo pair.",
     "light": "Structured light: write patterns, decode captures, train on them.",
-    "scan": "Build 3D volumes from tracked ultrasound.",
+    "scan": "Sweep ultrasound over tissue at a set force, and build 3D volumes.",
+    "vein": "Find vessels in ultrasound and near-infrared images.",
 }
 """Each is a module of this package with a Typer named `app`."""
 

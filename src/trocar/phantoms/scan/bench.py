@@ -21,9 +21,9 @@ from trocar.phantoms.scan.phantom import ScanPhantom
 from trocar.phantoms.scan.robot import Robot
 from trocar.phantoms.scan.sonography import Sonograph
 from trocar.phantoms.scan.tissue import KINDS, VARIATION, Tissue, TissueKind
-from trocar.procedures.scan.patch import LEAVES_MM, Patch, checked_centre, cut_patch
+from trocar.procedures.scan.patch import LEAVES_MM, STEEPEST_DEG, Patch, checked_centre, cut_patch
 from trocar.procedures.scan.planning import Plan, plan_sweep
-from trocar.procedures.scan.reach import best_reach
+from trocar.procedures.scan.reach import ENOUGH_ROOM, Reach, best_reach
 from trocar.procedures.scan.samples import Samples, sample_around, unit
 from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.site import Probe, Site, calibrate
@@ -33,6 +33,7 @@ from trocar.robot.dynamics import Dynamics
 
 BRAIN_UP_TO_N = 2.0
 _APRON_MM = 20.0
+_STEEPEST_DEG = (STEEPEST_DEG, 55.0, 40.0)
 _PLACES = ((0.42, 0.15), (0.35, 0.05), (0.5, 0.25), (0.33, 0.3))
 """Ahead of the base and above it, as shares of the arm's length."""
 
@@ -83,10 +84,7 @@ def set_up(setup: Setup, seed: int = 0) -> Bench:
         recovered = anatomy.photographed(setup.mesh, tissue_to_mesh, rng)
     else:
         recovered = anatomy.misrecovered(setup.mesh, tissue_to_mesh, setup.surface_error_mm, rng)
-    leaves_mm = setup.leaves_mm[0], max(setup.leaves_mm[1], settings.hover_mm + 2)
-    patch = cut_patch(
-        recovered, centre_mm, setup.radius_mm, footprint_mm=setup.probe.footprint_mm, leaves_mm=leaves_mm
-    )
+        centre_mm = centre_mm + setup.surface_error_mm * tissue_to_mesh[:3, 2]
 
     sonograph = Sonograph(setup.probe.width_mm, rng) if setup.images else None
     softest_n_mm = kind.stiffness_n_mm * (1 - VARIATION)
@@ -96,7 +94,18 @@ def set_up(setup: Setup, seed: int = 0) -> Bench:
         "image_to_probe": sonograph and sonograph.image_to_probe.tolist(),
     }
     settings = validated(Settings, {**suited, **setup.settings})
-    calibration, plan, start_rad = _placed(setup, patch, settings)
+    for steepest_deg in _STEEPEST_DEG:  # Give up the steepest rim, if the arm cannot follow it.
+        patch = cut_patch(
+            recovered,
+            centre_mm,
+            setup.radius_mm,
+            footprint_mm=setup.probe.footprint_mm,
+            leaves_mm=(setup.leaves_mm[0], max(setup.leaves_mm[1], settings.hover_mm + 2)),
+            steepest_deg=steepest_deg,
+        )
+        calibration, plan, reach = _placed(setup, patch, settings)
+        if reach.room > ENOUGH_ROOM or setup.place_mm:
+            break
     site = calibration.parameters_as(Site)
 
     to_tissue = np.linalg.inv(tissue_to_mesh)
@@ -106,7 +115,7 @@ def set_up(setup: Setup, seed: int = 0) -> Bench:
     tissue = Tissue(local, kind, setup.probe, rng)
     for *ball_mm, radius_mm in setup.bones_mm:
         tissue.harden(frames.apply(to_tissue, np.array(ball_mm)), 0.0, radius_mm)
-    robot = Robot(site.loaded_arm(), start_rad, rng)
+    robot = Robot(site.loaded_arm(), reach.start_rad, rng)
     phantom = ScanPhantom(site, robot, tissue, np.array(site.mesh_to_base) @ tissue_to_mesh, sonograph, rng)
     phantom.takes_poses = settings.output == "pose"
     return Bench(phantom, calibration, settings, patch, plan, kind, setup.radius_mm)
@@ -131,17 +140,22 @@ def _centre_frame(samples: Samples, centre_mm: Floats) -> Floats:
     return frame
 
 
-def _placed(setup: Setup, patch: Patch, settings: Settings) -> tuple[Calibration, Plan, Floats]:
+def _placed(setup: Setup, patch: Patch, settings: Settings) -> tuple[Calibration, Plan, Reach]:
     """Lay the patch level in front of the arm, wherever the arm has most room."""
     surface, heading_rad = patch.surface, math.radians(settings.heading_deg)
     site = calibrate(patch, np.eye(4), setup.arm, setup.probe).parameters_as(Site)
     surface.require_leaf(settings.hover_mm, "hover_mm")
     plan, dynamics = plan_sweep(site, surface, settings), Dynamics(site.loaded_arm())
-    mesh_to_level = np.linalg.inv(surface.pose(0, 0, 0, heading_rad))
+    level_to_mesh = surface.pose(0, 0, 0, heading_rad)
+    tipping = Rotation.align_vectors(
+        surface.cells.normals[surface.region].mean(axis=0), level_to_mesh[:3, 2]
+    )[0]
+    level_to_mesh[:3, :3] = tipping.as_matrix() @ level_to_mesh[:3, :3]
+    mesh_to_level = np.linalg.inv(level_to_mesh)
     length_mm = sum(math.hypot(*link.xyz_mm) for link in setup.arm.links)
     places = [setup.place_mm] if setup.place_mm else [(x * length_mm, 0, z * length_mm) for x, z in _PLACES]
     found = []
-    for place_mm, yaw_deg in itertools.product(places, (180, 90, 0, 270)):
+    for place_mm, yaw_deg in itertools.product(places, (180, 90, 270)):
         level_to_base = np.eye(4)
         level_to_base[:3] = np.column_stack(
             [Rotation.from_euler("z", yaw_deg, degrees=True).as_matrix(), place_mm]
@@ -149,11 +163,11 @@ def _placed(setup: Setup, patch: Patch, settings: Settings) -> tuple[Calibration
         mesh_to_base = level_to_base @ mesh_to_level
         if reach := best_reach(dynamics, surface.moved(mesh_to_base), plan, settings.hover_mm):
             found.append((reach, mesh_to_base))
-            if reach.room > 2 or setup.place_mm:
+            if reach.room > ENOUGH_ROOM or setup.place_mm:
                 break
     if not found:
         raise InputError(
             "the arm cannot bring the probe to the surface", "Check its file, flange and joint limits"
         )
     reach, mesh_to_base = max(found, key=lambda each: each[0].room)
-    return calibrate(patch, mesh_to_base, setup.arm, setup.probe), plan, reach.start_rad
+    return calibrate(patch, mesh_to_base, setup.arm, setup.probe), plan, reach

@@ -22,7 +22,7 @@ from trocar.procedures.scan.site import Site
 FORCE_NOISE_N, FORCE_BIAS_N, ENCODER_NOISE_RAD = 0.02, 0.1, 2e-6
 _FRAME_STEPS, _OUTAGE_S = 25, 3.0
 _CAMERA_POINTS, _CAMERA_NOISE_MM = 84, 0.1
-_HAND_MM_S, _HAND_N_MM, _HAND_SLACK_MM = 12.0, 0.6, 8.0
+_HAND_MM_S, _HAND_N_MM, _HAND_SLACK_MM = 12.0, 1.0, 7.0
 _MOVES = {"cough": (9.0, 0.15, 0.3), "drop": (-30.0, 0.15, 6.0), "shift": (-3.0, 3.0, math.inf)}
 """How far the tissue goes, in how long, and when it starts back."""
 
@@ -180,7 +180,7 @@ class ScanPhantom:
         ahead_mm -= (ahead_mm @ axis) * axis
         ahead_mm /= max(1.0, np.linalg.norm(ahead_mm) / _HAND_SLACK_MM)
         self._hand_mm = tip_mm + ahead_mm
-        return np.asarray(ahead_mm * (_HAND_N_MM / 6 if self.takes_poses else _HAND_N_MM))
+        return np.asarray(ahead_mm * (_HAND_N_MM / 8 if self.takes_poses else _HAND_N_MM))
 
     def _view(self) -> Floats:
         """Points of the tissue as it lies now, as a stereo camera would give them."""

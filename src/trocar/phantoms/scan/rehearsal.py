@@ -4,7 +4,7 @@ from trocar.phantoms import Rehearsal
 from trocar.phantoms.scan.anatomy import cortex
 from trocar.phantoms.scan.bench import Setup, set_up
 
-_SPUR_MM = (24.0, 22.0, -7.0, 7.0)
+_SPUR_MM = (23.0, 20.0, -6.0, 8.0)
 
 
 def rehearsal(seed: int) -> Rehearsal:

@@ -49,4 +49,8 @@ class Sonograph:
         loss, mirror = np.zeros_like(echo), np.zeros_like(echo)
         loss[2] = (_AIR_DB * np.exp(-indented_mm / _COUPLED_MM) + _BONE_DB * bone) / _PIXEL_MM
         mirror[1] = 12 * bone + 3
-        return b_mode(Slice(echo, x, -z, float(pose[1, 3]), loss, mirror), self._scanner, self._rng)
+        cosine, sine = pose[:2, 0] / np.hypot(*pose[:2, 0])
+        along_mm = float(cosine * pose[1, 3] - sine * pose[0, 3])
+        return b_mode(
+            Slice(echo, cosine * x + sine * y, -z, along_mm, loss, mirror), self._scanner, self._rng
+        )

@@ -49,7 +49,7 @@ class Follower:
     def start(self) -> None:
         """It has nothing to remember."""
 
-    def command(self, task: Task, wanted: Motion, risen_mm: float, press_n: float, hands_on: bool) -> Floats:
+    def command(self, task: Task, wanted: Motion, risen_mm: float, press_n: float) -> Floats:
         return task.pose(wanted.position, risen_mm) @ self._flange_to_probe
 
     def outline_mm(self) -> Floats:
@@ -82,8 +82,8 @@ class TorqueArm(Follower):
         self._impedance.start(self._positions)
         self.tank_j = self._impedance.tank_j
 
-    def command(self, task: Task, wanted: Motion, risen_mm: float, press_n: float, hands_on: bool) -> Floats:
-        torques = self._impedance.torques(task, self._positions, self._speeds, wanted, press_n, hands_on)
+    def command(self, task: Task, wanted: Motion, risen_mm: float, press_n: float) -> Floats:
+        torques = self._impedance.torques(task, self._positions, self._speeds, wanted, press_n)
         self.tank_j = self._impedance.tank_j
         return torques
 

@@ -20,7 +20,7 @@ _BALL_MM, _BALL_SLACK_MM = 8.0, 0.7
 """A sample counts if a ball of this radius can touch it. Sulci and pits are bridged, as a probe bridges them."""
 _NODE_MM, _MOST_NODES_ACROSS, _LINK_NODES = 3.0, 70, 3.0
 _ALIKE_COSINE = 0.5
-_FURTHEST_COSINE = -0.2
+_FURTHEST_COSINE = 0.0
 _ROUNDS = 8
 _LEAST_NODES = 6
 
@@ -35,6 +35,11 @@ def flatten(samples: Samples, centre_mm: Floats) -> Flat:
     clearance = KDTree(samples.points_mm).query(samples.points_mm + _BALL_MM * samples.normals)[0]
     _require(np.count_nonzero(touchable := clearance > _BALL_MM - _BALL_SLACK_MM))
     samples = samples.only(touchable)
+    if np.linalg.norm(samples.points_mm - centre_mm, axis=1).min() > 1.5 * _BALL_MM:
+        cause = "a probe cannot get to the centre, since another part of the mesh lies over it"
+        raise InputError(
+            cause, "Choose another centre, or remove that part; check that normals point outwards"
+        )
     node_mm = max(_NODE_MM, np.ptp(samples.points_mm, axis=0).max() / _MOST_NODES_ACROSS)
     points, normals, pairs, root = _joined_nodes(samples.merged(node_mm), centre_mm, _LINK_NODES * node_mm)
     tangents = _tangents(normals, normals[root])

@@ -11,7 +11,7 @@ from trocar.estimation.recursive import learn, relax, spread
 from trocar.procedures.scan.site import Probe
 
 _FILTER_RAD_S = 220.0
-_TARE_MEMORY_S, _UNTARED_N = 0.5, 1.0
+_TARE_MEMORY_S, _TARE_SETTLING_S, _UNTARED_N, _WEIGHT_SHARE = 0.5, 0.04, 1.0, 0.01
 
 _PRIOR_N_MM, _SOFTEST_N_MM = 2.5, 0.05
 """Too stiff a guess only slows the force loop, where too soft a one would make it ring."""
@@ -34,7 +34,7 @@ class Gauge:
         self.vector_n, self.tare_n = self._rows[1:3]
         self.axial_n = self.lateral_n = 0.0
         self.bound_n = _UNTARED_N
-        """95% of single readings in free air were within this. Filtering leaves room for the tare's drift."""
+        """For 95%: the scatter in free air, and a share of the probe's weight, which shifts as it tilts."""
         self._tared_s = self._variance = 0.0
         self._tick_s, self._started = tick_s, False
 
@@ -54,8 +54,8 @@ class Gauge:
         self._tared_s += self._tick_s
         share = self._tick_s / min(self._tared_s, _TARE_MEMORY_S)
         self.tare_n += share * self._rows[3]
-        self._variance += share * (self._rows.item(3, 2) ** 2 - self._variance)
-        self.bound_n = 1.96 * math.sqrt(self._variance)
+        self._variance += share * (self.axial_n**2 * (self._tared_s > _TARE_SETTLING_S) - self._variance)
+        self.bound_n = 2.5 * math.sqrt(self._variance) + _WEIGHT_SHARE * self._constants[0] * GRAVITY_M_S2
         return True
 
 

@@ -103,7 +103,7 @@ class ScanGuide:
         if not placed or (pilot.phase is Phase.IDLE and not self._may_start()):
             found.append(alarms.OFF_PATCH)
         elif pilot.phase is not Phase.IDLE:
-            errors, hands_on = pilot.set_point - self._task.coordinates, pilot.phase is Phase.HANDS_ON
+            errors, hands_on = pilot.set_point - self._task.coordinates, pilot.yielding
             strays = guards.strays(errors, pilot.speed_mm_s, arm.has_moved, hands_on)
             untrusted = [
                 alarms.TRACKING if strays else None,
@@ -132,8 +132,8 @@ class ScanGuide:
 
     def _drive(self, now: float) -> Floats:
         pilot = self._pilot
-        wanted, hands_on = pilot.advance(now), pilot.phase is Phase.HANDS_ON
-        return self._arm.command(self._task, wanted, pilot.breath.risen_mm, pilot.press_n, hands_on)
+        wanted = pilot.advance(now)
+        return self._arm.command(self._task, wanted, pilot.breath.risen_mm, pilot.press_n)
 
     def _rescan(self, sample: Sample) -> bool:
         """Move the surface onto new points of the tissue, if the probe is clear of it and they make sense."""

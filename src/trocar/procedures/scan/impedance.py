@@ -19,9 +19,10 @@ from trocar.robot.dynamics import Dynamics, inverse, product
 TANK_J, RESERVE_J = 1.0, 0.1
 """Below the reserve, whatever would give the arm energy fades out, and only damping is left."""
 _INTEGRAL_SHARE = 0.3
-_POSTURE_RAD_S = 8.0
+_POSTURE_RAD_S = 12.0
 _MOST_PUSH_N = 40.0
-_HAND_DAMPING_N_S_M, _WALL_N_M = 40.0, 1200.0
+HOLD_N_MM = 2.0
+"""Hands-on, this spring ties the probe to a spot that slips along behind it."""
 
 
 class Motion(NamedTuple):
@@ -40,6 +41,7 @@ class Impedance:
         self._memory = np.zeros(len(self._posture) + 1)
         """The integral, then the energy in the tank. Errors of the model belong to joints, so the integral does."""
         self._last_jacobian = np.zeros_like(dynamics.jacobian)
+        self._hands_on = False
 
     @property
     def tank_j(self) -> float:
@@ -50,10 +52,14 @@ class Impedance:
         self._memory[:-1], self._memory[-1], self._last_jacobian[:] = 0.0, TANK_J, np.nan
 
     def torques(
-        self, task: Task, positions: Floats, speeds: Floats, wanted: Motion, press_n: float, hands_on: bool
+        self, task: Task, positions: Floats, speeds: Floats, wanted: Motion, press_n: float
     ) -> Floats:
         """For the state that the dynamics and the task were last given. `press_n` is the force expected."""
-        arm = self._dynamics
+        arm, hands_on = self._dynamics, task.anchored
+        if (
+            hands_on != self._hands_on
+        ):  # The Jacobian is of other coordinates now, so its change is no motion.
+            self._last_jacobian[:], self._hands_on = np.nan, hands_on
         return _torques(
             *(arm.jacobian, arm.mass, arm.bias_nm, arm.max_torque_nm, self._posture, positions, speeds),
             *(task.gradient, task.coordinates, *wanted, press_n, hands_on, self._constants),
@@ -87,29 +93,31 @@ def _torques(
     response = product(jacobian, inverse(mass))
     mobility = product(response, jacobian)
     inertia = held = inverse(mobility)
+    free_kg = 1 / max(mobility[0, 0], mobility[1, 1])
     if hands_on:
         mobility[0, 0] = mobility[1, 1] = 1e9
         held = inverse(mobility)
 
     # Each row below is an acceleration until the inertia makes a force of it.
-    asked, pull = np.zeros((3, 6)), np.empty((2, count))
+    asked, pull = np.zeros((4, 6)), np.empty((2, count))
     for axis in range(6):
         scale = 1e-3 if axis < 3 else 1.0
         asked[0, axis] = bandwidth**2 * scale * (position[axis] - measured[axis])
-        asked[1, axis] = feedforward * scale * (acceleration[axis] + 2 * bandwidth * velocity[axis])
+        asked[1, axis] = feedforward * scale * 2 * bandwidth * velocity[axis]
+        asked[3, axis] = feedforward * scale * acceleration[axis]
         for joint in range(count):
             asked[2, axis] -= 2 * bandwidth * jacobian[axis, joint] * speeds[joint]
             if not math.isnan(last_jacobian[axis, joint]):
                 change = jacobian[axis, joint] - last_jacobian[axis, joint]
-                asked[1, axis] -= feedforward * change / tick_s * speeds[joint]
+                asked[3, axis] -= feedforward * change / tick_s * speeds[joint]
             last_jacobian[axis, joint] = jacobian[axis, joint]
-    forces = product(asked, held)
+    forces, ahead = product(asked, held), product(asked, inertia)
     wrench = np.empty((2, 6))  # What may give energy, and what only takes it.
     for axis in range(6):
-        wrench[0, axis], wrench[1, axis] = forces[0, axis] + forces[1, axis], forces[2, axis]
+        wrench[0, axis], wrench[1, axis] = forces[0, axis] + forces[1, axis] + ahead[3, axis], forces[2, axis]
         if hands_on and axis < D:
-            wrench[0, axis] += _WALL_N_M * asked[0, axis] / bandwidth**2
-            wrench[1, axis] += _HAND_DAMPING_N_S_M * asked[2, axis] / (2 * bandwidth)
+            wrench[0, axis] += 1e3 * HOLD_N_MM * asked[0, axis] / bandwidth**2
+            wrench[1, axis] += 0.7 * free_kg * asked[2, axis]
     at_tip, push = product(wrench, gradient.T.copy()), 0.0
     for axis in range(3):
         push += (at_tip[0, axis] + at_tip[1, axis]) ** 2
@@ -121,6 +129,11 @@ def _torques(
     for joint in range(count):
         pull[0, joint] = _POSTURE_RAD_S**2 * (posture[joint] - positions[joint])
         pull[1, joint] = -2 * _POSTURE_RAD_S * speeds[joint]
+    # The spring settles at the nearest posture in joint angles, which is what `reach` foresees.
+    spanned = product(product(pull, tip_jacobian), inverse(product(tip_jacobian, tip_jacobian)))
+    for joint in range(count):
+        for axis in range(6):
+            pull[0, joint] -= tip_jacobian[axis, joint] * spanned[0, axis]
     parts, felt = product(pull, mass), product(product(pull, jacobian), inertia)
     for joint in range(count):
         for axis in range(6):

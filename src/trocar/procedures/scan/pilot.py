@@ -7,17 +7,17 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.procedures.scan.force import Breath, Gauge, Regulator, Stiffness
-from trocar.procedures.scan.impedance import Motion
+from trocar.procedures.scan.impedance import HOLD_N_MM, Motion
 from trocar.procedures.scan.planning import Plan
 from trocar.procedures.scan.settings import Mode, Settings
 from trocar.procedures.scan.task import D, Task, U, V
 from trocar.robot.gate import LimitGate
 
 APPROACH_MM_S, LIFT_MM_S, TRAVEL_MM_S, ALIGN_RAD_S = 8.0, 12.0, 20.0, 0.4
-_SETTLE_RAD_S, _FOLLOW_RAD_S = 10.0, 20.0
+_SETTLE_RAD_S, _FOLLOW_RAD_S, _TRAIL_RAD_S = 10.0, 20.0, 6.0
 _TARE_S, _LOAD_S, _FIRST_LOAD = 0.3, 1.6, 0.6
 _PACE_S = 0.25
-_HAND_MM_S_N, _HAND_DEAD_SHARE = 15.0, 0.3
+_HAND_MM_S_N, _HAND_DEAD_SHARE, _BREAKAWAY_N = 15.0, 0.3, 2.5
 _SPEEDS = (60.0, 60.0, 40.0, 1.0, 1.0, 1.0)
 _ACCELERATIONS = (400.0, 400.0, 1500.0, 4.0, 4.0, 4.0)
 
@@ -73,6 +73,11 @@ class Pilot:
         return self.phase in _AT_WORK
 
     @property
+    def yielding(self) -> bool:
+        """Whether the arm has no stiffness in (u, v)."""
+        return self.phase is Phase.HANDS_ON and self._settings.output == "torque"
+
+    @property
     def is_free(self) -> bool:
         """Whether the probe rests at its hover height."""
         return self.phase is Phase.HOVER and self._phase_s > 0.05
@@ -124,13 +129,23 @@ class Pilot:
         )
         wanted = np.array([across.real, across.imag, down, *(-aligning * angle for angle in turn)])
         self._gate.command(self._gate.positions + wanted * self._tick_s)
-        velocity = self._gate.step / self._tick_s
+        position, velocity = self._gate.positions, self._gate.step / self._tick_s
+        if self.yielding:
+            # Were the axis tied to the place itself, the hand would have to swing the whole arm over each bump.
+            self._task.anchor = complex(position[U], position[V])
+            position = np.array([self._spot.real, self._spot.imag, *position[D:]])
+            velocity[3:] += self._task.turn_rate(complex(velocity[U], velocity[V]))
+            velocity[:D] = 0.0
         if rise_mm_s:  # The coordinates ride on the tissue, so standing still in them is moving.
             velocity += rise_mm_s * (self._task.gradient[:, :3] @ self._task.up) * (1, 1, 1, 1e-3, 1e-3, 1e-3)
         acceleration, self._velocity = (velocity - self._velocity) / self._tick_s, velocity
-        return Motion(self._gate.positions, velocity, acceleration)
+        return Motion(position, velocity, acceleration)
 
     def _enter(self, phase: Phase) -> None:
+        if self.yielding:
+            self._task.drop_anchor()
+            self._gate.start(self._task.coordinates)
+            self._velocity = np.zeros(6)
         self.phase, self._phase_s, self._pace = phase, 0.0, 0.0
         self._spot = complex(*self._gate.positions[:2].tolist())
         if phase in (Phase.IDLE, Phase.HOVER, Phase.LIFT):
@@ -157,20 +172,20 @@ class Pilot:
         return gap * min(_SETTLE_RAD_S, TRAVEL_MM_S / (abs(gap) or 1))
 
     def _led(self, place: complex) -> complex:
-        """The set-point goes along with the hand, but not out of the allowed cells: there the hand feels a wall."""
+        """The spot goes along with the hand, but not out of the allowed cells: there the hand feels a wall."""
+        task = self._task
         if self._settings.output == "torque":
-            led = complex(*self._task.coordinates[:2].tolist())
+            # A spring that slips is dry friction, which keeps errors of the arm's model from moving it.
+            pulled = complex(*task.coordinates[:2].tolist()) - self._spot
+            led = self._spot + pulled * max(1 - _BREAKAWAY_N / HOLD_N_MM / (abs(pulled) or 1e-9), 0.0)
         else:
-            push = complex(*(self._task.gradient[:2, :3] @ self._gauge.vector_n).tolist())
+            push = complex(*(task.gradient[:2, :3] @ self._gauge.vector_n).tolist())
             beyond_friction_n = max(abs(push) - _HAND_DEAD_SHARE * self.press_n, 0.0)
-            led = place + push / (abs(push) or 1) * beyond_friction_n * _HAND_MM_S_N / _FOLLOW_RAD_S
-        inside = self._plan.allowed[self._task.surface.cell_of((led.real, led.imag))]
-        if inside and abs(led - self._spot) < 2 * self._task.surface.cell_mm + 3:
+            led = place + push / (abs(push) or 1) * beyond_friction_n * _HAND_MM_S_N * 2 / _TRAIL_RAD_S
+        if self._plan.allowed[task.surface.cell_of((led.real, led.imag))]:
             self._spot = led
-        if self._settings.output == "pose":
-            return _FOLLOW_RAD_S * (self._spot - place)
-        self._gate.positions[U], self._gate.positions[V] = self._spot.real, self._spot.imag
-        return 0j
+        velocity = complex(*self._gate.step[:2].tolist()) / self._tick_s
+        return velocity + self._tick_s * _TRAIL_RAD_S * (_TRAIL_RAD_S * (self._spot - place) - 2 * velocity)
 
     def _travel(self, place: complex, d: float, turn_rad: float) -> float:
         """The speed in d while no force is regulated."""

@@ -1,6 +1,5 @@
 """Whether an arm can carry the probe along a plan, found from kinematics before anything moves."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from trocar.procedures.scan.planning import Plan
 from trocar.procedures.scan.surface import Surface
 from trocar.robot.dynamics import Dynamics
 
+ENOUGH_ROOM = 1.8
 _EVERY = 10
 _STARTS, _TRIED = 24, 3
 
@@ -32,12 +32,12 @@ def best_reach(dynamics: Dynamics, surface: Surface, plan: Plan, hover_mm: float
     guesses = low + (high - low) * np.random.default_rng(0).uniform(0.2, 0.8, (_STARTS, len(low)))
     found = (dynamics.reach(poses[0], guess) for guess in guesses)
     starts = [_centred(dynamics, poses[0], start, (low + high) / 2) for start in found if start is not None]
-    starts.sort(key=lambda start: -_room(dynamics, start))
+    starts.sort(key=lambda start: -_merit(dynamics, start))
     best = None
     for start in starts[:_TRIED]:
         reach = Reach(start, _least_room(dynamics, poses, start))
         best = max(best or reach, reach, key=lambda each: each.room)
-        if best.room > 2:
+        if best.room > ENOUGH_ROOM:
             break
     return best
 
@@ -52,12 +52,17 @@ def _centred(dynamics: Dynamics, pose: Floats, positions: Floats, posture: Float
 
 def _least_room(dynamics: Dynamics, poses: Sequence[Floats], start: Floats) -> float:
     positions, room = start, math.inf
-    for pose in itertools.takewhile(lambda _: room > 0, poses):
+    for pose in poses:
         positions = _centred(dynamics, pose, positions, start, 1)
         room = min(room, _room(dynamics, positions))
-        if dynamics.step_towards(pose)[1] > 1e-3:
+        if dynamics.step_towards(pose)[1] > 1e-3 or room < 0:
             return 0.0
-    return max(room, 0.0)
+    return room
+
+
+def _merit(dynamics: Dynamics, positions: Floats) -> float:
+    """Room counts up to a point. Beyond it, the higher arm is further from the patient."""
+    return min(_room(dynamics, positions), ENOUGH_ROOM + 1) + float(dynamics.joints_mm()[:, 2].mean()) / 100
 
 
 def _room(dynamics: Dynamics, positions: Floats) -> float:

@@ -11,6 +11,7 @@ from trocar.procedures.scan.surface import Surface
 from trocar.robot.dynamics import turn_between
 
 U, V, D = range(3)
+_NOWHERE = complex(math.nan, math.nan)
 
 
 class Task:
@@ -26,19 +27,33 @@ class Task:
         """From the tip's velocity and turn rate to the coordinates' rates, with lengths in metres in both."""
         self.up = surface.survey([0.0, 0.0]).normals
         """The way that breathing moves the tissue."""
+        self.anchor = _NOWHERE
+        """A place whose frame the turn is measured from, in place of the frame under the probe."""
+        self.anchored = False
+        """Whether the last measurement had an anchor."""
         self._frame, self._rates = np.eye(4), np.zeros((5, 3))
+        self._last = np.eye(4), 0.0
 
     def measure(self, probe_to_base: Floats, risen_mm: float) -> bool:
         """Find the coordinates, on tissue that has risen by so much. False if there are none."""
-        surface, found = self.surface, self.coordinates
+        surface, found, self._last = self.surface, self.coordinates, (probe_to_base, risen_mm)
         if math.isnan(found[D]):
             found[:3] = surface.locate(probe_to_base[:3, 3] - risen_mm * self.up)
+        self.anchored = self.anchor is not _NOWHERE
         lift_mm = max(surface.leaves_mm[0] / 2 - found.item(D), 0.0)
-        shape = surface.controls_mm, surface.knot_mm, self._heading_rad
         _measure(
-            *shape, probe_to_base, self.up, risen_mm, lift_mm, self._frame, self._rates, found, self.gradient
+            *(surface.controls_mm, surface.knot_mm, self._heading_rad, self.anchor, probe_to_base),
+            *(self.up, risen_mm, lift_mm, self._frame, self._rates, found, self.gradient),
         )
         return not math.isnan(found[D])
+
+    def drop_anchor(self) -> None:
+        self.anchor = _NOWHERE
+        self.measure(*self._last)
+
+    def turn_rate(self, velocity_mm_s: complex) -> Floats:
+        """Of the frame that the turn is measured from, when that moves in (u, v)."""
+        return np.asarray(velocity_mm_s.real * self._rates[3] + velocity_mm_s.imag * self._rates[4])
 
     def pose(self, coordinates: Floats, risen_mm: float) -> Floats:
         pose = self.surface.pose(coordinates[U], coordinates[V], 0.0, self._heading_rad)
@@ -53,6 +68,7 @@ def _measure(
     controls: Floats,
     knot_mm: float,
     heading_rad: float,
+    anchor: complex,
     probe: Floats,
     up: Floats,
     risen_mm: float,
@@ -70,7 +86,6 @@ def _measure(
     if math.isnan(d):
         return
     leaf_frame(controls, knot_mm, heading_rad, (u, v, d), frame, rates)
-    found[3], found[4], found[5] = turn_between(frame, probe)
     for row in range(3):
         for axis in range(3):
             i, j = (axis + 1) % 3, (axis + 2) % 3
@@ -78,7 +93,11 @@ def _measure(
             gradient[row, 3 + axis] = (
                 lift_mm / 1e3 * (probe[i, 2] * rates[row, j] - probe[j, 2] * rates[row, i])
             )
+    anchored = math.isfinite(anchor.real)
+    if anchored:
+        leaf_frame(controls, knot_mm, heading_rad, (anchor.real, anchor.imag, 0.0), frame, rates)
+    found[3], found[4], found[5] = turn_between(frame, probe)
     for row in range(3):
         for column in range(6):
             followed = rates[3, row] * gradient[U, column] + rates[4, row] * gradient[V, column]
-            gradient[3 + row, column] = (column == 3 + row) - 1e3 * followed
+            gradient[3 + row, column] = (column == 3 + row) - (0.0 if anchored else 1e3 * followed)

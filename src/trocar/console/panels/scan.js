@@ -1,0 +1,225 @@
+// Scan: the arm over the surface, the force, the map of what is covered, the live image and the growing volume.
+import {
+  COLORS, add, canvas, card, fill, grid, h, label, legend, norm, picture, readout, scene, setText, stroke, subtract,
+  toggle, trace, unit, verdict,
+} from "../static/widgets.js";
+
+export const summary = "Sweep an ultrasound probe over soft, curved tissue at a set force, and build the volume.";
+
+export const css = `
+  .modes button { padding: 0.35rem 0.7rem; }
+  .modes button[aria-pressed="true"] { outline: 2px solid ${COLORS.estimate}; }
+  .force { display: flex; flex: 1; gap: 1rem; min-height: 0; }
+  .force .numbers { display: grid; flex: none; grid-template-columns: 10rem 10rem; align-content: center; }
+  .map .canvas { touch-action: none; }
+  .map.draggable .canvas { cursor: grab; }
+  .section { display: flex; gap: 0.6rem; align-items: center; white-space: nowrap; }
+  .section input { flex: 1; min-width: 0; }
+`;
+
+const MODES = { sweep: "Sweep", hover: "Hover", touch: "Touch", press: "Press", "hands-on": "Hands-on" };
+const PHASES = {
+  idle: ["HELD", "", "The arm holds still"],
+  hover: ["HOVER", "", "Clear of the tissue"],
+  approach: ["APPROACH", "warning", "Coming down along the normal"],
+  load: ["LOAD", "warning", "Building up the force, and learning the stiffness"],
+  sweep: ["SWEEP", "good", "Following the plan"],
+  touch: ["TOUCH", "good", "On the recovered surface"],
+  press: ["PRESS", "good", "Holding the force on one spot"],
+  "hands-on": ["HANDS-ON", "good", "Lead the probe; force and axis are kept for you"],
+  lift: ["LIFT", "danger", "Unloading along the probe's axis"],
+};
+// By the values of the coverage map: outside the region, kept out of, wanted, imaged.
+const CELL_COLORS = [[70, 76, 86], [200, 85, 80], [205, 160, 155], [70, 190, 140]];
+const PROBE_SHOWN_MM = 45;
+const SHOWN_CELLS = 24;
+
+export function mount(link) {
+  const parts = [phaseCard(link), forceCard(), armCard(), mapCard(link), imageCard(), volumeCard(link)];
+  const element = grid(
+    { rows: "4fr 7fr" },
+    grid({ columns: "35rem 1fr" }, ...parts.slice(0, 2)),
+    grid({ columns: "7fr 6fr 3fr 5fr" }, ...parts.slice(2)),
+  );
+  return { element, update: (frame) => parts.forEach((part) => part.update(frame)) };
+}
+
+function scalesOf({ scales }) {
+  const [side, width, thickness, heading, force, warning, stop] = scales ?? [];
+  return { side, width, thickness, heading, force, warning, stop };
+}
+
+/** The point of the surface at shares of the way along u and v. */
+function surfaceAt(points, shares) {
+  const last = points.length - 1;
+  const [[row, s], [column, t]] = shares.map((share) => {
+    const place = Math.max(0, Math.min(share * last, last - 1e-6));
+    return [Math.floor(place), place % 1];
+  });
+  const between = (a, b, share) => add(a, subtract(b, a), share);
+  const [near, far] = [row, row + 1].map((each) => between(points[each][column], points[each][column + 1], t));
+  return between(near, far, s);
+}
+
+function phaseCard(link) {
+  const phase = verdict();
+  const buttons = Object.entries(MODES).map(([mode, text]) => h("button", { onclick: () => link.act("mode", mode) }, text));
+  const camera = h("button", { hidden: !link.controls?.camera, onclick: () => link.operate("camera", true) }, "New surface");
+  const modes = h(".row.modes", { inert: link.label === "REPLAY" }, ...buttons, camera);
+  function update({ readings }) {
+    const [word, tone, reason] = PHASES[readings.phase] ?? PHASES.idle;
+    phase.set(word, tone, readings.phase === "hover" && readings.progress === 1 ? "The sweep is complete" : reason);
+    Object.keys(MODES).forEach((mode, index) => (buttons[index].ariaPressed = String(readings.mode === mode)));
+    camera.disabled = readings.phase !== "hover" && readings.phase !== "idle";
+  }
+  return { element: grid({ rows: "1fr auto" }, phase, modes), update };
+}
+
+function forceCard() {
+  const history = trace({ series: [{ color: COLORS.truth, width: 1.5 }, {}], seconds: 20, include: [0] });
+  const force = readout("Force", { unit: "N", digits: 2 });
+  const stiffness = readout("Stiffness", { unit: "N/mm", digits: 2 });
+  const truthKey = legend({ Truth: COLORS.truth });
+  const keys = h("span.legend", {}, legend({ "Measured, 95% band": COLORS.estimate }), truthKey);
+  function update({ time_s, readings, truth }) {
+    const scales = scalesOf(readings);
+    const levels = [{ value: scales.force }, { value: scales.stop, color: COLORS.danger, label: "Stop" }];
+    history.push(time_s, [truth.force_n, readings.force_n], { levels });
+    truthKey.hidden = truth.force_n === undefined;
+    force.set(readings.force_n);
+    stiffness.set(readings.stiffness_n_mm);
+  }
+  return { element: card(["Force, N", keys], h(".force", {}, history, h(".numbers", {}, force, stiffness))), update };
+}
+
+function armCard() {
+  let [readings, whole, framed] = [{}, false, null];
+  const view = scene((draw) => {
+    const { surface_mm: points, coverage_map: cells, arm_mm: arm } = readings;
+    if (whole) draw.grid([0, 0, 0], 100, 12);
+    if (points && cells) drawSurface(draw, points, cells);
+    if (!arm) return;
+    const [flange, tip] = arm.slice(-2);
+    draw.line(arm.slice(0, -1), { color: COLORS.dim, width: Math.max(2, 45 * draw.scale) });
+    for (const joint of arm.slice(1, -2)) draw.ball(joint, 30, { color: COLORS.faint });
+    draw.line([flange, tip], { color: COLORS.dim, width: Math.max(2, 3 * draw.scale) });
+    const along = (length) => add(tip, unit(subtract(flange, tip)), length);
+    const { thickness } = scalesOf(readings);
+    draw.line([along(thickness / 2), along(PROBE_SHOWN_MM)], { color: COLORS.ink, width: Math.max(3, thickness * draw.scale) });
+  }, { elevation: 0.55 });
+  const wholeArm = toggle("Whole arm", (on) => wholeArm.set((whole = on)));
+
+  function update(frame) {
+    ({ readings } = frame);
+    if (readings.surface_mm && framed !== whole) {
+      framed = whole;
+      const middle = surfaceAt(readings.surface_mm, [0.5, 0.5]);
+      const radius = whole ? 0.85 * norm(middle) : 0.36 * scalesOf(readings).side;
+      view.rehome({ radius, center: whole ? add([0, 0, 0.5 * radius], middle, 0.5) : middle });
+    }
+    view.repaint();
+  }
+  return { element: card(["Arm and surface", wholeArm], view), update };
+}
+
+function drawSurface(draw, points, cells) {
+  const [vertices, faces, colors] = [[], [], []];
+  const cell = (index) => Math.floor(((index + 0.5) * cells.length) / SHOWN_CELLS);
+  for (let row = 0; row <= SHOWN_CELLS; row++) {
+    for (let column = 0; column <= SHOWN_CELLS; column++) {
+      const corner = vertices.push(surfaceAt(points, [row / SHOWN_CELLS, column / SHOWN_CELLS])) - 1;
+      const kind = Math.max(row, column) < SHOWN_CELLS && cells[cell(row)][cell(column)];
+      if (!kind) continue;
+      faces.push([corner, corner + SHOWN_CELLS + 1, corner + SHOWN_CELLS + 2, corner + 1]);
+      colors.push(CELL_COLORS[kind]);
+    }
+  }
+  draw.mesh(vertices, faces, { color: (face) => colors[face] });
+}
+
+/** The (u, v) plane. On a phantom in hands-on mode, the pointer is the hand. */
+function mapCard(link) {
+  let [readings, box, pointer] = [{}, null, null];
+  const map = canvas((pen, width, height) => {
+    const { coverage_map: cells, path_uv_mm: path, uvd_mm: place } = readings;
+    if (!cells) return;
+    const scales = scalesOf(readings);
+    const out = (index) => Math.abs(index + 0.5 - cells.length / 2);
+    const reach = Math.max(...cells.flatMap((row, u) => row.map((kind, v) => kind && Math.max(out(u), out(v)))));
+    const size = (Math.min(width, height) * cells.length) / (2 * reach + 4);
+    box = { left: (width - size) / 2, bottom: (height + size) / 2, size };
+    const at = ([u, v]) => [width / 2 + (u * size) / scales.side, height / 2 - (v * size) / scales.side];
+    const step = size / cells.length;
+    cells.forEach((row, u) => row.forEach((kind, v) => {
+      pen.fillStyle = `rgb(${CELL_COLORS[kind]})`;
+      if (kind) pen.fillRect(box.left + u * step, box.bottom - (v + 1) * step, step + 0.7, step + 0.7);
+    }));
+    stroke(pen, path.map(at), { color: "#0008", width: 1.5, dash: [5, 4] });
+    if (place) {
+      const [cosine, sine] = [Math.cos(scales.heading), Math.sin(scales.heading)];
+      const corner = ([along, across]) => {
+        const [x, y] = [(along * scales.thickness) / 2, (across * scales.width) / 2];
+        return at([place[0] + x * cosine - y * sine, place[1] + x * sine + y * cosine]);
+      };
+      fill(pen, [[-1, -1], [1, -1], [1, 1], [-1, 1]].map(corner), COLORS.ink, 0.75);
+      stroke(pen, [[0, -1], [0, 1]].map(corner), { color: "#000", width: 2 });
+      stroke(pen, [at(place), pointer], { color: COLORS.estimate, width: 3 });
+    }
+    if (draggable()) label(pen, "Drag to lead the probe", [0, height - 10], { color: COLORS.ink });
+  });
+  const covered = h("span.legend.covered");
+  const element = card(["Coverage", covered], map);
+  element.classList.add("map");
+  const draggable = () => readings.phase === "hands-on" && !!link.controls?.hand && link.label !== "REPLAY";
+
+  function lead(event) {
+    const { left, top } = map.element.getBoundingClientRect();
+    pointer = [event.clientX - left, event.clientY - top];
+    const shares = [(pointer[0] - box.left) / box.size, (box.bottom - pointer[1]) / box.size];
+    link.operate("hand", surfaceAt(readings.surface_mm, shares));
+  }
+  function letGo() {
+    if (pointer) link.operate("hand", null);
+    pointer = null;
+  }
+  map.element.onpointerdown = (event) => {
+    if (!draggable() || !box) return;
+    map.element.setPointerCapture(event.pointerId);
+    lead(event);
+  };
+  map.element.onpointermove = (event) => pointer && lead(event);
+  map.element.onlostpointercapture = letGo;
+  link.signal.addEventListener("abort", letGo);
+
+  function update(frame) {
+    ({ readings } = frame);
+    if (!draggable()) letGo();
+    element.classList.toggle("draggable", draggable());
+    setText(covered, readings.coverage === undefined ? "" : `${Math.floor(100 * readings.coverage)}% imaged`);
+    map.repaint();
+  }
+  return { element, update };
+}
+
+function imageCard() {
+  const image = picture();
+  return { element: card("Live image", image), update: ({ inputs }) => image.set(inputs.image) };
+}
+
+function volumeCard(link) {
+  const [level, upright] = [picture({ empty: "No volume" }), picture({ empty: "" })];
+  const shown = h("span");
+  const depth = h("input", { type: "range", min: 0, max: 40, value: 15, ariaLabel: "Depth of the level section" });
+  depth.oninput = () => link.act("section", depth.valueAsNumber);
+  const slider = h(".section", { inert: link.label === "REPLAY" }, shown, depth);
+  function update({ readings }) {
+    level.set(readings.level);
+    upright.set(readings.upright);
+    slider.hidden = readings.section_mm === undefined;
+    setText(shown, `Level, ${readings.section_mm} mm down`);
+  }
+  const keys = h("span.legend", {}, "level and upright sections");
+  const sections = grid({ rows: "8fr 5fr" }, level, upright);
+  Object.assign(sections.style, { flex: 1, minHeight: 0, gap: "0.3rem" });
+  return { element: card(["Volume", keys], sections, slider), update };
+}
