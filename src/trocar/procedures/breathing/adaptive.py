@@ -39,10 +39,11 @@ _OUTLIER_SQUARE = 4.0  # Fixes further off than two usual errors count for less.
 _SHIFT_SQUARE, _SHIFT_S = 25.0, 3.0  # Five usual errors off, the same way for this long, is a lasting shift.
 _NOISE_MEMORY_S, _LONGEST_FIX_S = 15.0, 5.0
 _NOISE_MULTIPLE, _SPREAD_SHARE, _DRIFT_S = 2.2, 0.02, 70.0
+_RELAX_S = 0.095  # Drift is slow, so a fast sensor need not pay for it on every row.
 _STORED_AGE_S = 120.0  # A stored calibration's age is unknown, so it starts with most of its drift.
 
 # Slots of the filter's scalars.
-_NOW_S, _FIX_S, _NOISE, _NOISE_WEIGHT, _FIXES, _SPREAD, _DRIFT, _OFF_SINCE_S = range(8)
+_RELAXED_S, _FIX_S, _NOISE, _NOISE_WEIGHT, _FIXES, _SPREAD, _DRIFT, _OFF_SINCE_S = range(8)
 
 
 class Adaptive(Schema):
@@ -134,7 +135,7 @@ def _run(
 ) -> None:
     terms, gain, kept = np.empty(len(columns)), np.empty(len(columns)), np.ones(len(columns))
     error_mm = np.empty(len(centre_mm))
-    fix, step_s = 0, 0.0
+    fix = 0
     for row in range(len(time_s) + 1):
         while fix < len(usable_from) and usable_from[fix] <= row:
             _predict(weights, columns, centre_mm, fix_features[fix], terms, error_mm)
@@ -147,14 +148,13 @@ def _run(
         if math.isnan(features[row, f.ONE]):
             position_mm[row], radius_mm[row] = np.nan, np.nan
             continue
-        if math.isnan(scalars[_NOW_S]):
-            scalars[_NOW_S], scalars[_FIX_S] = time_s[row], time_s[row] - _STORED_AGE_S
-        if time_s[row] - scalars[_NOW_S] != step_s:
-            step_s = time_s[row] - scalars[_NOW_S]
+        if math.isnan(scalars[_RELAXED_S]):
+            scalars[_RELAXED_S], scalars[_FIX_S] = time_s[row], time_s[row] - _STORED_AGE_S
+        if time_s[row] - scalars[_RELAXED_S] >= _RELAX_S:
             for term in range(len(kept)):
-                kept[term] = math.exp(-step_s * rates[term]) if rates[term] else 1.0
-        scalars[_NOW_S] = time_s[row]
-        relax(weights, covariance, variances, kept)
+                kept[term] = math.exp((scalars[_RELAXED_S] - time_s[row]) * rates[term])
+            scalars[_RELAXED_S] = time_s[row]
+            relax(weights, covariance, variances, kept)
         _predict(weights, columns, centre_mm, features[row], terms, position_mm[row])
         variance = 1 + spread(covariance, terms, gain)
         radius_mm[row] = math.sqrt(

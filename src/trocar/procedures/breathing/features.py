@@ -69,10 +69,15 @@ class FeatureFilter:
 
 
 @kernel(inline="always")
-def _low_pass(state: float, before: float, after: float, steps: float) -> float:
-    """A first-order lag over `steps` time constants, exact for an input that is straight between samples."""
+def _fading(steps: float) -> tuple[float, float]:
+    """A first-order lag's gains over `steps` time constants, exact for a piecewise straight input."""
     faded = -math.expm1(-steps)
-    return state + faded * (before - state) + (1 - faded / steps) * (after - before)
+    return faded, 1 - faded / steps
+
+
+@kernel(inline="always")
+def _low_pass(state: float, before: float, after: float, gains: tuple[float, float]) -> float:
+    return state + gains[0] * (before - state) + gains[1] * (after - before)
 
 
 @kernel()
@@ -86,6 +91,9 @@ def _run(
         elapsed_s, clock[0] = time_s[row] - clock[0], time_s[row]
         if elapsed_s > _GAP_S:
             clock[1] = time_s[row]
+        smoothing, rate = _fading(elapsed_s / _SMOOTH_S), _fading(elapsed_s / RATE_S)
+        lag, long_lag = _fading(elapsed_s / _LAG_S), _fading(elapsed_s / _LONG_LAG_S)
+        slow = _fading(elapsed_s / _BASELINE_S)
         for axis in range(len(axes)):
             raw = 0.0
             for column in range(len(centre)):
@@ -95,14 +103,14 @@ def _run(
                 state[:7] = raw
             else:
                 # Smoothing twice and extrapolating removes noise without delaying a steady motion.
-                once = _low_pass(state[1], state[0], raw, elapsed_s / _SMOOTH_S)
-                twice = _low_pass(state[2], state[1], once, elapsed_s / _SMOOTH_S)
+                once = _low_pass(state[1], state[0], raw, smoothing)
+                twice = _low_pass(state[2], state[1], once, smoothing)
                 smooth = 2 * once - twice
-                state[4] = _low_pass(state[4], state[3], smooth, elapsed_s / RATE_S)
+                state[4] = _low_pass(state[4], state[3], smooth, rate)
                 if axis == 0:
-                    state[5] = _low_pass(state[5], state[3], smooth, elapsed_s / _LAG_S)
-                    state[6] = _low_pass(state[6], state[3], smooth, elapsed_s / _LONG_LAG_S)
-                    state[7] = _low_pass(state[7], state[3], smooth, elapsed_s / _BASELINE_S)
+                    state[5] = _low_pass(state[5], state[3], smooth, lag)
+                    state[6] = _low_pass(state[6], state[3], smooth, long_lag)
+                    state[7] = _low_pass(state[7], state[3], smooth, slow)
                 state[0], state[1], state[2], state[3] = raw, once, twice, smooth
             if axis:
                 out[row, SIDES + 2 * axis - 2], out[row, SIDES + 2 * axis - 1] = state[3], state[3] - state[4]
@@ -118,7 +126,7 @@ def _run(
         out[row, LOOP] = bend * (breath - recent)
         out[row, SWING] = breath - baseline
         out[row, SPEED] = (states[0, 1] - states[0, 2]) / _SMOOTH_S
-        out[row, SETTLING] = math.exp(-(time_s[row] - clock[1]) / _LAG_S)
+        out[row, SETTLING] = math.exp(-min((time_s[row] - clock[1]) / _LAG_S, 30.0))
 
 
 def levels(features: Floats) -> Floats:
