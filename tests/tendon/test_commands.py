@@ -11,7 +11,8 @@ URDF = """<robot name="hinges">
 <joint name="pan" type="continuous"><parent link="base"/><child link="a"/><axis xyz="0 0 1"/></joint>
 <joint name="tilt" type="revolute"><parent link="a"/><child link="b"/>
   <limit lower="-1" upper="1"/></joint>
-<joint name="end" type="fixed"><parent link="b"/><child link="tip"/><origin xyz="0 0.08 0"/></joint></robot>"""
+<joint name="end" type="fixed"><parent link="b"/><child link="tip"/>
+  <origin xyz="0 0.08 0"/></joint></robot>"""
 
 
 @pytest.fixture

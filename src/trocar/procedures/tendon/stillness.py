@@ -12,8 +12,8 @@ STILL_SIGMAS = 6.0
 FAR_SIGMAS = 12.0
 """To expect a resting tip this many held-out deviations away is more than being wrong about backlash."""
 SOUND_TO_TRUST, LONGEST_PROBATION = 10, 50
-"""A tracker that has stuck is believed again after the first number of unsurprising tips in a row, or, in case
-the tool changed meanwhile, after the second number of any.
+"""A tracker that has stuck is believed again after the first number of unsurprising tips in a row or, in
+case the tool changed meanwhile, after the second number of any.
 """
 
 
