@@ -160,7 +160,7 @@ def volume_of_run(
     spacing: Annotated[float, typer.Option(metavar="MM", min=0.05, max=10)] = 0.5,
     as_json: JsonOption = False,
 ) -> None:
-    """Build the volume (.mha or .nrrd) of a recorded scan, in the mesh's frame and with breathing taken out."""
+    """Build the volume (.mha or .nrrd) of a recorded scan, in the mesh's frame, less the breathing."""
     from trocar.formats.recording import Recording
     from trocar.formats.volumes import require_raster_name, write_volume
     from trocar.procedures.scan import volume_of

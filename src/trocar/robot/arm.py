@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from trocar.core.arrays import Floats
-from trocar.core.errors import InputError, unknown_name
+from trocar.core.errors import InputError, blamed_on, unknown_name
 from trocar.core.files import PathLike
 from trocar.core.validation import Schema
 from trocar.robot.chain import Vector, Y, Z
@@ -114,15 +114,12 @@ def built_in_arm() -> Arm:
 def load_arm(source: PathLike | None = None, flange: str | None = None) -> Arm:
     """The arm of a URDF or MJCF file, up to the link or site `flange`; or the built-in arm.
 
-    By default the flange is the site `attachment_site`, or else the last link before the arm branches or ends.
+    By default that is the site `attachment_site`, or else the last link before the arm branches or ends.
     """
     if source is None or str(source) == BUILT_IN:
         return built_in_arm()
-    try:
+    with blamed_on(source):
         return _arm_of(_compiled(Path(source)), Path(source).stem, flange)
-    except InputError as error:
-        error.file = source
-        raise
 
 
 def _compiled(path: Path) -> Any:

@@ -46,9 +46,13 @@ def waves(points_mm: Floats, lengths_mm: tuple[float, float], count: int, rng: n
     return np.asarray(np.sin(phases).mean(axis=1))
 
 
+def _about(centre_to_mesh: Floats, mesh: Mesh) -> Floats:
+    return (mesh.vertices_mm - centre_to_mesh[:3, 3]) @ centre_to_mesh[:3, :3]
+
+
 def misrecovered(mesh: Mesh, centre_to_mesh: Floats, offset_mm: float, rng: np.random.Generator) -> Mesh:
     """Too high by `offset_mm` along the centre's normal, and warped by `WARP_MM` RMS."""
-    local_mm = frames.apply(np.linalg.inv(centre_to_mesh), mesh.vertices_mm)
+    local_mm = _about(centre_to_mesh, mesh)
     error_mm = offset_mm + WARP_MM * math.sqrt(2 * 4) * waves(local_mm, WARP_LENGTHS_MM, 4, rng)
     return Mesh(mesh.vertices_mm + error_mm[:, None] * centre_to_mesh[:3, 2], mesh.triangles)
 
@@ -62,7 +66,7 @@ def photographed(mesh: Mesh, centre_to_mesh: Floats, rng: np.random.Generator) -
     scope = Endoscope(width=480, height=400, focal_px=_FOCAL_PX, baseline_mm=_BASELINE_MM)
     centre_to_camera = np.diag([1.0, -1.0, -1.0, 1.0])
     centre_to_camera[:3, 3] = _BASELINE_MM / 2, 0, _CAMERA_MM
-    local_mm = frames.apply(np.linalg.inv(centre_to_mesh), mesh.vertices_mm)
+    local_mm = _about(centre_to_mesh, mesh)
     left, right = render([Body(local_mm, mesh.triangles)], scope, rng, centre_to_camera).images
     matrix = np.diag([_FOCAL_PX, _FOCAL_PX, 1.0])
     matrix[:2, 2] = scope.centre_px

@@ -87,7 +87,7 @@ def set_up(setup: Setup, seed: int = 0) -> Bench:
         centre_mm = centre_mm + setup.surface_error_mm * tissue_to_mesh[:3, 2]
 
     sonograph = Sonograph(setup.probe.width_mm, rng) if setup.images else None
-    softest_n_mm = kind.stiffness_n_mm * (1 - VARIATION)
+    softest_n_mm = max(kind.stiffness_n_mm * (1 - VARIATION), 1e-3)
     suited = {
         "breathing": kind.breathing_mm > 0,
         "max_depth_mm": min(math.ceil(settings.force_n / softest_n_mm + kind.breathing_mm * 0.6 + 6), 60),
@@ -108,7 +108,7 @@ def set_up(setup: Setup, seed: int = 0) -> Bench:
             break
     site = calibration.parameters_as(Site)
 
-    to_tissue = np.linalg.inv(tissue_to_mesh)
+    to_tissue = np.linalg.inv(tissue_to_mesh).astype(float)
     local = Samples(
         frames.apply(to_tissue, samples.points_mm), samples.normals @ to_tissue[:3, :3].T, samples.areas_mm2
     )

@@ -63,8 +63,10 @@ class ScanPhantom:
         self._moves: list[str] = []
         self._bias_n = FORCE_BIAS_N * rng.standard_normal(3)
         self._steps, self._risen_mm = 0, 0.0
-        self._written = self._delayed = None
-        self._hand_goal_mm = self._hand_mm = None
+        self._written: Any = None
+        self._delayed: Any = None
+        self._hand_goal_mm: Floats | None = None
+        self._hand_mm: Floats | None = None
         self._looking = False
         self._sent: dict[str, Floats] = {}
         self._probe_to_tissue = self._base_to_tissue @ robot.probe_to_base
@@ -195,7 +197,7 @@ class ScanPhantom:
 def _sense(
     probe: Floats, probe_to_flange: Floats, tips_mm: Floats, contact_n: Floats, mass_kg: float, wrench: Floats
 ) -> None:
-    """Add what a sensor at the flange feels: the contact at the tip, and the probe's weight and inertia halfway."""
+    """Add what the flange feels: the contact at the tip, and the probe's weight and inertia halfway."""
     contact, own = np.zeros(3), np.zeros(3)
     for axis in range(3):
         acceleration = (probe[axis, 3] - 2 * tips_mm[0, axis] + tips_mm[1, axis]) / 1e3 / STEP_S**2

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from trocar.core.arrays import Floats, kernel
+from trocar.core.arrays import Bools, Floats, Ints, kernel
 from trocar.phantoms.scan.anatomy import waves
 from trocar.procedures.scan.planning import SLICE_MM
 from trocar.procedures.scan.samples import Samples
@@ -45,7 +45,7 @@ class Breathing:
             + 0.4 * math.sin(time_s / 3.7 + pace)
             + 0.1 * math.sin(time_s / 1.9 + jitter)
         )
-        shape = ((1 - math.cos(phase)) / 2) ** 1.5
+        shape = math.pow((1 - math.cos(phase)) / 2, 1.5)
         return self._depth_mm * ((1 + 0.1 * math.sin(time_s / 2.9 + depth)) * shape - 0.45)
 
 
@@ -95,7 +95,7 @@ def _press(
     normals: Floats,
     areas: Floats,
     stiffness: Floats,
-    near: np.ndarray,
+    near: Ints,
     pose: Floats,
     face_mm: tuple[float, float],
     step_s: float,
@@ -103,13 +103,14 @@ def _press(
     force: Floats,
     normal: Floats,
     strips: Floats,
-    imaged: np.ndarray,
+    imaged: Bools,
 ) -> None:
     """`memory`: the elastic force and its relaxed part, the friction, and the last tip."""
     total = elastic = 0.0
     pushed, sums = np.zeros(3), np.zeros(3)
     strips[:] = 0.0
-    for index in near:
+    for place in range(len(near)):
+        index = int(near[place])
         x = y = depth = facing = 0.0
         for axis in range(3):
             off = points[index, axis] - pose[axis, 3]

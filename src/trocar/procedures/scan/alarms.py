@@ -8,7 +8,7 @@ OFF_PATCH = Alarm(
     Severity.PAUSE,
     "off-patch",
     "The probe is not over the calibrated region, within its leaves and facing it",
-    "Bring it about the hover height over the region, pointing at the tissue, with its array across the heading",
+    "Bring it to hover over the region, pointing at the tissue, with its array across the heading",
 )
 SINGULAR = Alarm(
     Severity.PAUSE, "singular", "The arm is near a singular pose", "Move the arm's base or change its posture"

@@ -19,7 +19,7 @@ _SPEED_SHARE = 0.7
 
 
 class Follower:
-    """An arm that takes poses of its flange, and minds its own joints. The force loop makes it an admittance."""
+    """An arm that takes poses of its flange and minds its own joints. The force loop is its admittance."""
 
     tank_j = dexterity_m = margin_rad = math.inf
 

@@ -1,7 +1,7 @@
 """Kernels for the coordinates (u, v, d) of the point S(u, v) + d n(u, v).
 
 S is a bicubic B-spline with a square of control points, centred on u = v = 0, and n is its unit normal. S has
-two continuous derivatives, so the Jacobian of the coordinates is continuous on every leaf (a surface of one d).
+two continuous derivatives, so the coordinates' Jacobian is continuous on every leaf (a surface of one d).
 """
 
 import math
@@ -67,7 +67,7 @@ def _jet(
 
 @kernel()
 def locate(controls: Floats, knot_mm: float, point: Floats, u: float, v: float) -> Triple:
-    """The point's coordinates, by Newton's method from (u, v). NaN if it leaves the square or meets a fold."""
+    """The point's coordinates, by Newton's method from (u, v). NaN off the square or beyond a fold."""
     half_mm = (len(controls) - 3) * knot_mm / 2
     for _ in range(_NEWTON_STEPS):
         if not (abs(u) <= half_mm and abs(v) <= half_mm):
@@ -127,7 +127,7 @@ def leaf_frame(
 
 @kernel(error_model="numpy")
 def survey(controls: Floats, knot_mm: float, uv: Floats, found: Floats) -> None:
-    """Fill a row for each place: the point, the normal, two curvatures (convex is positive), two stretches."""
+    """Fill a row for each place: the point, the normal, two curvatures and two stretches."""
     for row in range(len(uv)):
         s, su, sv, suu, suv, svv = _jet(controls, knot_mm, uv[row, 0], uv[row, 1])
         normal = cross(su, sv)

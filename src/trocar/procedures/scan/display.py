@@ -30,7 +30,7 @@ class Display:
             "path_uv_mm": as_uv(plan.path_mm[:: math.ceil(len(plan.path_mm) / _PATH_POINTS)]).astype(
                 np.float16
             ),
-            # The side of the square that the maps span, then the probe, then the set, warning and stop forces.
+            # The side of the maps' square, then the probe, then the set, warning and stop forces.
             "scales": np.array(
                 [
                     *(2 * surface.half_mm, site.probe.width_mm, site.probe.thickness_mm, plan.heading_rad),

@@ -17,7 +17,7 @@ from trocar.procedures.scan.samples import Samples, sum_by, unit
 from trocar.robot.chain import frame_along
 
 _BALL_MM, _BALL_SLACK_MM = 8.0, 0.7
-"""A sample counts if a ball of this radius can touch it. Sulci and pits are bridged, as a probe bridges them."""
+"""A sample counts if a ball of this radius can touch it. So sulci and pits are bridged."""
 _NODE_MM, _MOST_NODES_ACROSS, _LINK_NODES = 3.0, 70, 3.0
 _ALIKE_COSINE = 0.5
 _FURTHEST_COSINE = 0.0

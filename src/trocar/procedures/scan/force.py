@@ -1,17 +1,12 @@
-"""The contact force: measuring it, learning the tissue's stiffness, and the motion that holds it."""
+"""Holding the force: the tissue's stiffness, its breathing, and the motion that makes up for both."""
 
 import math
 
 import numpy as np
 
 from trocar.core.arrays import Floats, kernel
-from trocar.core.units import GRAVITY_M_S2
 from trocar.estimation.forecasting import Forecaster
 from trocar.estimation.recursive import learn, relax, spread
-from trocar.procedures.scan.site import Probe
-
-_FILTER_RAD_S = 220.0
-_TARE_MEMORY_S, _TARE_SETTLING_S, _UNTARED_N, _WEIGHT_SHARE = 0.5, 0.04, 1.0, 0.01
 
 _PRIOR_N_MM, _SOFTEST_N_MM = 2.5, 0.05
 """Too stiff a guess only slows the force loop, where too soft a one would make it ring."""
@@ -25,76 +20,8 @@ _BLOCK_S = 0.04
 _SPEED_RAD_S, _RISE_LEAK_RAD_S = 40.0, 0.2
 
 
-class Gauge:
-    """The force of the tissue on the probe, in the base's frame, from a sensor at the flange."""
-
-    def __init__(self, probe: Probe, tick_s: float) -> None:
-        self._constants = probe.mass_kg, 1 - math.exp(-_FILTER_RAD_S * tick_s), tick_s
-        self._rows = np.zeros((6, 3))
-        self.vector_n, self.tare_n = self._rows[1:3]
-        self.axial_n = self.lateral_n = 0.0
-        self.bound_n = _UNTARED_N
-        """For 95%: the scatter in free air, and a share of the probe's weight, which shifts as it tilts."""
-        self._tared_s = self._variance = 0.0
-        self._tick_s, self._started = tick_s, False
-
-    def update(self, wrench: Floats, probe_to_base: Floats, tip_velocity_mm_s: Floats) -> None:
-        self.axial_n, self.lateral_n = _contact(
-            wrench, probe_to_base, tip_velocity_mm_s, self._started, self._constants, self._rows
-        )
-        self._started = True
-
-    def interrupt(self) -> None:
-        self._started = False
-
-    def tare(self, most_n: float) -> bool:
-        """Call on each tick on which the probe should be free. False, and no change, if it reads too much."""
-        if math.hypot(*(self.tare_n + self._rows[3]).tolist()) > most_n:
-            return False
-        self._tared_s += self._tick_s
-        share = self._tick_s / min(self._tared_s, _TARE_MEMORY_S)
-        self.tare_n += share * self._rows[3]
-        self._variance += share * (self.axial_n**2 * (self._tared_s > _TARE_SETTLING_S) - self._variance)
-        self.bound_n = 2.5 * math.sqrt(self._variance) + _WEIGHT_SHARE * self._constants[0] * GRAVITY_M_S2
-        return True
-
-
-@kernel()
-def _contact(
-    wrench: Floats,
-    pose: Floats,
-    velocity: Floats,
-    started: bool,
-    constants: tuple[float, float, float],
-    rows: Floats,
-) -> tuple[float, float]:
-    """The rows: the filter's two stages, the tare, the raw force by the probe's axes, velocity, raw force."""
-    mass_kg, share, tick_s = constants
-    felt = (
-        wrench[0],
-        -wrench[1],
-        -wrench[2],
-    )  # The probe's frame is the flange's, turned half a turn about x.
-    for axis in range(3):
-        force = mass_kg * GRAVITY_M_S2 * (axis == 2)
-        for own in range(3):
-            force += pose[axis, own] * (felt[own] - rows[2, own])
-        if not started:
-            rows[0, axis] = rows[1, axis] = force
-            rows[4, axis] = velocity[axis]
-        # On brain, the probe's own inertia outweighs the tissue well inside the force loop's bandwidth.
-        rows[5, axis] = force + mass_kg * 1e-3 * (velocity[axis] - rows[4, axis]) / tick_s
-        rows[4, axis] = velocity[axis]
-        rows[0, axis] += share * (rows[5, axis] - rows[0, axis])
-        rows[1, axis] += share * (rows[0, axis] - rows[1, axis])
-    for own in range(3):
-        rows[3, own] = pose[0, own] * rows[5, 0] + pose[1, own] * rows[5, 1] + pose[2, own] * rows[5, 2]
-    axial = pose[0, 2] * rows[1, 0] + pose[1, 2] * rows[1, 1] + pose[2, 2] * rows[1, 2]
-    return axial, math.sqrt(max(rows[1, 0] ** 2 + rows[1, 1] ** 2 + rows[1, 2] ** 2 - axial**2, 0.0))
-
-
 class Stiffness:
-    """A steady force says nothing of stiffness, so a faint 5 Hz ripple rides on it, and its echo is regressed."""
+    """A steady force says nothing of stiffness, so a faint ripple rides on it, whose echo is regressed."""
 
     def __init__(self, tick_s: float) -> None:
         self._tick_s = tick_s

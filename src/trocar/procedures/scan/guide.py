@@ -17,7 +17,7 @@ from trocar.core.states import State
 from trocar.procedures.scan import alarms
 from trocar.procedures.scan.arms import MAX_AGE_S, Follower, TorqueArm
 from trocar.procedures.scan.display import Display
-from trocar.procedures.scan.force import Gauge
+from trocar.procedures.scan.gauge import Gauge
 from trocar.procedures.scan.guards import MOST_BIAS_N, Guards, posture_trouble
 from trocar.procedures.scan.impedance import RESERVE_J
 from trocar.procedures.scan.pilot import Phase, Pilot
@@ -80,7 +80,7 @@ class ScanGuide:
             arm.start()
             pilot.start()
         command = None if pilot.phase is Phase.IDLE else self._drive(now)
-        if pilot.phase is Phase.LIFT:
+        if pilot.phase is Phase.LIFT and not enabled:
             found.append(alarms.LIFTING)
         if felt and self._gauge.axial_n > self._settings.warning_n:
             found.append(alarms.NEAR_FORCE)
@@ -97,7 +97,7 @@ class ScanGuide:
             self._display.show_depth(action.value)
 
     def _check(self, placed: bool, felt: bool) -> list[Alarm]:
-        """Why the probe must lift, or may not start. Where the arm cannot be trusted to lift it, it is let go."""
+        """Why the probe must lift, or may not start. An arm that cannot be trusted is let go."""
         pilot, arm, gauge, guards = self._pilot, self._arm, self._gauge, self._guards
         found = [posture_trouble(arm.dexterity_m, arm.margin_rad)]
         if not placed or (pilot.phase is Phase.IDLE and not self._may_start()):

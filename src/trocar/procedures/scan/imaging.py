@@ -76,7 +76,7 @@ class Preview:
             self._times.popleft(), self._poses.popleft()
 
     def add(self, frame: Sample, within_s: float) -> Floats | None:
-        """Put in a frame, and say where in the base's frame, unless the probe was off the tissue at that time."""
+        """Put in a frame and say where, in the base's frame, unless the probe was off the tissue then."""
         taken_s = frame.time_s - self._lag_s
         index = bisect.bisect_left(self._times, taken_s - within_s / 2)
         if index == len(self._times) or self._times[index] > taken_s + within_s:

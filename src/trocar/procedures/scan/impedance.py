@@ -20,7 +20,7 @@ TANK_J, RESERVE_J = 1.0, 0.1
 """Below the reserve, whatever would give the arm energy fades out, and only damping is left."""
 _INTEGRAL_SHARE = 0.3
 _POSTURE_RAD_S = 12.0
-_MOST_PUSH_N = 40.0
+_MOST_PUSH_N = 25.0
 HOLD_N_MM = 2.0
 """Hands-on, this spring ties the probe to a spot that slips along behind it."""
 
@@ -39,7 +39,7 @@ class Impedance:
         self._constants = settings.bandwidth_rad_s, float(settings.feedforward), settings.power_w, tick_s
         self._posture = np.zeros_like(dynamics.bias_nm)
         self._memory = np.zeros(len(self._posture) + 1)
-        """The integral, then the energy in the tank. Errors of the model belong to joints, so the integral does."""
+        """The integral, by joints since the model's errors are, and then the energy in the tank."""
         self._last_jacobian = np.zeros_like(dynamics.jacobian)
         self._hands_on = False
 

@@ -36,7 +36,7 @@ class Patch(NamedTuple):
     """The RMS distance from the surface of samples of the mesh that the fit did not see."""
     held_out_95_mm: float
     left_out_share: float
-    """Of the touchable mesh within the radius: what is too steep or too sharp, or is not joined to the rest."""
+    """Of the touchable mesh within the radius: what is too steep or too sharp."""
 
 
 def checked_centre(mesh: Mesh, centre_mm: ArrayLike, radius_mm: float) -> Floats:
@@ -58,10 +58,10 @@ def cut_patch(
     tolerance_mm: float = 1.5,
     steepest_deg: float = STEEPEST_DEG,
 ) -> Patch:
-    """The surface within `radius_mm` of the centre, with detail finer than the probe's footprint smoothed out.
+    """The surface within `radius_mm` of the centre, smoothed to the probe's footprint.
 
-    Where it curves too tightly for `leaves_mm` it is smoothed further, until that cuts `tolerance_mm` into the
-    tissue. What still folds, or fits badly, is left out of the region.
+    Where it curves too tightly for `leaves_mm` it is smoothed further, until that cuts `tolerance_mm` into
+    the tissue. What still folds, or fits badly, is left out of the region.
     """
     centre = checked_centre(mesh, centre_mm, radius_mm)
     spacing_mm = max(1.0, radius_mm / 70)

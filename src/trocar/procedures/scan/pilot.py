@@ -6,7 +6,8 @@ from enum import StrEnum
 import numpy as np
 
 from trocar.core.arrays import Floats
-from trocar.procedures.scan.force import Breath, Gauge, Regulator, Stiffness
+from trocar.procedures.scan.force import Breath, Regulator, Stiffness
+from trocar.procedures.scan.gauge import Gauge
 from trocar.procedures.scan.impedance import HOLD_N_MM, Motion
 from trocar.procedures.scan.planning import Plan
 from trocar.procedures.scan.settings import Mode, Settings
@@ -131,7 +132,7 @@ class Pilot:
         self._gate.command(self._gate.positions + wanted * self._tick_s)
         position, velocity = self._gate.positions, self._gate.step / self._tick_s
         if self.yielding:
-            # Were the axis tied to the place itself, the hand would have to swing the whole arm over each bump.
+            # Were the axis tied to the probe's own place, the hand would swing the whole arm over each bump.
             self._task.anchor = complex(position[U], position[V])
             position = np.array([self._spot.real, self._spot.imag, *position[D:]])
             velocity[3:] += self._task.turn_rate(complex(velocity[U], velocity[V]))
@@ -172,7 +173,7 @@ class Pilot:
         return gap * min(_SETTLE_RAD_S, TRAVEL_MM_S / (abs(gap) or 1))
 
     def _led(self, place: complex) -> complex:
-        """The spot goes along with the hand, but not out of the allowed cells: there the hand feels a wall."""
+        """The spot goes along with the hand, but not out of the allowed cells, whose edge is a wall."""
         task = self._task
         if self._settings.output == "torque":
             # A spring that slips is dry friction, which keeps errors of the arm's model from moving it.
@@ -234,6 +235,6 @@ class Pilot:
             self.breath.update(now, height_mm + (force_n - self.press_n) / stiffness_n_mm)
         trusted_n = 0.1 * set_n * (force_n > 0.7 * self.press_n or not loading)
         speed_mm_s = self._regulator.speed(excess_n, stiffness_n_mm, trusted_n)
-        if loading:
-            speed_mm_s = max(speed_mm_s, -2 * APPROACH_MM_S)
-        return speed_mm_s + self.breath.speed_mm_s - ripple_mm_s
+        speed_mm_s += self.breath.speed_mm_s - ripple_mm_s
+        # Tissue that has gone is sought no faster than it was approached.
+        return max(speed_mm_s, -APPROACH_MM_S * (1 if force_n < self._settings.contact_n else 2.5))

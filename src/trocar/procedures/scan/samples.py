@@ -24,7 +24,7 @@ class Samples(NamedTuple):
         return Samples(*(part[kept] for part in self))
 
     def merged(self, cell_mm: float) -> "Samples":
-        """One sample for each cube and each way of facing, so that the two sides of a thin wall stay apart."""
+        """One sample for each cube and each way of facing, so that a thin wall's sides stay apart."""
         cells = np.floor((self.points_mm - self.points_mm.min(axis=0)) / cell_mm).astype(np.int64)
         facing = np.hstack([self.normals, -self.normals]).argmax(axis=1)
         keys = np.ravel_multi_index((*cells.T, facing), (*(cells.max(axis=0) + 1), 6))

@@ -27,9 +27,11 @@ class Settings(Schema):
     overlap: Annotated[float, Field(ge=0, le=0.9)] = 0.4
     heading_deg: float = 0.0
     """From u towards v: the way that the image plane faces, and that a raster's lines run."""
-    path_uv_mm: Annotated[list[Place], Field(max_length=MOST_PLACES)] = []
-    keep_out_uv_mm: list[Annotated[list[Place], Field(min_length=3, max_length=MOST_PLACES)]] = []
-    keep_out_balls_mm: Annotated[list[tuple[float, float, float, PositiveFloat]], Field(max_length=200)] = []
+    path_uv_mm: list[Place] = Field(default=[], max_length=MOST_PLACES)
+    keep_out_uv_mm: list[Annotated[list[Place], Field(min_length=3, max_length=MOST_PLACES)]] = Field(
+        default=[]
+    )
+    keep_out_balls_mm: list[tuple[float, float, float, PositiveFloat]] = Field(default=[], max_length=200)
     """x, y, z in the mesh's frame, and a radius."""
 
     output: Literal["torque", "pose"] = "torque"

@@ -15,7 +15,7 @@ _HELD_OUT_EVERY = 7
 
 
 class SplineFit:
-    """A penalised spline. Third differences smooth it without flattening it; second ones flatten where asked."""
+    """Penalised third differences smooth it without flattening it; second ones flatten it where asked."""
 
     def __init__(self, flat: Flat, smoothing_mm: float) -> None:
         reach_mm = float(np.abs(flat.uv_mm).max())

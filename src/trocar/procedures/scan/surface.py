@@ -15,7 +15,7 @@ from trocar.procedures.scan import coordinates
 from trocar.procedures.scan.coordinates import Triple
 
 FOLD_SHARE = 0.8
-"""Leaves fold at the radius of curvature. This share of the way there, a step in (u, v) has shrunk to a fifth."""
+"""Leaves fold at the radius of curvature. At this share of it, a step in (u, v) has shrunk to a fifth."""
 FURTHEST_LEAF_MM = 200.0
 MARGIN_MM = 3.0
 """The leaves are checked this far around the region, since a probe may stray."""
@@ -109,7 +109,7 @@ class Surface:
         return Surface(frames.apply(transform, self.controls_mm), self.knot_mm, self.region)
 
     def refitted(self, points_mm: Floats) -> "Surface":
-        """Lifted along its normals to pass through new points of the tissue. Each (u, v) keeps its meaning."""
+        """Lifted along its normals onto new points of the tissue. Each (u, v) keeps its meaning."""
         found = np.array([self.locate(point) for point in points_mm])
         found = found[np.isfinite(found[:, 2])]
         if len(found) < max(len(points_mm) / 2, 3):

@@ -15,8 +15,8 @@ _NOWHERE = complex(math.nan, math.nan)
 
 
 class Task:
-    """Soft tissue may give way by more than its leaves allow. Below half of that, a point further up the probe's
-    axis stands in for the tip, which has the same coordinates whenever the axis is on the normal.
+    """Soft tissue may give way by more than its leaves allow. Below half of that, a point further up the
+    probe's axis stands in for the tip. Both have the same (u, v) whenever the axis is on the normal.
     """
 
     def __init__(self, surface: Surface, heading_rad: float) -> None:

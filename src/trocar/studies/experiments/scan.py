@@ -30,7 +30,7 @@ _NOTES = (
     "All else is simulated. The controller's settings were chosen on these surfaces and phantom.",
     f"Leaves are tracked with no tissue, for the first {_LEAF_S:g} s of a raster. The paper prints "
     f"{PAPER_D_RMSE_MM} mm in d, from its own simulation, which is context and no comparison.",
-    "The paper's method keeps our gains and integral, and is given the d that suits the tissue's mean stiffness "
+    "The paper's method keeps our gains and integral, and gets the d that suits the mean stiffness "
     f"and the surface's offset. Rows without a coverage are the first {_VARIANT_S:g} s.",
     "The axis is compared with the true mesh's mean normal under the probe's face.",
     "With frozen encoders the arm is told to hold, since lifting blind is unsafe; so it does not unload.",

@@ -36,7 +36,7 @@ def fit_report(patch: Patch, plan: Plan, reach: Reach | None, arm_name: str, fla
 def simulation_report(bench: "Bench", log: "Log", scores: dict[str, Any]) -> Report:
     tissue = bench.tissue
     notes = [
-        f"The tissue is {tissue.stiffness_n_mm:g} N/mm and breathes by {tissue.breathing_mm:g} mm (--tissue). "
+        f"The tissue is {tissue.stiffness_n_mm:g} N/mm and breathes {tissue.breathing_mm:g} mm (--tissue). "
         "Forces, positions and coverage are the phantom's truth. The axis points out of the tissue.",
         *_patch_notes(bench.patch),
     ]

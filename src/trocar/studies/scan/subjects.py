@@ -37,7 +37,7 @@ def subject(name: str) -> Subject:
 
 def provenance() -> str:
     if anatomy_folder():
-        return "The surfaces are real: a patch of the SPL-PNL Brain Atlas, and the Human Reference Atlas's abdomen."
+        return "The surfaces are real: from the SPL-PNL Brain Atlas and the Human Reference Atlas."
     files = " and ".join(f"anatomy/{file}" for file, _ in _REAL.values())
     return (
         f"The surfaces are synthetic, and smoother than real ones. For those, TROCAR_DATA must hold {files}."

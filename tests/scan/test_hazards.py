@@ -1,0 +1,172 @@
+"""Each way in which a scan can go wrong ends safely, with its reason. Numbers are those of docs/safety.md."""
+
+import numpy as np
+import pytest
+
+from trocar.core.errors import InputError
+from trocar.core.guide import Action
+from trocar.core.supervisor import Supervisor
+from trocar.phantoms.scan.anatomy import cortex
+from trocar.phantoms.scan.bench import Setup, set_up
+from trocar.phantoms.scan.tissue import TissueKind
+from trocar.procedures import build_guide
+from trocar.runtime.loop import AttentiveOperator, run_loop, simulated_clock
+from trocar.studies.scan.hazards import FAULT_S, meet
+from trocar.studies.scan.simulation import run_scan
+
+
+def bench_of(tissue=None, **settings):
+    return set_up(Setup(cortex(), (0, 0, 0), 10, settings, tissue))
+
+
+def at(time_s, *actions):
+    return lambda now: actions if round(now, 4) == time_s else ()
+
+
+def tampered(bench, change):
+    """`change(sample)` gives what arrives in a sample's place."""
+    read = bench.phantom.read
+    bench.phantom.read = lambda now: [change(sample) for sample in read(now)]
+    return bench
+
+
+def assert_lifts_along_the_axis(log, code, peak_n):
+    assert log.alarm.code == code
+    assert log.columns["force_n"].max() < peak_n
+    assert log.columns["force_n"][-1] == 0
+    assert log.columns["d_mm"][-1] == pytest.approx(10, abs=0.3)
+    lifting = log.stack("u_mm", "v_mm", "d_mm")[log.during("lift")]
+    assert np.ptp(lifting[:, :2], axis=0).max() < 0.6
+    assert np.diff(lifting[20:, 2]).max() / 0.01 < 15
+
+
+@pytest.mark.parametrize(("fault", "code"), [("silence", "stale:wrench"), ("freeze", "frozen:wrench")])
+def test_hazard_1_a_failed_force_sensor_lifts_the_probe_and_blanks_the_force(fault, code):
+    log = meet(fault)
+    assert_lifts_along_the_axis(log, code, 1.2)
+    assert np.isnan(log.columns["measured_force_n"][log.columns["time_s"] > FAULT_S + 0.06]).all()
+
+
+def test_hazard_1_frozen_encoders_make_the_arm_hold():
+    log = meet("encoders")
+    assert log.alarm.code == "tracking"
+    assert log.columns["time_s"][-1] < FAULT_S + 0.05
+    assert not log.during("lift").any()
+
+
+def test_hazard_2_without_usable_joints_the_arm_holds_and_does_not_lift_blind():
+    def corrupt(sample):
+        bad = sample.stream == "joints" and sample.time_s > 3.5
+        return sample._replace(value=sample.value * np.nan) if bad else sample
+
+    log = run_scan(tampered(bench_of(), corrupt), seconds=4)
+    assert log.alarm.code == "stale:joints"
+    assert np.ptp(log.columns["z_mm"][log.columns["time_s"] > 3.55]) == 0
+    assert log.columns["force_n"].max() < 1.2
+
+
+def test_hazard_5_a_leaf_beyond_the_folds_is_refused():
+    with pytest.raises(InputError, match="leaf_mm is -55 mm"):
+        build_guide(bench_of().calibration, {"leaf_mm": -55, "max_depth_mm": 60})
+
+
+def test_hazard_5_it_will_not_start_away_from_the_region():
+    bench = bench_of()
+    bench.phantom.robot.positions[6] += 1.3
+    bench.phantom.robot.drive(np.zeros(7), np.zeros(3))
+    log = run_scan(bench, seconds=0.2)
+    assert log.alarm.code == "off-patch"
+    assert log.during("idle").all()
+
+
+def test_hazard_9_bone_in_the_way():
+    assert_lifts_along_the_axis(meet("bone"), "force", 4.5)
+
+
+def test_hazard_9_landing_on_something_too_stiff():
+    log = run_scan(bench_of(TissueKind(3.0, 0.0), force_n=5, max_stiffness_n_mm=2))
+    assert_lifts_along_the_axis(log, "bone", 5.0)
+
+
+def test_hazard_9_lost_contact_is_not_chased():
+    log = meet("drop")
+    assert_lifts_along_the_axis(log, "lost-contact", 1.2)
+    assert log.columns["d_mm"].min() > -8.5
+
+
+def test_hazard_9_a_missing_surface_is_not_sought_without_bound():
+    log = run_scan(bench_of(TissueKind(0.0, 0.0), max_depth_mm=6))
+    assert_lifts_along_the_axis(log, "too-deep", 0.1)
+    assert log.columns["d_mm"].min() > -6.3
+
+
+def test_hazard_9_a_biased_sensor_is_noticed_before_contact():
+    bench = bench_of(force_n=5)
+    bench.phantom.inject(0.0, "bias")
+    log = run_scan(bench, seconds=0.5)
+    assert log.alarm.code == "sensor-bias"
+    assert not log.during("approach").any()
+
+
+def test_hazard_9_a_warning_comes_before_the_stop():
+    bench = bench_of(leaf_mm=-11, max_depth_mm=12)
+    ticks = run_loop(
+        supervisor := Supervisor(build_guide(bench.calibration, bench.settings.model_dump())),
+        bench.phantom,
+        simulated_clock(0.002, 3),
+        AttentiveOperator(supervisor),
+    )
+    codes = [tick.outcome.alarms[0].code for tick in ticks if tick.outcome.time_s > 0 and tick.outcome.alarms]
+    assert list(dict.fromkeys(codes)) == ["near-force", "force"]
+
+
+def test_hazard_10_a_cough_is_not_followed():
+    log = meet("cough", force_n=2, stop_force_n=6)
+    assert_lifts_along_the_axis(log, "motion", 5.0)
+    assert log.columns["time_s"][log.during("sweep")][-1] < FAULT_S + 0.15
+
+
+def test_hazard_11_a_singular_pose():
+    assert_lifts_along_the_axis(meet("singular"), "singular", 1.2)
+
+
+def test_hazard_11_a_joint_near_its_limit():
+    bench = bench_of()
+    elbow, start = bench.calibration.parameters["arm"]["links"][3]["hinge"], bench.phantom.robot.positions[3]
+    elbow["range_rad"] = (start - 0.05, start + 0.05)
+    assert run_scan(bench, seconds=0.1).alarm.code == "joint-limit"
+
+
+def test_hazard_11_a_blocked_arm_stops_pushing():
+    bench, pushes = bench_of(), []
+    bench.phantom.robot.drive = lambda torques, _: pushes.append(torques)
+    log = run_scan(bench, seconds=2)
+    assert log.alarm.code == "tracking"
+    assert len(pushes) < 400
+    assert np.abs(pushes[-1] - pushes[0]).max() < 30
+
+
+def test_hazard_11_with_no_supply_the_arm_gets_no_more_energy_than_the_tank_held():
+    bench, works = bench_of(power_w=0, speed_mm_s=20), []
+    robot = bench.phantom.robot
+    drive, before = robot.drive, robot.positions.copy()
+
+    def measured(torques, force):
+        gravity = robot._servo.update(robot.positions, np.zeros(7)) or robot._servo.bias_nm
+        drive(torques, force)
+        works.append((torques - gravity) @ (robot.positions - before))
+        before[:] = robot.positions
+
+    robot.drive, robot._model.dof_damping = measured, 40.0  # Treacle, which takes work to stir.
+    log = run_scan(bench)
+    assert log.alarm.code in ("energy", "tracking")
+    assert 0.8 < np.cumsum(works).max() < 1.02
+
+
+def test_hazard_16_stop_lifts_and_enabling_waits_for_that_then_resumes_the_sweep():
+    stop, early, late = at(4.5, Action("stop")), at(4.8, Action("enable")), at(7.0, Action("enable"))
+    log = run_scan(bench_of(), lambda now: (*stop(now), *early(now), *late(now)), seconds=10.5)
+    time_s, sweep = log.columns["time_s"], log.during("sweep")
+    assert log.during("idle")[(time_s > 6.5) & (time_s < 7)].all()
+    places = log.stack("u_mm", "v_mm")
+    assert places[sweep & (time_s > 7)][0] == pytest.approx(places[sweep & (time_s < 7)][-1], abs=0.3)
