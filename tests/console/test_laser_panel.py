@@ -89,15 +89,17 @@ def test_clicking_a_tilted_section_adds_its_depth_to_the_table(visit, tmp_path):
     pixels = np.where(below > 300 * np.exp(-((along / 50) ** 2)), 170, 25).astype(np.uint8)
     pixels[556:564, 650:850] = 255
     write_image(tmp_path / "section.png", pixels)
-    measuring = MicrographPage(tmp_path / "section.png", tmp_path / "cuts.csv", {"exposure_s": 3.5}, 1.0)
+    measuring = MicrographPage(tmp_path / "section.png", tmp_path / "cuts.csv", {"exposure_s": 3.5})
     with page_server(PAGE, measuring.calls) as address:
         page = visit(address)
-        page.get_by_label("Scale bar, mm").fill("0.5")
         box = page.locator(".canvas").bounding_box()
         scale = min(box["width"] / 900, box["height"] / 600)
         middle_x, middle_y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
         for x, y in [(650, 560), (850, 560), (162, 116), (738, 284), (366, 488)]:
             page.mouse.click(middle_x + scale * (x - 450), middle_y + scale * (y - 300))
+        expect(page.get_by_role("status")).to_contain_text("Enter the scale bar's length")
+        expect(page.get_by_text("Add to cuts.csv")).to_be_disabled()
+        page.get_by_label("Scale bar, mm").fill("0.5")
         page.get_by_text("Add to cuts.csv").click()
         expect(page.get_by_role("status")).to_contain_text("Added")
         assert float(page.locator(".number").inner_text()) == pytest.approx(0.75, abs=0.01)

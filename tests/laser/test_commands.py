@@ -76,6 +76,8 @@ def test_rows_outside_the_calibration_get_a_reason_and_no_number(fit, predict):
         ("2,2,superpulse,,fat,0.4", "unknown mode 'superpulse'"),
         ("2,2,CW,,fat,400", "mixed units"),
         ("2000,2,CW,,fat,0.4", "mixed units"),
+        ("300,2,CW,,fat,0.06", "mixed units"),
+        ("inf,2,CW,,fat,0.4", "infinite"),
         ("2,2000,CW,,fat,0.4", "mixed units"),
         ("2,2,CW,,fat,400 um", "400 um"),
         (",2,CW,,fat,0.4", "exposure is missing"),
@@ -99,6 +101,10 @@ def test_a_bad_row_is_named(fit, tmp_path, row, message):
         (["exposure_s,width_mm", "1,2"], "no column 'depth_mm'"),
         (["exposure_s,depth,unit", "1,0.3,mm", "2,0.06,cm"], "line 3: mixed units"),
         (["exposure_s,mean_depth_mm,sd_mm,n", "1,0.3,0.1,5", "2,0.6,,5"], "line 3: this mean has no SD"),
+        (
+            ["exposure_s,scan_time_ms,length_mm,depth_mm", "1,50,4,0.3", "2,50,,0.6"],
+            "line 3: length_mm is missing",
+        ),
         (["energy_J,depth_mm", "1,0.3"], "--set power_w"),
     ],
 )
@@ -173,3 +179,18 @@ def test_an_edited_calibration_and_an_overwritten_input_are_refused(fit, trocar,
     content["valid_range"]["labels"]["tissue"].append("bone")
     model.write_text(json.dumps(content))
     assert "do not match" in trocar("laser", "predict", model, cuts, "-o", tmp_path / "out.csv").err
+
+
+def test_a_setting_under_another_name_is_never_replaced_by_the_calibrations_own(
+    fit, predict, trocar, tmp_path
+):
+    result = fit(["scan,exposure_s,laser_W,depth_mm", "1,1,3,0.31", "2,2,3,0.58", "3,3,3,0.93", "4,4,3,1.2"])
+    assert "no part in the depth: scan." in result.out
+    same, stronger = predict("exposure_s,P (mW)", "2,3000", "2,9000")
+    assert same["depth_mm"] == predict("exposure_s", "2")[0]["depth_mm"] != ""
+    assert "power_w 9 is outside" in stronger["reason"]
+
+    command = ("laser", "predict", tmp_path / "model.json", tmp_path / "asked.csv", "-o", tmp_path / "o.csv")
+    assert "as in every calibration cut: power_w=3" in trocar(*command).out
+    (tmp_path / "asked.csv").write_text("exposure_s,powr\n2,9\n")
+    assert "column 'powr': this looks like a misspelling of power_w" in trocar(*command).err

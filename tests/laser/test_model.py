@@ -196,3 +196,18 @@ def test_the_next_cuts_go_where_least_is_known():
 def test_a_calibration_from_the_first_release_still_gives_its_depths():
     model = load(Path(__file__).with_name("calibration_v1.json"))
     assert model.estimate(2.5, power_w=3, mode="rp")[:3] == pytest.approx([0.4099, 0.0, 0.8467], abs=1e-4)
+
+
+@pytest.mark.parametrize("exposures_s", [[5.0], [1.0, 5.0], [1.0, 3.0, 5.0]])
+def test_many_cuts_at_few_exposures_give_an_interval_near_their_scatter(exposures_s):
+    random, exposure_s, widths = np.random.default_rng(8), np.repeat(exposures_s, 10), []
+    for _ in range(20):
+        model = fit_unscored(Cuts.of(0.3 * exposure_s + random.normal(0, 0.05, len(exposure_s)), exposure_s))
+        _, low_mm, high_mm = model.estimate(5.0)[:3]
+        widths.append((high_mm - low_mm) / (2 * 1.96 * 0.05))
+    assert 1 < np.mean(widths) < 3
+
+
+def test_less_exposure_than_the_shortest_cut_is_never_bounded_deeper_than_it():
+    model = fit(Cuts.of([0.5, 0.6, 0.55, 0.58], 2.0))
+    assert model.estimate(1.0).high95 == pytest.approx(model.estimate(2.0).high95)

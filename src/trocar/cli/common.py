@@ -9,8 +9,10 @@ import typer
 from trocar.cli.app import printable
 from trocar.studies.report import Report, cell, columns_of, heading, plain
 
+BrowserOption = Annotated[bool, typer.Option("--browser/--no-browser", help="Open the page in a browser.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON and nothing else.")]
 OutputOption = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+PortOption = Annotated[int, typer.Option("--port", min=0, max=65535, help="The page's port; 0 takes any.")]
 ReportOption = Annotated[
     Path | None, typer.Option("--report", metavar="FILE.html", help="Save a self-contained page with plots.")
 ]

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from trocar.cli.app import new_app, printable
-from trocar.cli.common import SeedOption
-from trocar.cli.watch import BrowserOption, HeadlessOption, PortOption, SecondsOption, watch
+from trocar.cli.common import BrowserOption, PortOption, SeedOption
+from trocar.cli.watch import HeadlessOption, SecondsOption, watch
 from trocar.core.errors import InputError
 from trocar.procedures import live_procedures
 from trocar.runtime import start_demo

@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 
 from trocar.cli.app import new_app, printable
-from trocar.cli.common import JsonOption, OutputOption, ReportOption, SeedOption, print_json, show
+from trocar.cli.common import (
+    BrowserOption,
+    JsonOption,
+    OutputOption,
+    PortOption,
+    ReportOption,
+    SeedOption,
+    print_json,
+    show,
+)
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import refuse_overwriting
 from trocar.core.validation import validated
@@ -31,8 +40,6 @@ SetOption = Annotated[
         "--set", metavar="NAME=VALUE", help=f"State one of: {', '.join(laser.Setting.model_fields)}."
     ),
 ]
-PortOption = Annotated[int, typer.Option("--port", min=0, max=65535, help="The page's port; 0 takes any.")]
-BrowserOption = Annotated[bool, typer.Option("--browser/--no-browser", help="Open the page.")]
 
 
 @app.command(no_args_is_help=True)
@@ -81,10 +88,9 @@ def predict(
     """Add depth_mm, low95_mm and high95_mm to each row, or the reason why it has none."""
     refuse_overwriting(output, calibration)
     model = laser.load(calibration)
-    _, reasons = laser.predict_file(model, settings, output)
-    withheld = [reason for reason in reasons if reason]
-    figures = {"rows": len(reasons), "estimated": len(reasons) - len(withheld), "withheld": len(withheld)}
-    notes = [f"The first row without a depth: {reason}." for reason in withheld[:1]]
+    _, reasons, notes = laser.predict_file(model, settings, output)
+    estimated = reasons.count("")
+    figures = {"rows": len(reasons), "estimated": estimated, "withheld": len(reasons) - estimated}
     show(Report("Laser depths", "your data", figures, notes=notes + _laser_note(model)), as_json)
 
 
@@ -132,8 +138,8 @@ def measure(
     output: Annotated[Path, typer.Option("--output", "-o", help="The table of cuts to add to, or to start.")],
     exposure: Annotated[float, typer.Option(metavar="S", min=0, max=1e6, help="This cut's exposure.")],
     scale: Annotated[
-        float, typer.Option(metavar="MM", help="The scale bar's length; the page asks too.")
-    ] = 1.0,
+        float | None, typer.Option(metavar="MM", help="The scale bar's length; otherwise the page asks.")
+    ] = None,
     stated: SetOption = None,
     port: PortOption = 0,
     browser: BrowserOption = True,

@@ -15,7 +15,9 @@ PAGE = "micrograph"
 
 
 class MicrographPage:
-    def __init__(self, micrograph: Path, table: Path, cut: Mapping[str, Any], scale_mm: float) -> None:
+    def __init__(
+        self, micrograph: Path, table: Path, cut: Mapping[str, Any], scale_mm: float | None = None
+    ) -> None:
         self._start = {"image": image(read_image(micrograph)), "table": table.name, "scale_mm": scale_mm}
         self._table, self._cut = table, cut
         self.saved: Estimate | None = None

@@ -28,7 +28,7 @@ export async function mount(call) {
   const view = picture({ overlay });
   const depth = readout("Depth", { unit: "mm", digits: 3, large: true });
   const problem = h(".problem", { role: "status" });
-  const scale = h("input", { type: "number", step: "any", min: 0, value: scale_mm, oninput: refresh });
+  const scale = h("input", { type: "number", step: "any", min: 0, value: scale_mm ?? "", oninput: refresh });
   const lean = h("input", { type: "number", step: "any", min: 0, max: 60, value: 0, oninput: refresh });
   const buttons = STEPS.map((each) => h("button", { onclick: () => choose(each) }, each.text));
   const undo = h("button", { onclick: takeBack }, "Undo");
@@ -64,13 +64,18 @@ export async function mount(call) {
     choose(unfinished() ?? step);
   };
 
+  async function measure() {
+    if (!(scale.valueAsNumber > 0)) throw new Error("enter the scale bar's length.");
+    return call("measure", marks());
+  }
+
   async function refresh() {
     const request = ++asked;
     buttons.forEach((button, index) => (button.ariaCurrent = String(STEPS[index] === step)));
     undo.disabled = saved || !clicks.length;
     save.disabled = true;
     view.repaint();
-    const answer = unfinished() ? null : await call("measure", marks()).catch((error) => error);
+    const answer = unfinished() ? null : await measure().catch((error) => error);
     if (request !== asked || saved) return;
     const failed = answer instanceof Error;
     depth.set(failed ? null : answer);

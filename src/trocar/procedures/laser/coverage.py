@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import PositiveFloat
 
+from trocar.core.arrays import Bools
 from trocar.core.validation import Schema
 from trocar.procedures.laser.cuts import LABELS, NUMBERS, PULSE_NUMBERS, Cuts, Shots
 
@@ -60,46 +62,63 @@ class Coverage(Schema):
         }
         return numbers | {name: values[0] for name, values in self.labels.items() if len(values) == 1}
 
-    def objections(self, shots: Shots) -> list[str]:
-        """For each shot, why it is not covered, or an empty string."""
-        reasons = np.full(len(shots), "", dtype=object)
-        settings = shots.settings
-        pulsed = settings.get("mode", np.full(len(shots), "")) == "rp"
+    def objections(self, shots: Shots) -> dict[int, str]:
+        """The rows of the shots that are not covered, and why."""
+        reasons: dict[int, str] = {}
+        exposure_s, settings = shots.exposure_s, shots.settings
         # Later objections replace earlier ones, so the most basic is the one that is given.
-        for row in np.flatnonzero(shots.beam_on_s > self.longest_beam_on_s * _ROUNDING):
-            limit = f"has the beam on for at most {self.longest_beam_on_s:g} s"
-            reasons[row] = _outside("exposure_s", f"{shots.exposure_s[row]:g}", limit)
-        inside = (shots.exposure_s >= 0) & (shots.exposure_s <= self.longest_exposure_s * _ROUNDING)
-        for row in np.flatnonzero(~inside):
-            limit = f"covers 0 to {self.longest_exposure_s:g}"
-            reasons[row] = _outside("exposure_s", f"{shots.exposure_s[row]:g}", limit)
+        inside = (exposure_s >= 0) & (exposure_s <= self.longest_exposure_s * _ROUNDING)
+        for wrong, limit in (
+            (
+                shots.beam_on_s > self.longest_beam_on_s * _ROUNDING,
+                f"has the beam on for at most {self.longest_beam_on_s:g} s",
+            ),
+            (~inside, f"covers 0 to {self.longest_exposure_s:g}"),
+        ):
+            reasons |= {row: _outside("exposure_s", f"{exposure_s[row]:g}", limit) for row in _rows(wrong)}
+        pulsed = settings["mode"] == "rp" if "mode" in settings else np.zeros(len(shots), dtype=bool)
         for name in (*NUMBERS, *LABELS):
-            rows = pulsed if name in PULSE_NUMBERS else np.ones(len(shots), dtype=bool)
+            applies = pulsed if name in PULSE_NUMBERS else np.ones(len(shots), dtype=bool)
             if name in settings:
-                values, index = np.unique(settings[name], return_inverse=True)
-                found = np.array([self.objection_to(name, value) for value in values.tolist()], dtype=object)
-                reasons = np.where(rows & (found != "")[index], found[index], reasons)
+                wrong = applies & ~self._covers(name, settings[name])
+                reasons |= {row: self._why_not(name, settings[name][row].item()) for row in _rows(wrong)}
             elif name in self.numbers or name in self.labels:
-                reasons[rows] = f"{name} is not stated, and the calibration needs it"
-        return list(reasons)
+                reasons |= dict.fromkeys(
+                    _rows(applies), f"{name} is not stated, and the calibration needs it"
+                )
+        return reasons
 
     def objection_to(self, name: str, value: Any) -> str:
         """Why one setting's value is not covered, or an empty string."""
+        return "" if self._covers(name, np.array([value]))[0] else self._why_not(name, value)
+
+    def _covers(self, name: str, values: NDArray[Any]) -> Bools:
         if name in self.labels:
-            known = self.labels[name]
-            return "" if value in known else _outside(name, repr(value), f"covers {', '.join(known)}")
+            return np.isin(values, self.labels[name])
         if name not in self.numbers:
-            return f"the calibration does not record {name}: leave it out, or fit with --set {name}=..."
+            return np.zeros(len(values), dtype=bool)
         span = self.numbers[name]
-        if value == 0 and span.zero and not (name in PULSE_NUMBERS and span.high):
-            return ""
-        inside = span.low / _SETTING_TOLERANCE <= value <= span.high * _SETTING_TOLERANCE
-        return "" if inside else _outside(name, f"{value:.4g}", f"covers {_spell(name, span)}")
+        inside = (span.low / _SETTING_TOLERANCE <= values) & (values <= span.high * _SETTING_TOLERANCE)
+        return inside | (values == 0) if span.zero and name not in PULSE_NUMBERS else inside
+
+    def _why_not(self, name: str, value: Any) -> str:
+        if name in self.labels:
+            return _outside(name, repr(value), f"covers {', '.join(self.labels[name])}")
+        if name in self.numbers:
+            return _outside(name, f"{value:.4g}", f"covers {_spell(name, self.numbers[name])}")
+        return (
+            f"the calibration does not record {name}, so this may lie outside it: if its cuts had the same, "
+            f"leave {name} out here, or fit again with --set {name}={value}"
+        )
 
     def summary(self) -> dict[str, str]:
         numbers = {name: _spell(name, span) for name, span in self.numbers.items() if span.high}
         labels = {name: ", ".join(values) for name, values in self.labels.items()}
         return {"exposure_s": f"0 to {self.longest_exposure_s:g}", **numbers, **labels}
+
+
+def _rows(chosen: Bools) -> list[int]:
+    return np.flatnonzero(chosen).tolist()
 
 
 def _outside(name: str, value: str, limit: str) -> str:

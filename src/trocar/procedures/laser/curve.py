@@ -31,7 +31,7 @@ class Curve(NamedTuple):
 def tabulate(model: DepthModel, setting: Setting) -> Curve | str:
     """The curve, or why the calibration does not cover the setting."""
     setting = model.complete(setting)
-    if reason := model.coverage.objections(model.shots(0.0, setting))[0]:
+    if reason := model.coverage.objections(model.shots(0.0, setting)).get(0):
         return reason
     coverage = model.coverage
     longest_s = min(coverage.longest_beam_on_s, beam_on_s(coverage.longest_exposure_s, *setting.pulses))

@@ -1,6 +1,8 @@
 """Users' tables of cuts and of settings. Every refusal names the row."""
 
+import difflib
 from collections.abc import Mapping
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -21,22 +23,37 @@ _COLUMNS: dict[str, tuple[str | None, tuple[str, ...]]] = {
     "count": (None, ("n", "count", "n_cuts", "repeats")),
     "exposure_s": ("s", ("exposure", "exposure_time", "t_exp", "duration")),
     "energy_j": (None, ("energy_j", "energy")),
-    "power_w": ("w", ("power", "laser_power")),
-    "scan_time_ms": ("ms", ("scan_time", "scan_period", "scan", "t_s")),
-    "length_mm": ("mm", ("length", "line_length", "scan_length", "incision_length")),
+    "power_w": ("w", ("power", "laser_power", "watts", "wattage")),
+    "scan_time_ms": ("ms", ("scan_time", "scanning_time", "scan_period", "t_s", "scan")),
+    "length_mm": ("mm", ("length", "line_length", "scan_length", "incision_length", "cut_length")),
     "pulse_s": ("s", ("pulse", "pulse_duration", "pulse_length", "pulse_width")),
     "duty": (None, ("duty", "duty_cycle")),
-    "mode": (None, ("mode", "delivery_mode")),
-    "tissue": (None, ("tissue", "tissue_type", "material")),
+    "mode": (None, ("mode", "delivery_mode", "laser_mode", "delivery")),
+    "tissue": (None, ("tissue", "tissue_type", "tissue_name", "material")),
     "laser": (None, ("laser",)),
 }
+_OF_A_LINE = ("scan_time_ms", "length_mm")
+_MISSPELT = 0.82
 _DEEPEST_MM = 50.0
-_UNIT_GAP = 100.0
-"""No real table jumps by this factor between neighbouring values, and a change of unit mostly does."""
+_UNIT_GAP, _EXPOSURE_GAP = 100.0, 25.0
+"""No real table jumps by such a factor between neighbouring values, and a change of unit mostly does."""
 
 
 def column_for(table: Table, ours: str) -> str | None:
-    return table.find(*_COLUMNS[ours][1])
+    name = table.find(*_COLUMNS[ours][1])
+    if name is None and ours == "power_w":  # Nothing else about a cut is in watts.
+        in_watts = [name for name in table.names if table.unit(name) in ("w", "mw")]
+        return in_watts[0] if len(in_watts) == 1 else None
+    # `laser_W` names no laser, and a bare `scan` more likely numbers the scans than times them.
+    if name and (ours in LABELS if table.unit(name) else table.stem(name) == "scan"):
+        return None
+    return name
+
+
+def unread_columns(table: Table) -> list[str]:
+    read = {table.stem(name) for ours in _COLUMNS if (name := column_for(table, ours))}
+    read |= {f"{stem}_unit" for stem in read} | {"unit", "units"}
+    return [name for name in table.names if table.stem(name) not in read]
 
 
 def unit_of(ours: str) -> str | None:
@@ -56,6 +73,9 @@ def read_cuts(table: Table, stated: Mapping[str, Any] | None = None) -> tuple[Cu
     _refuse(table, depth_mm > _DEEPEST_MM, "mixed units: {:g} is too deep to be mm", remedy, depth_mm)
 
     settings = _settings(table, stated or {})
+    for name, other in permutations([name for name in _OF_A_LINE if name in settings], 2):
+        cause = f"{name} is missing, though {other} shows that this cut is a line"
+        _refuse(table, np.isnan(settings[name]) & (settings[other] > 0), cause, "Fill it in")
     for name, column in settings.items():
         if name in LABELS:
             _refuse(table, column == "", f"the {name} is missing", "Fill it in")
@@ -89,6 +109,7 @@ def read_shots(table: Table, stated: Mapping[str, Any]) -> tuple[Shots, list[str
 
 
 def _settings(table: Table, stated: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    _refuse_misspelt(table, stated)
     settings: dict[str, NDArray[Any]] = {}
     for name in (*NUMBERS, *LABELS):
         column = _labels(table, name) if name in LABELS else _numbers(table, name)
@@ -101,6 +122,19 @@ def _settings(table: Table, stated: Mapping[str, Any]) -> dict[str, NDArray[Any]
         pulsed = settings["pulse_s"] > 0 if "pulse_s" in settings else settings["duty"] % 1 > 0
         settings["mode"] = np.where(pulsed, "rp", "cw")
     return {name: np.full(len(table), value) for name, value in stated.items()} | settings
+
+
+def _refuse_misspelt(table: Table, stated: Mapping[str, Any]) -> None:
+    """Otherwise the stated value would quietly take the place of the column's own."""
+    unread = {table.stem(name): name for name in unread_columns(table)}
+    for ours in stated:
+        stem = _COLUMNS[ours][1][0]
+        # Too many real words are one letter from a short name, as `model` is from `mode`.
+        if len(stem) > 4 and not column_for(table, ours):
+            for near in difflib.get_close_matches(stem, unread, cutoff=_MISSPELT):
+                remedy = f"Rename it {ours}, or to something unlike that"
+                cause = f"this looks like a misspelling of {ours}"
+                raise InputError(cause, remedy, file=table.path, place=f"column {unread[near]!r}")
 
 
 def _labels(table: Table, ours: str) -> NDArray[Any] | None:
@@ -122,7 +156,9 @@ def _numbers(table: Table, ours: str) -> Floats | None:
     # The same quantity may be spread over columns of different units, or have its unit in a column beside it.
     alike = table.numbers([other for other in table.names if table.stem(other) == table.stem(name)], unit)
     values: Floats = np.fmax.reduce(alike, axis=1)
-    differ = np.fmin.reduce(alike, axis=1) < values - 0.02 * np.abs(values)
+    least = np.fmin.reduce(alike, axis=1)
+    _refuse(table, np.isinf(values) | np.isinf(least), f"{ours} is infinite", "Correct it")
+    differ = least < values - 0.02 * np.abs(values)
     _refuse(table, differ, f"two columns give different values of {ours}", "Keep one, in one unit")
     units = table.find(f"{table.stem(name)}_unit", *(["unit", "units"] if ours == "depth_mm" else []))
     if units and unit:
@@ -130,7 +166,6 @@ def _numbers(table: Table, ours: str) -> Floats | None:
         other = np.array([bool(text) and unit_named(text) != (table.unit(name) or unit) for text in written])
         cause = f"mixed units: {{!r}} is not the unit of column {ours}"
         _refuse(table, other, cause, f"Convert it to {table.unit(name) or unit}", written)
-    _refuse(table, np.isinf(values), f"{ours} is infinite", "Correct it")
     return values
 
 
@@ -172,15 +207,15 @@ def _check_amount(table: Table, name: str, values: Floats, *, needed: bool) -> N
     _refuse(table, values < 0, f"{name} is {{:g}}, which is negative", "Correct it", values)
     if needed:
         _refuse(table, ~(values > 0), f"{name} is zero or missing", "Fill it in")
-    odd = _beyond_gap(values)
+    odd = _beyond_gap(values, _EXPOSURE_GAP if name == "exposure_s" else _UNIT_GAP)
     _refuse(table, odd, f"mixed units: {name} {{:g}} is far from the other rows", "Use one unit", values)
 
 
-def _beyond_gap(values: Floats) -> Bools:
+def _beyond_gap(values: Floats, factor: float) -> Bools:
     """The smaller side of the widest jump between positive values, if a change of unit would explain it."""
     ordered = np.unique(values[values > 0])
     jumps = ordered[1:] / ordered[:-1]
-    if not np.any(jumps > _UNIT_GAP):
+    if not np.any(jumps > factor):
         return np.zeros(len(values), dtype=bool)
     above = values > ordered[jumps.argmax()]
     below = (values > 0) & ~above

@@ -22,7 +22,7 @@ Form = Monotone | LeastSquares | Mixture
 MODELS: dict[str, type[Form]] = {"monotone": Monotone, "linear": LeastSquares, "gmr": Mixture}
 DEFAULT_MODEL = "monotone"
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 2048
 
 
 class Band(NamedTuple):
@@ -68,13 +68,15 @@ class DepthModel:
 
     def predict(self, shots: Shots) -> tuple[Band, list[str]]:
         """NaN for a shot outside the calibration, and for each shot the reason why, or an empty string."""
-        reasons = self.coverage.objections(shots)
-        covered = np.flatnonzero([not reason for reason in reasons])
+        reasons, is_covered = [""] * len(shots), np.ones(len(shots), dtype=bool)
+        for row, reason in self.coverage.objections(shots).items():
+            reasons[row], is_covered[row] = reason, False
+        covered = np.flatnonzero(is_covered)
         found = np.full((3, len(shots)), np.nan)
         for start in range(0, len(covered), _ROWS_AT_ONCE):
             rows = covered[start : start + _ROWS_AT_ONCE]
             found[:, rows] = self.band(shots[rows])
-        for row in np.flatnonzero(found[0] > self.coverage.deepest_mm):
+        for row in np.flatnonzero(found[0] > self.coverage.deepest_mm).tolist():
             found[:, row] = np.nan
             reasons[row] = "together these settings would cut far deeper than any calibration cut"
         return Band(*found), reasons
@@ -90,7 +92,7 @@ class DepthModel:
             early, edge_s = shots[short], np.full(len(share), shortest_s)
             edge = self._raw_band(Shots(edge_s / early.duty, edge_s, early.settings))
             low_mm[short] = np.minimum(low_mm[short], edge.low95_mm * share**2)
-            high_mm[short] = np.maximum(high_mm[short], edge.high95_mm)
+            high_mm[short] = np.maximum(depth_mm[short], edge.high95_mm)
         if isinstance(self.form, Monotone):
             high_mm[shots.beam_on_s == 0] = 0.0
         return Band(depth_mm, low_mm, high_mm)

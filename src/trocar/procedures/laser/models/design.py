@@ -8,7 +8,8 @@ Calibrations store coefficients in the order of these terms: a change here needs
 """
 
 from enum import IntEnum
-from itertools import combinations
+from functools import cached_property, lru_cache
+from itertools import accumulate, combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -51,66 +52,82 @@ class _Term(NamedTuple):
     mean: float = 0.0
 
 
+_PULSE_STEPS = _Term(np.empty(0), 2.0, mean=0.5)
+
+
 def typical_log_dose(coverage: Coverage, shots: Shots) -> Floats:
     shift = sum(term.mean * term.column for term in _setting_terms(coverage, shots)[1])
     return np.asarray(np.log(shots.beam_on_s) + shift)
 
 
 class Design:
-    """The model's depth, and its gradient in the coefficients, for a fixed set of shots."""
+    """The model's depth, and its gradient in the coefficients, for a fixed set of shots.
+
+    Inside, shots lie along the last axis, where NumPy is quickest.
+    """
 
     def __init__(self, coverage: Coverage, log_dose_span: tuple[float, float], shots: Shots) -> None:
         level, shift, shapers = _setting_terms(coverage, shots)
         self._level, self._shift, self._shapers = (
-            np.array([term.column for term in terms]).reshape(-1, len(shots)).T
+            np.array([term.column for term in terms]).reshape(-1, len(shots))
             for terms in (level, shift, shapers)
         )
         self._beam_on_s, self._averaged_s = shots.beam_on_s, shots.exposure_s * shots.duty
-
-        # Knots are even in the cube root of dose, between log spacing and the linear one that errors have.
-        low, high = log_dose_span
-        knots = 3 * np.log(np.linspace(np.exp(low / 3), np.exp(high / 3), _SEGMENTS + 1))
-        self._starts = np.concatenate([[-np.inf], knots[1:-1]])
-        self._ends = np.concatenate([knots[1:-1], [np.inf]])
-        self._anchor = np.clip(knots[_SEGMENTS // 2], self._starts, self._ends)
-        bends = _bend_terms((knots[1:] + knots[:-1]) / 2)
+        self._starts, self._ends, self._anchor, bends = _segments(*log_dose_span)
         self._bends = np.array([term.column for term in bends])
-
         shapes = [term for term in shapers for _ in bends[:2]]  # Each may change the exponent and saturation.
-        pulse_steps = _Term(np.empty(0), 2.0, mean=0.5)
-        terms = [*level, *shift, *bends, *shapes, pulse_steps]
-        self._cuts = np.cumsum([len(level), len(shift), len(bends), len(shapes)])
-        self.prior = Prior(*(np.array([getattr(term, name) for term in terms]) for name in Prior._fields))
+        self._terms = [*level, *shift, *bends, *shapes, _PULSE_STEPS]
+        stops = list(accumulate(map(len, (level, shift, bends, shapes)), initial=0))
+        self._parts = [slice(*ends) for ends in pairwise(stops)]
+
+    @cached_property
+    def prior(self) -> Prior:
+        return Prior(*(np.array([getattr(term, name) for term in self._terms]) for name in Prior._fields))
 
     def depth_mm(self, coefficients: Floats) -> Floats:
         return self._evaluate(coefficients)[0]
 
     def depth_and_gradient(self, coefficients: Floats) -> tuple[Floats, Floats]:
+        """The gradient has a row for each shot."""
         depth_mm, rises, exponents, log_dose, by_steps = self._evaluate(coefficients)
-        exponent = exponents[np.arange(len(depth_mm)), np.searchsorted(self._ends, log_dose)]
-        by_bend = rises @ self._bends.T
-        by_shape = (self._shapers[:, :, None] * by_bend[:, None, :2]).reshape(len(depth_mm), -1)
-        parts = [
-            self._level,
-            self._shift * exponent[:, None],
-            by_bend,
-            by_shape,
-            (exponent * by_steps)[:, None],
-        ]
-        return depth_mm, np.hstack(parts) * depth_mm[:, None]
+        segment = (log_dose > self._ends).sum(axis=0, dtype=np.uint8, keepdims=True)
+        exponent = np.take_along_axis(exponents, segment, axis=0)[0]
+        level, shift, bend, shape = self._parts
+        gradient = np.empty((len(coefficients), len(depth_mm)))
+        gradient[level] = self._level
+        gradient[shift] = self._shift * exponent
+        gradient[bend] = self._bends @ rises
+        gradient[shape] = (self._shapers[:, None] * gradient[bend][:2]).reshape(-1, len(depth_mm))
+        gradient[-1] = exponent * by_steps
+        gradient *= depth_mm
+        return depth_mm, gradient.T
 
     def _evaluate(self, coefficients: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        level, shift, bend, shape, (steps,) = np.split(coefficients, self._cuts)
+        level, shift, bend, shape = (coefficients[part] for part in self._parts)
         # Whether depth rises in steps with the pulses or smoothly is left to the cuts.
-        stepped = (1 + np.tanh(steps / 2)) / 2
+        stepped = (1 + np.tanh(coefficients[-1] / 2)) / 2
         ripple_s = self._beam_on_s - self._averaged_s
         time_s = np.maximum(self._averaged_s + stepped * ripple_s, 1e-300)
-        log_dose = np.log(time_s) + self._shift @ shift
-        log_exponents = bend @ self._bends + self._shapers @ shape.reshape(-1, 2) @ self._bends[:2]
+        log_dose = np.log(time_s) + shift @ self._shift
+        log_exponents = (bend @ self._bends)[:, None]
+        if len(shape):  # Otherwise all shots share one column.
+            log_exponents = log_exponents + self._bends[:2].T @ (shape.reshape(-1, 2).T @ self._shapers)
         exponents = np.exp(np.clip(log_exponents, *_EXPONENT_LIMITS))
-        rises = exponents * (np.clip(log_dose[:, None], self._starts, self._ends) - self._anchor)
-        depth_mm = np.exp(np.minimum(self._level @ level + rises.sum(axis=1), 30.0)) * (self._beam_on_s > 0)
+        rises = np.clip(log_dose, self._starts, self._ends)
+        rises -= self._anchor
+        rises *= exponents
+        depth_mm = np.exp(np.minimum(level @ self._level + rises.sum(axis=0), 30.0)) * (self._beam_on_s > 0)
         return depth_mm, rises, exponents, log_dose, stepped * (1 - stepped) * ripple_s / time_s
+
+
+@lru_cache(maxsize=8)
+def _segments(low: float, high: float) -> tuple[Floats, Floats, Floats, list[_Term]]:
+    """Each segment's start, end and place nearest the middle knot, in log dose, and the terms of its bend."""
+    # Knots are even in the cube root of dose, between log spacing and the linear one that errors have.
+    knots = 3 * np.log(np.linspace(np.exp(low / 3), np.exp(high / 3), _SEGMENTS + 1))
+    edges = np.concatenate([[-np.inf], knots[1:-1], [np.inf]])[:, None]
+    anchor = np.clip(knots[_SEGMENTS // 2], edges[:-1], edges[1:])
+    return edges[:-1], edges[1:], anchor, _bend_terms((knots[1:] + knots[:-1]) / 2)
 
 
 def _bend_terms(log_dose: Floats) -> list[_Term]:

@@ -51,7 +51,7 @@ class Monotone(Schema):
 
     def depth_and_variance(self, shots: Shots, coverage: Coverage) -> tuple[Floats, Floats]:
         depth_mm, gradient = self.depth_and_gradient(shots, coverage)
-        doubt_mm2 = np.sum(gradient @ np.array(self.covariance) * gradient, axis=1)
+        doubt_mm2 = np.einsum("ij,ij->j", np.array(self.covariance) @ gradient.T, gradient.T)
         return depth_mm, doubt_mm2 + self.scatter.variance_mm2(depth_mm)
 
     def depth_and_gradient(self, shots: Shots, coverage: Coverage) -> tuple[Floats, Floats]:

@@ -13,6 +13,7 @@ _PROPORTIONAL = np.array([0.0, 0.1, 0.25, 0.45, 0.65, 0.8, 0.9, 0.96, 0.99])
 _PROPORTIONAL_PRIOR = np.array([3.0, 1.5, 1.5, 1.5, 1.5, 1.2, 1.0, 1.0, 1.0])
 _SHARED = np.array([0.0, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95])
 _SHARED_PRIOR = np.array([6.0, 2.0, 1.5, 1.0, 1.0, 1.0, 0.7, 0.5])
+_SHARED_PRIOR_ROWS = 3.0
 _SPECIMEN_PROPORTIONAL = 0.96
 _RATE_DOUBT = 0.1
 # A small part of one imagined cut keeps a handful of lucky cuts from promising no scatter at all.
@@ -92,9 +93,9 @@ def estimate_noise(cuts: Cuts, depth_mm: Floats, leverage: Floats, trust: Floats
     log_weights -= (np.log(of_mean) @ free + np.log(own) @ repeats + freedom * np.log(squares)) / 2
     weights = np.exp(log_weights - log_weights.max())
     variances = parts[:, :, 0] @ (weights * squares) / (freedom * weights.sum())
-    # Satterthwaite: the shared part is known only from the rows, however many cuts each holds.
+    # Satterthwaite: the shared part is known only from the rows and its prior, however many cuts there are.
     share = variances[2:].sum() / variances.sum()
-    doubt = share**2 / (free.sum() + _PRIOR_CUTS) + (1 - share) ** 2 / freedom
+    doubt = share**2 / (free.sum() + _SHARED_PRIOR_ROWS) + (1 - share) ** 2 / freedom
     fixed, own_share, shared_fixed, shared_share = variances / [1, typical_mm2, 1, typical_mm2]
     chances = np.cumsum(weights.reshape(len(_PROPORTIONAL), -1).sum(axis=1)) / weights.sum()
     sure = _PROPORTIONAL[np.searchsorted(chances, _RATE_DOUBT)] * variances[:2].sum() / typical_mm2
