@@ -62,6 +62,30 @@ def test_any_depth_and_layout_of_image(convert):
     assert scoring.bad_share(vision.disparity(convert(left), convert(right), max_disparity=40), truth) < 0.02
 
 
+@pytest.mark.parametrize(("black", "glint"), [(0, 65535), (40000, 40000)])
+def test_a_glint_or_a_raised_black_level_does_not_flatten_a_deep_image(black, glint):
+    left, right = (eye[..., 1].astype(np.uint16) + black for eye in shifted_pair(12.5))
+    left[:4, :4] = right[-4:, -4:] = glint
+    found, confidence = vision.match(left, right, 32)
+    assert np.abs(found[INSIDE] - 12.5).mean() < 0.1
+    assert (confidence[INSIDE] >= TRUSTED).mean() > 0.99
+
+
+def test_an_underexposed_scene_is_not_taken_for_a_black_border():
+    found, confidence = vision.match(*(eye // 10 for eye in shifted_pair(12)), 32)
+    assert np.abs(found[INSIDE] - 12).mean() < 0.25
+    assert (confidence[INSIDE] >= TRUSTED).mean() > 0.9
+
+
+@pytest.mark.parametrize(("limits", "outside", "limit"), [((0, 20), 30, 20), ((20, 40), 10, 20)])
+def test_a_surface_beyond_a_limit_gets_that_limit_and_no_confidence(limits, outside, limit):
+    left, right, truth = card_before_wall()
+    found, confidence = vision.match(left, right, limits[1], min_disparity=limits[0])
+    beyond, within = truth[INSIDE] == outside, truth[INSIDE] != outside
+    assert ((found[INSIDE] == limit) & (confidence[INSIDE] == 0))[beyond].mean() > 0.95
+    assert (np.abs(found - truth)[INSIDE] < 1)[within].mean() > 0.85
+
+
 def test_unequal_exposure():
     left, right, truth = card_before_wall()
     darker = eight_bit(90 * (right / 255) ** 1.4 + 5)
@@ -199,6 +223,13 @@ def test_real_scenes_are_well_under_opencvs_error(middlebury):
     assert np.mean(peers) == pytest.approx(0.139, abs=0.003)
     assert np.mean(ours) < 0.35 * np.mean(peers)
     assert (np.array(ours) < peers).all()
+
+
+def test_too_short_a_range_leaves_few_wrong_pixels_of_real_scenes_trusted(middlebury):
+    for scene in middlebury:
+        found, confidence = vision.match(scene.left, scene.right, 48)
+        misleading = (np.abs(found - scene.truth) > 2) & (confidence >= TRUSTED)
+        assert misleading[scoring.scored_pixels(scene.truth)].mean() < 0.04
 
 
 def test_every_real_scene_is_refused_when_swapped_or_misaligned(middlebury):

@@ -36,6 +36,7 @@ def test_raw_images_of_a_plane_give_that_plane(trocar, rig):
     assert (mesh.face_normals @ painted.PLANE_NORMAL).mean() < -0.98
     assert figures["triangles"] == len(mesh.faces) > 0.75 * 320 * 240 / 2
     assert figures["baseline_mm"] == pytest.approx(np.linalg.norm(painted.CAMERAS["T"]))
+    assert any("states no unit, and was read as mm" in note for note in figures["notes"])
     depth = read_image("depth.tif")
     np.testing.assert_array_equal(np.isfinite(depth), np.load("sure.npy") >= 0.5)
     assert depth[120, 160] == pytest.approx(62, abs=1)

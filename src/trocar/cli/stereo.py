@@ -8,7 +8,7 @@ import typer
 
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, show
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.progress import with_progress
 from trocar.studies.report import Report
 
@@ -71,16 +71,18 @@ def stereo(
     numbered = frame is None and (left.is_dir() or is_video(left))
     if frame is not None:
         pairs = islice(pairs, frame, frame + 1)
-    try:
+    with blamed_on(" and ".join(map(str, eyes))):
         frames = export_frames(camera, pairs, outputs, numbered=numbered, sources=sources)
         rows = list(with_progress(frames, "Matching"))
-    except InputError as error:
-        error.file = error.file or " and ".join(map(str, eyes))
-        raise
     if not rows:
         raise InputError(f"there is no frame {frame}", "Frames are counted from 0", file=left)
 
     notes = ["Disparity and depth are the 1st, 50th and 99th percentiles of the trusted pixels."]
+    if cameras and cameras.inferred_unit:
+        notes.append(
+            f"The calibration states no unit, and was read as {cameras.inferred_unit}. "
+            "If the baseline above is not your camera's, every length is off alike: give --unit."
+        )
     if cameras and camera.rectified:
         notes.append("The images were taken as rectified already.")
     figures, tables = ({"frames": len(rows)}, {"each_frame": rows}) if numbered else (rows[0], {})

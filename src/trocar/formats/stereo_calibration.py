@@ -58,6 +58,8 @@ class StereoCalibration:
     size: tuple[int, int] | None = None
     """Width and height."""
     file: PathLike | None = None
+    inferred_unit: str | None = None
+    """The unit that the baseline was taken to be in, where nothing stated one."""
 
 
 def read_stereo_calibration(
@@ -86,7 +88,7 @@ def read_stereo_calibration(
     else:
         shift = entries.numbers("T", 3)
         pose = np.column_stack([entries.rotation("R"), shift * entries.millimetres("T", shift, unit)])
-    return StereoCalibration(lenses, pose, rectification, entries.size(), path)
+    return StereoCalibration(lenses, pose, rectification, entries.size(), path, entries.inferred_unit)
 
 
 class _Entries:
@@ -94,6 +96,7 @@ class _Entries:
 
     def __init__(self, values: list[tuple[str, list[str]]], file: PathLike) -> None:
         self._file, self._written = file, [name for name, _ in values]
+        self.inferred_unit: str | None = None
         plain = [re.sub(r"[\W_]", "", name.lower()) for name in self._written]
         from_zero = any(re.fullmatch(f"({_OF_EACH_EYE['K']})0", name) for name in plain)
         eyes = {"1": f"l|left|{0 if from_zero else 1}", "2": f"r|right|{1 if from_zero else 2}"}
@@ -166,7 +169,7 @@ class _Entries:
         unit = unit or (named[0] if named else self.text("unit"))
         baseline = float(np.linalg.norm(shift))
         if not unit and not _SURELY_METRES <= baseline <= _SURELY_MILLIMETRES:
-            unit = "m" if baseline < _SURELY_METRES else "mm"
+            unit = self.inferred_unit = "m" if baseline < _SURELY_METRES else "mm"
         if unit not in _MILLIMETRES:
             raise self.error(
                 key, f"the unit of the baseline, {baseline:.3g}, is unclear", "Give --unit mm, cm or m"

@@ -1,5 +1,6 @@
 """What every stereo method takes and gives."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -14,6 +15,9 @@ TRUSTED = 0.5
 """The confidence from which a pixel counts as measured. Filled-in pixels stay below it."""
 
 SMALLEST_SIDE_PX = 8
+_SAMPLE_SIDE = 64
+_GLINT_RARITY = 50
+"""Up to one pixel in this many may be far brighter than the scene."""
 
 
 class Match(NamedTuple):
@@ -73,8 +77,16 @@ def _checked(eye: ArrayLike, name: str) -> Image:
 def _eight_bit(image: Image) -> Image:
     if image.dtype == np.uint8:
         return np.ascontiguousarray(image)
-    # Cameras put 10 or 12 bits in a 16-bit file, so the type says nothing of the range.
-    darkest, brightest = min(float(image.min()), 0), float(image.max())
+    # Cameras put 10 or 12 bits in a 16-bit file, so the type says nothing of the range. Nor may a glint,
+    # a hot pixel or a raised black level squeeze the tissue into a few grey levels.
+    sample = np.sort(
+        image[:: len(image) // _SAMPLE_SIDE + 1, :: image.shape[1] // _SAMPLE_SIDE + 1], axis=None
+    )
+    dark, bright = float(sample[len(sample) // 100]), float(sample[-1 - len(sample) // _GLINT_RARITY])
+    room = (bright - dark) / 2 or math.inf
+    darkest = max(min(float(image.min()), 0), dark - room)
+    brightest = min(float(image.max()), bright + room)
     scale = 255 / ((brightest - darkest) or 1)
     readable = image if image.dtype == np.uint16 else image.astype(np.float32)
-    return cv2.convertScaleAbs(readable, alpha=scale, beta=-darkest * scale)
+    eight_bit: Image = cv2.addWeighted(readable, scale, readable, 0, -darkest * scale, dtype=cv2.CV_8U)
+    return eight_bit

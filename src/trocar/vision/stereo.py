@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike
 from trocar.formats.images import Image
+from trocar.vision import matching
 from trocar.vision.pairs import Match, checked_pair
-from trocar.vision.survey import survey
+from trocar.vision.survey import shrunk, survey
 
 DEFAULT_METHOD = "semi-global"
 METHODS = {
@@ -37,7 +38,8 @@ def match(
     """The left image's dense disparity, and a confidence for each pixel.
 
     Images are grey, RGB or BGR, of any depth. Both limits are searched; one that is left out is found from
-    the pair. Swapped eyes and unrectified pairs raise InputError, unless `check` is false.
+    the pair. A surface seen to lie beyond a limit gets that limit, with confidence 0. Swapped eyes and
+    unrectified pairs raise InputError, unless `check` is false.
     """
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)
@@ -58,7 +60,10 @@ def match(
     if drift_px := found.row_drift_px:
         right = _raised(right, drift_px)
     options = {} if model is None else {"model": Path(model)}
-    result: Match = function(left, right, found.search(min_disparity, max_disparity), **options)
+    search = found.search(min_disparity, max_disparity)
+    result: Match = function(left, right, search, **options)
+    if wider := found.wider_than(search):
+        _disown_outside(result, search, _rough_disparity(left, right, wider, found.resolution_px))
     return result
 
 
@@ -76,6 +81,21 @@ def disparity(
     return match(
         left, right, max_disparity, min_disparity=min_disparity, method=method, model=model, check=check
     ).disparity
+
+
+def _rough_disparity(left: Image, right: Image, search: range, shrink: int) -> Image:
+    """From a small copy of the pair, so that a wide search costs little."""
+    small_search = range(search.start // shrink, search.stop // shrink + 1)
+    small = matching.match(shrunk(left, shrink), shrunk(right, shrink), small_search).disparity
+    return cv2.resize(shrink * small, left.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+
+
+def _disown_outside(result: Match, search: range, rough_px: Image) -> None:
+    """A surface outside the search finds false matches inside it, and both eyes may well agree on them."""
+    allowed_px = np.clip(rough_px, search[0], search[-1])
+    outside = np.abs(rough_px - allowed_px) > 1
+    np.copyto(result.disparity, allowed_px, where=outside)
+    result.confidence[outside] = 0
 
 
 def _raised(image: Image, rows: float) -> Image:

@@ -117,6 +117,15 @@ class Survey(NamedTuple):
         )
         return range(first, last + 1)
 
+    def wider_than(self, search: range) -> range | None:
+        """A range that also holds the patches outside `search`, if there are any to speak of."""
+        highest = int(self.disparities_px.max(initial=search.start))
+        higher, lower = highest > search[-1] + self.resolution_px / 2, self.count_below(search.start) >= 3
+        if not higher and not lower:
+            return None
+        first = self._lowest_found() if lower else search.start
+        return range(first, max(search.stop, highest + self.width_px // 16 if higher else first))
+
     def _lowest_found(self) -> int:
         # The very lowest may be a mismatch.
         return int(np.sort(self.disparities_px)[1]) - self.width_px // 32
@@ -126,7 +135,7 @@ def survey(left: Image, right: Image, lowest: float = 0) -> Survey:
     """Survey a pair from `checked_pair`, in which `lowest` is the least disparity expected."""
     left, right, width, scale = grey(left), grey(right), left.shape[1], 1
     while left.shape[1] > _WIDEST and left.shape[0] > 1:
-        left, right, scale = _halved(left), _halved(right), 2 * scale
+        left, right, scale = shrunk(left, 2), shrunk(right, 2), 2 * scale
     if min(left.shape[:2]) < 8 * _REACH:
         return Survey(np.empty(0), np.empty(0), scale, width)
     codes = np.zeros((2, left.shape[0] + 2 * _FAR_ROWS, left.shape[1] + LANES), np.uint8)
@@ -146,9 +155,9 @@ def _median(values: Floats) -> float:
     return statistics.median(map(float, values.tolist()))
 
 
-def _halved(image: Image) -> Image:
-    rows, columns = image.shape[0] // 2, image.shape[1] // 2
-    return cv2.resize(image[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
+def shrunk(image: Image, by: int) -> Image:
+    rows, columns = image.shape[0] // by, image.shape[1] // by
+    return cv2.resize(image[: by * rows, : by * columns], (columns, rows), interpolation=cv2.INTER_AREA)
 
 
 def _seek(codes: Image, height: int, width: int, rows: int) -> tuple[Floats, Floats]:

@@ -20,6 +20,8 @@ _HALVING_EDGE = 10
 _HIGHLIGHT = 250
 _BLACK = 20
 _BORDER_NOISE = 5
+_DIM_GAIN = 3
+"""In an image that needs more gain than this, the tissue itself nears black, so black is judged strictly."""
 
 
 class Eye(NamedTuple):
@@ -60,7 +62,9 @@ def describe(image: Image) -> Eye:
     across = reduce(cv2.max, [cv2.absdiff(channel[:, 1:], channel[:, :-1]) for channel in channels])
     down = reduce(cv2.max, [cv2.absdiff(channel[1:], channel[:-1]) for channel in channels])
     row_jumps = _jumps(cv2.transpose(across), _ROW_JUMP, gain)
-    return Eye(shade, gain, planes, cells, row_jumps, _jumps(down, _COLUMN_JUMP, gain), _blind(channels))
+    return Eye(
+        shade, gain, planes, cells, row_jumps, _jumps(down, _COLUMN_JUMP, gain), _blind(channels, gain)
+    )
 
 
 def _jumps(edges: Image, largest: int, gain: float) -> Image:
@@ -70,14 +74,15 @@ def _jumps(edges: Image, largest: int, gain: float) -> Image:
     return cv2.copyMakeBorder(jumps, 1, 1, 0, -edges.shape[1] % LANES, cv2.BORDER_CONSTANT, value=0)
 
 
-def _blind(channels: Sequence[Image]) -> Image:
+def _blind(channels: Sequence[Image], gain: float) -> Image:
     """Highlights move with the viewer and the border stays with the lens: neither tells of the surface."""
     blind: Image = (reduce(cv2.min, channels) >= _HIGHLIGHT).view(np.uint8)
     brightest = reduce(cv2.max, channels)
     rows, columns = brightest.shape
-    corners = [(x, y) for x in (0, columns - 1) for y in (0, rows - 1) if brightest[y, x] <= _BLACK]
+    dimness = min(_DIM_GAIN / gain, 1)
+    corners = [(x, y) for x in (0, columns - 1) for y in (0, rows - 1) if brightest[y, x] <= _BLACK * dimness]
     if len(corners) >= 2:
-        black = max(int(brightest[y, x]) for x, y in corners) + _BORDER_NOISE
+        black = max(int(brightest[y, x]) for x, y in corners) + int(_BORDER_NOISE * dimness)
         dark = (brightest <= black).view(np.uint8)
         for corner in corners:
             cv2.floodFill(dark, None, corner, (2,))
