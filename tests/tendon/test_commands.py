@@ -121,6 +121,7 @@ def test_an_excitation_needs_sound_ranges(trocar, tmp_path, options):
 def test_the_study_ranks_the_methods_as_the_paper_does(monkeypatch, tmp_path):
     monkeypatch.setattr(study, "run_trials", lambda trial, conditions, seed: [trial(conditions[0], seed)])
     monkeypatch.setattr(study, "_tuned_gain", lambda seed: 0.75)
+    monkeypatch.setattr("trocar.studies.tendon.trials.NETWORK_CALIBRATION_S", 240.0)
     report = study.run(3, tools=1)
     fixed, feedback, paper, default = (report.figures[f"locked_circle_{m}_rmse_mm"] for m in study.METHODS)
     assert default < paper < feedback

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from trocar.core.samples import Sample
-from trocar.procedures.tendon import Adapter
+from trocar.procedures.tendon import Adapter, Verdict
 from trocar.procedures.tendon.diagnosis import diagnose
 from trocar.procedures.tendon.model import SOURCE
 from trocar.procedures.tendon.motor_history import MotorHistory
@@ -191,12 +191,21 @@ def test_12_a_stuck_tracker_is_told_from_a_changed_tool(rig):
 
 
 @pytest.mark.parametrize("change", [lambda tip: tip + np.array([80, 0, 0]), lambda tip: tip / 1000])
-def test_12_and_15_a_change_beyond_the_bound_is_never_learned(rig, change):
+def test_12_and_15_a_tracker_that_leaps_or_changes_its_unit_is_not_learned(rig, change):
     bench = rig().start()
     bench.tamper = changing("tip", lambda sample: sample._replace(value=change(sample.value)))
     bench.run(0.5)
     assert_holds(bench, "paused", "tracker")
     assert np.linalg.norm(bench.outcomes[-1].readings["tip_mm"].value - bench.tips[-1]) < 0.5
+
+
+def test_12_a_creeping_change_is_learned_only_up_to_the_bound(model):
+    adapter, motors = Adapter(model), np.outer(np.sin(np.arange(1500) / 10), [0, 0.4, 0.4, 0, 0, 0])
+    states = features_along(model.feature_table, motors, np.ones(len(motors)))
+    tips = model.tips(states) + np.outer(np.linspace(0, 2 * model.parameters.max_change_mm, 1500), [1, 0, 0])
+    verdicts = [adapter.observe(state, tip).verdict for state, tip in zip(states, tips, strict=True)]
+    assert Verdict.CHANGED in verdicts[700:750]
+    assert set(verdicts[760:]) == {Verdict.ERRATIC}
 
 
 def test_12_no_joint_is_learned_to_move_backwards(model):

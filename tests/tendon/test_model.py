@@ -61,6 +61,7 @@ def test_an_unknown_robot_is_learned_despite_gaps_and_outliers_in_any_frame(robo
     tips = in_tracker(robot(commands))
     logged = tips.copy()
     logged[1::3], logged[5:700:30] = np.nan, logged[5:700:30] + 60
+    logged[1::6] = 9999
     fitted = tendon.fit(tendon.Log(commands[:700], logged[:700]))
     assert chain in (None, fitted.calibration.parameters["chain"]["name"])
     assert fitted.outliers[5::30].all()

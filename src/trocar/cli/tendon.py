@@ -8,7 +8,7 @@ import typer
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, SeedOption, show
 from trocar.core.calibration import Calibration, Source
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import refuse_overwriting
 from trocar.formats.tables import read_table, table_file, write_table
 from trocar.procedures import tendon
@@ -51,11 +51,8 @@ def fit(
     refuse_overwriting(report, table_file(log), tool, output)
     nominal, table = None if tool is None else tendon.load_tool(tool, tip_link), read_table(log)
     rows = tendon.log_to_fit(table, commands, tip, nominal if isinstance(nominal, Chain) else None)
-    try:
+    with blamed_on(log):
         fitted = tendon.fit(rows, nominal, model, Source.from_file(table_file(log), len(table)))
-    except InputError as error:
-        error.file = error.file or log
-        raise
     fitted.calibration.save(output)
     show(fit_report(fitted, table), as_json, report)
 

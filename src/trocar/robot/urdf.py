@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from xml.etree import ElementTree
 
-from trocar.core.errors import InputError, unknown_name
+from trocar.core.errors import InputError, blamed_on, unknown_name
 from trocar.core.files import PathLike
 from trocar.robot.chain import Description, Drive, Joint, Vector
 
@@ -18,17 +18,15 @@ def read_urdf(path: PathLike, tip_link: str | None = None) -> Description:
 
     Drives are in order from the root. A mimic joint shares the drive of the joint that it follows.
     """
-    try:
-        if Path(path).stat().st_size > MAX_BYTES:
-            raise InputError(f"a URDF is at most {MAX_BYTES >> 20} MB", "Remove what is not the robot")
-        return _describe(ElementTree.parse(path).getroot(), tip_link)
-    except OSError as error:
-        raise InputError(f"cannot read the URDF: {error.strerror}", "Check its name", file=path) from None
-    except ElementTree.ParseError as error:
-        raise InputError(f"this is not well-formed XML ({error})", "Give a URDF file", file=path) from None
-    except InputError as error:
-        error.file = path
-        raise
+    with blamed_on(path):
+        try:
+            if Path(path).stat().st_size > MAX_BYTES:
+                raise InputError(f"a URDF is at most {MAX_BYTES >> 20} MB", "Remove what is not the robot")
+            return _describe(ElementTree.parse(path).getroot(), tip_link)
+        except OSError as error:
+            raise InputError(f"cannot read the URDF: {error.strerror}", "Check its name") from None
+        except ElementTree.ParseError as error:
+            raise InputError(f"this is not well-formed XML ({error})", "Give a URDF file") from None
 
 
 def _describe(robot: ElementTree.Element, tip_link: str | None) -> Description:

@@ -27,6 +27,8 @@ FEWEST_ROWS, MOST_ROWS = 30, 30_000
 HELD_OUT_SHARE = 0.2
 # Later rows drift a little further than the held-out ones did.
 _RADIUS_MARGIN = 1.1
+# A tip this far from the others is a tracker's code for no measurement, such as 9999.
+_FURTHEST_MM = 5000.0
 
 
 class Fit(NamedTuple):
@@ -110,6 +112,10 @@ def fit(
 
 def _history(log: Log) -> History:
     rows = np.flatnonzero(np.isfinite(log.motors).all(axis=1) & np.isfinite(log.tips_mm).all(axis=1))
+    if len(rows):
+        rows = rows[
+            np.abs(log.tips_mm[rows] - np.median(log.tips_mm[rows], axis=0)).max(axis=1) < _FURTHEST_MM
+        ]
     if len(rows) < FEWEST_ROWS:
         raise InputError(
             f"only {len(rows)} rows have every command and a tip, and {FEWEST_ROWS} are needed",

@@ -114,9 +114,8 @@ class TendonGuide:
             if enabled and self._adapting:
                 predicted, self._radius_mm, verdict = self._adapter.observe(state, tip_mm)
                 alarms += guards.tracker_alarms(verdict)
-                surprise_mm = (
-                    0.0 if verdict in (Verdict.OK, Verdict.CHANGED) else math.dist(predicted, tip_mm)
-                )
+                believed = verdict in (Verdict.OK, Verdict.CHANGED)
+                surprise_mm = 0.0 if believed else math.dist(predicted, tip_mm)
             else:
                 surprise_mm = math.dist(self._adapter.model.tip_at(state), tip_mm)
             self._surprise_mm += 0.3 * (surprise_mm - self._surprise_mm)
@@ -159,12 +158,9 @@ class TendonGuide:
         elif target.clutch.holder == "master":
             target.clutch.release()
         self._delay.update(now - self.tick_s, gate.positions, gate.step, self._history.newest)
-        waiting = self._miss_mm > self._tolerance_mm / 2 or (
-            self._adapting and not self._adapter.learner.converged
-        )
-        wanted, self._miss_mm = self._controller.solve(
-            self._adapter.model, target.advance(waiting, self._delay.seconds)
-        )
+        relearning = self._adapting and not self._adapter.learner.converged
+        aim_mm = target.advance(relearning or self._miss_mm > self._tolerance_mm / 2, self._delay.seconds)
+        wanted, self._miss_mm = self._controller.solve(self._adapter.model, aim_mm)
         self._wanted.append((now, target.wanted_mm))
         if self._progress is not None:
             # A path waits for a tip that falls behind, so half the tolerance is as far as it can get.
@@ -173,7 +169,7 @@ class TendonGuide:
         return wanted
 
     def _readings(self, tip: Estimate, enabled: bool) -> dict[str, Reading]:
-        target = self._target
+        target, state = self._target, self._history.newest.state
         return {
             "tip_mm": tip,
             "wanted_mm": target.wanted_mm if enabled else None,
@@ -187,9 +183,7 @@ class TendonGuide:
             "clutch": enabled and target.clutch.holder is not None,
             "scale": float(target.clutch.scale),
             "laps": None if target.route is None else target.route.laps,
-            "shape_mm": None
-            if tip.value is None
-            else self._adapter.model.shape_at(self._history.newest.state),
+            "shape_mm": None if tip.value is None else self._adapter.model.shape_at(state),
         }
 
 
