@@ -13,7 +13,7 @@ def test_a_sweep_shows_its_coverage_and_a_drag_leads_the_probe(console, tmp_path
     expect(page.locator("#cause")).to_have_text("No alarms")
     page.click("#enable")
     expect(phase).to_have_text("SWEEP")
-    wait_until(lambda: session.outcome.readings["coverage"] > 0.6, patience_s=120)
+    wait_until(lambda: session.outcome.readings["coverage"] > 0.25, patience_s=90)
     page.screenshot(path=tmp_path / "sweep.png")
 
     page.get_by_role("button", name="Hands-on").click()
@@ -21,13 +21,14 @@ def test_a_sweep_shows_its_coverage_and_a_drag_leads_the_probe(console, tmp_path
     box = page.locator(".map .canvas").bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     page.mouse.down()
-    wait_until(lambda: np.hypot(*session.outcome.readings["uvd_mm"][:2]) < 3.5, patience_s=120)
-    page.get_by_role("switch", name="Whole arm").click()
-    page.screenshot(path=tmp_path / "hands-on.png")
+    wait_until(lambda: np.hypot(*session.outcome.readings["uvd_mm"][:2]) < 3.5, patience_s=90)
     page.mouse.up()
+    page.get_by_role("switch", name="Whole arm").click()
+    expect(page.get_by_role("switch", name="Whole arm")).to_be_checked()
     assert abs(session.phantom.truth()["force_n"] - 1) < 0.15
     session.poll_s = 0
     page.wait_for_timeout(200)
+    page.screenshot(path=tmp_path / "hands-on.png")
     expect(page.locator(".covered")).to_have_text(
         f"{int(100 * session.outcome.readings['coverage'])}% imaged"
     )

@@ -66,8 +66,8 @@ def test_the_force_is_held_through_breathing_and_the_stiffness_is_learned(output
     assert np.ptp(log.columns["risen_mm"]) > 7
     assert found["force_rmse_n"] < 0.1
     assert found["overshoot_percent"] < 20
-    # At the ripple's pace the tissue has no time to relax, and is 1.4 times as stiff.
-    assert log.columns["stiffness_n_mm"][sweep].mean() == pytest.approx(1.4 * 1.5, rel=0.3)
+    learned, true = log.stack("measured_stiffness_n_mm", "stiffness_n_mm")[sweep].T
+    assert learned == pytest.approx(true, rel=0.25)
     assert np.ptp(log.columns["d_mm"][-400:]) < 3
 
 

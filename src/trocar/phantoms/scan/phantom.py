@@ -111,6 +111,7 @@ class ScanPhantom:
             "axis": pose[:3, 2],
             "normal": self.tissue_to_mesh[:3, :3] @ self.tissue.normal,
             "risen_mm": self._risen_mm,
+            "stiffness_n_mm": self.tissue.felt_n_mm,
         }
 
     def _step(self, time_s: float, samples: list[Sample]) -> None:

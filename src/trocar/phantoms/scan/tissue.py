@@ -61,11 +61,16 @@ class Tissue:
         self._face_mm = probe.width_mm / 2, probe.thickness_mm / 2
         self._tree = KDTree(samples.points_mm)
         self._near, self._gathered_at = np.zeros(0, np.int64), [math.inf] * 3
-        self._memory = np.zeros(8)
+        self._memory = np.zeros(9)
         self.force_n, self.normal = np.zeros(3), np.zeros(3)
         """On the probe; and the mean normal under its face."""
         self.strips = np.zeros((3, STRIPS))
         """Along the array: the area under each strip, and its sums of indentation and of bone."""
+
+    @property
+    def felt_n_mm(self) -> float:
+        """The stiffness that the probe meets now, in a push too quick for the tissue to relax."""
+        return (1 + _RELAXING_SHARE) * float(self._memory[8])
 
     def harden(self, centre_mm: Floats, inner_mm: float, outer_mm: float) -> None:
         """Turn a ring into bone."""
@@ -105,8 +110,8 @@ def _press(
     strips: Floats,
     imaged: Bools,
 ) -> None:
-    """`memory`: the elastic force and its relaxed part, the friction, and the last tip."""
-    total = elastic = 0.0
+    """`memory`: the elastic force and its relaxed part, the friction, the last tip, and the stiffness."""
+    total = elastic = touching = 0.0
     pushed, sums = np.zeros(3), np.zeros(3)
     strips[:] = 0.0
     for place in range(len(near)):
@@ -124,6 +129,7 @@ def _press(
         weight = areas[index] * facing * (max(1 - across**4, 0.0) ** 2 * max(1 - along**4, 0.0) ** 2 + skirt)
         spring = weight * stiffness[index] * max(depth, 0.0)
         total, elastic = total + weight, elastic + spring
+        touching += weight * stiffness[index] * (depth > 0)
         for axis in range(3):
             pushed[axis] += spring * normals[index, axis]
             sums[axis] += weight * normals[index, axis]
@@ -133,7 +139,7 @@ def _press(
             strips[1, strip] += weight * max(depth, 0.0)
             strips[2, strip] += weight * (stiffness[index] == BONE_N_MM)
             imaged[index] |= abs(y) < SLICE_MM / 2 and memory[0] > _IMAGING_N
-    elastic /= max(total, 1e-12)
+    elastic, memory[8] = elastic / max(total, 1e-12), touching / max(total, 1e-12)
     memory[1] += (elastic - memory[1]) * step_s / _RELAXING_S
     pressing = elastic + _RELAXING_SHARE * (elastic - memory[1]) + _VISCOUS_S * (elastic - memory[0]) / step_s
     pressing, memory[0] = max(pressing, 0.0) * (elastic > 0), elastic

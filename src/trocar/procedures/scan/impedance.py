@@ -135,11 +135,10 @@ def _torques(
         for axis in range(6):
             pull[0, joint] -= tip_jacobian[axis, joint] * spanned[0, axis]
     parts, felt = product(pull, mass), product(product(pull, jacobian), inertia)
+    integrating = feedforward * _INTEGRAL_SHARE * bandwidth * tick_s
     for joint in range(count):
         for axis in range(6):
-            memory[joint] += (
-                (share == 1) * _INTEGRAL_SHARE * bandwidth * tick_s * jacobian[axis, joint] * forces[0, axis]
-            )
+            memory[joint] += (share == 1) * integrating * jacobian[axis, joint] * forces[0, axis]
         parts[0, joint] += memory[joint]
     watts = np.zeros(2)
     for part in range(2):

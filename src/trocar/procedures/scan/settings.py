@@ -42,6 +42,7 @@ class Settings(Schema):
     leaf_mm: float | None = None
     """A fixed d in place of force regulation, as in the paper."""
     feedforward: bool = True
+    """False leaves the bare spring and damper of the paper, with no integral either."""
 
     stop_force_n: Annotated[float, Field(gt=0, le=60)] | None = None
     max_depth_mm: Annotated[float, Field(ge=1, le=60)] = 12.0

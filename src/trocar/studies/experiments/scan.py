@@ -20,7 +20,7 @@ Row = dict[str, Any]
 PAPER_D_RMSE_MM = 0.369
 _LEAVES_MM = {"abdomen": (0.0, 50.0, -50.0), "brain": (10.0, -5.0)}
 _FORCES_N = {"brain": 1.0, "abdomen": 5.0}
-_OURS, _PAPER = "trocar", "paper: fixed d, no feedforward"
+_OURS, _PAPER, _FIXED = "trocar", "paper: fixed d, no feedforward", "fixed d, with feedforward"
 _VARIANTS: dict[str, dict[str, Any]] = {
     "trocar, pose output": {"output": "pose"},
     "trocar, no forecast": {"breathing": False},
@@ -30,7 +30,7 @@ _NOTES = (
     "All else is simulated. The controller's settings were chosen on these surfaces and phantom.",
     f"Leaves are tracked with no tissue, for the first {_LEAF_S:g} s of a raster. The paper prints "
     f"{PAPER_D_RMSE_MM} mm in d, from its own simulation, which is context and no comparison.",
-    "The paper's method keeps our gains and integral, and gets the d that suits the mean stiffness "
+    "A fixed d keeps our gains, and is the one that suits the mean stiffness "
     f"and the surface's offset. Rows without a coverage are the first {_VARIANT_S:g} s.",
     "The axis is compared with the true mesh's mean normal under the probe's face.",
     "With frozen encoders the arm is told to hold, since lifting blind is unsafe; so it does not unload.",
@@ -41,7 +41,7 @@ def run(seed: int) -> Report:
     jobs: list[tuple[str, Callable[[int], Any]]] = [
         ("sweeps", partial(_sweep, name, method))
         for name in reversed(_FORCES_N)
-        for method in (_OURS, _PAPER, *_VARIANTS)
+        for method in (_OURS, _PAPER, _FIXED, *_VARIANTS)
         if KINDS[name].breathing_mm or "breathing" not in _VARIANTS.get(method, ())
     ]
     jobs += [("leaves", partial(_leaf, name, d_mm)) for name, each in _LEAVES_MM.items() for d_mm in each]
@@ -100,9 +100,9 @@ def _leaf(name: str, d_mm: float, seed: int) -> Row:
 def _sweep(name: str, method: str, seed: int) -> Row:
     force_n = _FORCES_N[name]
     settings = {"force_n": force_n, **_VARIANTS.get(method, {})}
-    if method == _PAPER:
+    if method in (_PAPER, _FIXED):
         d_mm = -force_n / KINDS[name].stiffness_n_mm - Setup.surface_error_mm
-        settings |= {"leaf_mm": d_mm, "feedforward": False, "stop_force_n": 60}
+        settings |= {"leaf_mm": d_mm, "feedforward": method == _FIXED, "stop_force_n": 60}
     bench = set_up(Setup(*subject(name), settings, name), seed)
     log = run_scan(bench, seconds=None if method == _OURS else _VARIANT_S)
     found = scores(bench, log)
@@ -112,9 +112,19 @@ def _sweep(name: str, method: str, seed: int) -> Row:
         "method": method,
         **{key: found[key] for key in ("force_rmse_n", "peak_force_n", "axis_rms_deg", "speed_mm_s")},
         "coverage_percent": found["coverage_percent"] if method == _OURS else None,
+        **(_within_intervals(log) if method == _OURS else {}),
         "alarm": log.alarm and log.alarm.code,
         "log": log,
     }
+
+
+def _within_intervals(log: Log) -> Row:
+    """How often the truth was inside the 95% intervals that the operator saw."""
+    found = {}
+    for name, true in (("force", "force_n"), ("stiffness", "stiffness_n_mm")):
+        low, value, high = log.stack(f"low95_{true}", true, f"high95_{true}")[log.during("sweep")].T
+        found[f"{name}_in_interval_percent"] = 100 * np.mean((low <= value) & (value <= high))
+    return found
 
 
 def _touch_down(name: str, off_mm: float, seed: int) -> Row:

@@ -21,6 +21,7 @@ from trocar.runtime.loop import Operator, simulate
 ROW_TICKS = 5
 _SPARE_S = 40.0
 _TOUCH_N = 0.02
+_ESTIMATES = ("force_n", "stiffness_n_mm")
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,18 @@ def run_scan(bench: Bench, script: Operator | None = None, seconds: float | None
             continue
         truth, phase = bench.phantom.truth(), readings.get("phase", "idle")
         phases.append(phase)
-        estimates = (getattr(readings.get(name), "value", None) for name in ("force_n", "stiffness_n_mm"))
+        estimates = (part for name in _ESTIMATES for part in readings.get(name, (None,) * 3)[:3])
         coordinates = (readings.get(name, (None,) * 3) for name in ("uvd_mm", "set_uvd_mm"))
         true = truth["force_n"], *truth["tip_mm"], *truth["axis"], *truth["normal"], truth["risen_mm"]
+        true += (truth["stiffness_n_mm"],)
         rows.append((round(outcome.time_s, 6), *true, *estimates, *next(coordinates), *next(coordinates)))
         lifted = phase == "idle" if alarm else readings["progress"] == 1 and truth["force_n"] == 0
         if lifted and seconds is None:
             break
     names = (
         "time_s force_n x_mm y_mm z_mm axis_x axis_y axis_z normal_x normal_y normal_z risen_mm "
-        "measured_force_n stiffness_n_mm u_mm v_mm d_mm set_u_mm set_v_mm set_d_mm"
+        "stiffness_n_mm measured_force_n low95_force_n high95_force_n measured_stiffness_n_mm "
+        "low95_stiffness_n_mm high95_stiffness_n_mm u_mm v_mm d_mm set_u_mm set_v_mm set_d_mm"
     )
     columns = dict(zip(names.split(), np.array(rows, float).T.round(6), strict=True))
     return Log({"time_s": columns.pop("time_s"), "phase": phases, **columns}, alarm, kept)
