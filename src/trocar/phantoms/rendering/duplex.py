@@ -1,6 +1,6 @@
 """One frame of duplex ultrasound: B-mode of a limb with vessels and a needle, under colour Doppler.
 
-The probe's frame is (across, along, down) in mm, from the middle of its face. The image is the plane along = 0.
+The probe's frame is (across, along, down) in mm, from the middle of its face. The image is at along = 0.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""How a vessel's cross-section and flow answer the heartbeat and the probe's pressure. The values are ours."""
+"""How a vessel's cross-section and flow answer the heartbeat and the probe's pressure. Values are ours."""
 
 import math
 from dataclasses import dataclass

@@ -21,7 +21,7 @@ _CONTRACT = "It must take one float32 image (1, 1 or 3, rows, columns) and give 
 
 
 class Maps(NamedTuple):
-    """What a network sees in a frame. Each map covers the whole frame, at a resolution of its own."""
+    """What a network sees in a frame. Each map covers all of it, and all but disparity at one size."""
 
     vessel: Planes
     """The probability of a vessel."""
@@ -63,7 +63,7 @@ class VesselNetwork:
         if self._modality == "us":
             grey, flow = cv2.split(ultrasound_planes(image, self.size))
             logits = self._run(np.array([[grey, flow]]) * np.float32(1 / 255))["logits"][0]
-            return Maps(_sigmoid(logits[0]), logits[1], flow)
+            return Maps(_sigmoid(logits[0]), logits[1], flow[::2, ::2])
         bright = brightness(image, self.size)
         other = [] if right is None else [relief(brightness(right, self.size))]
         outputs = self._run(np.array([[bright, relief(bright), *other]]))
@@ -77,7 +77,7 @@ class VesselNetwork:
         return outputs
 
     def _run_foreign(self, image: Image) -> Maps:
-        """One output plane is a vessel's logit. More are the logits of background, vein, artery and unknown."""
+        """One output plane is a vessel's logit. More are those of background, vein, artery and unknown."""
         small = shrink(image, self.size)
         if (small.ndim == 3) != (self._channels == 3):
             small = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY if small.ndim == 3 else cv2.COLOR_GRAY2RGB)
@@ -90,7 +90,7 @@ class VesselNetwork:
         if scores.min() >= 0 and scores.max() <= 1:  # It ends in a sigmoid or a softmax of its own.
             first, *others = np.log(scores[0] + 1e-6) - (0 if others else np.log(1 + 1e-6 - first))
         vessel = np.logaddexp.reduce(others) - first if others else first
-        flow = ultrasound_planes(image, self.size)[..., 1] if self._modality == "us" else None
+        flow = ultrasound_planes(image, vessel.shape[::-1])[..., 1] if self._modality == "us" else None
         return Maps(_sigmoid(vessel), others[1] - others[0] if len(others) > 1 else None, flow)
 
 

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from trocar.core.errors import InputError
 from trocar.formats.images import Image
 from trocar.vision.vessels.labels import Planes
 
@@ -12,7 +13,20 @@ INFRARED_SIDE = 256
 _LIT = 60
 _LEAST_GREY_SHARE = 0.1
 """Of the lit pixels. With less grey than this, the colour is a tint of the whole picture."""
-_STROKE = np.ones((2, 2), np.uint8)
+_STROKE = np.ones((3, 3), np.uint8)
+
+
+def eight_bit(image: Image) -> Image:
+    """Grey or RGB uint8. Deeper pictures are scaled so that their brightest pixel stays in the upper half."""
+    if image.ndim not in (2, 3) or image.shape[2:] not in ((), (1,), (3,), (4,)) or min(image.shape[:2]) < 16:
+        remedy = "Give a grey or RGB picture of at least 16 pixels a side"
+        raise InputError(f"a frame of shape {image.shape} cannot be segmented", remedy)
+    if image.ndim == 3:
+        image = image[..., 0] if image.shape[2] == 1 else image[..., :3]
+    if image.dtype != np.uint8:
+        levels = np.nan_to_num(image.astype(np.float32), posinf=0).clip(0)
+        image = (levels * (255 / 2 ** np.ceil(np.log2(max(levels.max(), 1)))) + 0.5).astype(np.uint8)
+    return np.ascontiguousarray(image)
 
 
 def shrink(image: Image, size: tuple[int, int]) -> Image:
@@ -36,15 +50,16 @@ def shrink(image: Image, size: tuple[int, int]) -> Image:
 def ultrasound_planes(image: Image, size: tuple[int, int]) -> Image:
     """B-mode and flow speed as uint8 (rows, columns, 2), from a grey or RGB uint8 picture.
 
-    Flow's direction is dropped: red and blue swap with the probe's tilt, so they say nothing of a vessel's kind.
+    Flow's direction is dropped: red and blue swap with the probe's tilt, so they tell nothing of kind.
     """
-    small = shrink(image, size)
-    if small.ndim == 2:
-        return cv2.merge([small, np.zeros_like(small)])
-    red, green, blue = cv2.split(small)
+    grey = shrink(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image, size)
+    if image.ndim == 2:
+        return cv2.merge([grey, np.zeros_like(grey)])
+    # Averaging would smear coloured text into blobs, so colour is sampled.
+    red, green, blue = cv2.split(cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT))
     most = cv2.max(cv2.max(red, green), blue)
     chroma = most - cv2.min(cv2.min(red, green), blue)
-    grey, lit = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), most > _LIT
+    lit = most > _LIT
     coloured = lit & (chroma > most >> 1)
     tinted = np.count_nonzero(lit & (chroma < most >> 3)) < _LEAST_GREY_SHARE * np.count_nonzero(lit)
     if tinted or not coloured.any():
@@ -56,18 +71,18 @@ def ultrasound_planes(image: Image, size: tuple[int, int]) -> Image:
 
 def _without_graphics(coloured: Image) -> Image:
     """Text and outlines are thin, and a colour bar is a long filled rectangle."""
-    solid = cv2.morphologyEx(cv2.erode(coloured, _STROKE), cv2.MORPH_DILATE, _STROKE, anchor=(0, 0))
+    solid = cv2.morphologyEx(coloured, cv2.MORPH_OPEN, _STROKE)
     for outline in cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         if len(outline) <= 8:
             left, top, width, height = cv2.boundingRect(outline)
             box = solid[top : top + height, left : left + width]
-            if max(width, height) >= max(2 * min(width, height), 8) and box.mean() > 0.93:
+            if max(width, height) >= max(2 * min(width, height), 14) and box.mean() > 0.93:
                 box[:] = 0
     return solid
 
 
 def brightness(image: Image, size: tuple[int, int]) -> Planes:
-    """A near-infrared picture, about 1 where it is brightest. Veins may be a level deep, so nothing is rounded."""
+    """A near-infrared picture, about 1 where brightest. Veins may be one level deep, so it stays float."""
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
     small = shrink(grey.astype(np.float32), size)
     sample = np.sort(small[::8, ::8], axis=None)
@@ -76,6 +91,6 @@ def brightness(image: Image, size: tuple[int, int]) -> Planes:
 
 def relief(bright: Planes) -> Planes:
     """Each pixel against its surroundings, compressed so that faint veins count beside strong edges."""
-    around = cv2.blur(cv2.blur(bright, (13, 13)), (13, 13))
+    around = cv2.blur(cv2.blur(bright, (11, 11)), (9, 9))
     contrast = (bright - around) / (around + 0.1)
     return np.asarray(2 * contrast / (np.abs(contrast) + 0.03), np.float32)

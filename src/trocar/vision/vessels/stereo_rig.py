@@ -10,7 +10,7 @@ from trocar.core.arrays import Floats
 
 @dataclass(frozen=True)
 class StereoRig:
-    """The left camera's frame: x right, y down and z ahead, in mm, with its axis through the image's middle."""
+    """The left camera's frame: x right, y down and z ahead, in mm. Its axis meets the image's middle."""
 
     shape: tuple[int, int] = (256, 256)
     focal_px: float = 360.0

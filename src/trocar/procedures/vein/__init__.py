@@ -1,0 +1,29 @@
+"""Finding veins and arteries in ultrasound and near-infrared images."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from trocar.procedures.vein.evaluation import evaluate as evaluate
+    from trocar.procedures.vein.files import segment_files as segment_files
+    from trocar.procedures.vein.segmenter import Segmenter as Segmenter
+    from trocar.procedures.vein.segmenter import Sight as Sight
+    from trocar.procedures.vein.segmenter import Vessel as Vessel
+    from trocar.vision.vessels.labels import Label as Label
+
+# Imported on use, since OpenCV and ONNX Runtime are slow to load.
+_HOMES = {
+    "Label": "vision.vessels.labels",
+    "Segmenter": "procedures.vein.segmenter",
+    "Sight": "procedures.vein.segmenter",
+    "Vessel": "procedures.vein.segmenter",
+    "evaluate": "procedures.vein.evaluation",
+    "segment_files": "procedures.vein.files",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"trocar.{_HOMES[name]}"), name)

@@ -1,0 +1,103 @@
+"""Scoring a network against labelled images."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+
+from trocar.core.files import PathLike
+from trocar.core.progress import with_progress
+from trocar.procedures.vein.files import ASSUMED_RATE_HZ
+from trocar.procedures.vein.segmenter import Segmenter, Sight
+from trocar.vision.vessels.labelled import Case, list_cases
+from trocar.vision.vessels.labels import Label, Mask, Modality, is_vessel
+from trocar.vision.vessels.scores import Curves, dice, jaccard, modified_hausdorff_px
+
+_CLASSES = (Label.BACKGROUND, Label.VEIN, Label.ARTERY, Label.UNKNOWN)
+_LEVELS = 1000
+
+
+class Evaluation:
+    """Scores that build up frame by frame. Unlabelled pixels count nowhere."""
+
+    def __init__(self) -> None:
+        self.frames: list[dict[str, Any]] = []
+        self.confusion = np.zeros((4, 4), np.int64)
+        """Pixels, by true `Label` (rows) and found `Label` (columns)."""
+        self._histograms = np.zeros((2, _LEVELS + 1), np.int64)
+
+    def add(self, name: str, sight: Sight, labels: Mask) -> None:
+        scored = labels != Label.UNLABELLED
+        found, truth = is_vessel(sight.mask) & scored, is_vessel(labels)
+        overlaps = {"dice": dice(found, truth), "jaccard": jaccard(found, truth)}
+        self.frames.append({"image": name, **overlaps, "hausdorff_px": modified_hausdorff_px(found, truth)})
+        self.confusion += np.bincount((4 * labels + sight.mask)[scored], minlength=16).reshape(4, 4)
+        levels = np.rint(cv2.resize(sight.probability, labels.shape[::-1]) * _LEVELS).astype(int)
+        self._histograms += [
+            np.bincount(levels[side], minlength=_LEVELS + 1) for side in (truth, scored & ~truth)
+        ]
+
+    @property
+    def curves(self) -> Curves:
+        """Of the network's probability that a pixel is in a vessel."""
+        return Curves.of_counts(*self._histograms)
+
+    def figures(self) -> dict[str, float]:
+        """For vessel against background. F1 over all pixels is the pooled Dice."""
+        hits, found, true = (
+            self.confusion[1:, 1:].sum(),
+            self.confusion[:, 1:].sum(),
+            self.confusion[1:].sum(),
+        )
+        distances = [frame["hausdorff_px"] for frame in self.frames if np.isfinite(frame["hausdorff_px"])]
+        with np.errstate(invalid="ignore"):
+            return {
+                "images": len(self.frames),
+                "mean_dice": np.mean([frame["dice"] for frame in self.frames]),
+                "mean_jaccard": np.mean([frame["jaccard"] for frame in self.frames]),
+                "modified_hausdorff_px": np.mean(distances) if distances else np.nan,
+                "precision": hits / found,
+                "recall": hits / true,
+                "f1": 2 * hits / (found + true),
+                "average_precision": self.curves.average_precision,
+                "roc_area": self.curves.roc_area,
+            }
+
+    def confusion_rows(self) -> list[dict[str, Any]]:
+        names = [label.name.lower() for label in _CLASSES]
+        return [
+            {"true": name, **{f"found_{other}": count for other, count in zip(names, row, strict=True)}}
+            for name, row in zip(names, self.confusion.tolist(), strict=True)
+        ]
+
+
+def evaluate(
+    folder: PathLike,
+    modality: Modality,
+    *,
+    model: PathLike | None = None,
+    labels: str | None = None,
+    rate_hz: float = ASSUMED_RATE_HZ,
+) -> Evaluation:
+    """Score the images and masks in a folder that `list_cases` reads. `rate_hz` is that of its clips."""
+    return evaluate_cases(list_cases(folder, modality, labels), Segmenter(modality, model), rate_hz)
+
+
+def evaluate_cases(
+    cases: Iterable[Case], segmenter: Segmenter, rate_hz: float = ASSUMED_RATE_HZ
+) -> Evaluation:
+    evaluation = Evaluation()
+    for case in with_progress(cases, "Scoring"):
+        for (file, _), (sight, labels) in zip(case.files, _sights(case, segmenter, rate_hz), strict=True):
+            evaluation.add(file.name, sight, labels)
+    return evaluation
+
+
+def _sights(case: Case, segmenter: Segmenter, rate_hz: float) -> Iterator[tuple[Sight, Mask]]:
+    segmenter.reset()
+    for index, (image, labels) in enumerate(case.read()):
+        yield (
+            segmenter.step(image, index / rate_hz) if len(case.files) > 1 else segmenter.still(image),
+            labels,
+        )

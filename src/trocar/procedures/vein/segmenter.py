@@ -1,0 +1,175 @@
+"""Vessels in a still or in a stream of frames: their mask, sizes, identities and kinds."""
+
+import math
+from typing import NamedTuple, get_args
+
+import cv2
+import numpy as np
+
+from trocar.core.errors import InputError, unknown_name
+from trocar.core.files import PathLike
+from trocar.formats.images import Image
+from trocar.procedures.vein.evidence import Sign, Verdict
+from trocar.procedures.vein.tracking import Track, Tracker
+from trocar.vision.vessels.labels import Label, Mask, Modality, Planes
+from trocar.vision.vessels.networks import SHIPPED, Maps, VesselNetwork
+from trocar.vision.vessels.planes import eight_bit
+from trocar.vision.vessels.regions import Region, Regions, Rules
+from trocar.vision.vessels.views import GLANCES, average_glances
+
+RULES: dict[Modality, Rules] = {"us": Rules(0.4, 0.65, 4e-4, True), "nir": Rules(0.3, 0.4, 4e-4, False)}
+
+_WIDEST = 4 / 3
+"""A longer frame is padded, since squeezing it further into the network's square would distort vessels."""
+_BLANK_LEVELS = 8
+_SUPERFICIAL = Verdict(Label.VEIN, "seen through the skin")
+_STILL = Verdict(Label.UNKNOWN, "a still shows no pulse")
+_FROZEN = Verdict(Label.UNKNOWN, "the picture is frozen")
+_FROZEN_S = 0.35
+
+
+class Vessel(NamedTuple):
+    """In the frame's own pixels."""
+
+    track: int
+    """The same from frame to frame."""
+    kind: Label
+    reason: str
+    confidence: float
+    """That it is a vessel: the network's mean probability inside it."""
+    column_px: float
+    row_px: float
+    diameter_px: float
+    """In ultrasound that of the circle with its area; in near-infrared its mean breadth."""
+    width_px: float
+    height_px: float
+
+
+class Sight(NamedTuple):
+    mask: Mask
+    """Of the frame's size, holding `Label`s."""
+    vessels: list[Vessel]
+    probability: Planes
+    """Of a vessel. It covers the frame, at the network's resolution."""
+    disparity_px: Planes | None = None
+    """For a stereo pair: the left view's, at its size. It is meaningless off the skin."""
+
+
+class Segmenter:
+    """`step` takes a stream's frames in order and remembers them; `still` takes a picture on its own."""
+
+    def __init__(self, modality: Modality, model: PathLike | None = None, *, stereo: bool = False) -> None:
+        if modality not in get_args(Modality):
+            raise unknown_name("modality", modality, get_args(Modality))
+        if stereo and modality != "nir":
+            raise InputError("only near-infrared images come in stereo pairs", "Leave out the right view")
+        self.modality = modality
+        self._network = VesselNetwork(model or SHIPPED["nir-stereo" if stereo else modality], modality)
+        if self._network.stereo != stereo:
+            cause = f"this network takes {'a stereo pair' if self._network.stereo else 'a single camera'}"
+            raise InputError(cause, "Give it that, or use the shipped network", file=model)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the stream, as when the probe is lifted."""
+        self._network.forget()
+        self._tracker = Tracker()
+        self._last_image: Image = np.empty(0)
+        self._last_s = self._changed_s = -math.inf
+
+    def step(self, image: Image, time_s: float, right: Image | None = None) -> Sight:
+        """`image` is grey or RGB, with or without colour Doppler. A time that goes back starts afresh."""
+        if not math.isfinite(time_s):
+            raise InputError(f"a frame's time is {time_s}", "Give each frame's time in seconds")
+        if time_s < self._last_s:
+            self.reset()
+        padded, other = self._prepared(image, right)
+        sample = padded[::4, ::4]
+        if not np.array_equal(sample, self._last_image):
+            self._last_image, self._changed_s = sample.copy(), time_s
+        self._last_s = time_s
+        maps = _unless_blank(self._network(padded, other), sample)
+        regions = Regions(maps.vessel, RULES[self.modality])
+        tracks = self._tracker.follow(regions.found, time_s)
+        verdicts = {track.number: self._judge(track, maps, time_s) for track in tracks}
+        return self._sight(maps, regions, verdicts, image.shape[:2], padded.shape[:2])
+
+    def still(self, image: Image, right: Image | None = None) -> Sight:
+        """More accurate on one picture than `step`, and several times slower. It ends any stream."""
+        self.reset()
+        padded, other = self._prepared(image, right)
+        if other is None:
+            maps = Maps(average_glances(self._network, padded, GLANCES[self.modality]))
+        else:
+            maps = self._network(padded, other)
+        self.reset()
+        maps = _unless_blank(maps, padded)
+        regions = Regions(maps.vessel, RULES[self.modality])
+        verdict = _STILL if self.modality == "us" else _SUPERFICIAL
+        verdicts = dict.fromkeys(range(1, len(regions.found) + 1), verdict)
+        return self._sight(maps, regions, verdicts, image.shape[:2], padded.shape[:2])
+
+    def _prepared(self, image: Image, right: Image | None) -> tuple[Image, Image | None]:
+        if (right is not None) != self._network.stereo:
+            raise InputError("a right view goes with stereo=True, and only with it", "Give both or neither")
+        if right is not None and right.shape != image.shape:
+            raise InputError(
+                f"the views differ in shape: {image.shape} and {right.shape}", "Rectify the pair"
+            )
+        return _padded(eight_bit(image)), None if right is None else _padded(eight_bit(right))
+
+    def _judge(self, track: Track, maps: Maps, time_s: float) -> Verdict:
+        if self.modality == "nir":
+            return _SUPERFICIAL
+        # A repeated picture would pass for steady flow.
+        if time_s == self._changed_s:
+            track.evidence.add(_sign(track.region, maps, time_s))
+        return _FROZEN if time_s - self._changed_s > _FROZEN_S else track.evidence.verdict
+
+    def _sight(
+        self,
+        maps: Maps,
+        regions: Regions,
+        verdicts: dict[int, Verdict],
+        shape: tuple[int, ...],
+        padded: tuple[int, ...],
+    ) -> Sight:
+        down, across = padded[0] / maps.vessel.shape[0], padded[1] / maps.vessel.shape[1]
+        vessels = []
+        for (number, verdict), region in zip(verdicts.items(), regions.found, strict=True):
+            column, row = (region.centre[0] + 0.5) * across - 0.5, (region.centre[1] + 0.5) * down - 0.5
+            diameter = _breadth(region) if self.modality == "nir" else 2 * math.sqrt(region.area / math.pi)
+            sizes = diameter * math.sqrt(across * down), region.width * across, region.height * down
+            if column < shape[1] and row < shape[0]:
+                vessels.append(Vessel(number, *verdict, region.confidence, column, row, *sizes))
+        size, frame = (padded[1], padded[0]), (slice(shape[0]), slice(shape[1]))
+        mask = regions.paint([verdict.kind for verdict in verdicts.values()], size)[frame]
+        disparity_px = None
+        if maps.disparity_px is not None:
+            disparity_px = cv2.resize(maps.disparity_px * (size[0] / self._network.size[0]), size)[frame]
+        probability = maps.vessel[: math.ceil(shape[0] / down), : math.ceil(shape[1] / across)]
+        return Sight(mask, vessels, probability, disparity_px)
+
+
+def _padded(image: Image) -> Image:
+    rows, columns = image.shape[:2]
+    below, beside = max(round(columns / _WIDEST) - rows, 0), max(round(rows / _WIDEST) - columns, 0)
+    return cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_CONSTANT) if below or beside else image
+
+
+def _unless_blank(maps: Maps, image: Image) -> Maps:
+    return maps if np.ptp(image) >= _BLANK_LEVELS else maps._replace(vessel=np.zeros_like(maps.vessel))
+
+
+def _breadth(region: Region) -> float:
+    """A ribbon's area is its breadth times half its outline."""
+    outlines, _ = cv2.findContours(region.inside.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_TC89_L1)
+    return 2 * np.count_nonzero(region.inside) / max(sum(cv2.arcLength(line, True) for line in outlines), 4)
+
+
+def _sign(region: Region, maps: Maps, time_s: float) -> Sign:
+    assert maps.flow is not None
+    flow = maps.flow[region.box][region.inside]
+    odds = 0.0 if maps.artery is None else cv2.mean(maps.artery[region.box], region.inside.view(np.uint8))[0]
+    filled, speed = np.count_nonzero(flow) / len(flow), int(flow.sum()) / len(flow)
+    return Sign(time_s, filled, speed, region.height / max(region.width, 1), region.area, odds)

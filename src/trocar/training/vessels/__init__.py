@@ -1,0 +1,1 @@
+"""Training the networks that find vessels in ultrasound and near-infrared images."""

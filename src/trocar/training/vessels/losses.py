@@ -1,0 +1,49 @@
+"""The multi-task loss: weighted cross-entropy and Dice for masks, and squared error for disparity."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from trocar.vision.vessels.labels import Label
+
+_VESSEL_WEIGHT = 1.5
+_ARTERY_WEIGHT = 2.0
+"""Calling an artery a vein is the worse mistake."""
+_SMOOTHNESS_WEIGHT = 0.05
+
+
+def _shares(chosen: Tensor, logits: Tensor) -> Tensor:
+    """How much of each output pixel is chosen. Soft targets place an edge finer than the output's grid."""
+    return functional.avg_pool2d(chosen[:, None].float(), chosen.shape[-1] // logits.shape[-1])[:, 0]
+
+
+def mask_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """`logits` say vessel against background. Unlabelled pixels teach nothing."""
+    logits = logits.float()
+    background = _shares(labels == Label.BACKGROUND, logits)
+    vessel = _shares((labels != Label.BACKGROUND) & (labels != Label.UNLABELLED), logits)
+    surprise = functional.softplus(-logits)
+    entropy = (_VESSEL_WEIGHT * vessel * surprise + background * (surprise + logits)).mean()
+    found = logits.sigmoid()
+    shared = (found * vessel).sum(dim=(1, 2))
+    total = (found * (vessel + background) + vessel).sum(dim=(1, 2))
+    slack = 0.003 * logits[0].numel()
+    each = 1 - (2 * shared + slack) / (total + slack)
+    pooled = 1 - (2 * shared.sum() + slack) / (total.sum() + slack)
+    return 2 * entropy + (each.mean() + pooled) / 2
+
+
+def kind_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """`logits` say artery against vein, and are taught only where a mask names one of the two."""
+    logits = logits.float()
+    vein, artery = _shares(labels == Label.VEIN, logits), _shares(labels == Label.ARTERY, logits)
+    surprise = _ARTERY_WEIGHT * artery * functional.softplus(-logits) + vein * functional.softplus(logits)
+    return surprise.sum() / ((vein + artery).sum() + 1)
+
+
+def disparity_loss(found_px: Tensor, true_px: Tensor) -> Tensor:
+    """Squared error (linear past one pixel) where the truth is not NaN, plus total variation."""
+    known = torch.isfinite(true_px)
+    error = functional.smooth_l1_loss(found_px, true_px.nan_to_num(), reduction="none")
+    variation = found_px.diff(dim=-1).abs().mean() + found_px.diff(dim=-2).abs().mean()
+    return (error * known).sum() / (known.sum() + 1) + _SMOOTHNESS_WEIGHT * variation

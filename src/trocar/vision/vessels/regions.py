@@ -1,0 +1,105 @@
+"""From a map of probabilities to separate vessels, and from those to a mask."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from trocar.vision.vessels.labels import Label, Mask, Planes
+
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_CORE_DEPTH = 0.4
+"""Two vessels touch where the neck between them is narrower than this share of the wider one."""
+_SURE = 0.9
+
+
+class Rules(NamedTuple):
+    """What counts as a vessel."""
+
+    threshold: float
+    least_confidence: float
+    least_area: float
+    """As a share of the frame."""
+    round: bool
+    """Whether vessels are seen in cross-section, so that a blob with a neck is two."""
+
+
+class Region(NamedTuple):
+    """One vessel, in the map's pixels."""
+
+    box: tuple[slice, slice]
+    inside: NDArray[np.bool_]
+    """Of the box."""
+    centre: tuple[float, float]
+    """Column and row."""
+    width: float
+    height: float
+    """Those of the upright ellipse with the same spread."""
+    area: float
+    confidence: float
+    """The network's mean probability inside it."""
+
+
+class Regions:
+    def __init__(self, probability: Planes, rules: Rules) -> None:
+        self._threshold = rules.threshold
+        self._probability = probability = probability.copy()
+        least_px = rules.least_area * probability.size
+        blobs = _blobs(probability > rules.threshold, least_px)
+        if rules.round and sum(_cut_necks(probability[box], inside) for box, inside in blobs):
+            blobs = _blobs(probability > rules.threshold, least_px)
+        measured = (self._measure(box, inside) for box, inside in blobs)
+        self.found = [region for region in measured if region.confidence >= rules.least_confidence]
+
+    def _measure(self, box: tuple[slice, slice], inside: NDArray[np.bool_]) -> Region:
+        probability = self._probability[box]
+        # Counting the pixels on the rim in part measures more finely than the map's grid.
+        cover = np.minimum(probability / (2 * self._threshold), 1) * cv2.dilate(
+            inside.view(np.uint8), _NEIGHBOURS
+        )
+        moments = cv2.moments(cover)
+        area = moments["m00"]
+        centre = (box[1].start + moments["m10"] / area, box[0].start + moments["m01"] / area)
+        width, height = (4 * (moments[name] / area) ** 0.5 for name in ("mu20", "mu02"))
+        return Region(
+            box, inside, centre, width, height, area, cv2.mean(probability, inside.view(np.uint8))[0]
+        )
+
+    def paint(self, kinds: Sequence[Label], size: tuple[int, int]) -> Mask:
+        """A mask of (columns, rows), with each region in its kind. Where rims meet, a vein's gives way."""
+        painted = np.zeros(self._probability.shape, np.uint8)
+        for region, kind in zip(self.found, kinds, strict=True):
+            painted[region.box][region.inside] = kind
+        painted = cv2.resize(cv2.dilate(painted, _NEIGHBOURS), size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return np.asarray(painted * (cv2.resize(self._probability, size) > self._threshold), np.uint8)
+
+
+def _blobs(chosen: NDArray[np.bool_], least_px: float) -> list[tuple[tuple[slice, slice], NDArray[np.bool_]]]:
+    """Each connected part, in a box with a margin of one pixel."""
+    outlines, family = cv2.findContours(chosen.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    blobs = []
+    for number, outline in enumerate(outlines):
+        left, top, width, height = cv2.boundingRect(outline)
+        is_hole = family[0, number, 3] >= 0
+        if is_hole or width * height < least_px:
+            continue
+        box = slice(max(top - 1, 0), top + height + 1), slice(max(left - 1, 0), left + width + 1)
+        inside = np.zeros(chosen[box].shape, np.uint8)
+        cv2.drawContours(inside, outlines, number, 1, -1, 8, family, 1, (-box[1].start, -box[0].start))
+        if cv2.countNonZero(inside) >= least_px:
+            blobs.append((box, inside.view(bool)))
+    return blobs
+
+
+def _cut_necks(probability: Planes, inside: NDArray[np.bool_]) -> bool:
+    """Clear a line between the blob's cores, and say whether it had several."""
+    depth = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3)
+    cores = (depth > _CORE_DEPTH * depth.max()) & (probability > _SURE)
+    if cv2.connectedComponents(cores.view(np.uint8))[0] <= 2:
+        return False
+    _, nearest = cv2.distanceTransformWithLabels((~cores).view(np.uint8), cv2.DIST_L2, 3)
+    numbers = nearest.astype(np.float32)
+    probability[inside & (cv2.dilate(numbers, _NEIGHBOURS) > numbers)] = 0
+    return True
