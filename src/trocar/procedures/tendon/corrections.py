@@ -37,7 +37,7 @@ _OFFSET, _LOCAL, _GAIN, _OWN, _CROSS = 3.0, 1.3, 1.2, 1.0, 0.4
 _LOCAL_MEMORY, _SESSION_MEMORY = 2.0, 3000.0
 _FIRST_NOISE = 0.8
 _FIRST_TRUST = 6.0
-"""The corrections start half trusted, as if from about two measurements."""
+"""The corrections start untrusted, as if they had been no help on about two measurements."""
 # A measurement counts as this much travel, so that a tool at rest still follows a change.
 _TRAVEL_AT_REST = 0.005
 _MOST_URGENCY = 1000.0
@@ -94,7 +94,8 @@ class RecursiveLearner:
         self._noise, self._urgency = _FIRST_NOISE**2, 1.0
         self._explained: int | None = None
         self._last_error = (0.0, 0.0, 0.0)
-        self._helped, self._tried = _FIRST_TRUST / 2, _FIRST_TRUST
+        self._helped, self._tried = 0.0, _FIRST_TRUST
+        self._largest_mm = 0.0
 
     def copy(self) -> "RecursiveLearner":
         twin = copy.copy(self)
@@ -127,21 +128,29 @@ class RecursiveLearner:
         self.model.corrections[:] = weights
 
     def step(self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float) -> Step:
-        trust = min(1.0, max(0.0, self._helped / self._tried))
-        variance, learned = _filter(
+        earned = min(1.0, max(0.0, self._helped / self._tried))
+        variance, trust, learned = _filter(
             self.model.arrays,
             self._weights,
             self._covariance,
             self._positions,
             features,
             tip_mm,
-            (self._noise * self._sigma_mm**2, self._urgency, trust, gate, max_change_mm),
+            (
+                self._noise * self._sigma_mm**2,
+                self._urgency,
+                earned,
+                1.5 * self._largest_mm,
+                gate,
+                max_change_mm,
+            ),
             self._found,
         )
         (cx, cy, cz), (ax, ay, az) = calibrated, _ = self._found.tolist()
         dx, dy, dz = ax - cx, ay - cy, az - cz
         if learned:
             x, y, z = tip_mm.tolist()
+            self._largest_mm = max(self._largest_mm, math.dist(calibrated, (x, y, z)))
             unit = 1 / self._sigma_mm**2
             self._helped += unit * (dx * (x - cx) + dy * (y - cy) + dz * (z - cz)) - 0.02 * self._helped
             self._tried += unit * (dx * dx + dy * dy + dz * dz) - 0.02 * self._tried + 1e-9
@@ -171,14 +180,15 @@ def _filter(
     positions: Floats,
     features: Floats,
     tip: Floats,
-    settings: tuple[float, float, float, float, float],
+    settings: tuple[float, float, float, float, float, float],
     found: Floats,
-) -> tuple[float, bool]:
+) -> tuple[float, float, bool]:
     """Predict, then learn from `tip` unless it is NaN or fails a gate.
 
-    `found` gets the calibrated and the corrected tip. Returns the expected squared error, and if it learned.
+    `found` gets the calibrated and the corrected tip. Returns the expected squared error, the share of the
+    corrections that was applied, and whether it learned.
     """
-    noise, urgency, trust, gate, max_change_mm = settings
+    noise, urgency, trust, most_mm, gate, max_change_mm = settings
     terms, applied, count = model[5], model[6], len(weights)
     travel = 0.0
     for motor in range(len(positions)):
@@ -196,7 +206,7 @@ def _filter(
     place(model, values, corrections[:0], found[0])
     by_drive = place(model, values, corrections, found[1])
     rows, gains, errors = np.empty((3, count)), np.empty((3, count)), np.empty(3)
-    variance, squared, change = 3 * noise, 0.0, 0.0
+    variance, squared, change, correction = 3 * noise, 0.0, 0.0, 1e-12
     for axis in range(3):
         for term in range(count):
             source = values[source_of(terms, term, by_drive.shape[1])] - terms[term, CENTRE]
@@ -205,6 +215,9 @@ def _filter(
         errors[axis] = tip[axis] - found[1, axis]
         squared += errors[axis] ** 2
         change += (tip[axis] - found[0, axis]) ** 2
+        correction += (found[1, axis] - found[0, axis]) ** 2
+    # Far from where they were learned, corrections could reach well beyond any error that has been seen.
+    trust = min(trust, most_mm / math.sqrt(correction))
     learned = squared < gate**2 * variance and change < max_change_mm**2
     if learned:
         # An unlikely error is taken for noise, which bounds the step that one measurement can cause.
@@ -216,7 +229,7 @@ def _filter(
                 covariance[term, other] /= 2
                 covariance[other, term] /= 2
         applied[term] = trust * corrections[term]
-    return variance, learned
+    return variance, trust, learned
 
 
 @kernel(error_model="numpy")
