@@ -27,6 +27,13 @@ def collect(link, now, count):
     return samples
 
 
+def test_the_first_images_do_not_wait_for_a_thread_that_a_busy_machine_starves(tmp_path, monkeypatch):
+    monkeypatch.setattr("trocar.links.file.track.Track._decode", lambda self: None)
+    path = write_mha(tmp_path / "a.mha", FRAMES, np.arange(20) / 10)
+    with played(path, video=(Kind.IMAGE, "Image")) as link:
+        np.testing.assert_array_equal(link.read(0.0)[0].value, FRAMES[0])
+
+
 def test_a_sequence_plays_at_its_own_pace(tmp_path):
     poses = np.array([pose((index, 0, 0)) for index in range(20)])
     poses[2] = np.nan

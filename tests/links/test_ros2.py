@@ -114,6 +114,43 @@ def test_a_real_node_and_we_understand_each_other(opened, node):
     assert link.read(time.monotonic()) == []
 
 
+def test_a_robot_that_is_not_enabled_and_homed_counts_as_away(opened):
+    """The robot is played with Cyclone, since rclpy's wheels have no crtk_msgs."""
+    pytest.importorskip("cyclonedds")
+    from cyclonedds.core import Policy, Qos
+    from cyclonedds.pub import DataWriter
+
+    from trocar.links.ros2.idl import OPERATING_STATE, STORE
+
+    common = {"domain": DOMAIN, "namespace": f"{NAMESPACE}_state"}
+    robot = opened("ros2", as_device=True, **common)._node
+    topic = robot._topic(f"{NAMESPACE}_state/operating_state", OPERATING_STATE)
+    latched = Qos(Policy.Reliability.Reliable(0), Policy.Durability.TransientLocal)
+    writer = DataWriter(robot._participant, topic, latched)
+    header = STORE.types["std_msgs/msg/Header"](STORE.types["builtin_interfaces/msg/Time"](0, 0), "")
+
+    def say(state, is_homed):
+        writer.write(writer.data_type(STORE.types[OPERATING_STATE](header, state, is_homed, False)))
+
+    def status():
+        heard.extend(sample.value for sample in link.read(time.monotonic()))
+        return link.status()
+
+    say("FAULT", True)  # Before anyone listens.
+    heard, state = [], reads("operating_state", Kind.TEXT)
+    link = opened("ros2", [state], [writes("servo_cp", Kind.POSE)], **common)
+    until(lambda: "it is FAULT" in status().problem)
+    assert not link.connected
+    say("ENABLED", False)
+    until(lambda: "not homed" in status().problem)
+    assert not link.connected
+    say("ENABLED", True)
+    until(lambda: status().connected and not status().problem)
+    say("PAUSED", True)
+    until(lambda: not status().connected)
+    assert heard == ["FAULT", "ENABLED", "ENABLED", "PAUSED"]
+
+
 @pytest.mark.parametrize(
     ("wire", "message"),
     [

@@ -32,6 +32,7 @@ def test_a_file_plays_at_its_own_rate_on_the_loops_clock(opened, clip):
     assert found[0].value[16, 8] == pytest.approx([255, 0, 0], abs=4)
     assert [sample.value[16, 24, 0] for sample in found[1::2]] == pytest.approx(40 * np.arange(5), abs=4)
     until(lambda: "has ended" in link.status().problem)
+    assert clip.parent.name not in str(link.status())
 
 
 def test_a_looped_file_keeps_time_moving(opened, clip):

@@ -34,6 +34,9 @@ class Track:
         self._values = self._each_value()
         self._decoder = threading.Thread(target=self._decode, name="file frames", daemon=True)
         if stream.kind is Kind.IMAGE:
+            # Or a busy machine would begin with poses that have no images.
+            for frame in itertools.islice(self._values, _FRAMES_AHEAD):
+                self._frames.put(frame)
             self._decoder.start()
 
     @property

@@ -6,10 +6,14 @@ from typing import Any
 from cyclonedds.idl import make_idl_struct, types
 from rosbags.interfaces import Nodetype
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 # The messages that we use are the same in every release of ROS 2.
 STORE = get_typestore(Stores.ROS2_HUMBLE)
+OPERATING_STATE = "crtk_msgs/msg/OperatingState"
+STORE.register(
+    get_types_from_msg("std_msgs/Header header\nstring state\nbool is_homed\nbool is_busy", OPERATING_STATE)
+)
 _PLAIN_TYPES = {"string": str, "bool": bool, "uint8": types.byte}
 
 

@@ -9,7 +9,7 @@ from trocar.core.arrays import Floats
 from trocar.core.samples import Kind, Value
 from trocar.formats.ros_messages import NOT_MEASURED, image_of, numbers_of, orientation_of, stamp_of
 from trocar.links.quaternions import pose_from, quaternion_of
-from trocar.links.ros2.idl import STORE
+from trocar.links.ros2.idl import OPERATING_STATE, STORE
 from trocar.links.values import Report
 
 IMAGE = "sensor_msgs/msg/Image"
@@ -28,6 +28,7 @@ READ_AS: dict[str, Kind | None] = {
     IMAGE: Kind.IMAGE,
     "sensor_msgs/msg/Joy": None,
     "std_msgs/msg/String": Kind.TEXT,
+    OPERATING_STATE: Kind.TEXT,
     **{
         f"std_msgs/msg/{name}": None
         for name in ("Bool", "Int32", "Float32", "Float64", "Float32MultiArray", "Float64MultiArray")
@@ -60,7 +61,7 @@ def _value(kind: Kind | None, message: Any, joint_names: Sequence[str]) -> Value
     if kind is Kind.IMAGE:
         return image_of(message)
     if kind is Kind.TEXT:
-        return str(message.data)
+        return str(message.state if message.__msgtype__ == OPERATING_STATE else message.data)
     if kind is Kind.JOINTS and joint_names:
         positions = dict(zip(message.name, message.position, strict=False))
         if not positions.keys() >= set(joint_names):

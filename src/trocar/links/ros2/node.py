@@ -14,7 +14,7 @@ from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from trocar.core.errors import DeviceError
-from trocar.links.ros2.idl import envelope, ros_name
+from trocar.links.ros2.idl import OPERATING_STATE, envelope, ros_name
 from trocar.links.ros2.messages import IMAGE, READ_AS
 from trocar.links.tally import Tally
 
@@ -110,7 +110,7 @@ class Node:
             if topic not in self._wanted or topic in self._readers:
                 continue
             if ros_type in READ_AS:
-                self._subscribe(topic, ros_type, Policy.Reliability.BestEffort not in found.qos)
+                self._subscribe(topic, ros_type, found.qos)
                 self._tally.problems.pop(topic, None)
             else:
                 self._tally.counters["unsupported"] += 1
@@ -127,11 +127,15 @@ class Node:
         self._readers.clear()
         vars(self).update(_publications=None, _participant=None, _domain=None)
 
-    def _subscribe(self, topic: str, ros_type: str, offers_reliable: bool) -> None:
+    def _subscribe(self, topic: str, ros_type: str, offered: Qos) -> None:
         # Best effort matches every publisher, but loses a whole image with any one of its many fragments.
-        is_image = ros_type == IMAGE
+        # A state is published only as it changes, so none may be lost, and the last is asked for.
+        is_image, is_state = ros_type == IMAGE, ros_type == OPERATING_STATE
+        reliable = (is_image or is_state) and Policy.Reliability.BestEffort not in offered
+        latched = is_state and Policy.Durability.TransientLocal in offered
         qos = Qos(
-            Policy.Reliability.Reliable(0) if is_image and offers_reliable else Policy.Reliability.BestEffort,
+            Policy.Reliability.Reliable(0) if reliable else Policy.Reliability.BestEffort,
+            Policy.Durability.TransientLocal if latched else Policy.Durability.Volatile,
             Policy.History.KeepLast(_QUEUED_IMAGES if is_image else _QUEUED_MESSAGES),
             _CLASSIC_ENCODING,
         )

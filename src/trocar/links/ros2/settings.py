@@ -20,3 +20,5 @@ class Settings(StreamSettings):
     joint_names: tuple[str, ...] = ()
     """The joints to use, in order. By default all, as they come."""
     frame_id: str = ""
+    operating_state: str = "operating_state"
+    """The CRTK topic on which a commanded robot says whether it is ready. Empty to ignore it."""

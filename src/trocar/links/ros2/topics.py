@@ -3,11 +3,13 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from trocar.core.errors import InputError
 from trocar.links.base import StreamLink
 from trocar.links.contract import Wiring
 from trocar.links.convention import Convention
+from trocar.links.ros2.idl import OPERATING_STATE
 from trocar.links.ros2.messages import SENT_AS, message_of, report_of
 from trocar.links.ros2.node import Node
 from trocar.links.ros2.settings import Settings
@@ -31,7 +33,12 @@ class RosLink(StreamLink):
             raise InputError(f"{min(shared)} is both read and written", "Give the output a topic of its own")
         # A phantom's readings must never reach a real robot's network.
         loopback_only = wiring.as_device or settings.discovery == "localhost"
-        self._node = Node(settings.domain, loopback_only, self._names, self.tally)
+        is_robot = not wiring.as_device and any(wire.port.required for wire in wiring.writes)
+        self._state_topic = settings.operating_state if is_robot else ""
+        self._state_topic = self._state_topic and self._topic(self._state_topic)
+        self._unready = ""
+        wanted = {*self._names, self._state_topic} - {""}
+        self._node = Node(settings.domain, loopback_only, wanted, self.tally)
         types = {self._topics[name]: SENT_AS[kind] for name, kind in self._outbox.streams.items()}
         self._node.advertise(types, newest_only=not wiring.as_device)
         self._connected = False
@@ -42,7 +49,7 @@ class RosLink(StreamLink):
 
     @property
     def connected(self) -> bool:
-        return self._connected
+        return self._connected and not self._unready
 
     def close(self) -> None:
         self._node.close()
@@ -65,11 +72,16 @@ class RosLink(StreamLink):
             self.tally.problems.pop("", None)
             if not self._connected and not self.tally.problems:
                 self.tally.problems[""] = self._alone
+        if self._connected and self._unready:
+            self.tally.problems[""] = self._unready
         return reports
 
     def _reports(self) -> Iterator[Report]:
         for topic, message in self._node.take():
-            name = self._names[topic]
+            if topic == self._state_topic and message.__msgtype__ == OPERATING_STATE:
+                self._unready = _why_unready(message)
+            if (name := self._names.get(topic)) is None:
+                continue
             try:
                 report = report_of(name, message, self._settings.joint_names)
                 is_unstamped = report.stamp_s is None and hasattr(message, "header")
@@ -86,3 +98,10 @@ class RosLink(StreamLink):
             if not report.fault:  # A subscriber would act on any message, so no value means no message.
                 message = message_of(report, self._settings.frame_id, self._settings.joint_names)
                 self._node.publish(self._topics[report.name], message)
+
+
+def _why_unready(operating_state: Any) -> str:
+    """A robot that ignores commands counts as away, so that its return finds the procedure paused."""
+    if operating_state.state.upper() != "ENABLED":
+        return f"The robot says that it is {operating_state.state[:20]}. Enable it with its own tools"
+    return "" if operating_state.is_homed else "The robot is not homed. Home it with its own tools"

@@ -49,7 +49,9 @@ class Capture:
     def __init__(self, source: Source) -> None:
         self.frames: queue.Queue[Frame] = queue.Queue(_QUEUED_FRAMES)
         self.is_file = isinstance(source.place, Path) and source.place.is_file()
-        self.problem = f"Opening {source.place}"
+        # Folders are often named for patients, and this is shown and recorded.
+        self.name = Path(str(source.place)).name if self.is_file else str(source.place)
+        self.problem = f"Opening {self.name}"
         """Empty while frames are coming."""
         self.dropped = 0
         self._source = source
@@ -80,10 +82,10 @@ class Capture:
                 )
                 self._stopping.wait(_RETRY_S)
             elif self._count == count_before:
-                self.problem = f"No frame of {place} can be decoded. Save it as H.264 MP4"
+                self.problem = f"No frame of {self.name} can be decoded. Save it as H.264 MP4"
                 return
             elif not self._source.loop:
-                self.problem = f"{place} has ended. Set loop = true to repeat it"
+                self.problem = f"{self.name} has ended. Set loop = true to repeat it"
                 return
 
     def _take_frames(self, video: cv2.VideoCapture) -> None:

@@ -34,7 +34,8 @@ def connect(settings: Settings, wiring: Wiring) -> Link:
         raise InputError(f"video cannot take the output {wiring.writes[0].port.name!r}", "Wire it elsewhere")
     for port, remote in wiring.reads:
         if port.kind is not Kind.IMAGE:
-            raise InputError(f"video gives images, but {port.name!r} needs {port.kind}", "Wire it elsewhere")
+            remedy = 'Wire it elsewhere or, to record the video, give it kind = "image"'
+            raise InputError(f"video gives images, but {port.name!r} needs {port.kind}", remedy)
         if len(remote) != 1 or remote[0] not in VIEWS:
             raise unknown_name("view of a video", ", ".join(remote), VIEWS)
     source = settings.source
@@ -87,7 +88,7 @@ class VideoLink:
         problem = capture.problem if self._next is None and capture.frames.empty() else ""
         counters = {"received": self._received, "sent": 0, "dropped": capture.dropped}
         heard = dict.fromkeys(VIEWS, "image") if self._received else {}
-        return LinkStatus(str(self._settings.source), not problem, counters, heard, problem)
+        return LinkStatus(capture.name, not problem, counters, heard, problem)
 
     def close(self) -> None:
         self._capture.close()
