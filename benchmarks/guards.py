@@ -75,12 +75,22 @@ GUARDS = {
             "self._viewer.drain(999)\n                if",
             "stalled",
         ),
-        (8, "signal.signal(number, self._on_signal)", "pass", "sigterm"),
+        (8, "on_ending(ending.request)", "on_ending(signal.SIG_DFL)", "sigterm"),
         (17, "(self._station.switches, self._recorder)", "(self._station.switches,)", "dead_recorder"),
+    ],
+    ("runtime/live.py", "runtime/test_processes.py"): [
+        (8, "with endings_deferred():", "if True:", "still_starting"),
+    ],
+    ("core/interrupts.py", "runtime/test_processes.py"): [
+        (8, "if not interrupted:", "if True:", "impatient"),
+    ],
+    ("runtime/ending.py", "runtime/test_loop.py"): [
+        (9, "_same(outcome.commands, safe)", "True", "ending_waits"),
     ],
     ("runtime/switches.py", "runtime/test_loop.py"): [
         (7, "self._holding, not self.alarms", "self._holding, True", "gives_up_the_lease"),
-        (16, 'if seen_up or name == "stop"', "if True", "held_pedal"),
+        (16, "if seen_up else", "if True else", "held_pedal"),
+        (16, 'names.append("stop")', "pass", "between_two_reports"),
         (16, " and now - before.time_s <= MAX_SILENCE_S", "", "falls_silent"),
     ],
     ("runtime/patchbay.py", "runtime/test_rig.py"): [
@@ -92,6 +102,7 @@ GUARDS = {
     ],
     ("runtime/rig.py", "runtime/test_rig.py"): [
         (20, "rig._check_only_live_data_drive_devices()", "pass", "never_drive"),
+        (20, "path.is_file()", "False", "never_drive"),
         (20, "return Label.REPLAY", "pass", "label"),
     ],
     ("core/calibration.py", "runtime/test_rig.py"): [
@@ -101,7 +112,8 @@ GUARDS = {
         (8, "> COMMAND_LIFE_S", "> math.inf", "commands_expire"),
     ],
     ("runtime/recorder.py", "runtime/test_processes.py"): [
-        (17, "signal.signal(number, signal.SIG_IGN)", "pass", "sigterm"),
+        (17, "on_ending(signal.SIG_IGN)", "on_ending(signal.SIG_DFL)", "sigterm"),
+        (17, "refuse_replacing(path)  #", "#", "never_written_over"),
         (17, ".label is Label.SIMULATED", "", "never_written_over"),
     ],
     ("formats/recording/writer.py", "runtime/test_recording.py"): [
@@ -114,6 +126,31 @@ GUARDS = {
     ("runtime/replay.py", "runtime/test_recording.py"): [
         (20, "differing += 1", "pass", "last_bit"),
         (20, '"label": Label.REPLAY, ', "", "labelled"),
+    ],
+    ("procedures/scan/guide.py", "scan/test_hazards.py"): [
+        (1, "not (enabled and felt)", "False", "failed_force_sensor"),
+        (1, "frozen_after_s=0.05", "frozen_after_s=math.inf", "failed_force_sensor"),
+        (2, "pilot.let_go()  #", "pilot.lift()  #", "lift_blind"),
+        (5, "surface.require_leaf(settings.leaf_mm", "(settings.leaf_mm", "beyond_the_folds"),
+        (5, "not self._may_start()", "False", "away_from_the_region"),
+        (9, "found.append(alarms.BIASED)", "pass", "biased_sensor"),
+        (9, "found.append(alarms.NEAR_FORCE)", "pass", "warning_comes"),
+        (16, "found.append(alarms.LIFTING)", "pass", "enabling_waits"),
+    ],
+    ("procedures/scan/guards.py", "scan/test_hazards.py"): [
+        (1, "self._unmoved_s < _FROZEN_S", "True", "frozen_encoders"),
+        (9, "> self._stop_n", "> math.inf", "bone_in_the_way"),
+        (9, "self._hard_s > _HARD_S", "False", "too_stiff"),
+        (9, "self._loose_s > _LOST_S", "False", "lost_contact"),
+        (9, "depth_mm > self._settings.max_depth_mm", "False", "missing_surface"),
+        (10, "alarms.MOTION if sudden else None", "None", "cough"),
+        (11, "not dexterity_m > share * LEAST_DEXTERITY_M", "False", "singular"),
+        (11, "margin_rad > share * JOINT_MARGIN_RAD", "True", "joint_near"),
+        (11, "off_mm < _STRAY_MM", "True", "blocked_arm"),
+    ],
+    ("procedures/scan/impedance.py", "scan/test_hazards.py"): [
+        (11, "_MOST_PUSH_N = 25.0", "_MOST_PUSH_N = math.inf", "blocked_arm"),
+        (11, "TANK_J, RESERVE_J = 1.0,", "TANK_J, RESERVE_J = 1e9,", "no_supply"),
     ],
 }
 

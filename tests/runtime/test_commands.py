@@ -14,6 +14,7 @@ from trocar.formats.recording import Recording
 from trocar.formats.tables import read_table
 from trocar.procedures import live_procedures
 from trocar.runtime import Rig, start_rig
+from trocar.runtime.ending import WIND_DOWN_S
 from trocar.runtime.served_phantom import served_phantom
 
 VERSION_1 = Path(__file__).parent / "version1"
@@ -38,26 +39,37 @@ def test_a_demo_runs_records_and_replays_identically(trocar, tmp_path, procedure
     path = tmp_path / "run.mcap"
     demo = trocar("demo", procedure, "--headless", "--fast", "--seconds", 3, "--record", path)
     assert (demo.code, demo.out.splitlines()[0]) == (0, f"{procedure} [SIMULATED]")
-    assert "3.00 s | DISABLED" in demo.out
+    assert "s | DISABLED" in demo.out.splitlines()[-2]
     check = trocar("replay", path, "--check", "--json")
-    assert (check.code, json.loads(check.out)["identical"], json.loads(check.out)["seconds"]) == (0, True, 3)
+    assert (check.code, json.loads(check.out)["identical"]) == (0, True)
+    assert 3 <= json.loads(check.out)["seconds"] < 3 + WIND_DOWN_S
     shown = trocar("replay", path, "--headless", "--speed", 100)
     assert shown.out.splitlines()[0] == f"{procedure} [REPLAY]"
     assert "2.0" in shown.out and "| ENABLED" in shown.out
 
 
+def test_a_scan_that_is_ended_in_contact_lifts_its_probe_first(trocar, tmp_path):
+    trocar("demo", "scan", "--headless", "--fast", "--seconds", 5, "--record", tmp_path / "run.mcap")
+    shown = [entry for entry in Recording(tmp_path / "run.mcap").entries(4.9) if entry.time_s >= 4.99]
+    pressing, lifted = (json.loads(entry.decision)["readings"] for entry in (shown[0], shown[-1]))
+    assert pressing["force_n"]["value"] > 1
+    assert (lifted["phase"], lifted["force_n"]["value"]) == ("idle", pytest.approx(0, abs=0.3))
+
+
 def test_users_calibrate_from_a_recording_and_run_on_that_calibration(trocar, tmp_path):
     path, fitted = tmp_path / "run.mcap", tmp_path / "fitted.json"
-    trocar("demo", "breathing", "--headless", "--fast", "--seconds", 125, "--record", path)
-    fit = trocar("breathing", "fit", path, "--surrogate", "surrogate*", "--target", "fix*", "-o", fitted)
+    trocar("demo", "breathing", "--headless", "--fast", "--seconds", 30, "--record", path)
+    fit = trocar("breathing", "fit", path, "-o", fitted)
     assert fit.code == 0, fit.err
     assert Calibration.load(fitted, "breathing").fitted_from[0].name == "run.mcap"
+    assert Calibration.load(fitted, "breathing").held_out["mean_error_mm"] < 1
 
     rig = tmp_path / "rig.toml"
     rig.write_text(
         'procedure = "breathing"\ncalibration = "fitted.json"\n'
         '[devices.old]\ntype = "file"\npath = "run.mcap"\n[inputs]\nsurrogate = "old"\n'
     )
+    assert "would overwrite an input" in trocar("run", rig, "--headless", "--record", path).err
     with start_rig(rig) as session:
         frames = toy.wait_for(lambda: [frame for frame in session.poll() if "surrogate" in frame.latest])
     time_s, estimate = frames[0].latest["surrogate"].time_s, frames[0].outcome.readings["target_mm"]
@@ -78,6 +90,8 @@ def test_the_check_exits_1_on_a_difference_or_on_damage(trocar, tmp_path):
     path.write_bytes(whole[:offset] + b"oops" + whole[offset + 4 :])
     result = trocar("replay", path, "--check")
     assert (result.code, "damaged" in result.out) == (1, True)
+    assert "damaged" in trocar("replay", path, "--headless", "--speed", 100).err
+    assert "damaged" in read_table(path).notes[0]
     path.write_bytes(whole[:offset])
     result = trocar("replay", path, "--check")
     assert (result.code, "truncated" in result.out) == (0, True)

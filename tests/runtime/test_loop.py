@@ -14,6 +14,7 @@ from trocar.core.supervisor import Supervisor
 from trocar.runtime import clock
 from trocar.runtime.channel import Channel
 from trocar.runtime.control import ControlLoop, Job
+from trocar.runtime.ending import WIND_DOWN_S, Ending
 from trocar.runtime.loop import AttentiveOperator, run_loop, simulated_clock
 from trocar.runtime.switches import SwitchOperator
 
@@ -66,13 +67,13 @@ def run_in_this_process(station, seconds, requests=()):
     for request in requests:
         console.put(request)
     console.flush()
-    ControlLoop(station, Job(None, seconds=seconds), viewer, None, SimpleNamespace(requests=0)).run()
+    ControlLoop(station, Job(None, seconds=seconds), viewer, None, Ending()).run()
     messages = []
     while taken := console.take():
         messages += taken
     console.close()
     viewer.close()
-    return messages[1:-1]
+    return messages[1:]
 
 
 def test_commands_that_sat_out_a_stall_are_not_sent(fake_time, monkeypatch):
@@ -85,6 +86,24 @@ def test_commands_that_sat_out_a_stall_are_not_sent(fake_time, monkeypatch):
         0,
     ]
     assert (frames[-1].outcome.state, frames[-1].missed_ticks) == (State.FAULT, 39)
+
+
+@pytest.mark.parametrize(("lift_s", "expected_s"), [(0.3, 0.4), (99, WIND_DOWN_S)])
+def test_an_ending_waits_for_a_guide_that_takes_time_to_go_safe(fake_time, lift_s, expected_s):
+    station = toy.station()
+    guide, step = station.supervisor.guide, station.supervisor.guide.step
+
+    def lifting(now, inputs):
+        return step(now, inputs)._replace(safe_commands={"motor": min(now, 0.2 + lift_s) * ON})
+
+    guide.step = lifting
+    frames = run_in_this_process(station, 0.195)
+    written = station.patchbay._phantom.written
+    assert frames[-1].outcome.time_s == pytest.approx(0.2 + expected_s, abs=0.02)
+    assert written[-2]["motor"] == pytest.approx(0.2 + min(lift_s, expected_s), abs=0.02)
+    assert not any(each["power"][0] for each in written[20:])
+    assert written[-1]["motor"] is None
+    assert frames[-1].outcome.state is State.DISABLED
 
 
 def test_a_console_cannot_enable_a_rig_that_names_its_operator(fake_time):
@@ -130,6 +149,10 @@ def test_a_held_stop_wins_over_a_fresh_press():
 def test_a_pedal_that_falls_silent_goes_safe_and_its_return_resumes_nothing():
     assert states_under(enable="01------1101") == "deeeeepppppe"
     assert states_under(enable="0-------11") == "dddddddddd"
+
+
+def test_a_pedal_cannot_enable_between_two_reports_of_a_stop_that_is_down():
+    assert states_under(enable="00111", stop="11--1") == "ddddd"
 
 
 def test_a_stop_switch_that_falls_silent_goes_safe():

@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -89,7 +91,8 @@ def child(name):
 )
 def test_an_ending_goes_safe_and_leaves_a_whole_recording(watcher, log, recording, send, number):
     process = watcher()
-    line_with(process, "   1.0")
+    line_with(process, "ENABLED")
+    wait_for(lambda: noted(log) == [0, 1])
     send(process.pid, number)
     _, errors = process.communicate(timeout=60)  # The loop and the recorder hold the pipes until they end.
     assert noted(log) == WENT_SAFE
@@ -97,6 +100,33 @@ def test_an_ending_goes_safe_and_leaves_a_whole_recording(watcher, log, recordin
     assert check_replay(recording, guide=toy.Guide())[2:] == (0, None, False, False)
     if number != signal.SIGKILL:
         assert (process.returncode, errors) == (0, "")
+
+
+def test_an_impatient_ctrl_c_does_not_cut_the_ending_short(watcher, log, recording):
+    process = watcher()
+    line_with(process, "ENABLED")
+    os.killpg(process.pid, signal.SIGSTOP)  # The loop holds the ending open for as long as the presses last.
+    os.kill(process.pid, signal.SIGCONT)
+    for _ in range(5):
+        os.killpg(process.pid, signal.SIGINT)
+        time.sleep(0.05)
+    os.killpg(process.pid, signal.SIGCONT)
+    assert (process.communicate(timeout=60)[1], process.returncode) == ("", 0)
+    assert (noted(log)[-2:], Recording(recording).truncated) == ([0, "closed"], False)
+
+
+def test_ctrl_c_cannot_break_into_a_process_that_is_still_starting(recording):
+    def interrupt():
+        wait_for(lambda: "trocar loop" in [process.name for process in multiprocessing.active_children()])
+        for name in ("recorder", "loop"):
+            os.kill(child(name).pid, signal.SIGINT)
+
+    with ThreadPoolExecutor(1) as thread:
+        interrupted = thread.submit(interrupt)
+        with LiveSession(Job(toy.station, recording)) as session:
+            interrupted.result()
+            wait_for(lambda: not session.running)
+    assert (session.error, Recording(recording).truncated) == (None, False)
 
 
 def test_after_kill_9_of_everything_what_was_flushed_opens(watcher, recording):
@@ -176,7 +206,10 @@ def test_a_recording_that_cannot_be_written_stops_the_run_from_starting(log):
     assert 1 not in noted(log)
 
 
-def test_a_recording_from_real_devices_is_never_written_over(recording):
+@pytest.mark.parametrize("appears_late", [False, True])
+def test_a_recording_from_real_devices_is_never_written_over(recording, monkeypatch, appears_late):
+    if appears_late:  # As when two runs start together, and each finds the name free.
+        monkeypatch.setattr("trocar.runtime.live.refuse_replacing", lambda path: None)
     before = toy.write_recording(recording, run=toy.RUN.model_copy(update={"label": Label.LIVE})).read_bytes()
     with pytest.raises(InputError, match="Name a new file"):
         LiveSession(Job(toy.station, recording, seconds=0))

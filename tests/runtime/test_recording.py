@@ -16,6 +16,7 @@ from trocar.core.supervisor import Supervisor, Tick
 from trocar.formats.recording import Recording, Status, is_recording, layout
 from trocar.formats.recording.messages import decode_sample, encode_sample
 from trocar.formats.recording.table import recording_columns
+from trocar.formats.tables import read_table
 from trocar.runtime import check_replay, open_replay
 from trocar.runtime.guides import Listener
 from trocar.runtime.loop import simulate
@@ -170,6 +171,10 @@ def test_as_a_table_slow_samples_share_the_row_at_which_they_were_measured(path)
     np.testing.assert_allclose(columns["command_motor"][2:], 2 * np.sin(time_s[1:-1]))
     np.testing.assert_allclose(columns["reading_high95_level_mm"][1:], np.sin(time_s[:-1]) + 1)
     assert np.isnan(columns["command_motor"][:2]).all()
+
+
+def test_as_a_table_a_row_without_a_sample_is_empty_and_not_nan(path):
+    assert read_table(toy.write_recording(path)).cells["fix_x_mm"].null_count() == 180
 
 
 def test_as_a_table_no_good_sample_is_lost_and_no_bad_one_kept(path):

@@ -2,6 +2,7 @@
 
 import socket
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -36,6 +37,7 @@ fix = { device = "tracker", name = "Lesion" }
 gate = "tracker:Gate"
 """
 FILE = '[devices.old]\ntype = "file"\npath = "patients/Jones/old.mcap"\n'
+VIDEO = '[devices.old]\ntype = "video"\nsource = "patients/Jones/old.avi"\n'
 PHANTOM = '[devices.old]\ntype = "phantom"\n'
 
 
@@ -48,6 +50,7 @@ def calibration():
 def rig(tmp_path, calibration):
     """Writes RIG with some text replaced and some added."""
     calibration.save(tmp_path / "patients/Jones/calibration.json")
+    (tmp_path / "patients/Jones/old.avi").touch()
 
     def write(old="", new="", more=""):
         assert old in RIG
@@ -60,6 +63,8 @@ def rig(tmp_path, calibration):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
+        ('"tracker:Hub"', '["tracker:A", "tracker:B"]', 'inputs.surrogate: a route is "DEVICE:NAME"'),
+        ("fix =", "time_s =", "an input cannot be called 'time_s'"),
         ("procedure =", "procedur =", "Did you mean 'procedure'?"),
         (
             '"breathing"',
@@ -111,7 +116,7 @@ def test_another_procedures_calibration_is_refused(rig):
         open_station(Rig.load(rig('"breathing"', '"laser"')))
 
 
-@pytest.mark.parametrize("device", [FILE, PHANTOM])
+@pytest.mark.parametrize("device", [FILE, VIDEO, PHANTOM])
 def test_replayed_or_simulated_data_can_never_drive_a_device(rig, device):
     with pytest.raises(
         InputError, match=r"outputs\.gate: a device may not be driven by replayed or simulated"
@@ -131,6 +136,8 @@ def test_a_recording_cannot_be_the_operator(rig):
         ("simulated = true", "", "SIMULATED"),
         ("", PHANTOM, "SIMULATED"),
         ("", FILE, "REPLAY"),
+        ("", VIDEO, "REPLAY"),
+        ("", '[devices.camera]\ntype = "video"\nsource = "/dev/video2"', "LIVE"),
     ],
 )
 def test_the_label_says_where_the_data_come_from(rig, first, more, label):
@@ -143,6 +150,14 @@ def test_no_folder_or_comment_reaches_the_recording(rig):
     station.patchbay.close()
     assert station.run.rig["devices"]["old"]["path"] == "old.mcap"
     assert "Jones" not in station.run.model_dump_json()
+
+
+def test_a_tilde_that_names_no_user_is_part_of_a_name(rig):
+    assert Rig.load(rig()).beside(Path("~draft.json")) == rig().with_name("~draft.json")
+
+
+def test_no_folder_in_a_setting_reaches_the_recording(rig):
+    assert "Jones" not in str(Rig.load(rig("tolerance_mm = 4.0", 'path = "Jones/a.csv"')).without_folders())
 
 
 def test_nothing_but_an_operator_enables_a_live_device(rig, trocar):

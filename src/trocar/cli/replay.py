@@ -7,15 +7,13 @@ from typing import Annotated
 import typer
 
 from trocar.cli.app import new_app, printable
-from trocar.cli.common import JsonOption, print_json
-from trocar.cli.watch import BrowserOption, HeadlessOption, PortOption, SecondsOption, watch
+from trocar.cli.common import BrowserOption, JsonOption, PortOption, print_json
+from trocar.cli.watch import HeadlessOption, SecondsOption, watch
 from trocar.core.errors import InputError
+from trocar.formats.recording.reader import notes_on
 from trocar.runtime import check_replay, open_replay
 
 app = new_app()
-
-_TRUNCATED = "The recording is truncated; this is its intact part."
-_DAMAGED = "The recording is damaged, and what follows the damage cannot be read. Use another copy."
 
 
 @app.command(no_args_is_help=True)
@@ -41,9 +39,12 @@ def replay(
         raise InputError("--json prints the result of a check", "Add --check")
     session = open_replay(recording)
     session.speed = speed
-    if session.recording.truncated:
-        print(_DAMAGED if session.recording.damaged else _TRUNCATED, file=sys.stderr)
+    before = session.recording.notes
+    for note in before:
+        print(note, file=sys.stderr)
     watch(session, headless, port, browser, seconds)
+    if session.recording.notes != before:  # Damage shows only when the replay gets there.
+        print(*session.recording.notes, file=sys.stderr)
 
 
 def _check(recording: Path, tolerance: float, as_json: bool) -> int:
@@ -55,6 +56,6 @@ def _check(recording: Path, tolerance: float, as_json: bool) -> int:
         if result.differing_ticks:
             verdict = f"{result.differing_ticks} differ. The first is {result.first_difference}"
         print(printable(f"{result.ticks} decisions over {result.seconds:.1f} s: {verdict}."))
-        if result.truncated:
-            print(_DAMAGED if result.damaged else _TRUNCATED)
+        for note in notes_on(result.truncated, result.damaged):
+            print(note)
     return int(not result.passed)

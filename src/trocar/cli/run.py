@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from trocar.cli.app import new_app, printable
-from trocar.cli.watch import BrowserOption, HeadlessOption, PortOption, SecondsOption, watch
+from trocar.cli.common import BrowserOption, PortOption
+from trocar.cli.watch import HeadlessOption, SecondsOption, watch
+from trocar.core.errors import InputError
 from trocar.runtime import Rig, start_rig
 
 app = new_app()
@@ -29,6 +31,8 @@ def run(
 
     It starts disabled. The operator enables it in the console, or with the switch under [operator].
     """
+    if record and no_record:
+        raise InputError("--record and --no-record contradict each other", "Give one of them")
     rig = Rig.load(rig_file)
     if headless and rig.outputs and not rig.operator and rig.has_live_device:
         remedy = 'Add [operator] with enable = "DEVICE:SWITCH", or leave out --headless and use the console'

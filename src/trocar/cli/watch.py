@@ -22,8 +22,6 @@ HeadlessOption = Annotated[bool, typer.Option("--headless", help="Show it in the
 SecondsOption = Annotated[
     float | None, typer.Option("--seconds", min=0, metavar="S", help="Stop after this long, not on Ctrl-C.")
 ]
-PortOption = Annotated[int, typer.Option("--port", min=0, max=65535, help="The console's port; 0 takes any.")]
-BrowserOption = Annotated[bool, typer.Option("--browser/--no-browser", help="Open the console's page.")]
 
 _POLL_S = 0.1
 _LINE_S = 1.0
@@ -34,7 +32,7 @@ def watch(session: Session, headless: bool, port: int, browser: bool, seconds: f
     """Show a session until it ends or is interrupted, close it, and raise what went wrong in it."""
     if headless:
         with _display(session) as show:
-            with session, until_interrupted():
+            with until_interrupted(), session:
                 _follow(session, show, math.inf if seconds is None else seconds)
             if not isinstance(session, ReplaySession):
                 show(session.poll())

@@ -39,7 +39,7 @@ def show(
 
     With `start` the page has a chooser of procedures, and outlasts each run.
     """
-    with console_server(session, start=start, port=port) as address:
+    with until_interrupted(), console_server(session, start=start, port=port) as address:
         _attend(address, open_browser, lambda: start is None and not (session and session.running), seconds)
 
 
@@ -90,7 +90,7 @@ def run_page(
     name: str, calls: Calls, *, until: Callable[[], bool], port: int = 0, open_browser: bool = True
 ) -> None:
     """Show the script `pages/<name>.js` until `until()` is true, or Ctrl-C."""
-    with page_server(name, calls, port=port) as address:
+    with until_interrupted(), page_server(name, calls, port=port) as address:
         _attend(address, open_browser, until)
 
 
@@ -121,6 +121,5 @@ def _attend(address: str, open_browser: bool, done: Callable[[], bool], seconds:
     if open_browser:  # On a thread, because some browsers do not return until they are closed.
         threading.Thread(target=webbrowser.open, args=[access.single_use(address)], daemon=True).start()
     deadline_s = time.monotonic() + (math.inf if seconds is None else seconds)
-    with until_interrupted():
-        while not done() and time.monotonic() < deadline_s:
-            time.sleep(_IDLE_POLL_S)
+    while not done() and time.monotonic() < deadline_s:
+        time.sleep(_IDLE_POLL_S)

@@ -48,7 +48,10 @@ class Decision(NamedTuple):
     alarms: Sequence[Alarm] = ()
     """The conditions that hold on this tick."""
     safe_commands: Commands = MappingProxyType({})
-    """Sent while not enabled, where going safe takes more than an output's fixed safe value."""
+    """Sent while not enabled, where going safe takes more than an output's fixed safe value.
+
+    A run that is ending waits for as long as these keep changing.
+    """
 
 
 class Guide(Protocol):

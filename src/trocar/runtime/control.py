@@ -4,6 +4,7 @@ import gc
 import math
 import signal
 import socket
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -16,20 +17,21 @@ from trocar.core.alarms import Alarm, Severity
 from trocar.core.device import Commands
 from trocar.core.errors import DeviceError, TrocarError
 from trocar.core.guide import Action
+from trocar.core.interrupts import on_ending
 from trocar.core.samples import Sample
 from trocar.core.streams import Health
 from trocar.core.supervisor import Outcome
 from trocar.formats.recording import Status, StreamStatus
 from trocar.runtime.channel import Channel
 from trocar.runtime.clock import PhantomClock, RealClock, claim_priority
+from trocar.runtime.ending import Ending
 from trocar.runtime.loop import run_loop
 from trocar.runtime.patchbay import PATIENCE_S
-from trocar.runtime.recorder import ENDING_SIGNALS, RecorderLine
+from trocar.runtime.recorder import RecorderLine
 from trocar.runtime.session import FRAME_S, Frame
 from trocar.runtime.station import Station
 from trocar.runtime.switches import PREFIX
 
-STOPPED = "stopped"
 _VIEWER_PATIENCE_S = 2.0
 
 
@@ -44,9 +46,10 @@ class Job(NamedTuple):
 
 
 def control(job: Job, viewer_end: socket.socket, recorder_end: socket.socket | None) -> None:
-    """The process's body. It sends the viewer the Run, Frames, STOPPED, and any TrocarError that ended it."""
+    """The process's body. It sends the viewer the Run, Frames, and any TrocarError that ended it."""
     viewer = Channel(viewer_end)
-    ending = _Ending()
+    ending = Ending()
+    on_ending(ending.request)
     try:
         station = job.open_station()
         # The devices close first, so that no safe command stays queued while the disk is waited for.
@@ -66,28 +69,15 @@ def control(job: Job, viewer_end: socket.socket, recorder_end: socket.socket | N
         traceback.print_exc()
         cause = f"the control loop failed with {type(error).__name__}: {error}"
         viewer.put(TrocarError(cause, "Keep the recording and report this"))
+    on_ending(signal.SIG_IGN)  # Python drops its own handlers as it exits.
     viewer.drain(_VIEWER_PATIENCE_S)
-
-
-class _Ending:
-    """A signal lets the present tick finish. A third one breaks into a guide that hangs."""
-
-    def __init__(self) -> None:
-        self.requests = 0
-        for number in ENDING_SIGNALS:
-            signal.signal(number, self._on_signal)
-
-    def _on_signal(self, *_: object) -> None:
-        self.requests += 1
-        if self.requests == 3:
-            raise KeyboardInterrupt
 
 
 class ControlLoop:
     """Joins a station to the viewer and the recorder, and never waits for either."""
 
     def __init__(
-        self, station: Station, job: Job, viewer: Channel, recorder: RecorderLine | None, ending: _Ending
+        self, station: Station, job: Job, viewer: Channel, recorder: RecorderLine | None, ending: Ending
     ) -> None:
         self._station = station
         self._job = job
@@ -103,7 +93,6 @@ class ControlLoop:
         }
         self._switch_samples: list[Sample] = []
         self._sent: dict[str, Sample] = {}
-        self._last_tick = False
         self._shown: Outcome | None = None
 
     def run(self) -> None:
@@ -115,16 +104,17 @@ class ControlLoop:
             self._viewer.put(station.run)
             self._viewer.drain(_VIEWER_PATIENCE_S)
             for tick in ticks:
-                status = self._publish(tick.outcome) if self._frame_is_due(tick.outcome) else None
+                self._ending.tick_began_s = math.inf
+                is_last = self._ending.is_complete(tick.outcome, station.supervisor.safe_commands)
+                is_shown = is_last or self._frame_is_due(tick.outcome)
+                status = self._publish(tick.outcome, is_last) if is_shown else None
                 self._viewer.flush()
                 if recorder:
                     recorder.add(tick, status)
                     if not (station.real_time or self._job.paced):
                         recorder.keep_pace()
-                if self._last_tick:
+                if is_last:
                     break
-        self._viewer.put(STOPPED)
-        self._viewer.flush()
 
     def raise_lasting_trouble(self) -> None:
         """A run that lost its recording, or never heard an input that it needs, has not gone well."""
@@ -136,6 +126,7 @@ class ControlLoop:
                     raise DeviceError(alarm.cause, alarm.remedy)
 
     def read(self, now: float) -> Sequence[Sample]:
+        self._ending.tick_began_s = time.monotonic()
         samples = self._station.patchbay.read(now)
         if self._station.switches is None:
             return samples
@@ -162,13 +153,14 @@ class ControlLoop:
             elif request == "operate":
                 station.patchbay.operate(now, *details)
             elif request == "end":
-                self._last_tick = True
+                self._ending.requested = True
             # Where the rig names an operator, a console may watch and make things safer, but no more.
             elif station.switches is None or details[0].name in ("pause", "stop"):
                 actions.append(details[0])
-        if self._ending.requests or self._viewer.ended or now >= self._job.seconds:
-            self._last_tick = True
-        return [*actions, Action("stop", None, "trocar")] if self._last_tick else actions
+        if self._ending.requested or self._viewer.ended or now >= self._job.seconds:
+            self._ending.begin(now)
+            actions.append(Action("stop", None, "trocar"))
+        return actions
 
     def _alarms(self, now: float) -> list[Alarm]:
         alarms = self._station.patchbay.alarms(now)
@@ -180,12 +172,11 @@ class ControlLoop:
         shown = self._shown
         return (
             shown is None
-            or self._last_tick
             or outcome.state is not shown.state
             or outcome.time_s - shown.time_s >= FRAME_S - self._station.run.tick_s / 2
         )
 
-    def _publish(self, outcome: Outcome) -> Status:
+    def _publish(self, outcome: Outcome, is_last: bool) -> Status:
         self._shown = outcome
         patchbay, monitors = self._station.patchbay, self._station.supervisor.streams
         patchbay.show(outcome)
@@ -200,7 +191,7 @@ class ControlLoop:
         }
         status = Status(streams, patchbay.statuses, patchbay.truth(), self._clock.missed_ticks)
         # A viewer that has not taken the last frame misses this one.
-        if not self._viewer.backlog or self._last_tick:
+        if not self._viewer.backlog or is_last:
             # An image may stand for many frames, so each sample is sent once and the session keeps it.
             unsent = {
                 name: monitor.latest

@@ -4,6 +4,7 @@ import math
 import multiprocessing
 import socket
 import threading
+import time
 from collections import deque
 from functools import partial
 from multiprocessing.process import BaseProcess
@@ -11,19 +12,20 @@ from pathlib import Path
 from typing import Any
 
 from trocar.core.errors import TrocarError
-from trocar.core.files import PathLike
+from trocar.core.files import PathLike, refuse_overwriting
 from trocar.core.guide import Action
+from trocar.core.interrupts import endings_deferred
 from trocar.core.samples import Sample
 from trocar.formats.recording import Run
 from trocar.runtime.channel import Channel
-from trocar.runtime.control import STOPPED, Job, control
+from trocar.runtime.control import Job, control
+from trocar.runtime.ending import HUNG_S
 from trocar.runtime.recorder import record, refuse_replacing
 from trocar.runtime.rig import Rig
 from trocar.runtime.session import Frame, Session, only_healthy
 from trocar.runtime.station import open_station
 
 _FRAMES_KEPT = 100
-_STALL_S = 3.0
 _FINISH_S = 60.0
 
 
@@ -40,7 +42,9 @@ def start_rig(
     `scripted` has a script play the operator, unless any device is a live one. `paced=False` runs a rig
     that has nothing but a phantom as fast as it computes.
     """
-    opener = partial(open_station, rig if isinstance(rig, Rig) else Rig.load(rig), scripted)
+    rig = rig if isinstance(rig, Rig) else Rig.load(rig)
+    refuse_overwriting(record, *(path for device in rig.devices for path in rig.paths_of(device).values()))
+    opener = partial(open_station, rig, scripted)
     path = None if record is None else Path(record)
     return LiveSession(Job(opener, path, math.inf if seconds is None else seconds, paced))
 
@@ -68,7 +72,6 @@ class LiveSession(Session):
         self._frames: deque[Frame] = deque(maxlen=_FRAMES_KEPT)
         self._failure: TrocarError | None = None
         self._started = threading.Event()
-        self._stopped = threading.Event()
         self._sending = threading.Lock()
         self._closed = False
 
@@ -110,21 +113,16 @@ class LiveSession(Session):
         self._closed = True
         if not hasattr(self, "run"):
             self._loop.kill()  # It is still setting up, so it has commanded nothing.
-        self._listener.join(_STALL_S)
-        if self._listener.is_alive() and not self._stopped.is_set():
-            self._interrupt_loop()
-        self._listener.join(_FINISH_S)
+        deadline_s = time.monotonic() + _FINISH_S
+        self._listener.join(HUNG_S)
+        while self.running and time.monotonic() < deadline_s:
+            self._loop.terminate()  # This breaks into a guide that hangs, and otherwise only asks again.
+            self._listener.join(0.5)
         self._loop.kill()
         self._listener.join()
         if self._recorder:
             self._recorder.join(_FINISH_S)
             self._recorder.kill()
-
-    def _interrupt_loop(self) -> None:
-        """For a guide that hangs. The loop takes a third signal as the order to break in."""
-        for _ in range(3):
-            self._loop.terminate()
-            self._listener.join(0.1)
 
     def _send(self, *request: Any) -> None:
         with self._sending:
@@ -144,8 +142,6 @@ class LiveSession(Session):
                     self._started.set()
                 elif isinstance(message, TrocarError):
                     self._failure = message
-                elif message == STOPPED:
-                    self._stopped.set()
             with self._sending:
                 self._channel.flush()
         self._loop.join()
@@ -165,7 +161,8 @@ def _spawn(name: str, body: Any, *arguments: Any) -> BaseProcess:
     process = multiprocessing.get_context("spawn").Process(
         None, body, f"trocar {name}", arguments, daemon=True
     )
-    process.start()
+    with endings_deferred():
+        process.start()
     for argument in arguments:
         if isinstance(argument, socket.socket):
             argument.close()

@@ -108,7 +108,7 @@ class Patchbay:
         alarms = [_unheard_alarm(device, wire, status) for wire in unheard]
         # Pausing means that a robot which comes back gets no command until the operator enables again.
         if not status.connected and any(wire.port.required for wire in writes):
-            cause = f"Device '{device}' ({status.address}), which takes commands, is not connected"
+            cause = f"Device '{device}' ({status.address}), which takes commands, is not ready"
             remedy = status.problem or "Connect it or, if it only displays, mark its outputs optional"
             alarms.append(Alarm(Severity.PAUSE, f"away:{device}", cause, remedy.rstrip(".")))
         elif status.problem and reads and not unheard and now >= PATIENCE_S:

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.errors import InputError
+from trocar.core.interrupts import on_ending
 from trocar.core.supervisor import Tick
 from trocar.formats.recording import Label, Recording, Run, Status
 from trocar.formats.recording.writer import FLUSH_S, RecordingWriter
 from trocar.runtime.channel import Channel
 
-ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 MAX_BACKLOG_BYTES = 256 << 20
 _BATCH_BYTES = 1 << 16
 _PATIENCE_S = 30.0
@@ -33,13 +33,13 @@ def refuse_replacing(path: Path) -> None:
 
 def record(end: socket.socket, path: Path) -> None:
     """The process's body. It ends when the loop does, however that ends, and so it outlasts Ctrl-C."""
-    for number in ENDING_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+    on_ending(signal.SIG_IGN)
     loop = Channel(end)
     while not (first := loop.take(FLUSH_S)):
         if loop.ended:
             return
     try:
+        refuse_replacing(path)  # Another run may have taken the name while this one was starting.
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("wb") as file:
             writer = RecordingWriter(file, first[0])
@@ -58,9 +58,11 @@ def record(end: socket.socket, path: Path) -> None:
                     writer.flush()
                     os.fsync(file.fileno())
                     synced_s = time.monotonic()
+    except InputError as error:
+        loop.put(error.cause)
     except OSError as error:
         loop.put(error.strerror or str(error))
-        loop.drain(_PATIENCE_S)
+    loop.drain(_PATIENCE_S)
 
 
 class RecorderLine:
@@ -75,7 +77,7 @@ class RecorderLine:
             pass
         if answer != [None]:
             cause = f"cannot record: {answer[-1] if answer else 'the recorder did not start'}"
-            raise InputError(cause, "Check the folder and its free space", file=path)
+            raise InputError(cause, "Name a new file, in a folder with free space", file=path)
 
     def add(self, tick: Tick, status: Status | None) -> None:
         if not self.alarms:

@@ -1,5 +1,6 @@
 """Rig files: the procedure, its calibration, and which device feeds each input and takes each output."""
 
+import os
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from trocar.core.validation import Schema, validated
 from trocar.formats.recording import Label
 from trocar.links import link_settings, link_types
 from trocar.procedures import live_procedures
+from trocar.runtime.switches import PREFIX
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 20
@@ -43,8 +45,12 @@ class Route(Schema):
 
 
 def _spelt_out(given: Any) -> Any:
-    if not isinstance(given, str):
+    if isinstance(given, dict | Route):
         return given
+    if not isinstance(given, str):
+        raise ValueError(
+            'a route is "DEVICE:NAME", or { device = "DEVICE", name = ["NAME", ...] } to join some'
+        )
     device, _, name = given.partition(":")
     return {"device": device.strip(), "name": [name.strip()] if name else []}
 
@@ -137,7 +143,7 @@ class Rig(Schema):
 
     @property
     def label(self) -> Label:
-        if any(self.type_of(name) == FILE for name in self.devices):
+        if any(map(self.plays_file, self.devices)):
             return Label.REPLAY
         return Label.SIMULATED if self.simulated or self.phantom else Label.LIVE
 
@@ -145,7 +151,14 @@ class Rig(Schema):
         return str(self.devices[device].get("type", ""))
 
     def is_live(self, device: str) -> bool:
-        return self.type_of(device) not in (PHANTOM, FILE)
+        return self.type_of(device) != PHANTOM and not self.plays_file(device)
+
+    def plays_file(self, device: str) -> bool:
+        """Whatever its type: a video file is as much a replay as a recording is."""
+        return self.type_of(device) == FILE or any(path.is_file() for path in self.paths_of(device).values())
+
+    def paths_of(self, device: str) -> dict[str, Path]:
+        return {key: value for key, value in self.settings_of(device) if isinstance(value, Path)}
 
     def settings_of(self, device: str) -> BaseModel:
         """A device's checked settings, with paths resolved."""
@@ -158,15 +171,16 @@ class Rig(Schema):
         return settings.model_copy(update=paths)
 
     def beside(self, path: Path) -> Path:
-        return (self.file.parent if self.file else Path()) / path.expanduser()
+        # Path.expanduser raises on a name such as ~draft.json.
+        return (self.file.parent if self.file else Path()) / os.path.expanduser(path)  # noqa: PTH111
 
     def without_folders(self) -> dict[str, Any]:
-        """What a recording keeps of the rig."""
-        content = self.model_dump(mode="json", exclude_defaults=True)
+        """What a recording keeps of the rig. It has the settings already, and here they may name files."""
+        content = self.model_dump(mode="json", exclude_defaults=True, exclude={"settings"})
         if self.calibration:
             content["calibration"] = self.calibration.name
         for device, table in content["devices"].items():
-            table |= {key: value.name for key, value in self.settings_of(device) if isinstance(value, Path)}
+            table |= {key: path.name for key, path in self.paths_of(device).items()}
         return content
 
     def error(self, place: str, cause: str, remedy: str) -> InputError:
@@ -195,6 +209,9 @@ class Rig(Schema):
                 raise self.error(f"operator.{name}", "a phantom or a file cannot be the operator", remedy)
 
     def _check_procedure(self) -> None:
+        for name in self.inputs:
+            if name == "time_s" or not name or name.startswith(PREFIX):
+                raise self.error("inputs", f"an input cannot be called {name!r}", "Choose another name")
         if self.procedure is None:
             if self.phantom or self.calibration or self.settings or self.outputs or self.operator:
                 remedy = f"Name one of: {', '.join(live_procedures())}. Or keep only links and [inputs]"

@@ -34,6 +34,9 @@ class SwitchOperator:
     def step(self, now: float, samples: Sequence[Sample]) -> list[Action]:
         """`samples` are those of the switches."""
         names = [name for sample in samples if (name := self._action_of(now, sample))]
+        # Between two of its reports a stop is still down, and a pedal pressed just then must not enable.
+        if (stop := self._monitors.get(PREFIX + "stop")) and stop.latest and stop.latest.value[0]:
+            names.append("stop")
         self.alarms = [
             Alarm(
                 Severity.PAUSE,
@@ -59,4 +62,4 @@ class SwitchOperator:
         if not sample.value[0]:
             return "pause" if name == "enable" else None
         seen_up = before is not None and not before.value[0] and now - before.time_s <= MAX_SILENCE_S
-        return name if seen_up or name == "stop" else None
+        return name if seen_up else None

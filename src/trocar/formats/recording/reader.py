@@ -101,6 +101,10 @@ class Recording:
         return self.truncated and self._was_finished
 
     @property
+    def notes(self) -> list[str]:
+        return notes_on(self.truncated, self.damaged)
+
+    @property
     def duration_s(self) -> float:
         return (self._chunks[-1].end_ns - self._started_ns) / 1e9 if self._chunks else 0.0
 
@@ -181,6 +185,13 @@ class Recording:
                 record = Channel.read(_stream(data[start:offset]))
                 self._topics[record.id] = record.topic
         return found
+
+
+def notes_on(truncated: bool, damaged: bool) -> list[str]:
+    """What to tell the user of a recording that is not whole."""
+    if damaged:
+        return ["The recording is damaged, and what follows the damage cannot be read. Use another copy."]
+    return ["The recording is truncated; this is its intact part."] if truncated else []
 
 
 def is_recording(path: PathLike) -> bool:

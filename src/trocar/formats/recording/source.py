@@ -32,17 +32,14 @@ def recording_source(recording: Recording) -> Source:
                 )
 
     for sample in samples():
-        if (
-            kinds.get(sample.stream) is Kind.IMAGE
-        ):  # Only the shape is kept; `_images` reads the pixels again.
+        if kinds.get(sample.stream) is Kind.IMAGE:  # `_images` reads the pixels again.
             sample = sample._replace(value=np.broadcast_to(0, np.shape(sample.value)))
         found[sample.stream].append(sample)
     streams = [_recorded(recording, kinds[name], found[name]) for name in kinds if found[name]]
     images = [len(stream) for stream in streams if stream.kind is Kind.IMAGE]
     frames = max(images or [len(found[name]) for name in run.inputs], default=0)
-    notes = ["The recording is truncated; this is its intact part."] if recording.truncated else []
     details = {"procedure": run.procedure, "label": run.label.value, "truncated": recording.truncated}
-    return Source(recording.path, "trocar recording", frames, streams, None, details, notes)
+    return Source(recording.path, "trocar recording", frames, streams, None, details, recording.notes)
 
 
 def _recorded(recording: Recording, kind: Kind, samples: list[Sample]) -> Stream:

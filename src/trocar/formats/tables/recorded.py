@@ -26,8 +26,7 @@ def recording_table(path: Path) -> Table | None:
     columns = recording_columns(recording)
     if not len(columns["time_s"]):
         raise no_rows(path)
-    notes = ["The recording is truncated; this is its intact part."] if recording.truncated else []
-    return Table.from_columns(path, columns, notes)
+    return Table.from_columns(path, columns, recording.notes)
 
 
 def stream_tables(path: Path) -> dict[str, Table]:
