@@ -44,11 +44,13 @@ class Timeline(NamedTuple):
 
 
 def signal_names(table: Table) -> list[str]:
-    """The numeric columns, other than clocks, counters and flags."""
+    """The numeric columns, other than clocks, counters, flags and a recording's own decisions."""
+    decided = ("command_", "reading_") if table.path.suffix.lower() == ".mcap" else ()
     names = [
         name
         for name in table.numeric_names
         if name != table.time_name
+        and not name.startswith(decided)
         and not _BOOKKEEPING.fullmatch(table.stem(name))
         and not _counts_rows(table, name)
     ]

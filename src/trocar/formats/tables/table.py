@@ -49,7 +49,7 @@ class Table:
     def from_columns(
         cls, path: Path, columns: Mapping[str, NDArray[Any] | Sequence[Any]], notes: Sequence[str] = ()
     ) -> "Table":
-        cells = pl.DataFrame(dict(columns))
+        cells = pl.DataFrame(dict(columns), nan_to_null=True)  # An array has no other way to be empty.
         return cls(path, cells, np.arange(1, cells.height + 1), row_word="row", notes=notes)
 
     def __len__(self) -> int:

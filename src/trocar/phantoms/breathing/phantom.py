@@ -37,27 +37,28 @@ class BreathingPhantom:
     )
     controls: Mapping[str, str] = MappingProxyType({})
 
-    def __init__(self, bench: Bench, fix_interval_s: float = 10.0) -> None:
-        self._bench, self._fix_interval_s = bench, fix_interval_s
+    def __init__(self, bench: Bench, fix_interval_s: float, tracked_s: float) -> None:
+        """Each of the tracker's frames is a fix for the first `tracked_s`, and then one each interval."""
+        self._bench, self._fix_interval_s, self._tracked_s = bench, fix_interval_s, tracked_s
         self._healthy, bench.motion = bench.motion, self._motion
         self._began_s: dict[str, list[float]] = {fault: [] for fault in self.faults}
         self._start_s = float(bench.advance(STEP_S).time_s[0]) + STEP_S
         self._rows: deque[tuple[float, Floats, Floats, Floats]] = deque()
         self._fixes: deque[Sample] = deque()
-        self._next_fix_s = 0.0
+        self._next_fix_s = tracked_s
         self._quaternion, self._true_mm = np.eye(4)[0], bench.rest_mm
 
     def read(self, now: float) -> Sequence[Sample]:
         samples = []
-        while (row := self._next_row())[0] <= now + 1e-9:
+        while self._next_row()[0] <= now + 1e-9:
             time_s, quaternion, tracker_mm, self._true_mm = self._rows.popleft()
             if not self._lasts("freeze", time_s, 2 * _OUTAGE_S):
                 self._quaternion = quaternion
             if not self._lasts("silence", time_s, _OUTAGE_S):
                 samples.append(Sample("surrogate", time_s, self._quaternion))
-            if row[0] >= self._next_fix_s and math.isfinite(tracker_mm[0]):
+            if not self._tracked_s <= time_s < self._next_fix_s and math.isfinite(tracker_mm[0]):
                 self._fixes.append(Sample("fix", time_s, tracker_mm))
-                self._next_fix_s += self._fix_interval_s
+                self._next_fix_s += self._fix_interval_s if time_s >= self._tracked_s else 0.0
         while self._fixes and self._fixes[0].time_s + _TRACKER_DELAY_S <= now:
             samples.append(self._fixes.popleft())
         return samples

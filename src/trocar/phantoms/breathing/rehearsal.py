@@ -1,4 +1,7 @@
-"""A minute of calibration with the tracker, then guidance with one fix every ten seconds."""
+"""A minute of calibration with the tracker, then guidance with one fix every ten seconds.
+
+The tracker stays on for the first 20 s of guidance, so that a recording of it can be calibrated from.
+"""
 
 from trocar.core.calibration import Source
 from trocar.phantoms import Rehearsal
@@ -10,7 +13,9 @@ _CALIBRATION_S = 60.0
 _ENTRY_MM = [10.0, 45.0, 0.0]
 
 
-def rehearsal(seed: int, setup: Setup | None = None, fix_interval_s: float = 10.0) -> Rehearsal:
+def rehearsal(
+    seed: int, setup: Setup | None = None, fix_interval_s: float = 10.0, tracked_s: float = 20.0
+) -> Rehearsal:
     bench = Bench(setup or Setup(), seed)
     recorded = bench.advance(_CALIBRATION_S)
     calibration = fit(
@@ -21,4 +26,4 @@ def rehearsal(seed: int, setup: Setup | None = None, fix_interval_s: float = 10.
         target_columns=["x_mm", "y_mm", "z_mm"],
         sources=[Source(name="simulated bench", rows=len(recorded.time_s))],
     )
-    return Rehearsal(BreathingPhantom(bench, fix_interval_s), calibration, {"entry_mm": _ENTRY_MM})
+    return Rehearsal(BreathingPhantom(bench, fix_interval_s, tracked_s), calibration, {"entry_mm": _ENTRY_MM})
