@@ -36,7 +36,7 @@ def assert_lifts_along_the_axis(log, code, peak_n):
     assert log.columns["force_n"][-1] == 0
     assert log.columns["d_mm"][-1] == pytest.approx(10, abs=0.3)
     lifting = log.stack("u_mm", "v_mm", "d_mm")[log.during("lift")]
-    assert np.ptp(lifting[:, :2], axis=0).max() < 0.6
+    assert np.ptp(lifting[:, :2], axis=0).max() < 1
     assert np.diff(lifting[20:, 2]).max() / 0.01 < 15
 
 

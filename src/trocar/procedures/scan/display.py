@@ -16,7 +16,7 @@ from trocar.procedures.scan.surface import Surface
 
 _SURFACE_POINTS, _PATH_POINTS = 17, 240
 _OFTEN, _SELDOM = 10, 100
-"""In ticks."""
+"""In ticks. Each job has its own remainder, so that no tick gets them all."""
 
 
 class Display:
@@ -51,7 +51,7 @@ class Display:
 
     def touch(self, time_s: float, uv_mm: Floats, probe_to_base: Floats, shift_mm: Floats) -> None:
         """The probe is in good contact, on tissue that breathing has shifted."""
-        if self._ticks % _OFTEN == 0:
+        if self._ticks % _OFTEN == 7:
             self._coverage.mark(uv_mm)
         if self._preview:
             probe_to_tissue = probe_to_base.copy()

@@ -61,7 +61,7 @@ class Preview:
         corner_mm = -voxel_mm * (_PREVIEW_VOXELS - 1) / 2
         grid = Grid((corner_mm, corner_mm, -voxel_mm * (size[2] - 1)), size)
         self._volume = Reconstructor(ReconstructionSettings(output_spacing=(voxel_mm,) * 3), grid)
-        self._stride = max(1, int(voxel_mm / 2 / np.linalg.norm(image_to_probe[:3, 0])))
+        self._stride = max(1, int(0.7 * voxel_mm / np.linalg.norm(image_to_probe[:3, 0])))
         self._times: deque[float] = deque()
         self._poses: deque[Floats] = deque()
         self.depth_mm = 15.0
