@@ -79,12 +79,12 @@ def fit(
     errors_mm = np.full(len(late), np.nan)
     errors_mm[rows] = lengths(learned.errors(history))
     # A tracker that failed for most of the held-out rows must not set their standard.
-    usual_mm = min(float(np.median(errors_mm[late])), 5 * float(np.median(errors_mm[earlier.measured])))
-    outliers = errors_mm > GROSS_MEDIANS * max(usual_mm, float(np.median(errors_mm[rows])), 1e-6)
+    early_mm, late_mm, all_mm = (float(np.median(errors_mm[part])) for part in (earlier.measured, late, rows))
+    outliers = np.greater(errors_mm, GROSS_MEDIANS * max(min(late_mm, 5 * early_mm), all_mm, 1e-6))
     scored = errors_mm[late & ~outliers]
-    if len(scored) < max(3, np.count_nonzero(late) // 4):
+    if len(scored) < max(3, int(late.sum()) // 4):
         raise InputError(
-            f"the last fifth of the log is {np.median(errors_mm[late]):.3g} mm from a model of the rest",
+            f"the last fifth of the log is {late_mm:.3g} mm from a model of the rest",
             "Cut the log where the tracker or the tool changed, or record one with 'trocar tendon excite'",
         )
     sound = replace(history, measured=history.measured & ~outliers)

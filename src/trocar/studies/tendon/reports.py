@@ -82,4 +82,6 @@ def _draw_errors(figure: "Figure", fitted: Fit) -> None:
         axes.plot(np.flatnonzero(rows), fitted.errors_mm[rows], ".", markersize=2, label=name)
     axes.axhline(fitted.calibration.parameters["radius95_mm"], color="0.3", linewidth=1, label="95% radius")
     axes.set(xlabel="row", ylabel="tip error, mm", yscale="log")
+    axes.yaxis.set_major_formatter("{x:g}")  # The default labels are TeX, which reports switch off.
+    axes.tick_params(axis="y", which="minor", labelleft=False)
     figure.legend(loc="outside upper center", ncols=4, frameon=False, markerscale=4)
