@@ -35,6 +35,7 @@ if __name__ == "__main__":
                 print(f"Worse than frozen, {source} on {run}: {adapted[0]:.3f} against {frozen[0]:.3f} mm")
     for name, (mean_mm, coverage) in zip(("Frozen", "Adapted"), np.transpose(pairs, (1, 2, 0)), strict=True):
         print(
-            f"{name}, {len(pairs)} pairs: median error {np.median(mean_mm):.2f} mm; within the radius, median "
-            f"{np.median(coverage):.1%}, under 90% in {np.sum(coverage < 0.9)} pairs, least {coverage.min():.1%}"
+            f"{name}, {len(pairs)} pairs: median error {np.median(mean_mm):.2f} mm; "
+            f"within the radius, median {np.median(coverage):.1%}, least {coverage.min():.1%}, "
+            f"under 90% in {np.sum(coverage < 0.9)} pairs"
         )
