@@ -8,6 +8,7 @@ import torch
 from trocar.phantoms.rendering.scenes import unseen_frame
 from trocar.training import stereo_tasks as tasks
 from trocar.training.export import load_weights
+from trocar.training.stereo import _crop
 from trocar.training.stereo_networks import StripeNetwork, correlate_rows
 from trocar.training.trainer import Budget, Task, train
 from trocar.vision import LitScene
@@ -49,6 +50,18 @@ def test_the_stripe_network_learns_from_stripes_alone():
     assert losses[-1] < 0.6 * losses[0]
 
 
+def test_crops_of_a_labs_scene_keep_true_disparities_and_stay_above_the_held_out_rows():
+    rows, columns = np.indices((200, 240))
+    places = 1000 * rows + columns
+    scene = LitScene(np.array([places, places + 5]), np.full((2, 200, 240), 5, np.float32))
+    crops = [_crop(scene, np.random.default_rng(seed)) for seed in range(30)]
+    for crop in crops:
+        left, right = crop.images[..., 0]
+        np.testing.assert_array_equal(crop.disparity_px, [right - left] * 2)
+        assert left.max() // 1000 < 150
+    assert len({crop.disparity_px.max() for crop in crops}) > 5
+
+
 def test_fine_tuning_on_a_scene_with_disparities_beyond_the_networks_range(trocar, tmp_path):
     frame = unseen_frame(3)
     images = np.array([frame.images[0, :, :-70], frame.images[1, :, 70:]])
@@ -68,10 +81,13 @@ def test_fine_tuning_on_a_scene_with_disparities_beyond_the_networks_range(troca
         ("-o net.onnx --method direct", "direct-regression"),
         ("-o net.onnx nowhere", "has no left.png"),
         ("-o net.onnx tiny", "too small to train on"),
+        ("-o net.onnx clipped", "Lower the exposure"),
     ],
 )
 def test_bad_input_is_refused_before_training(trocar, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
-    LitScene(np.zeros((2, 40, 40), np.uint8), np.ones((2, 40, 40), np.float32)).write("tiny")
+    noise, disparity_px = np.random.default_rng(0).integers(256, size=(2, 40, 40)), np.ones((2, 40, 40), "f")
+    LitScene(noise.astype(np.uint8), disparity_px).write("tiny")
+    LitScene(np.full_like(noise, 255, np.uint8), disparity_px).write("clipped")
     result = trocar("light", "train", *arguments.split())
     assert result.code == 2 and message in result.err

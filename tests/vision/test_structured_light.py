@@ -80,6 +80,14 @@ def test_decoding_finds_a_plane_to_a_fraction_of_a_pixel(trocar, captures):
     assert np.nanmean(np.abs(right - true_disparity_px((ACROSS + 12) / 0.96))) < 0.1
 
 
+def test_decoding_replaces_its_own_scene_but_not_the_users_image(trocar, captures):
+    assert decode(trocar, captures).code == decode(trocar, captures).code == 0
+    shutil.rmtree(captures / "scene")
+    write_image(captures / "scene" / "left.png", np.zeros((3, 3), np.uint8))
+    assert "would overwrite left.png" in decode(trocar, captures).err
+    assert read_image(captures / "scene" / "left.png").shape == (3, 3)
+
+
 def test_unrectified_captures_are_refused(trocar, tmp_path):
     assert "not rectified: matching points are 4." in decode(trocar, capture(tmp_path, 4)).err
 

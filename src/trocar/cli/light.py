@@ -70,7 +70,7 @@ def decode(
     from trocar.vision.lit_scenes import decode_scene
 
     refuse_overwriting(output, left, right)
-    cameras = read_stereo_calibration(*calibration, unit=unit and unit.value) if calibration else None
+    cameras = read_stereo_calibration(*calibration, unit=unit) if calibration else None
     scene, row_error_px = decode_scene(left, right, _projector(projector), cameras)
     scene.write(output)
     figures = {
@@ -111,9 +111,9 @@ def train(
     figures = {"steps": len(outcome.losses), "onnx_difference": outcome.export_difference}
     notes = [f"Use it with: trocar stereo LEFT RIGHT --method {method} --model {output} -o OUT"]
     if scenes:
-        notes.append(
-            "Errors are in the network's own pixels. Rows of a scene it trained on flatter a network."
-        )
+        notes.append("Errors are in the network's own pixels. A scene that it trained on can flatter it.")
+    if any(row["error_px"] > row["shipped_error_px"] for row in outcome.errors[1:]):
+        notes.insert(0, "The shipped network did better on a scene of yours. Keep to it, or add scenes.")
     evidence: Literal["your data", "simulated"] = "your data" if scenes else "simulated"
     plots = [Plot("The loss at each step", draw_losses)]
     show(

@@ -133,11 +133,20 @@ def _prepared(folder: PathLike) -> LitScene:
     images, disparity_px = LitScene.read(folder)
     lowest, highest = np.nanpercentile(disparity_px, (0.5, 99.5))
     margin = 2 + 0.1 * (highest - lowest)
-    framing = learned.Framing(*images.shape[1:3], range(int(lowest - margin), int(highest + margin) + 1))
+    search = range(int(lowest - margin), int(highest + margin) + 1)
+    framing = learned.Framing(images.shape[1], images.shape[2], search)
     disparity_px[..., [0, -1]] = np.nan  # Margins repeat these columns, and hold no measurement.
-    shrunk_px = (framing.enter(*disparity_px, cv2.INTER_NEAREST_EXACT) - framing.search.start) * framing.scale
+    shrunk_px = (
+        framing.enter(disparity_px[0], disparity_px[1], cv2.INTER_NEAREST_EXACT) - framing.search.start
+    ) * framing.scale
     shrunk_px[shrunk_px < 0] = np.nan
-    scene = LitScene(framing.enter(*map(grey, images)), shrunk_px.astype(np.float32))
+    scene = LitScene(framing.enter(grey(images[0]), grey(images[1])), shrunk_px.astype(np.float32))
+    # Where an image is clipped there is nothing to learn from but the scene's layout.
+    scene.disparity_px[np.array([learned.blank(image) for image in scene.images])] = np.nan
+    if np.isnan(scene.disparity_px[0]).all():
+        raise InputError(
+            "the images are blank wherever disparity is known", "Lower the exposure", file=folder
+        )
     if _training_rows(scene) < tasks.CROP_HEIGHT or framing.size[0] < tasks.CROP_WIDTH:
         raise InputError(
             f"shrunk to fit its disparities into {LARGEST_DISPARITY_PX} px, this scene is only "
@@ -155,12 +164,18 @@ def _training_rows(scene: LitScene) -> int:
 
 
 def _crop(scene: LitScene, rng: np.random.Generator) -> StereoFrame:
-    top = rng.integers(_training_rows(scene) - tasks.CROP_HEIGHT + 1)
-    left = rng.integers(scene.images.shape[2] - tasks.CROP_WIDTH + 1)
-    window = np.s_[:, top : top + tasks.CROP_HEIGHT, left : left + tasks.CROP_WIDTH]
-    disparity_px = scene.disparity_px[window]
+    """The right view is cut further along at random, so that a scene's depths cannot be learned by heart."""
+    spare_px = scene.images.shape[2] - tasks.CROP_WIDTH
+    shift_px = int(rng.integers(min(LARGEST_DISPARITY_PX // 2, spare_px) + 1))
+    top, left = rng.integers((_training_rows(scene) - tasks.CROP_HEIGHT + 1, spare_px - shift_px + 1))
+    windows = [
+        np.s_[view, top : top + tasks.CROP_HEIGHT, start : start + tasks.CROP_WIDTH]
+        for view, start in enumerate((left, left + shift_px))
+    ]
+    images = np.array([scene.images[window] for window in windows])
+    disparity_px = np.array([scene.disparity_px[window] for window in windows])
     return StereoFrame(
-        scene.images[window][..., None].repeat(3, axis=3), disparity_px, np.isfinite(disparity_px)
+        images[..., None].repeat(3, axis=3), disparity_px + shift_px, np.isfinite(disparity_px)
     )
 
 

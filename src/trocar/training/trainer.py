@@ -58,7 +58,7 @@ def train(
 ) -> Trained[_Network]:
     """Train on a GPU if there is one. If `checkpoint` exists, carry on from it."""
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-    torch.manual_seed(budget.seed)
+    torch.manual_seed(budget.seed % 2**63)
     network = task.build().to(device)
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d):
@@ -67,7 +67,7 @@ def train(
     run = {"task": task.name, **asdict(budget)}
     losses = _resume(checkpoint, run, network, optimiser) if checkpoint and Path(checkpoint).exists() else []
     network.train()
-    for step in with_progress(range(len(losses), budget.steps), f"Training {task.name}"):
+    for step in with_progress(range(len(losses), budget.steps), "Training"):
         rng = np.random.default_rng([budget.seed, step])
         torch.manual_seed(rng.integers(2**63))
         batch = {name: torch.as_tensor(array, device=device) for name, array in task.draw_batch(rng).items()}
@@ -93,7 +93,7 @@ def train(
 def _has_bfloat16(device: torch.device) -> bool:
     """In hardware, that is: emulated, it is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

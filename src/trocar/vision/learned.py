@@ -34,7 +34,7 @@ def match_stripes(left: Image, right: Image, search: range, model: Path = STRIPE
     # Where the network is unsure, its finest stripes fade to grey.
     sharpness = cv2.blur(np.abs(2 * own[-1] - 1), (16, 11))
     confidence = np.minimum(_graded(correlation, _CORRELATION_GRADES), _graded(sharpness, _SHARPNESS_GRADES))
-    confidence[_blank(pair[0])] = 0
+    confidence[blank(pair[0])] = 0
     return framing.leave(Match(_filled(disparity, confidence > 0), confidence))
 
 
@@ -46,7 +46,7 @@ def match_directly(left: Image, right: Image, search: range, model: Path = DIREC
     partners = (np.arange(own.shape[1]) - own).round().astype(np.intp)
     gaps_px = np.abs(own - np.take_along_axis(other, partners.clip(0), axis=1))
     confidence = _graded(-gaps_px, _AGREEMENT_GRADES_PX)
-    confidence[_blank(pair[0])] = 0
+    confidence[blank(pair[0])] = 0
     return framing.leave(Match(_filled(own, confidence > 0), confidence * (partners >= 0)))
 
 
@@ -102,7 +102,7 @@ def _graded(values: Image, grades: tuple[float, float, float]) -> Map:
     return np.interp(values, grades, (0, TRUSTED, 1)).astype(np.float32)
 
 
-def _blank(image: Image) -> Bools:
+def blank(image: Image) -> Bools:
     """Clipped or masked regions. A network answers there too, from nothing."""
     return np.asarray(cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((15, 15), np.uint8)) == 0)
 

@@ -44,9 +44,14 @@ class LitScene(NamedTuple):
         return cls(np.array(checked_pair(left, right)), disparity_px)
 
     def write(self, folder: PathLike) -> None:
-        for file, content in zip(_files(folder), (*self.images, *self.disparity_px), strict=True):
+        """Replaces an earlier scene, but no other files of the same names."""
+        files, preview = _files(folder), Path(folder) / "preview.png"
+        present = [file.name for file in (*files, preview) if file.exists()]
+        if 0 < len(present) <= len(files):
+            raise InputError(f"this would overwrite {', '.join(present)}", "Name a new folder", file=folder)
+        for file, content in zip(files, (*self.images, *self.disparity_px), strict=True):
             write_image(file, content)
-        write_image(Path(folder) / "preview.png", self._preview())
+        write_image(preview, self._preview())
 
     def _preview(self) -> Image:
         """Both views' disparities above one of the virtual projector's patterns. Gaps are grey."""

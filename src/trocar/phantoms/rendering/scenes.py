@@ -55,7 +55,7 @@ def _tissue(rng: np.random.Generator, texel_mm: float, textures: Sequence[int]) 
     red = rng.uniform(0.3, 0.9)
     return Material(
         colour=(red, red * rng.uniform(0.25, 0.8), red * rng.uniform(0.25, 0.6)),
-        texture_seed=textures[rng.integers(len(textures))],
+        texture_seed=textures[int(rng.integers(len(textures)))],
         texel_mm=texel_mm * rng.uniform(0.8, 2.5),
         texture_angle_rad=rng.uniform(0, 2 * np.pi),
         contrast=np.exp(rng.uniform(np.log(0.12), np.log(1.6))),
@@ -105,10 +105,10 @@ def _waves(rng: np.random.Generator, points: Floats, count: int = 6) -> Floats:
 
 def _in_space(pixels: Floats, disparities_px: Floats, endoscope: Endoscope) -> Floats:
     rays = np.column_stack([pixels, np.full(len(pixels), endoscope.focal_px)])
-    return rays * (endoscope.baseline_mm / disparities_px)[:, None]
+    return np.asarray(rays * (endoscope.baseline_mm / disparities_px)[:, None])
 
 
 @cache
 def _grid_faces(rows: int, columns: int) -> Ints:
     corner = np.arange(rows * columns).reshape(rows, columns)[:-1, :-1].reshape(-1, 1)
-    return (corner + np.array([0, 1, columns, 1, columns + 1, columns])).reshape(-1, 3)
+    return np.reshape(corner + np.array([0, 1, columns, 1, columns + 1, columns]), (-1, 3))

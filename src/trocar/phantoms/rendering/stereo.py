@@ -55,7 +55,7 @@ class Endoscope:
 
     @property
     def centre_px(self) -> Floats:
-        return (np.array([self.width, self.height]) - 1) / 2
+        return np.array([(self.width - 1) / 2, (self.height - 1) / 2])
 
 
 @dataclass(frozen=True)
