@@ -159,7 +159,7 @@ def test_hazard_11_with_no_supply_the_arm_gets_no_more_energy_than_the_tank_held
 
     robot.drive, robot._model.dof_damping = measured, 40.0  # Treacle, which takes work to stir.
     log = run_scan(bench)
-    assert log.alarm.code in ("energy", "tracking")
+    assert log.alarm.code == "energy"
     assert 0.8 < np.cumsum(works).max() < 1.02
 
 

@@ -13,6 +13,7 @@ from trocar.procedures import scan
 from trocar.procedures.scan.planning import as_uv
 from trocar.procedures.scan.task import Task
 from trocar.robot.arm import built_in_arm
+from trocar.robot.dynamics import turn_between
 
 BALL = trimesh.creation.icosphere(5, 40.0)
 VERTICES, TRIANGLES = np.array(BALL.vertices), np.array(BALL.faces)
@@ -73,7 +74,7 @@ def test_u_and_v_are_the_same_on_every_leaf_and_beyond_the_folds_there_are_none(
 def test_the_gradient_is_the_derivative_even_on_a_knot_and_below_the_fold(patch):
     surface, task = patch.surface, Task(patch.surface, 0.4)
     for place in ([2 * surface.knot_mm, 0, 6, 0, 0, 0], [-7, 4, surface.leaves_mm[0] - 3, 0, 0, 0]):
-        pose = task.pose(np.array(place), 1.0)
+        pose, task.anchor = task.pose(np.array(place), 1.0), complex(*place[:2])
 
         def measured(twist, pose=pose, place=place):
             moved, task.coordinates[:] = pose.copy(), place
@@ -86,6 +87,8 @@ def test_the_gradient_is_the_derivative_even_on_a_knot_and_below_the_fold(patch)
         measured(np.zeros(6))
         assert task.coordinates == pytest.approx(place, abs=1e-6)
         assert task.gradient == pytest.approx(slopes, abs=2e-3)
+        ahead, behind = (surface.pose(place[0] + step, place[1] + 2 * step, 0, 0.4) for step in (1e-5, -1e-5))
+        assert task.turn_rate(2e-5 + 4e-5j) == pytest.approx(turn_between(behind, ahead), abs=1e-9)
 
 
 def test_d_on_a_real_brain_is_libigls_distance(data):

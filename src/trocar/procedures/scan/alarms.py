@@ -60,7 +60,7 @@ ENERGY = Alarm(
     Severity.FAULT,
     "energy",
     "The arm took more energy than a scan needs, so it was told to hold",
-    "Lift the probe by hand. If the arm shook, lower bandwidth_rad_s",
+    "Lift the probe by hand. If the arm shook, lower bandwidth_rad_s; if it is heavy, raise power_w",
 )
 LIFTING = Alarm(Severity.PAUSE, "lifting", "The probe is being lifted off the tissue", _AGAIN)
 POINTS_IGNORED = Alarm(

@@ -107,7 +107,7 @@ class ScanGuide:
             strays = guards.strays(errors, pilot.speed_mm_s, arm.has_moved, hands_on)
             untrusted = [
                 alarms.TRACKING if strays else None,
-                alarms.ENERGY if arm.tank_j < RESERVE_J / 2 else None,
+                alarms.ENERGY if arm.tank_j < 0.9 * RESERVE_J else None,
                 posture_trouble(arm.dexterity_m, arm.margin_rad, 0.5),
             ]
             if any(untrusted):

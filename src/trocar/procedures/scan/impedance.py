@@ -31,6 +31,8 @@ class Motion(NamedTuple):
     position: Floats
     velocity: Floats
     acceleration: Floats
+    yielding: bool = False
+    """Whether u and v are left to a hand."""
 
 
 class Impedance:
@@ -41,7 +43,6 @@ class Impedance:
         self._memory = np.zeros(len(self._posture) + 1)
         """The integral, by joints since the model's errors are, and then the energy in the tank."""
         self._last_jacobian = np.zeros_like(dynamics.jacobian)
-        self._hands_on = False
 
     @property
     def tank_j(self) -> float:
@@ -55,14 +56,10 @@ class Impedance:
         self, task: Task, positions: Floats, speeds: Floats, wanted: Motion, press_n: float
     ) -> Floats:
         """For the state that the dynamics and the task were last given. `press_n` is the force expected."""
-        arm, hands_on = self._dynamics, task.anchored
-        if (
-            hands_on != self._hands_on
-        ):  # The Jacobian is of other coordinates now, so its change is no motion.
-            self._last_jacobian[:], self._hands_on = np.nan, hands_on
+        arm = self._dynamics
         return _torques(
             *(arm.jacobian, arm.mass, arm.bias_nm, arm.max_torque_nm, self._posture, positions, speeds),
-            *(task.gradient, task.coordinates, *wanted, press_n, hands_on, self._constants),
+            *(task.gradient, task.coordinates, *wanted, press_n, self._constants),
             *(self._memory, self._last_jacobian),
         )
 
@@ -81,8 +78,8 @@ def _torques(
     position: Floats,
     velocity: Floats,
     acceleration: Floats,
-    press_n: float,
     hands_on: bool,
+    press_n: float,
     constants: tuple[float, float, float, float],
     memory: Floats,
     last_jacobian: Floats,
@@ -98,7 +95,7 @@ def _torques(
         mobility[0, 0] = mobility[1, 1] = 1e9
         held = inverse(mobility)
 
-    # Each row below is an acceleration until the inertia makes a force of it.
+    # Accelerations, until an inertia makes forces of them: spring, set velocity, damper and feedforward.
     asked, pull = np.zeros((4, 6)), np.empty((2, count))
     for axis in range(6):
         scale = 1e-3 if axis < 3 else 1.0

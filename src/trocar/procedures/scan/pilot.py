@@ -93,8 +93,7 @@ class Pilot:
 
     def start(self) -> None:
         """From rest, where the probe is."""
-        self._gate.start(self._task.coordinates)
-        self._velocity = np.zeros(6)
+        self._come_to_rest()
         self._enter(Phase.HOVER)
 
     def choose(self, mode: Mode) -> None:
@@ -112,7 +111,8 @@ class Pilot:
             self._enter(Phase.LIFT)
 
     def let_go(self) -> None:
-        self._enter(Phase.IDLE)
+        if self.phase is not Phase.IDLE:
+            self._enter(Phase.IDLE)
 
     def advance(self, now: float) -> Motion:
         """One tick on, however late the tick is."""
@@ -131,22 +131,24 @@ class Pilot:
         wanted = np.array([across.real, across.imag, down, *(-aligning * angle for angle in turn)])
         self._gate.command(self._gate.positions + wanted * self._tick_s)
         position, velocity = self._gate.positions, self._gate.step / self._tick_s
+        self._task.anchor = complex(position.item(U), position.item(V))
+        velocity[3:] += self._task.turn_rate(complex(velocity.item(U), velocity.item(V)))
         if self.yielding:
-            # Were the axis tied to the probe's own place, the hand would swing the whole arm over each bump.
-            self._task.anchor = complex(position[U], position[V])
             position = np.array([self._spot.real, self._spot.imag, *position[D:]])
-            velocity[3:] += self._task.turn_rate(complex(velocity[U], velocity[V]))
             velocity[:D] = 0.0
         if rise_mm_s:  # The coordinates ride on the tissue, so standing still in them is moving.
-            velocity += rise_mm_s * (self._task.gradient[:, :3] @ self._task.up) * (1, 1, 1, 1e-3, 1e-3, 1e-3)
+            velocity[:3] += rise_mm_s * (self._task.gradient[:3, :3] @ self._task.up)
         acceleration, self._velocity = (velocity - self._velocity) / self._tick_s, velocity
-        return Motion(position, velocity, acceleration)
+        return Motion(position, velocity, acceleration, self.yielding)
+
+    def _come_to_rest(self) -> None:
+        self._task.drop_anchor()
+        self._gate.start(self._task.coordinates)
+        self._velocity = np.zeros(6)
 
     def _enter(self, phase: Phase) -> None:
-        if self.yielding:
-            self._task.drop_anchor()
-            self._gate.start(self._task.coordinates)
-            self._velocity = np.zeros(6)
+        if self.yielding or phase is Phase.IDLE:
+            self._come_to_rest()
         self.phase, self._phase_s, self._pace = phase, 0.0, 0.0
         self._spot = complex(*self._gate.positions[:2].tolist())
         if phase in (Phase.IDLE, Phase.HOVER, Phase.LIFT):

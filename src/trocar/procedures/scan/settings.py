@@ -37,8 +37,8 @@ class Settings(Schema):
     output: Literal["torque", "pose"] = "torque"
     bandwidth_rad_s: Annotated[float, Field(ge=10, le=80)] = 50.0
     """Of the impedance. The force loop's follows from it."""
-    power_w: Annotated[float, Field(ge=0, le=5)] = 1.0
-    """What flows into the energy tank. At zero the controller is passive."""
+    power_w: Annotated[float, Field(ge=0, le=20)] = 6.0
+    """What flows into the energy tank. A 30 kg arm tipping the probe takes 4 W. At zero it is passive."""
     leaf_mm: float | None = None
     """A fixed d in place of force regulation, as in the paper."""
     feedforward: bool = True

@@ -23,14 +23,15 @@ class Task:
         self.surface, self._heading_rad = surface, heading_rad
         self.coordinates = np.full(6, np.nan)
         """NaN while the probe is off the patch."""
-        self.gradient = np.zeros((6, 6))
+        self.gradient = np.eye(6)
         """From the tip's velocity and turn rate to the coordinates' rates, with lengths in metres in both."""
         self.up = surface.survey([0.0, 0.0]).normals
         """The way that breathing moves the tissue."""
         self.anchor = _NOWHERE
-        """A place whose frame the turn is measured from, in place of the frame under the probe."""
-        self.anchored = False
-        """Whether the last measurement had an anchor."""
+        """The place whose frame the turn is measured from; until one is set, the place under the probe.
+
+        Were the axis tied to the probe's own place, each slip in (u, v) would swing the whole arm.
+        """
         self._frame, self._rates = np.eye(4), np.zeros((5, 3))
         self._last = np.eye(4), 0.0
 
@@ -39,7 +40,6 @@ class Task:
         surface, found, self._last = self.surface, self.coordinates, (probe_to_base, risen_mm)
         if math.isnan(found[D]):
             found[:3] = surface.locate(probe_to_base[:3, 3] - risen_mm * self.up)
-        self.anchored = self.anchor is not _NOWHERE
         lift_mm = max(surface.leaves_mm[0] / 2 - found.item(D), 0.0)
         _measure(
             *(surface.controls_mm, surface.knot_mm, self._heading_rad, self.anchor, probe_to_base),
@@ -93,11 +93,6 @@ def _measure(
             gradient[row, 3 + axis] = (
                 lift_mm / 1e3 * (probe[i, 2] * rates[row, j] - probe[j, 2] * rates[row, i])
             )
-    anchored = math.isfinite(anchor.real)
-    if anchored:
+    if math.isfinite(anchor.real):
         leaf_frame(controls, knot_mm, heading_rad, (anchor.real, anchor.imag, 0.0), frame, rates)
     found[3], found[4], found[5] = turn_between(frame, probe)
-    for row in range(3):
-        for column in range(6):
-            followed = rates[3, row] * gradient[U, column] + rates[4, row] * gradient[V, column]
-            gradient[3 + row, column] = (column == 3 + row) - (0.0 if anchored else 1e3 * followed)
