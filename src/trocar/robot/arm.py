@@ -77,7 +77,7 @@ class Arm(Schema):
 
 def built_in_arm() -> Arm:
     """Seven joints, 17 kg and 0.9 m from shoulder to flange. The description is ours."""
-    links = []
+    links: list[Link] = []
     # Step from the last joint, axis, range, torque, rotor inertia, mass and length of each link.
     for step_mm, axis, range_deg, torque_nm, rotor, mass_kg, length_mm in (
         (140, Z, 170, 120, 0.4, 3.6, 180),

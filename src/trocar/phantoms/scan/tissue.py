@@ -83,7 +83,18 @@ class Tissue:
         if math.dist(tip_mm.tolist(), self._gathered_at) > _REGATHER_MM:
             self._gather(probe_to_tissue)
         state = self._memory, self.force_n, self.normal, self.strips, self.imaged
-        _press(*self.samples, self.stiffness_n_mm, self._near, probe_to_tissue, self._face_mm, step_s, *state)
+        points_mm, normals, areas_mm2 = self.samples
+        _press(
+            points_mm,
+            normals,
+            areas_mm2,
+            self.stiffness_n_mm,
+            self._near,
+            probe_to_tissue,
+            self._face_mm,
+            step_s,
+            *state,
+        )
 
     def _gather(self, pose: Floats) -> None:
         self._gathered_at = pose[:3, 3].tolist()

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
-from trocar.core.arrays import Floats, Ints
+from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError
 from trocar.procedures.scan.samples import Samples, sum_by, unit
 from trocar.robot.chain import frame_along
@@ -33,7 +33,7 @@ class Flat(NamedTuple):
 def flatten(samples: Samples, centre_mm: Floats) -> Flat:
     """The samples that are joined to the centre, each with its place in the plane. The centre is at zero."""
     clearance = KDTree(samples.points_mm).query(samples.points_mm + _BALL_MM * samples.normals)[0]
-    _require(np.count_nonzero(touchable := clearance > _BALL_MM - _BALL_SLACK_MM))
+    touchable = _enough(clearance > _BALL_MM - _BALL_SLACK_MM)
     samples = samples.only(touchable)
     if np.linalg.norm(samples.points_mm - centre_mm, axis=1).min() > 1.5 * _BALL_MM:
         cause = "a probe cannot get to the centre, since another part of the mesh lies over it"
@@ -57,9 +57,10 @@ def flatten(samples: Samples, centre_mm: Floats) -> Flat:
     return Flat(samples.only(kept), uv_mm)
 
 
-def _require(count: int) -> None:
-    if count < _LEAST_NODES:
+def _enough(kept: Bools) -> Bools:
+    if np.count_nonzero(kept) < _LEAST_NODES:
         raise InputError("a probe can touch too little surface near the centre", "Choose another centre")
+    return kept
 
 
 def _joined_nodes(nodes: Samples, centre_mm: Floats, link_mm: float) -> tuple[Floats, Floats, Ints, int]:
@@ -79,7 +80,7 @@ def _joined_nodes(nodes: Samples, centre_mm: Floats, link_mm: float) -> tuple[Fl
         alike & (np.abs(rise) < link_mm / 3) & facing[first] & facing[second]
     ]
     labels = connected_components(_adjacency(pairs, len(points)), directed=False)[1]
-    _require(np.count_nonzero(joined := labels == labels[root]))
+    joined = _enough(labels == labels[root])
     numbers = np.cumsum(joined) - 1
     return points[joined], normals[joined], numbers[pairs[joined[pairs[:, 0]]]], int(numbers[root])
 

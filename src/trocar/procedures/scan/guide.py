@@ -194,7 +194,8 @@ def _warm_up(guide: ScanGuide) -> None:
     """Run every kernel once, on a guide that is then thrown away."""
     arm, pilot, task = guide._arm, guide._pilot, guide._task
     arm.read(Sample("", 0.0, np.eye(4) if arm.input.kind is Kind.POSE else np.ones(arm.input.size or 0)))
-    pose = task.surface.pose(*task.surface.cells_uv[guide.plan.allowed][0], 0.0, guide.plan.heading_rad)
+    start = guide.plan.at(0.0)
+    pose = task.surface.pose(start.real, start.imag, 0.0, guide.plan.heading_rad)
     task.measure(pose, 0.0)
     guide._gauge.update(np.zeros(6), pose, arm.tip_mm_s)
     pilot.start()

@@ -53,7 +53,7 @@ class Preview:
 
     def __init__(self, surface: Surface, image_to_probe: Floats, lag_s: float) -> None:
         self._image_to_probe, self._lag_s = image_to_probe, lag_s
-        self._base_to_grid = np.linalg.inv(surface.pose(0, 0, 0, math.pi / 2))
+        self._base_to_grid = np.linalg.inv(surface.pose(0, 0, 0, math.pi / 2)).astype(float)
         points = frames.apply(self._base_to_grid, surface.cells.points_mm[surface.surroundings])
         half_mm = np.abs(points[:, :2]).max()
         self.voxel_mm = voxel_mm = float(max(2 * half_mm, _PREVIEW_DEPTH_MM) / _PREVIEW_VOXELS)

@@ -58,9 +58,23 @@ class Impedance:
         """For the state that the dynamics and the task were last given. `press_n` is the force expected."""
         arm = self._dynamics
         return _torques(
-            *(arm.jacobian, arm.mass, arm.bias_nm, arm.max_torque_nm, self._posture, positions, speeds),
-            *(task.gradient, task.coordinates, *wanted, press_n, self._constants),
-            *(self._memory, self._last_jacobian),
+            arm.jacobian,
+            arm.mass,
+            arm.bias_nm,
+            arm.max_torque_nm,
+            self._posture,
+            positions,
+            speeds,
+            task.gradient,
+            task.coordinates,
+            wanted.position,
+            wanted.velocity,
+            wanted.acceleration,
+            wanted.yielding,
+            press_n,
+            self._constants,
+            self._memory,
+            self._last_jacobian,
         )
 
 

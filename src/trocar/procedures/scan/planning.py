@@ -57,6 +57,10 @@ def as_uv(places: Places) -> Floats:
     return np.stack([places.real, places.imag], axis=-1)
 
 
+def _as_places(uv_mm: Floats) -> Places:
+    return np.asarray(uv_mm @ [1, 1j], complex)
+
+
 def imaged_strip(surface: Surface, width_mm: float, heading_rad: float) -> Places:
     """Offsets from the probe's middle that reach every cell under its image."""
     across, along = (
@@ -73,7 +77,7 @@ def plan_sweep(site: Site, surface: Surface, settings: Settings) -> Plan:
     clearance_mm = math.hypot(probe.width_mm, probe.thickness_mm) / 2 + _ROUNDING_MM + surface.cell_mm
     allowed = largest_part(surface.region & ~grown(kept_out, clearance_mm / surface.cell_mm))
     turn = cmath.exp(1j * heading_rad)
-    places = surface.cells_uv[allowed] @ [1, 1j] / turn
+    places = _as_places(surface.cells_uv[allowed]) / turn
     pitch_mm = probe.width_mm * (1 - settings.overlap)
     if settings.pattern == "raster":
         strokes = [turn * line for line in _raster(places, pitch_mm)]
@@ -84,7 +88,7 @@ def plan_sweep(site: Site, surface: Surface, settings: Settings) -> Plan:
         drawn = np.array(settings.path_uv_mm)
         if np.abs(drawn).max() > 2 * surface.half_mm:
             raise InputError("the path lies far off the surface", "Give (u, v) in mm from the centre")
-        strokes = [drawn @ [1, 1j]]
+        strokes = [_as_places(drawn)]
     runs = [run for stroke in strokes for run in _runs_within(surface, allowed, _evenly(stroke))]
     if not runs:
         raise InputError("no part of the path lies where the probe may go", "Check the path and keep-outs")
@@ -163,7 +167,7 @@ def _joined(surface: Surface, allowed: Bools, runs: list[Places]) -> Places:
         links.append((np.full(both.sum(), math.hypot(*shift)), numbers[both], other[both]))
     lengths, *ends = map(np.concatenate, zip(*links, strict=True))
     graph = sparse.csr_array((lengths, ends), shape=(allowed.size, allowed.size))
-    places = surface.cells_uv.reshape(-1, 2) @ [1, 1j]
+    places = _as_places(surface.cells_uv.reshape(-1, 2))
     for run in runs[1:]:
         gap = np.array([parts[-1][-1], run[0]])
         if not lenient[surface.cell_of(as_uv(_evenly(gap)))].all():

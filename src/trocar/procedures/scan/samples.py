@@ -29,7 +29,7 @@ class Samples(NamedTuple):
         facing = np.hstack([self.normals, -self.normals]).argmax(axis=1)
         keys = np.ravel_multi_index((*cells.T, facing), (*(cells.max(axis=0) + 1), 6))
         groups = np.unique(keys, return_inverse=True)[1]
-        areas = np.bincount(groups, self.areas_mm2)
+        areas = np.bincount(groups, self.areas_mm2).astype(float)
         points, normals = (sum_by(groups, part * self.areas_mm2[:, None]) for part in self[:2])
         return Samples(points / areas[:, None], unit(normals), areas)
 

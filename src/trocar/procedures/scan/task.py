@@ -42,8 +42,18 @@ class Task:
             found[:3] = surface.locate(probe_to_base[:3, 3] - risen_mm * self.up)
         lift_mm = max(surface.leaves_mm[0] / 2 - found.item(D), 0.0)
         _measure(
-            *(surface.controls_mm, surface.knot_mm, self._heading_rad, self.anchor, probe_to_base),
-            *(self.up, risen_mm, lift_mm, self._frame, self._rates, found, self.gradient),
+            surface.controls_mm,
+            surface.knot_mm,
+            self._heading_rad,
+            self.anchor,
+            probe_to_base,
+            self.up,
+            risen_mm,
+            lift_mm,
+            self._frame,
+            self._rates,
+            found,
+            self.gradient,
         )
         return not math.isnan(found[D])
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,21 +43,22 @@ def run_scan(bench: Bench, script: Operator | None = None, seconds: float | None
     """Until the probe has lifted, whether after the sweep or an alarm; or for `seconds`."""
     rows, phases, kept, alarm = [], [], [], None
     for index, tick in enumerate(_ticks(bench, script, seconds)):
-        readings, outcome = tick.outcome.readings, tick.outcome
+        outcome = tick.outcome
+        readings: Mapping[str, Any] = outcome.readings
         if "image_to_mesh" in readings:
             kept.append(tick)
         if alarm is None and index > 1 and outcome.state is not State.ENABLED:
             alarm = next((each for each in outcome.alarms if each.severity >= Severity.PAUSE), None)
         if index % ROW_TICKS:
             continue
-        truth, phase = bench.phantom.truth(), readings.get("phase", "idle")
-        phases.append(phase)
+        truth: Mapping[str, Any] = bench.phantom.truth()
+        phases.append(phase := readings.get("phase", "idle"))
         estimates = (part for name in _ESTIMATES for part in readings.get(name, (None,) * 3)[:3])
         coordinates = (readings.get(name, (None,) * 3) for name in ("uvd_mm", "set_uvd_mm"))
         true = truth["force_n"], *truth["tip_mm"], *truth["axis"], *truth["normal"], truth["risen_mm"]
         true += (truth["stiffness_n_mm"],)
         rows.append((round(outcome.time_s, 6), *true, *estimates, *next(coordinates), *next(coordinates)))
-        lifted = phase == "idle" if alarm else readings["progress"] == 1 and truth["force_n"] == 0
+        lifted = phase == "idle" if alarm else readings.get("progress") == 1 and truth["force_n"] == 0
         if lifted and seconds is None:
             break
     names = (
