@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench guards
 
 demo: $(VENV)/.product
 	$(BIN)/trocar demo $(ARGS)
@@ -19,8 +19,12 @@ lint: $(VENV)/.tests
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.benchmarks
-	set -e; for script in $(filter-out %/timing.py,$(wildcard benchmarks/*.py)); do \
+	set -e; for script in $(filter-out %/timing.py %/guards.py,$(wildcard benchmarks/*.py)); do \
 		echo "== $$script"; $(BIN)/python $$script; done
+
+# Removes each safety guard in turn, and expects a test to fail.
+guards: $(VENV)/.tests
+	$(BIN)/python benchmarks/guards.py
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
