@@ -1,12 +1,14 @@
 """Whole scans on the phantom, through the commands where there is one."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 import SimpleITK
 
+from trocar.core.calibration import Calibration
 from trocar.core.guide import Action
 from trocar.formats.meshes import write_mesh
 from trocar.formats.plus.config import write_transform
@@ -14,7 +16,7 @@ from trocar.phantoms.scan.anatomy import belly, cortex, height_field
 from trocar.phantoms.scan.bench import Setup, set_up
 from trocar.phantoms.scan.sonography import TUMOUR_MM, TUMOUR_RADII_MM
 from trocar.phantoms.scan.tissue import TissueKind
-from trocar.procedures import scan
+from trocar.procedures import build_guide, scan
 from trocar.runtime.rig import Rig
 from trocar.runtime.station import _calibration_and_settings
 from trocar.studies.experiments import scan as study
@@ -204,3 +206,10 @@ def test_without_real_meshes_the_study_says_so_and_uses_ours(monkeypatch, tmp_pa
     monkeypatch.setenv("TROCAR_DATA", str(tmp_path))
     assert "synthetic" in subjects.provenance()
     assert study._touch_down("brain", 2.0, 0)["overshoot_percent"] < 20
+
+
+def test_a_calibration_of_the_first_format_still_opens():
+    calibration = Calibration.load(Path(__file__).with_name("calibration_v1.json"), "scan")
+    top = calibration.parameters_as(scan.Site).surface().pose(0, 0, 0)[:3, 3]
+    assert top == pytest.approx([500, 0, 150], abs=0.6)
+    assert build_guide(calibration, {}).plan.coverage > 0.95
