@@ -105,12 +105,15 @@ class Adapter:
         self.learner, self._challenger = self._checkpoint.copy(), None
         self._next_checkpoint, self._learned_at_rest = self._checkpoint, False
 
-    def observe(self, features: Floats, tip_mm: Floats = NO_TIP) -> Observation:
-        """Predict the tip for these features, and then judge the measured one and perhaps learn from it."""
+    def observe(self, features: Floats, tip_mm: Floats = NO_TIP, leniency: float = 1.0) -> Observation:
+        """Predict the tip for these features, and then judge the measured one and perhaps learn from it.
+
+        `leniency` widens the gate, for motion so unlike the calibration's that a large error is no surprise.
+        """
         tip, watch, radius = tip_mm.tolist(), self._watch, self._radius
         moved = watch.has_moved(tip)
         doubted = watch.on_probation or (watch.doubting and not moved)
-        gate = 0.0 if doubted else min(GATE_RADII * radius.usual, _WIDEST_GATE)
+        gate = 0.0 if doubted else leniency * min(GATE_RADII * radius.usual, _WIDEST_GATE)
         step = self.learner.step(features, tip_mm, gate, self._max_change_mm)
         radius_mm = radius.value * step.spread_mm
         if not math.isfinite(sum(tip)):

@@ -10,11 +10,12 @@ from trocar.core.arrays import Bools, Floats
 from trocar.core.calibration import Calibration, Source
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike
-from trocar.core.progress import with_progress
 from trocar.procedures.tendon import learning
 from trocar.procedures.tendon.corrections import choose_terms
-from trocar.procedures.tendon.learning import GROSS_MEDIANS, History, Learned, Tool, Training
+from trocar.procedures.tendon.holding_out import hold_out
+from trocar.procedures.tendon.learning import History, Learned, Tool
 from trocar.procedures.tendon.logs import Log
+from trocar.procedures.tendon.novelty import visited
 from trocar.procedures.tendon.parameters import Motor, Parameters
 from trocar.procedures.tendon.regression import MEDIAN_PER_SIGMA, lengths, locate_tips
 from trocar.procedures.tendon.skeletons import size_mm
@@ -24,11 +25,13 @@ from trocar.robot.descriptions import load_chain
 
 FEWEST_ROWS, MOST_ROWS = 30, 30_000
 """Measured rows. A longer log is thinned evenly, though all of its commands still move the backlash state."""
-HELD_OUT_SHARE = 0.2
 # Later rows drift a little further than the held-out ones did.
 _RADIUS_MARGIN = 1.1
 # A tip this far from the others is a tracker's code for no measurement, such as 9999.
 _FURTHEST_MM = 5000.0
+_IDLE_MARGIN = 0.01
+# Away from the calibration, known geometry errs by some radii, and guessed geometry by the workspace's size.
+_STRAY_RADII, _STRAY_SIZES = 6.0, 2.0
 
 
 class Fit(NamedTuple):
@@ -58,35 +61,14 @@ def load_tool(name: PathLike, tip_link: str | None = None) -> Tool:
 def fit(
     log: Log, tool: Tool = None, model: Literal["hybrid", "paper"] = "hybrid", source: Source | None = None
 ) -> Fit:
-    """Choose a model on the first 80% of the measured rows, score it on the rest, then refit it on all."""
+    """Choose a model on four fifths of the measured rows, score it on the rest, then refit it on all."""
     history = _history(log)
     rows = np.flatnonzero(history.measured)
-    late = history.measured & (np.arange(len(log.motors)) >= rows[round(len(rows) * (1 - HELD_OUT_SHARE))])
-    earlier, later = replace(history, measured=history.measured & ~late), replace(history, measured=late)
     motors = _motors(log, history.motors[rows], tool)
     scaling = _scaling(history.motors[rows], tool)
-
-    trained: list[tuple[Learned, Training]] = []
-    if model == "paper":
-        start = learning.without_structure(earlier, scaling)
-        trained.append((learning.fit_network(earlier, start, learning.PAPER), learning.PAPER))
-    else:
-        for chain in with_progress(learning.fit_chains(earlier, scaling, tool), "Fitting"):
-            cabled = learning.fit_cables(earlier, chain, log.usual_step_s() or 1.0)
-            trained.append(learning.best_network(earlier, later, cabled))
-    learned, training = min(trained, key=lambda candidate: candidate[0].score(later))
-
-    errors_mm = np.full(len(late), np.nan)
-    errors_mm[rows] = lengths(learned.errors(history))
-    # A tracker that failed for most of the held-out rows must not set their standard.
-    early_mm, late_mm, all_mm = (float(np.median(errors_mm[part])) for part in (earlier.measured, late, rows))
-    outliers = np.greater(errors_mm, GROSS_MEDIANS * max(min(late_mm, 5 * early_mm), all_mm, 1e-6))
-    scored = errors_mm[late & ~outliers]
-    if len(scored) < max(3, int(late.sum()) // 4):
-        raise InputError(
-            f"the last fifth of the log is {late_mm:.3g} mm from a model of the rest",
-            "Cut the log where the tracker or the tool changed, or record one with 'trocar tendon excite'",
-        )
+    trial = hold_out(history, scaling, tool, model == "paper", log.usual_step_s() or 1.0)
+    learned, training, errors_mm, held_out, outliers, which_rows = trial
+    scored = errors_mm[held_out & ~outliers]
     sound = replace(history, measured=history.measured & ~outliers)
     if model != "paper":
         learned = learning.refit(sound, learned)
@@ -98,16 +80,16 @@ def fit(
         model=model,
         valid_range={motor.column: [motor.lower, motor.upper] for motor in motors},
         held_out={
-            "method": "the last fifth of the measured rows, by a model of the rest, without gross outliers",
+            "method": f"{which_rows}, by a model of the rest, without gross outliers",
             "rows": len(scored),
             "mean_mm": float(scored.mean()),
             "rmse_mm": float(np.sqrt(np.mean(scored**2))),
             "p95_mm": float(np.quantile(scored, 0.95)),
         },
-        fitted_from=[source or Source(name="arrays", rows=len(late))],
+        fitted_from=[source or Source(name="arrays", rows=len(held_out))],
         parameters=parameters.model_dump(mode="json"),
     )
-    return Fit(calibration, errors_mm, late, outliers)
+    return Fit(calibration, errors_mm, held_out, outliers)
 
 
 def _history(log: Log) -> History:
@@ -142,7 +124,10 @@ def _scaling(positions: Floats, tool: Tool) -> Transmission:
 def _motors(log: Log, positions: Floats, tool: Tool) -> list[Motor]:
     count = positions.shape[1]
     lower, upper = positions.min(axis=0), positions.max(axis=0)
-    lowest, highest = 2 * lower - upper, 2 * upper - lower
+    ranges = upper - lower
+    # A motor that never moved may still be logged a little differently on another day.
+    margins = np.where(ranges > 0, ranges, _IDLE_MARGIN * ranges[ranges > 0].min())
+    lowest, highest = lower - margins, upper + margins
     names: Sequence[str] = log.motor_names or [f"motor_{number + 1}" for number in range(count)]
     units: Sequence[str | None] = log.motor_units or [None] * count
     if isinstance(tool, Chain):
@@ -153,10 +138,10 @@ def _motors(log: Log, positions: Floats, tool: Tool) -> list[Motor]:
         # A nominal model holds over the tool's whole range.
         lowest = np.minimum(lowest, np.maximum(tool.lower, -1e6))
         highest = np.maximum(highest, np.minimum(tool.upper, 1e6))
-    ranges = np.column_stack([lower, upper, lowest, highest]).tolist()
+    table = np.column_stack([lower, upper, lowest, highest]).tolist()
     return [
         Motor(column=name, unit=unit, lower=limits[0], upper=limits[1], lowest=limits[2], highest=limits[3])
-        for name, unit, limits in zip(names, units, ranges, strict=True)
+        for name, unit, limits in zip(names, units, table, strict=True)
     ]
 
 
@@ -188,6 +173,9 @@ def _parameters(
     reach_mm = learning.levers(learned.chain, jacobians, history.tips)[learned.skeleton.cabled].max()
     drive_of = {owner: drive for drive, owner in enumerate(learned.skeleton.owners.tolist())}
     conformal = min(1.0, 0.95 * (1 + 1 / len(held_out_mm)))
+    radius95_mm = _RADIUS_MARGIN * max(float(np.quantile(held_out_mm, conformal)), sigma_mm)
+    stray_mm = _STRAY_RADII * radius95_mm if isinstance(tool, Chain) else _STRAY_SIZES * size
+    arcs = bool(learned.transmission.knees)  # Their errors did not grow with the distance from a landmark.
     x, y, z = log.tip_names
     return Parameters(
         motors=[
@@ -202,9 +190,10 @@ def _parameters(
         layers=[layer.tolist() for layer in learned.network.layers],
         terms=choose_terms(learned, features, history.tips, sigma_mm),
         familiarity=(familiarity / np.sum(familiarity * moments)).tolist(),
+        visited=None if arcs else visited(features[:, 1 : 1 + len(motors)], stray_mm),
         sigma_mm=sigma_mm,
         noise_mm=min(sigma_mm, max(0.3 * sigma_mm, fresh_mm)),
-        radius95_mm=_RADIUS_MARGIN * max(float(np.quantile(held_out_mm, conformal)), sigma_mm),
+        radius95_mm=radius95_mm,
         size_mm=size,
         max_change_mm=max(2 * size, 0.5 * reach_mm, 20 * sigma_mm),
     )

@@ -68,7 +68,19 @@ def log_to_fit(table: Table, commands: str | None, tip: str | None, tool: Chain 
         units = [_OUR_UNITS.get(UNITS[unit].quantity) if (unit := table.unit(n)) else None for n in names]
     else:
         names, units = _in_drive_order(table, names, tool), ["mm" if s else "rad" for s in tool.slides]
-    return _read(table, names, units, tips)
+    log = _read(table, names, units, tips)
+    seen = log.tips_mm[np.isfinite(log.tips_mm[:, 0])]
+    if (
+        len(seen)
+        and not table.unit(tips[0])
+        and 0 < np.ptp(np.percentile(seen, [5, 95], axis=0), 0).max() < 1
+    ):
+        raise InputError(
+            f"{tips[0]!r} states no unit, and the tip moves too little for it to be mm",
+            f"State the unit in each tip column's name, as in {tips[0]}_m or {tips[0]}_mm",
+            file=table.path,
+        )
+    return log
 
 
 def log_to_predict(table: Table, parameters: Parameters, commands: str | None, tip: str | None) -> Log:

@@ -41,6 +41,16 @@ class Term(NamedTuple):
     """Added when the tool changes suddenly."""
 
 
+class Visited(Schema):
+    """Where the calibration went, in positions scaled as the transmission scales them."""
+
+    landmarks: Matrix = Field(min_length=1)
+    spacing: float = Field(ge=0)
+    """No row of the calibration was further than this from a landmark."""
+    stray_mm: float = Field(ge=0)
+    """The radius grows by this for each unit further."""
+
+
 class Parameters(Schema):
     motors: list[Motor] = Field(min_length=1)
     tip_columns: tuple[str, str, str]
@@ -57,6 +67,7 @@ class Parameters(Schema):
     terms: list[Term]
     familiarity: Matrix
     """f @ familiarity @ f is about 1 for features f like those of the calibration."""
+    visited: Visited | None = None
     sigma_mm: float = Field(gt=0)
     """The held-out error along one axis."""
     noise_mm: float = Field(gt=0)
@@ -74,6 +85,8 @@ class Parameters(Schema):
         widths = [features, *(len(layer[0]) if layer else 0 for layer in self.layers)]
         shapes = [(self.weights, drives, features), (self.familiarity, features, features)]
         shapes += [(layer, widths[i] + 1, widths[i + 1]) for i, layer in enumerate(self.layers)]
+        if self.visited:
+            shapes.append((self.visited.landmarks, len(self.visited.landmarks), len(self.motors)))
         if not (
             len(self.motors) == len(self.transmission.span)
             and (self.tool is None or len(self.tool.drives) == len(self.motors))

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trocar.core.arrays import Floats, kernel
+from trocar.core.arrays import Floats
 from trocar.core.progress import with_progress
 from trocar.procedures.tendon.adaptation import Adapter, Method, Verdict
 from trocar.procedures.tendon.diagnosis import Diagnosis
 from trocar.procedures.tendon.logs import Log
 from trocar.procedures.tendon.model import Model
+from trocar.procedures.tendon.novelty import beyond_measured, calibrated_radius95_mm
 from trocar.procedures.tendon.transmission import features_along
 
-_NOVELTY_ROWS = 20
 # The calibrated radius gives way to the adapter's over about this many measurements.
 _HANDOVER = 6.0
 _ROWS_AT_ONCE = 20_000
@@ -45,8 +45,7 @@ def predict(
 
     features = features_along(model.feature_table, log.motors, log.elapsed_s(parameters.step_s), usable)
     tips_mm, radius95_mm = np.full((rows, 3), np.nan), np.full(rows, np.nan)
-    novelty = np.einsum("ri,ri->r", features @ np.array(parameters.familiarity), features)
-    radius95_mm[usable] = parameters.radius95_mm * _widening(novelty)
+    radius95_mm[usable] = frozen_mm = calibrated_radius95_mm(parameters, features)
     verdicts = [Verdict.ABSENT] * rows
     if adapt is None:
         parts = np.array_split(features, 1 + len(features) // _ROWS_AT_ONCE)
@@ -58,19 +57,10 @@ def predict(
         zip(np.flatnonzero(usable), features, strict=True), "Adapting", len(features)
     ):
         calibrated_share = _HANDOVER**2 / (_HANDOVER**2 + adapter.measurements**2)
-        tips_mm[row], radius_mm, verdicts[row] = adapter.observe(state, measured[row])
+        leniency = 1 + calibrated_share * (radius95_mm[row] / parameters.radius95_mm - 1)
+        tips_mm[row], radius_mm, verdicts[row] = adapter.observe(state, measured[row], leniency)
         radius95_mm[row] += (1 - calibrated_share) * (radius_mm - radius95_mm[row])
+    learned = np.array([verdict in (Verdict.OK, Verdict.CHANGED) for verdict in verdicts], dtype=bool)[usable]
+    adapted_mm, widening = radius95_mm[usable], beyond_measured(parameters, features, learned)
+    radius95_mm[usable] = np.maximum(adapted_mm, np.minimum(adapted_mm * widening, frozen_mm))
     return Prediction(tips_mm, radius95_mm, reasons, verdicts, adapter.diagnosis)
-
-
-@kernel()
-def _widening(novelty: Floats) -> Floats:
-    """How much wider the radius is where recent motion has been unlike the calibration's.
-
-    The curve is ours: errors between real dVRK runs grew about like the novelty at first, then levelled off.
-    """
-    widening, recent = np.empty(len(novelty)), 1.0
-    for row in range(len(novelty)):
-        recent += (novelty[row] - recent) / min(row + 2, _NOVELTY_ROWS)
-        widening[row] = max(1.0, min(recent, 2.5 + 0.6 * recent**0.5))
-    return widening

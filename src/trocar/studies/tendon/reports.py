@@ -35,7 +35,7 @@ def fit_report(fitted: Fit, table: Table) -> Report:
         {name: motor[name] for name in ("column", "unit", "lower", "upper")}
         for motor in calibration.parameters["motors"]
     ]
-    plot = Plot("Each row's error, by a model of the first 80%", lambda figure: _draw_errors(figure, fitted))
+    plot = Plot("Each row's error, before the final refit", lambda figure: _draw_errors(figure, fitted))
     return Report("Tendon calibration", "your data", figures, {"motors": motors}, notes, [plot])
 
 
