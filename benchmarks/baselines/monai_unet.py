@@ -30,7 +30,7 @@ def main(data, modality, steps, output):
     if modality == "us":
         menu = recipes.ultrasound_stills(Path(data))
     else:
-        menu = [Serving(recipes.real_infrared(Path(data), "train"), infrared.vary, 10)]
+        menu = [Serving(recipes.real_infrared(Path(data), "train", "tune"), infrared.vary, 10)]
     budget = Budget(int(steps), learning_rate=3e-3, weight_decay=0.05)
     network = train(
         Task(f"MONAI UNet, {modality}", unet, batches(menu), loss), budget, f"{output}.checkpoint"

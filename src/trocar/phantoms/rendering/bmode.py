@@ -48,8 +48,8 @@ class Scanner:
         """Each pixel's place across and down."""
         across = (np.arange(self.shape[1], dtype=np.float32) + 0.5) * self.spacing_mm[0] - self.width_mm / 2
         down = (np.arange(self.shape[0], dtype=np.float32) + 0.5) * self.spacing_mm[1]
-        across, down = np.meshgrid(across, down)
-        return across, down
+        grid = np.array(np.meshgrid(across, down), np.float32)
+        return grid[0], grid[1]
 
 
 class Slice(NamedTuple):
@@ -84,10 +84,10 @@ def fresh_noise(shape: tuple[int, ...], rng: np.random.Generator) -> Field:
 def b_mode(tissue: Slice, scanner: Scanner, rng: np.random.Generator) -> NDArray[np.uint8]:
     """The grey image. `rng` draws only the electronic noise."""
     across_mm, down_mm = scanner.spacing_mm
-    field = _speckle(tissue, scanner) * cv2.merge([tissue.echo, tissue.echo])
+    sources = _speckle(tissue, scanner) * cv2.merge([tissue.echo, tissue.echo])
     pulse_mm = 1.5 * _SOUND_MM_PER_US / scanner.frequency_mhz
     sigmas = [max(size / _FWHM_SIGMAS, 0.4) for size in (scanner.beam_mm / across_mm, pulse_mm / down_mm)]
-    field = cv2.GaussianBlur(field, (0, 0), sigmas[0], sigmaY=sigmas[1])
+    field = cv2.GaussianBlur(sources, (0, 0), sigmas[0], sigmaY=sigmas[1])
     power = (field[..., 0] ** 2 + field[..., 1] ** 2) * np.float32(4 * np.pi * sigmas[0] * sigmas[1])
     if tissue.mirror is not None:
         power += cv2.GaussianBlur(tissue.mirror**2, (0, 0), sigmas[0], sigmaY=sigmas[1])

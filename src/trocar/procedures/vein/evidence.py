@@ -1,7 +1,8 @@
 """Whether a vessel in ultrasound is a vein or an artery. Its looks alone never decide.
 
 A vein must have been watched for a whole heartbeat without a pulse, and have shown steady flow or given way
-to the probe; and the network must agree. The limits are ours, chosen on the training scanners.
+to the probe. The network can veto a name, but not give one. The limits are ours, chosen on the simulator's
+training scanners; speeds are on a colour map's own scale, from 0 to 255.
 """
 
 from typing import NamedTuple
@@ -14,18 +15,15 @@ from trocar.vision.vessels.labels import Label
 HEARTBEAT_S = 1.5
 """One beat at 40 a minute."""
 _MEMORY_S = 4.0
-_LONGEST_GAP_S = 0.35
-"""A systole could hide in a longer one."""
-_SLOWEST_FRAME_S = 0.15
+_LONGEST_STEP_S = 0.15
+"""A systole could hide in a longer one, so it does not count as time watched."""
 
-_FLOWING = 0.15
-_STEADY = 1.7
-_PULSING = 1.9
-_COLLAPSED = 0.65
-_VEIN_ODDS = -1.0
-_ARTERY_ODDS = 0.5
-_WALL_PULSE = 0.015
-_WALL_RHYTHM = 0.6
+_TRACE, _FILLED = 0.15, 0.3
+_STEADY_SURGE, _STEADY_MEAN_SURGE, _STEADY_RATIO = 10, 18, 1.8
+_PULSE_SURGE, _PULSE_MEAN_SURGE = 25, 35
+_FLAT, _FLATTENED, _SHRUNK = 0.55, 0.65, 0.85
+_VETO_ODDS = 2.0
+_WALL_PULSE, _WALL_RHYTHM = 0.015, 0.6
 
 
 class Sign(NamedTuple):
@@ -35,7 +33,7 @@ class Sign(NamedTuple):
     filled: float
     """The share of its lumen with colour."""
     speed: float
-    """The mean over its lumen, on the colour map's own scale."""
+    """The mean over its whole lumen."""
     roundness: float
     """Height over width."""
     area: float
@@ -49,6 +47,8 @@ class Verdict(NamedTuple):
 
 
 UNWATCHED = Verdict(Label.UNKNOWN, "not watched for a heartbeat")
+_UNCLEAR = Verdict(Label.UNKNOWN, "no clear flow or pulse or compression")
+_VETOED = Verdict(Label.UNKNOWN, "the network disagrees with the signs")
 
 
 class Evidence:
@@ -57,38 +57,53 @@ class Evidence:
         self.verdict = UNWATCHED
 
     def add(self, sign: Sign) -> None:
-        ages_s = sign.time_s - self.signs[:, 0]
-        unbroken = len(ages_s) > 0 and ages_s[-1] <= _LONGEST_GAP_S
-        self.signs = np.vstack([self.signs[(ages_s <= _MEMORY_S) & unbroken], sign])
-        span_s = sign.time_s - self.signs[0, 0]
-        watched = HEARTBEAT_S - 1e-6 <= span_s <= _SLOWEST_FRAME_S * len(self.signs)
-        self.verdict = _judge(*self.signs.T) if watched else UNWATCHED
+        self.signs = np.vstack([self.signs[self.signs[:, 0] >= sign.time_s - _MEMORY_S], sign])
+        time_s, filled, speed, roundness, area, odds = self.signs.T
+        steps_s = time_s[1:] - time_s[:-1]
+        if steps_s @ (steps_s <= _LONGEST_STEP_S) < HEARTBEAT_S - 1e-6:
+            self.verdict = UNWATCHED
+            return
+        verdict = _judge(time_s, filled, speed, roundness, area)
+        against = {Label.VEIN: 1, Label.ARTERY: -1}.get(verdict.kind, 0) * odds.sum() / len(odds)
+        self.verdict = _VETOED if against > _VETO_ODDS else verdict
 
 
-def _judge(
-    time_s: Floats, filled: Floats, speed: Floats, roundness: Floats, area: Floats, odds: Floats
-) -> Verdict:
-    ranked = np.sort([filled, speed, roundness, odds])
-    low, middle, high = (ranked[:, round(share * (len(time_s) - 1))] for share in (0.1, 0.5, 0.9))
-    swing = high[1] / (low[1] + 1)
-    pulsing = high[0] > 2 * _FLOWING and swing > _PULSING
-    if odds.mean() > _ARTERY_ODDS:
-        if pulsing:
-            return Verdict(Label.ARTERY, "pulsing flow")
-        if _wall_pulses(time_s, area):
-            return Verdict(Label.ARTERY, "pulsing wall")
-    elif odds.mean() < _VEIN_ODDS and high[3] < 0:
-        if middle[0] > _FLOWING and swing < _STEADY:
-            return Verdict(Label.VEIN, "steady flow")
-        if low[2] < _COLLAPSED * high[2] and not pulsing:
-            return Verdict(Label.VEIN, "compression")
-    return Verdict(Label.UNKNOWN, "no clear flow, pulse or compression")
+def _judge(time_s: Floats, filled: Floats, speed: Floats, roundness: Floats, area: Floats) -> Verdict:
+    # Squeezing a vein changes how much of it is coloured, but hardly the colour itself.
+    traced = filled > _TRACE
+    surge = _surge(np.sort(speed[traced] / filled[traced])) if traced.any() else 0.0
+    speeds = np.sort(speed)
+    if surge > _PULSE_SURGE:
+        return Verdict(Label.ARTERY, "pulsing flow") if _surge(speeds) > _PULSE_MEAN_SURGE else _UNCLEAR
+    calm = surge < _STEADY_SURGE and _surge(speeds) < _STEADY_MEAN_SURGE
+    # A weak arterial signal does not surge: it comes and goes.
+    if (
+        calm
+        and speeds[-2] < _STEADY_RATIO * speeds[1]
+        and 2 * np.count_nonzero(filled > _FILLED) > len(filled)
+    ):
+        return Verdict(Label.VEIN, "steady flow")
+    order = np.argsort(roundness)
+    flattened = roundness[order[2]] < min(_FLAT, _FLATTENED * roundness[order[-3]])
+    # An outline that takes in a neighbour flattens too, but grows.
+    if flattened and area[order[:3]].sum() < _SHRUNK * area[order[-3:]].sum():
+        return Verdict(Label.VEIN, "compression")
+    return Verdict(Label.ARTERY, "pulsing wall") if _wall_pulses(time_s, area) else _UNCLEAR
+
+
+def _surge(ranked: Floats) -> float:
+    """How far the fastest frame lies above the median."""
+    return float(ranked[-1] - ranked[len(ranked) // 2])
 
 
 def _wall_pulses(time_s: Floats, area: Floats) -> bool:
-    """Whether one rhythm of 40 to 180 beats a minute explains most of the change in area."""
+    """Whether one rhythm of 45 to 180 beats a minute explains most of a slight change in area."""
     change, since_s = np.log(area) - np.log(area).mean(), time_s - time_s.mean()
     change -= since_s * (change @ since_s) / (since_s @ since_s)
-    waves = np.exp(2j * np.pi * np.arange(0.7, 3, 0.15)[:, None] * since_s)
+    waves = np.exp(2j * np.pi * np.arange(0.75, 3, 0.15)[:, None] * since_s)
     amplitude = 2 * np.abs(waves @ change).max() / len(change)
-    return bool(amplitude > _WALL_PULSE and amplitude**2 / 2 > _WALL_RHYTHM * change.var())
+    slight = _WALL_PULSE < amplitude < 8 * _WALL_PULSE
+    long_enough = (
+        time_s[-1] - time_s[0] > 1.8 * HEARTBEAT_S
+    )  # Or one press of the probe would pass for a beat.
+    return bool(slight and long_enough and amplitude**2 / 2 > _WALL_RHYTHM * change.var())

@@ -17,7 +17,7 @@ from trocar.vision.vessels.planes import eight_bit
 from trocar.vision.vessels.regions import Region, Regions, Rules
 from trocar.vision.vessels.views import GLANCES, average_glances
 
-RULES: dict[Modality, Rules] = {"us": Rules(0.4, 0.65, 4e-4, True), "nir": Rules(0.3, 0.4, 4e-4, False)}
+RULES: dict[Modality, Rules] = {"us": Rules(0.45, 0.87, 4e-4, True), "nir": Rules(0.3, 0.55, 4e-4, False)}
 
 _WIDEST = 4 / 3
 """A longer frame is padded, since squeezing it further into the network's square would distort vessels."""
@@ -144,7 +144,7 @@ class Segmenter:
                 vessels.append(Vessel(number, *verdict, region.confidence, column, row, *sizes))
         size, frame = (padded[1], padded[0]), (slice(shape[0]), slice(shape[1]))
         mask = regions.paint([verdict.kind for verdict in verdicts.values()], size)[frame]
-        disparity_px = None
+        disparity_px: Image | None = None
         if maps.disparity_px is not None:
             disparity_px = cv2.resize(maps.disparity_px * (size[0] / self._network.size[0]), size)[frame]
         probability = maps.vessel[: math.ceil(shape[0] / down), : math.ceil(shape[1] / across)]

@@ -64,17 +64,17 @@ def look(clip: Clip, view: View, side: int, rng: np.random.Generator, mirrored: 
     images, labels = [], []
     for index, (image, label) in enumerate(zip(*clip, strict=True)):
         places = cv2.transform(grid, np.column_stack([axes, view.centre + index * velocity]))
-        images.append(cv2.remap(image, places, None, cv2.INTER_LINEAR, borderMode=border))  # type: ignore[call-overload]
-        labels.append(cv2.remap(label, places, None, cv2.INTER_NEAREST, borderMode=border))  # type: ignore[call-overload]
+        images.append(cv2.remap(image, places, None, cv2.INTER_LINEAR, borderMode=border))
+        labels.append(cv2.remap(label, places, None, cv2.INTER_NEAREST, borderMode=border))
     return Clip(np.array(images, np.float32).reshape(len(images), side, side, -1), np.array(labels))
 
 
 class Serving(NamedTuple):
-    """`count` clips of `frames` frames in every batch. A still makes a clip by drifting across the view."""
+    """`number` clips of `frames` frames in every batch. A still makes a clip by drifting across the view."""
 
     clips: Sequence[Clip]
     vary: Callable[[Clip, np.random.Generator], Clip]
-    count: int
+    number: int
     frames: int = 1
     mix: Callable[[Clip, Clip, np.random.Generator], Clip] | None = None
     """Makes one clip of two."""
@@ -82,13 +82,13 @@ class Serving(NamedTuple):
 
 def batches(menu: Sequence[Serving]) -> Callable[[np.random.Generator], dict[str, NDArray[Any]]]:
     def draw_clip(serving: Serving, rng: np.random.Generator) -> Clip:
-        whole = serving.clips[rng.integers(len(serving.clips))]
+        whole = serving.clips[int(rng.integers(len(serving.clips)))]
         return serving.vary(cut_window(whole, serving.frames, rng), rng)
 
     def draw_batch(rng: np.random.Generator) -> dict[str, NDArray[Any]]:
         clips = []
         for serving in menu:
-            drawn = [draw_clip(serving, rng) for _ in range(serving.count)]
+            drawn = [draw_clip(serving, rng) for _ in range(serving.number)]
             for index, clip in enumerate(drawn):
                 mix = serving.mix if serving.mix and rng.random() < _MIXED_SHARE else None
                 clips.append(mix(clip, drawn[index - 1], rng) if mix else clip)

@@ -116,7 +116,7 @@ def loss(network: StereoRecFCN, batch: Mapping[str, Tensor]) -> Tensor:
     stem = network.masks.stem(images[:, :2].contiguous(memory_format=torch.channels_last))
     logits, _ = network.masks.decode(stem, counts)
     paired = images[:, 2].flatten(1).any(dim=1)
-    paired_counts = [int(time.sum()) for time in paired.split(counts) if time.any()]
+    paired_counts = [int(time.sum()) for time in torch.split(paired, counts) if time.any()]
     found_px, _ = network.disparity(stem[paired], images[paired, 1:3], paired_counts)
     true_px = images[paired, 3:].masked_fill(images[paired, 3:] == 0, torch.nan)
     true_px = functional.avg_pool2d(true_px, images.shape[-1] // found_px.shape[-1])

@@ -68,7 +68,8 @@ class Memory(nn.Module):
         gated = 2 * _MEMORY_CHANNELS
         reset, keep = (drive[:, :gated] + recalled[:, :gated]).sigmoid().chunk(2, dim=1)
         news = torch.tanh(drive[:, gated:] + reset * recalled[:, gated:])
-        return news + keep * (state - news)
+        mixed: Tensor = news + keep * (state - news)
+        return mixed
 
 
 class Hourglass(nn.Module):

@@ -1,8 +1,11 @@
 """The runs that make the shipped networks. Each resumes from a checkpoint in `work`."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trocar.training.trainer import Budget, Task, train
 from trocar.training.vessels import infrared, scanners, streaming, ultrasound
@@ -24,6 +27,7 @@ from trocar.vision.vessels.networks import SHIPPED
 PRETRAINING = Budget(7000, learning_rate=4e-3, weight_decay=0.05)
 ULTRASOUND = Budget(6000, seed=1, learning_rate=3e-3, weight_decay=0.05)
 INFRARED = Budget(4000, learning_rate=4e-3, weight_decay=0.05)
+INFRARED_FINISH = Budget(2400, seed=1, learning_rate=2.5e-3, weight_decay=0.05)
 
 
 def real_ultrasound(data: Path, *parts: Part) -> tuple[list[Clip], list[Clip]]:
@@ -85,18 +89,22 @@ def train_ultrasound(data: Path, work: Path) -> RecFCN:
 
 
 def train_infrared(data: Path, work: Path) -> StereoRecFCN:
-    real, clips = real_infrared(data, "train"), infrared.simulate(400)
+    clips = infrared.simulate(400)
+    first = Task("infrared, real and simulated", StereoRecFCN, _forearms(data, clips, "train"), infrared.loss)
+    started = train(first, INFRARED, work / "nir.checkpoint").network
+    second = Task("infrared, finish", lambda: started, _forearms(data, clips, "train", "tune"), infrared.loss)
+    return train(second, INFRARED_FINISH, work / "nir-finish.checkpoint").network
+
+
+def _forearms(
+    data: Path, clips: list[Clip], *parts: Part
+) -> Callable[[np.random.Generator], Mapping[str, NDArray[Any]]]:
+    real = real_infrared(data, *parts)
     photograph = Serving([*map(infrared.stored, _photographs(data))], infrared.vary, 1)
     simulated = batches([Serving(real, infrared.vary, 10), *infrared.simulated_servings(clips, 1, 1)])
     still, drift = Serving(real, infrared.vary, 7), Serving(real, infrared.vary, 1, CLIP_FRAMES)
     drifting = batches([still, drift, photograph, *infrared.simulated_servings(clips, 0, 3)])
-    task = Task(
-        "infrared, real and simulated",
-        StereoRecFCN,
-        lambda rng: (simulated if rng.random() < 0.6 else drifting)(rng),
-        infrared.loss,
-    )
-    return train(task, INFRARED, work / "nir.checkpoint").network
+    return lambda rng: (simulated if rng.random() < 0.6 else drifting)(rng)
 
 
 def reproduce(data: Path, modality: Modality, folder: Path) -> list[Path]:

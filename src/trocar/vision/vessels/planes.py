@@ -57,7 +57,7 @@ def ultrasound_planes(image: Image, size: tuple[int, int]) -> Image:
         return cv2.merge([grey, np.zeros_like(grey)])
     # Averaging would smear coloured text into blobs, so colour is sampled.
     red, green, blue = cv2.split(cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT))
-    most = cv2.max(cv2.max(red, green), blue)
+    most: Image = cv2.max(cv2.max(red, green), blue)
     chroma = most - cv2.min(cv2.min(red, green), blue)
     lit = most > _LIT
     coloured = lit & (chroma > most >> 1)

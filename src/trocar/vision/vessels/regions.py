@@ -19,7 +19,8 @@ class Rules(NamedTuple):
     """What counts as a vessel."""
 
     threshold: float
-    least_confidence: float
+    least_peak: float
+    """The probability that it must reach somewhere."""
     least_area: float
     """As a share of the frame."""
     round: bool
@@ -50,8 +51,8 @@ class Regions:
         blobs = _blobs(probability > rules.threshold, least_px)
         if rules.round and sum(_cut_necks(probability[box], inside) for box, inside in blobs):
             blobs = _blobs(probability > rules.threshold, least_px)
-        measured = (self._measure(box, inside) for box, inside in blobs)
-        self.found = [region for region in measured if region.confidence >= rules.least_confidence]
+        sure = [(box, inside) for box, inside in blobs if probability[box][inside].max() >= rules.least_peak]
+        self.found = [self._measure(box, inside) for box, inside in sure]
 
     def _measure(self, box: tuple[slice, slice], inside: NDArray[np.bool_]) -> Region:
         probability = self._probability[box]
@@ -72,8 +73,8 @@ class Regions:
         painted = np.zeros(self._probability.shape, np.uint8)
         for region, kind in zip(self.found, kinds, strict=True):
             painted[region.box][region.inside] = kind
-        painted = cv2.resize(cv2.dilate(painted, _NEIGHBOURS), size, interpolation=cv2.INTER_NEAREST_EXACT)
-        return np.asarray(painted * (cv2.resize(self._probability, size) > self._threshold), np.uint8)
+        near = cv2.resize(cv2.dilate(painted, _NEIGHBOURS), size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return np.asarray(near * (cv2.resize(self._probability, size) > self._threshold), np.uint8)
 
 
 def _blobs(chosen: NDArray[np.bool_], least_px: float) -> list[tuple[tuple[slice, slice], NDArray[np.bool_]]]:

@@ -38,15 +38,15 @@ def average_glances(network: VesselNetwork, image: Image, glances: list[Glance])
         start = np.rint((side - size) * glance.corner).astype(int)
         flip = slice(None, None, glance.flips[1]), slice(None, None, glance.flips[0])
         network.forget()
-        found = network(np.ascontiguousarray(_window(picture, 2 * start, 2 * size)[flip])).vessel
-        found = cv2.resize(found[flip], size.tolist())
+        seen = network(np.ascontiguousarray(_window(picture, 2 * start, 2 * size)[flip])).vessel
+        found = cv2.resize(seen[flip], size.tolist())
         # A closer look knows least at its own edges.
         trust = np.outer(
             *(np.hanning(n + 2)[1:-1] ** 0.5 if glance.span < 1 else np.ones(n) for n in size[::-1])
         )
         total += _window((found * trust).astype(np.float32), -start, side)
         weight += _window(trust.astype(np.float32), -start, side)
-    return total / weight
+    return np.asarray(total / weight, np.float32)
 
 
 def _window(image: Image, start: Image, size: Image) -> Image:

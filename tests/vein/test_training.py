@@ -1,0 +1,111 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from trocar.formats.images import write_image
+from trocar.phantoms.rendering.bmode import Scanner
+from trocar.phantoms.rendering.duplex import Doppler
+from trocar.phantoms.rendering.examinations import Examination
+from trocar.procedures.vein import Segmenter
+from trocar.studies.experiments import vein_imaging, vein_kinds
+from trocar.training.vessels import scanners
+from trocar.training.vessels.clips import Clip, cut_window, pack
+from trocar.training.vessels.losses import disparity_loss, kind_loss, mask_loss
+from trocar.training.vessels.network import ultrasound_network
+from trocar.training.vessels.public_data import CAROTID, FOREARM, PERIPHERAL, read_stills, spare_the_jugular
+from trocar.vision.vessels.labels import Label
+from trocar.vision.vessels.scores import dice
+
+
+@pytest.mark.parametrize("unit", ["gru", "lstm", "rnn", "none"])
+@torch.no_grad()
+def test_streaming_a_clip_equals_its_packed_batch(unit):
+    torch.manual_seed(0)
+    network, rng = ultrasound_network(unit).eval(), np.random.default_rng(0)
+    still, clip = (Clip(rng.random((n, 64, 64, 2), np.float32), np.zeros((n, 64, 64))) for n in (1, 3))
+    batch = pack([still, clip])
+    packed, _ = network(torch.as_tensor(batch["images"]), batch["counts"].tolist())
+    states = ()
+    for frame in torch.as_tensor(clip.images).permute(0, 3, 1, 2):
+        streamed, states = network(frame[None], [1], states)
+    assert torch.allclose(streamed[0], packed[-1], atol=1e-6)
+    assert torch.equal(network(frame[None], [1])[0], streamed) == (unit == "none")
+
+
+def test_what_a_mask_leaves_unsaid_is_not_taught():
+    labels = torch.zeros(1, 8, 8, dtype=torch.uint8)
+    labels[0, :2], labels[0, 2:4], labels[0, 4:6] = Label.UNLABELLED, Label.UNKNOWN, Label.ARTERY
+    for loss, signs in ((mask_loss, [0, -1, -1, 1]), (kind_loss, [0, 0, -1, 0])):
+        logits = torch.zeros(1, 4, 4, requires_grad=True)
+        loss(logits, labels).backward()
+        assert logits.grad[0, :, 0].sign().tolist() == signs
+    truth = torch.tensor([[3.0, torch.nan], [3.0, 3.0]])
+    assert disparity_loss(torch.full((2, 2), 3.0), truth) == 0
+
+
+def test_windows_are_warped_and_reversed():
+    clip, rng = Clip(np.arange(20), np.arange(20)), np.random.default_rng(0)
+    assert {-7, -2, 2, 4, 7} <= {
+        int(np.diff(cut_window(clip, 5, rng).labels[[0, -1]])[0]) for _ in range(200)
+    }
+
+
+def test_augmentation_moves_a_mask_with_its_image():
+    labels = np.zeros((1, 256, 256), np.uint8)
+    labels[0, 80:140, 60:150] = Label.UNKNOWN
+    clip = Clip(np.stack([labels * 0, labels * 85], axis=-1), labels)
+    for seed in range(20):
+        seen = scanners.vary(clip, np.random.default_rng(seed))
+        assert dice(seen.images[..., 1] > 0.5, seen.labels > 0) > 0.98
+
+
+def test_the_jugular_is_left_unlabelled_and_the_artery_whole(data):
+    still = read_stills(data / "vessels", CAROTID, "tune")[0]
+    spared = spare_the_jugular(still).labels
+    assert np.array_equal(spared == Label.UNKNOWN, still.labels > 0)
+    assert 0.02 < np.mean(spared == Label.UNLABELLED) < 0.3
+    assert still.image[spared == Label.UNLABELLED].mean() < 30
+
+
+@pytest.mark.parametrize(
+    ("name", "modality", "every", "least"),
+    [(CAROTID, "us", 20, 0.8), (PERIPHERAL, "us", 2, 0.7), (FOREARM, "nir", 1, 0.5)],
+)
+def test_the_shipped_networks_find_real_vessels_they_were_not_trained_on(data, name, modality, every, least):
+    segmenter, stills = Segmenter(modality), read_stills(data / "vessels", name, "test")[::every]
+    assert np.mean([dice(segmenter.still(image).mask > 0, labels > 0) for image, labels in stills]) > least
+
+
+def test_fine_tuning_starts_from_the_shipped_weights_and_holds_images_out(trocar, tmp_path):
+    for seed in range(5):
+        ((frame, _),) = Examination(7_000_000 + seed, Scanner(), Doppler(), 2, 2).frames(1)
+        write_image(tmp_path / "images" / f"{seed}.png", frame.b_mode)
+        write_image(tmp_path / "masks" / f"{seed}.png", frame.labels)
+    result = json.loads(
+        trocar("vein", "train", tmp_path, "-o", tmp_path / "own.onnx", "--steps", 3, "--json").out
+    )
+    assert (result["held_out_groups"], result["held_out"][0]["yours"]) == (1, 1)
+    assert result["held_out_dice"] > 0.7
+    assert result["held_out"][-1]["yours"] != result["held_out"][-1]["shipped"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["images", "masks", "own.onnx"]
+
+
+def in_this_process(trial, conditions, seed):
+    return [trial(condition, 9_000_000 + index) for index, condition in enumerate(conditions)]
+
+
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")
+def test_the_imaging_study_scores_every_variant(monkeypatch):
+    monkeypatch.setattr(vein_imaging, "run_trials", in_this_process)
+    tables = vein_imaging.run(0, steps=1, test_clips=1).tables
+    assert [len(rows) for rows in tables.values()] == [12, 4, 8]
+    assert all(0 < row["surface_error_mm"] < 60 for row in tables["infrared_masks"])
+
+
+def test_hazard_13_no_artery_is_called_a_vein_on_unseen_scanners(monkeypatch):
+    monkeypatch.setattr(vein_kinds, "run_trials", in_this_process)
+    figures = vein_kinds.run(0, examinations=10).figures
+    assert (figures["arteries"], figures["arteries_called_vein"]) == (30, 0)
+    assert figures["veins_named_share"] > 0.4
