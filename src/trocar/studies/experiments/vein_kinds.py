@@ -1,0 +1,91 @@
+"""How often the shipped network and the rules of evidence call an artery a vein, and how often they name a vein."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import binomtest
+
+from trocar.core.arrays import Bools
+from trocar.phantoms.rendering.bmode import Scanner
+from trocar.phantoms.rendering.examinations import UNSEEN_SCANNERS, Examination, Quality
+from trocar.phantoms.rendering.vessels import Section
+from trocar.procedures.vein.segmenter import Segmenter
+from trocar.studies.report import Report
+from trocar.studies.runner import run_trials
+from trocar.vision.vessels.labels import Label
+
+EXAMINATIONS = 1000
+_ARTERIES, _VEINS = 3, 2
+_FRAMES, _RATE_HZ = 30, 10.0
+_CALLED_SHARE = 0.25
+
+
+class Fate(NamedTuple):
+    kind: Label
+    diameter_mm: float
+    called: set[Label]
+    """Every label that covered a quarter of its lumen in any frame."""
+
+
+def run(seed: int, examinations: int = EXAMINATIONS) -> Report:
+    qualities = list(UNSEEN_SCANNERS) * (examinations // 2)
+    trials = run_trials(examine, qualities, seed)
+    fates = [(quality, fate) for quality, found in zip(qualities, trials, strict=True) for fate in found]
+    groups = {
+        "all": [fate for _, fate in fates],
+        **{
+            f"{wanted} images": [fate for quality, fate in fates if quality == wanted]
+            for wanted in UNSEEN_SCANNERS
+        },
+        "under 2 mm": [fate for _, fate in fates if fate.diameter_mm < 2],
+        "2 mm and over": [fate for _, fate in fates if fate.diameter_mm >= 2],
+    }
+    rows = [{"vessels": name, **_tally(group)} for name, group in groups.items()]
+    figures = _tally(groups["all"])
+    mistakes = binomtest(int(figures["arteries_called_vein"]), int(figures["arteries"]))
+    figures["arteries_called_vein_share_high95"] = mistakes.proportion_ci().high
+    notes = [
+        f"Each examination is {_FRAMES / _RATE_HZ:g} s of duplex at {_RATE_HZ:g} Hz, with {_ARTERIES} arteries and "
+        f"{_VEINS} veins of 0.9 to 6.3 mm, on scanner settings outside the training ranges. A vessel is called by "
+        "a name if that label covers a quarter of its lumen in any one frame. Vessels never found count too.",
+        "None of our real data tells veins from arteries, so this has not been measured on people.",
+    ]
+    return Report("Vein against artery", "simulated", figures, {"groups": rows}, notes)
+
+
+def examine(quality: Quality, seed: int) -> list[Fate]:
+    return follow(Examination(seed, *UNSEEN_SCANNERS[quality], _VEINS, _ARTERIES))
+
+
+def follow(examination: Examination) -> list[Fate]:
+    segmenter, fates = Segmenter("us"), list[Fate]()
+    for index, (frame, sections) in enumerate(examination.frames(_FRAMES, _RATE_HZ)):
+        mask = segmenter.step(frame.image, index / _RATE_HZ).mask
+        fates = fates or [Fate(one.kind, (one.width_mm + one.height_mm) / 2, set()) for one in sections]
+        for fate, section in zip(fates, sections, strict=True):
+            counts = np.bincount(mask[_lumen(section, examination.scanner)], minlength=1)
+            fate.called.update(map(Label, np.flatnonzero(counts > _CALLED_SHARE * counts.sum())))
+    return fates
+
+
+def _lumen(section: Section, scanner: Scanner) -> Bools:
+    across, down = scanner.grid_mm
+    x, z = (
+        (across[:1] - section.across_mm) / section.width_mm,
+        (down[:, :1] - section.down_mm) / section.height_mm,
+    )
+    return x**2 + z**2 < 0.25
+
+
+def _tally(fates: list[Fate]) -> dict[str, float]:
+    arteries, veins = (
+        [fate.called for fate in fates if fate.kind == kind] for kind in (Label.ARTERY, Label.VEIN)
+    )
+    return {
+        "arteries": len(arteries),
+        "arteries_called_vein": sum(Label.VEIN in called for called in arteries),
+        "arteries_named_share": sum(Label.ARTERY in called for called in arteries) / max(len(arteries), 1),
+        "veins": len(veins),
+        "veins_named_share": sum(Label.VEIN in called for called in veins) / max(len(veins), 1),
+        "veins_called_artery": sum(Label.ARTERY in called for called in veins),
+    }
