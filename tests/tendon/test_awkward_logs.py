@@ -102,3 +102,14 @@ def test_no_row_is_informed_by_its_own_tip_or_a_later_one(dvrk):
     first, second = (tendon.predict(model, each, "recursive") for each in (log, changed))
     np.testing.assert_array_equal(first.tips_mm[:51], second.tips_mm[:51])
     np.testing.assert_array_equal(first.radius95_mm[:51], second.radius95_mm[:51])
+
+
+def test_one_wild_command_spoils_neither_the_calibrated_range_nor_later_rows(dvrk):
+    log = dvrk("pick_place").rows(slice(400))
+    wild = replace(log, motors=log.motors.copy())
+    wild.motors[100, 0] = 9999.0
+    model = fitted(wild)
+    assert model.parameters.motors[0].upper <= log.motors[:, 0].max()
+    spoilt, clean = tendon.predict(model, wild), tendon.predict(model, log)
+    assert np.flatnonzero(np.isnan(spoilt.radius95_mm)).tolist() == [100]
+    np.testing.assert_allclose(spoilt.radius95_mm[200:], clean.radius95_mm[200:], rtol=0.1)

@@ -64,7 +64,8 @@ def fit(
     """Choose a model on four fifths of the measured rows, score it on the rest, then refit it on all."""
     history = _history(log)
     rows = np.flatnonzero(history.measured)
-    motors = _motors(log, history.motors[rows], tool)
+    if isinstance(tool, Chain):
+        _check_tool(tool, log.motor_names or tool.names, history.motors[rows])
     scaling = _scaling(history.motors[rows], tool)
     trial = hold_out(history, scaling, tool, model == "paper", log.usual_step_s() or 1.0)
     learned, training, errors_mm, held_out, outliers, which_rows = trial
@@ -74,6 +75,7 @@ def fit(
         learned = learning.refit(sound, learned)
     learned = learning.fit_network(sound, learned, training)
 
+    motors = _motors(log, sound.motors[sound.measured], tool)
     parameters = _parameters(log, sound, learned, motors, tool, scored)
     calibration = Calibration(
         procedure="tendon",
@@ -126,15 +128,12 @@ def _motors(log: Log, positions: Floats, tool: Tool) -> list[Motor]:
     lower, upper = positions.min(axis=0), positions.max(axis=0)
     ranges = upper - lower
     # A motor that never moved may still be logged a little differently on another day.
-    margins = np.where(ranges > 0, ranges, _IDLE_MARGIN * ranges[ranges > 0].min())
+    margins = np.where(ranges > 0, ranges, _IDLE_MARGIN * min(ranges[ranges > 0], default=0.0))
     lowest, highest = lower - margins, upper + margins
     names: Sequence[str] = log.motor_names or [f"motor_{number + 1}" for number in range(count)]
     units: Sequence[str | None] = log.motor_units or [None] * count
     if isinstance(tool, Chain):
-        if len(tool) != count:
-            raise InputError(f"the log has {count} motors", f"Give one for each of {tool.names}")
         names, units = log.motor_names or tool.names, ["mm" if slides else "rad" for slides in tool.slides]
-        _check_units(tool, names, *np.percentile(positions, [1, 99], axis=0))
         # A nominal model holds over the tool's whole range.
         lowest = np.minimum(lowest, np.maximum(tool.lower, -1e6))
         highest = np.maximum(highest, np.minimum(tool.upper, 1e6))
@@ -145,8 +144,11 @@ def _motors(log: Log, positions: Floats, tool: Tool) -> list[Motor]:
     ]
 
 
-def _check_units(tool: Chain, names: Sequence[str], low: Floats, high: Floats) -> None:
+def _check_tool(tool: Chain, names: Sequence[str], positions: Floats) -> None:
     """Degrees overshoot a joint's limits by far, and metres stay within a thousandth of a slide's."""
+    if len(tool) != positions.shape[1]:
+        raise InputError(f"the log has {positions.shape[1]} motors", f"Give one for each of {tool.names}")
+    low, high = np.percentile(positions, [1, 99], axis=0)
     extent = tool.upper - tool.lower
     beyond = (low < tool.lower - extent / 2) | (high > tool.upper + extent / 2)
     tiny = (

@@ -34,7 +34,7 @@ def hold_out(history: History, scaling: Transmission, tool: Tool, paper: bool, s
     That is so in a short log, or one that moves each motor in turn. Stretches throughout are then held out.
     """
     measured = history.measured
-    count, place = np.count_nonzero(measured), np.cumsum(measured) - 1
+    count, place = int(measured.sum()), np.cumsum(measured) - 1
 
     def tried(held_out: Bools) -> tuple[Learned, Training, Floats]:
         kept, scored = replace(history, measured=measured & ~held_out), replace(history, measured=held_out)
@@ -45,14 +45,16 @@ def hold_out(history: History, scaling: Transmission, tool: Tool, paper: bool, s
 
     late = measured & (place >= round(count * (1 - _LATE_SHARE)))
     *_, errors_mm = by_late = tried(late)
-    early_mm, late_mm, all_mm = (np.median(errors_mm[part]) for part in (measured & ~late, late, measured))
+    early_mm, late_mm, all_mm = (
+        float(np.median(errors_mm[part])) for part in (measured & ~late, late, measured)
+    )
     # A tracker that failed for most of the held-out rows must not set their standard.
     outliers = _gross(errors_mm, min(late_mm, 5 * early_mm), all_mm)
     suspects = late & outliers
     if suspects.sum() > _SUSPECT_SHARE * late.sum():
         spread = measured & (place * min(count, _STRETCHES) // count % 5 == 2)
         *_, errors_mm = by_spread = tried(spread)
-        gross = _gross(errors_mm, np.median(errors_mm[spread]), np.median(errors_mm[measured]))
+        gross = _gross(errors_mm, *(float(np.median(errors_mm[part])) for part in (spread, measured)))
         if gross[suspects].mean() < 0.25:
             return Trial(*by_spread, spread, gross, "a fifth of the measured rows, in stretches throughout")
     if np.count_nonzero(late & ~outliers) < max(3, int(late.sum()) // 4):

@@ -65,7 +65,7 @@ def _nearest(features: Floats, landmarks: Floats) -> Floats:
             for motor in range(len(landmark)):
                 squared += (features[row, 1 + motor] - landmark[motor]) ** 2
             nearest[row] = min(nearest[row], squared)
-    return np.sqrt(nearest)
+    return nearest**0.5
 
 
 @kernel(error_model="numpy")

@@ -33,9 +33,9 @@ def predict(
 ) -> Prediction:
     """`adapt` is `recursive` or `paper`, to learn from earlier rows' tips. Without it no tip is looked at."""
     parameters, rows = model.parameters, len(log.motors)
-    inside = (log.motors >= [motor.lowest for motor in parameters.motors]) & (
-        log.motors <= [motor.highest for motor in parameters.motors]
-    )
+    # A wild command, such as 9999, must not linger in the state of later rows.
+    motors = np.clip(log.motors, *np.transpose([(m.lowest, m.highest) for m in parameters.motors]))
+    inside = motors == log.motors
     usable = np.asarray(inside.all(axis=1))
     reasons = [""] * rows
     for row in np.flatnonzero(~usable):
@@ -43,7 +43,7 @@ def predict(
         trouble = "is missing" if np.isnan(log.motors[row, motor]) else "is far outside the calibrated range"
         reasons[row] = f"{parameters.motors[motor].column} {trouble}"
 
-    features = features_along(model.feature_table, log.motors, log.elapsed_s(parameters.step_s), usable)
+    features = features_along(model.feature_table, motors, log.elapsed_s(parameters.step_s), usable)
     tips_mm, radius95_mm = np.full((rows, 3), np.nan), np.full(rows, np.nan)
     radius95_mm[usable] = frozen_mm = calibrated_radius95_mm(parameters, features)
     verdicts = [Verdict.ABSENT] * rows
