@@ -64,8 +64,8 @@ def _nearest(features: Floats, landmarks: Floats) -> Floats:
             squared = 0.0
             for motor in range(len(landmark)):
                 squared += (features[row, 1 + motor] - landmark[motor]) ** 2
-            nearest[row] = min(nearest[row], squared)
-    return nearest**0.5
+            nearest[row] = min(nearest[row], math.sqrt(squared))
+    return nearest
 
 
 @kernel(error_model="numpy")
