@@ -108,7 +108,10 @@ def test_a_file_cut_anywhere_opens_up_to_its_last_quarter_second(path, tmp_path)
 def test_a_corrupt_byte_never_gives_a_wrong_tick(path, tmp_path):
     whole = toy.write_recording(path).read_bytes()
     expected = [entry.decision for entry in Recording(path).entries()]
-    for place in np.random.default_rng(0).integers(0, len(whole), 150):
+    with path.open("rb") as file:
+        starts = [chunk.chunk_start_offset for chunk in make_reader(file).get_summary().chunk_indexes]
+    unchecked_headers = [start + byte for start in starts[:2] for byte in range(53)]
+    for place in [*unchecked_headers, *np.random.default_rng(0).integers(0, len(whole), 100)]:
         damaged = bytearray(whole)
         damaged[place] ^= 0x55
         path.write_bytes(damaged)

@@ -2,8 +2,10 @@
 
 import importlib
 import pkgutil
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from trocar.core.errors import unknown_name
 
@@ -25,3 +27,14 @@ def import_named(kind: str, name: str, package: str, having: str | None = None) 
     if name not in choices:
         raise unknown_name(kind, name, choices)
     return importlib.import_module(".".join(filter(None, [package, name.replace("-", "_"), having])))
+
+
+def lazy_exports(homes: Mapping[str, str]) -> Callable[[str], Any]:
+    """A package's `__getattr__`, which imports each name from its module under `trocar` on first use."""
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(name)
+        return getattr(importlib.import_module(f"trocar.{homes[name]}"), name)
+
+    return find

@@ -1,7 +1,8 @@
 """Stereo, structured light and the networks' run-time side."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from trocar.core.discovery import lazy_exports
 
 if TYPE_CHECKING:
     from trocar.formats.stereo_calibration import read_stereo_calibration as read_stereo_calibration
@@ -29,9 +30,4 @@ _HOMES = {
     "write_patterns": "vision.lit_scenes",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"trocar.{_HOMES[name]}"), name)
+__getattr__ = lazy_exports(_HOMES)

@@ -30,6 +30,7 @@ MAX_RECORD_BYTES = 512 << 20
 _RECORD = struct.Struct("<BQ")
 _MESSAGE = struct.Struct("<HIQQ")
 _CHUNK_TIMES = struct.Struct("<QQ")
+_OPCODES = frozenset(Opcode)  # We write no others, and skipping one could skip a damaged chunk.
 _UNREADABLE = (ValueError, struct.error, McapError, ZstdError, MemoryError, OverflowError)
 
 
@@ -122,7 +123,9 @@ class Recording:
         """The ticks, from the start of the chunk that holds `from_s`."""
         inputs: list[tuple[str, bytes]] = []
         others: dict[str, bytes] = {}
-        first = bisect.bisect_left(self._chunks, self._started_ns + from_s * 1e9, key=lambda at: at.end_ns)
+        # No checksum covers a chunk's times, so a read from the start does not rely on them.
+        from_ns = self._started_ns + round(from_s * 1e9) if from_s else 0
+        first = bisect.bisect_left(self._chunks, from_ns, key=lambda at: at.end_ns)
         for index in range(first, len(self._chunks)):
             try:
                 found = self._messages(self._chunks[index])
@@ -149,7 +152,7 @@ class Recording:
             file.seek(offset)
             opcode, length = _RECORD.unpack(file.read(_RECORD.size))
             offset += _RECORD.size
-            if not opcode or length > min(size - offset, MAX_RECORD_BYTES):
+            if opcode not in _OPCODES or length > min(size - offset, MAX_RECORD_BYTES):
                 break
             if opcode == Opcode.CHUNK and length > _CHUNK_TIMES.size:
                 _, end_ns = _CHUNK_TIMES.unpack(file.read(_CHUNK_TIMES.size))

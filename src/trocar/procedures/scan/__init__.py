@@ -1,7 +1,8 @@
 """Ultrasound sweeps at a set force (docs/scan.md), and volumes from tracked sweeps (docs/ultrasound.md)."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from trocar.core.discovery import lazy_exports
 
 if TYPE_CHECKING:
     from trocar.procedures.scan.imaging import volume_of as volume_of
@@ -26,28 +27,23 @@ if TYPE_CHECKING:
 
 # Imported on use, so that building a volume does not wait for MuJoCo.
 _HOMES = {
-    "Grid": "reconstructor",
-    "HoleFilling": "reconstruction_settings",
-    "Patch": "patch",
-    "Plan": "planning",
-    "Probe": "site",
-    "Reconstruction": "sweep",
-    "ReconstructionSettings": "reconstruction_settings",
-    "Reconstructor": "reconstructor",
-    "Settings": "settings",
-    "Site": "site",
-    "Surface": "surface",
-    "calibrate": "site",
-    "cut_patch": "patch",
-    "plan_sweep": "planning",
-    "reconstruct": "sweep",
-    "sync_video": "temporal",
-    "volume_of": "imaging",
+    "Grid": "procedures.scan.reconstructor",
+    "HoleFilling": "procedures.scan.reconstruction_settings",
+    "Patch": "procedures.scan.patch",
+    "Plan": "procedures.scan.planning",
+    "Probe": "procedures.scan.site",
+    "Reconstruction": "procedures.scan.sweep",
+    "ReconstructionSettings": "procedures.scan.reconstruction_settings",
+    "Reconstructor": "procedures.scan.reconstructor",
+    "Settings": "procedures.scan.settings",
+    "Site": "procedures.scan.site",
+    "Surface": "procedures.scan.surface",
+    "calibrate": "procedures.scan.site",
+    "cut_patch": "procedures.scan.patch",
+    "plan_sweep": "procedures.scan.planning",
+    "reconstruct": "procedures.scan.sweep",
+    "sync_video": "procedures.scan.temporal",
+    "volume_of": "procedures.scan.imaging",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_exports(_HOMES)

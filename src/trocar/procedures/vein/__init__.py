@@ -1,7 +1,8 @@
 """Finding veins and arteries in ultrasound and near-infrared images."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from trocar.core.discovery import lazy_exports
 
 if TYPE_CHECKING:
     from trocar.procedures.vein.evaluation import evaluate as evaluate
@@ -21,9 +22,4 @@ _HOMES = {
     "segment_files": "procedures.vein.files",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"trocar.{_HOMES[name]}"), name)
+__getattr__ = lazy_exports(_HOMES)
