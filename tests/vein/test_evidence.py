@@ -10,9 +10,9 @@ TIMES = np.arange(31) / 10
 BEAT = np.exp(-((((1.1 * TIMES) % 1 - 0.2) / 0.11) ** 2))
 
 
-def kinds(times=TIMES, filled=0.0, speed=0.0, roundness=1.0, area=100.0, odds=0.0):
+def kinds(times=TIMES, filled=0.0, speed=0.0, topped=0.0, roundness=1.0, area=100.0, odds=0.0):
     evidence, found = Evidence(), []
-    for values in zip(*np.broadcast_arrays(times, filled, speed, roundness, area, odds), strict=True):
+    for values in zip(*np.broadcast_arrays(times, filled, speed, topped, roundness, area, odds), strict=True):
         evidence.add(Sign(*values))
         found.append(evidence.verdict.kind)
     return found
@@ -32,6 +32,10 @@ def test_hazard_13_a_pulse_overrules_the_network():
     assert Label.VEIN not in kinds(**pulsing, odds=-9)
     assert Label.VEIN not in kinds(**pulsing, roundness=1 - TIMES / 4, area=100 - 20 * TIMES, odds=-9)
     assert kinds(**pulsing, odds=3)[-1] == Label.ARTERY
+
+
+def test_hazard_13_aliased_flow_may_hide_a_pulse():
+    assert Label.VEIN not in kinds(filled=0.9, speed=130, topped=0.2 * BEAT)
 
 
 def test_hazard_13_the_network_overrules_steady_flow():
@@ -68,6 +72,6 @@ def test_neighbours_keep_their_numbers_through_motion_and_a_gap():
 def test_hazard_13_a_jump_forgets_what_was_known():
     tracker = Tracker()
     (track,) = tracker.follow([at(20)], 0)
-    track.evidence.add(Sign(0, 1, 50, 1, 100, -5))
+    track.evidence.add(Sign(0, 1, 50, 0, 1, 100, -5))
     assert len(tracker.follow([at(21)], 0.1)[0].evidence.signs) == 1
     assert len(tracker.follow([at(30)], 0.2)[0].evidence.signs) == 0

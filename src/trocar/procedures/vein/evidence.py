@@ -22,6 +22,7 @@ _TRACE, _FILLED = 0.15, 0.3
 _STEADY_SURGE, _STEADY_MEAN_SURGE, _STEADY_RATIO = 10, 18, 1.8
 _PULSE_SURGE, _PULSE_MEAN_SURGE = 25, 35
 _FLAT, _FLATTENED, _SHRUNK = 0.55, 0.65, 0.85
+_ALIASED = 0.04
 _VETO_ODDS = 2.0
 _WALL_PULSE, _WALL_RHYTHM = 0.015, 0.6
 
@@ -34,6 +35,8 @@ class Sign(NamedTuple):
     """The share of its lumen with colour."""
     speed: float
     """The mean over its whole lumen."""
+    topped: float
+    """The share near the top of the scale, where faster flow wraps round and so hides a pulse."""
     roundness: float
     """Height over width."""
     area: float
@@ -48,6 +51,7 @@ class Verdict(NamedTuple):
 
 UNWATCHED = Verdict(Label.UNKNOWN, "not watched for a heartbeat")
 _UNCLEAR = Verdict(Label.UNKNOWN, "no clear flow or pulse or compression")
+_TOO_FAST = Verdict(Label.UNKNOWN, "the flow is too fast for the colour scale")
 _VETOED = Verdict(Label.UNKNOWN, "the network disagrees with the signs")
 
 
@@ -58,12 +62,14 @@ class Evidence:
 
     def add(self, sign: Sign) -> None:
         self.signs = np.vstack([self.signs[self.signs[:, 0] >= sign.time_s - _MEMORY_S], sign])
-        time_s, filled, speed, roundness, area, odds = self.signs.T
+        time_s, filled, speed, topped, roundness, area, odds = self.signs.T
         steps_s = time_s[1:] - time_s[:-1]
         if steps_s @ (steps_s <= _LONGEST_STEP_S) < HEARTBEAT_S - 1e-6:
             self.verdict = UNWATCHED
             return
         verdict = _judge(time_s, filled, speed, roundness, area)
+        if verdict.kind == Label.VEIN and topped.max() > _ALIASED:
+            verdict = _TOO_FAST
         against = {Label.VEIN: 1, Label.ARTERY: -1}.get(verdict.kind, 0) * odds.sum() / len(odds)
         self.verdict = _VETOED if against > _VETO_ODDS else verdict
 

@@ -22,9 +22,11 @@ RULES: dict[Modality, Rules] = {"us": Rules(0.45, 0.87, 4e-4, True), "nir": Rule
 _WIDEST = 4 / 3
 """A longer frame is padded, since squeezing it further into the network's square would distort vessels."""
 _BLANK_LEVELS = 8
+_TOP_OF_SCALE = 190
 _SUPERFICIAL = Verdict(Label.VEIN, "seen through the skin")
 _STILL = Verdict(Label.UNKNOWN, "a still shows no pulse")
 _FROZEN = Verdict(Label.UNKNOWN, "the picture is frozen")
+_LOBED = Verdict(Label.UNKNOWN, "the outline may hold two vessels")
 _FROZEN_S = 0.35
 
 
@@ -124,7 +126,8 @@ class Segmenter:
         # A repeated picture would pass for steady flow.
         if time_s == self._changed_s:
             track.evidence.add(_sign(track.region, maps, time_s))
-        return _FROZEN if time_s - self._changed_s > _FROZEN_S else track.evidence.verdict
+        verdict = _FROZEN if time_s - self._changed_s > _FROZEN_S else track.evidence.verdict
+        return _LOBED if verdict.kind == Label.VEIN and track.region.is_lobed() else verdict
 
     def _sight(
         self,
@@ -172,4 +175,5 @@ def _sign(region: Region, maps: Maps, time_s: float) -> Sign:
     flow = maps.flow[region.box][region.inside]
     odds = 0.0 if maps.artery is None else cv2.mean(maps.artery[region.box], region.inside.view(np.uint8))[0]
     filled, speed = np.count_nonzero(flow) / len(flow), int(flow.sum()) / len(flow)
-    return Sign(time_s, filled, speed, region.height / max(region.width, 1), region.area, odds)
+    topped = np.count_nonzero(flow > _TOP_OF_SCALE) / len(flow)
+    return Sign(time_s, filled, speed, topped, region.height / max(region.width, 1), region.area, odds)

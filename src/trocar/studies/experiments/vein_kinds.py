@@ -1,4 +1,4 @@
-"""How often the shipped network and the rules of evidence call an artery a vein, and how often they name a vein."""
+"""How often the shipped network and the rules of evidence name a vein, and call an artery one."""
 
 from typing import NamedTuple
 
@@ -45,9 +45,10 @@ def run(seed: int, examinations: int = EXAMINATIONS) -> Report:
     mistakes = binomtest(int(figures["arteries_called_vein"]), int(figures["arteries"]))
     figures["arteries_called_vein_share_high95"] = mistakes.proportion_ci().high
     notes = [
-        f"Each examination is {_FRAMES / _RATE_HZ:g} s of duplex at {_RATE_HZ:g} Hz, with {_ARTERIES} arteries and "
-        f"{_VEINS} veins of 0.9 to 6.3 mm, on scanner settings outside the training ranges. A vessel is called by "
-        "a name if that label covers a quarter of its lumen in any one frame. Vessels never found count too.",
+        f"Each examination is {_FRAMES / _RATE_HZ:g} s of duplex at {_RATE_HZ:g} Hz, with {_ARTERIES} "
+        f"arteries and {_VEINS} veins of 0.9 to 6.3 mm, on scanner settings outside the training ranges. "
+        "A vessel is called by a name if that label covers a quarter of its lumen in any one frame. "
+        "Vessels never found count too.",
         "None of our real data tells veins from arteries, so this has not been measured on people.",
     ]
     return Report("Vein against artery", "simulated", figures, {"groups": rows}, notes)

@@ -13,6 +13,7 @@ _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _CORE_DEPTH = 0.4
 """Two vessels touch where the neck between them is narrower than this share of the wider one."""
 _SURE = 0.9
+_DENT_PX = 1.1
 
 
 class Rules(NamedTuple):
@@ -41,6 +42,14 @@ class Region(NamedTuple):
     area: float
     confidence: float
     """The network's mean probability inside it."""
+
+    def is_lobed(self) -> bool:
+        """Whether its outline has a dent, as that of two vessels has and an ellipse's has not."""
+        (outline,), _ = cv2.findContours(
+            self.inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        )
+        hull = cv2.convexHull(outline)
+        return any(cv2.pointPolygonTest(hull, point, True) > _DENT_PX for point in outline[:, 0].tolist())
 
 
 class Regions:
