@@ -10,7 +10,7 @@ scanner = Scanner(width_mm=24, depth_mm=24)
 mm_per_px = scanner.spacing_mm[0]
 segmenter = Segmenter("us")
 
-for index, (frame, sections) in enumerate(Examination(3_000_002, scanner, Doppler()).frames(31, RATE_HZ)):
+for index, (frame, sections) in enumerate(Examination(3_000_004, scanner, Doppler()).frames(31, RATE_HZ)):
     sight = segmenter.step(frame.image, index / RATE_HZ)
     if index % RATE_HZ == 0:
         truth = ", ".join(f"{one.kind.name.lower()} {one.down_mm:.1f} mm deep" for one in sections)
