@@ -65,7 +65,7 @@ def follow(examination: Examination) -> list[Fate]:
         fates = fates or [Fate(one.kind, (one.width_mm + one.height_mm) / 2, set()) for one in sections]
         for fate, section in zip(fates, sections, strict=True):
             counts = np.bincount(mask[_lumen(section, examination.scanner)], minlength=1)
-            fate.called.update(map(Label, np.flatnonzero(counts > _CALLED_SHARE * counts.sum())))
+            fate.called.update(map(Label, np.flatnonzero(counts > _CALLED_SHARE * counts.sum()).tolist()))
     return fates
 
 
@@ -75,7 +75,7 @@ def _lumen(section: Section, scanner: Scanner) -> Bools:
         (across[:1] - section.across_mm) / section.width_mm,
         (down[:, :1] - section.down_mm) / section.height_mm,
     )
-    return x**2 + z**2 < 0.25
+    return np.asarray(x**2 + z**2 < 0.25)
 
 
 def _tally(fates: list[Fate]) -> dict[str, float]:
