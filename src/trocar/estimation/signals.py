@@ -20,8 +20,7 @@ class Signal(NamedTuple):
 
     @classmethod
     def checked(cls, time_s: ArrayLike, values: ArrayLike, name: str = "signal") -> "Signal":
-        times = np.array(time_s, dtype=np.float64, order="C")
-        rows = np.array(values, dtype=np.float64, order="C")
+        times, rows = (np.require(part, np.float64, "CWE") for part in (time_s, values))
         rows = rows[:, None] if rows.ndim == 1 else rows
         if times.ndim != 1 or rows.ndim != 2 or len(times) != len(rows) or not rows.size:
             cause = f"the {name} has times of shape {times.shape} and values of shape {rows.shape}"
@@ -29,10 +28,11 @@ class Signal(NamedTuple):
         for bad, cause in (
             (~np.isfinite(times), "time is not a number"),
             (np.diff(times, prepend=-np.inf) <= 0, "time does not advance"),
-            (np.isinf(rows).any(axis=1), "value is infinite"),
+            (np.isinf(rows), "value is infinite"),
         ):
             if bad.any():
-                raise InputError(f"the {name}'s {cause}", "Correct or drop it", place=f"index {bad.argmax()}")
+                place = f"index {np.argwhere(bad)[0, 0]}"
+                raise InputError(f"the {name}'s {cause}", "Correct or drop it", place=place)
         return cls(times, rows)
 
     @property
@@ -51,7 +51,10 @@ class Signal(NamedTuple):
         return float(np.median(np.diff(self.time_s))) if len(self.time_s) > 1 else np.inf
 
     def rows(self, keep: Bools | Ints | slice) -> "Signal":
-        return Signal(self.time_s[keep], self.values[keep])
+        if isinstance(keep, slice):
+            return Signal(self.time_s[keep], self.values[keep])
+        chosen = np.flatnonzero(keep) if keep.dtype == bool else keep  # `take` is far quicker than indexing.
+        return Signal(self.time_s.take(chosen), self.values.take(chosen, axis=0))
 
     def without_missing(self) -> "Signal":
         present = self.present

@@ -164,7 +164,7 @@ def _run(
         )
 
 
-@kernel(inline="always")
+@kernel(forceinline=True, _nrt=False)
 def _predict(
     weights: Floats, columns: Ints, centre_mm: Floats, features: Floats, terms: Floats, position_mm: Floats
 ) -> None:

@@ -5,7 +5,7 @@ Live, a frozen or slipped sensor stops guidance. A table has no alarms, so there
 
 import numpy as np
 
-from trocar.core.arrays import Bools, Floats, Ints, kernel
+from trocar.core.arrays import Bools, Floats, kernel
 from trocar.estimation.signals import Signal
 from trocar.procedures.breathing.parameters import FROZEN_S
 from trocar.procedures.breathing.tracker import Track, Tracker
@@ -27,9 +27,9 @@ def run_tracker(tracker: Tracker, surrogate: Signal, fixes: Signal | None) -> Tr
     along_mm = (position_mm - pattern.centre_mm) @ np.array(pattern.axis)
     fix_s = np.empty(0) if fixes is None else fixes.time_s[fixes.present]
     rest_mm = pattern.rest * pattern.mm_per_unit
-    slip_mm = _rest_shift(surrogate.time_s, along_mm, rest_mm, fix_s.searchsorted(surrogate.time_s))
+    slip_mm = _rest_shift(surrogate.time_s, along_mm, rest_mm, fix_s)
     doubt_mm = np.where(slip_mm > _SLIP_SHARE * breath_mm, slip_mm, 0.0) + breath_mm * _frozen(*surrogate)
-    return Track(position_mm, np.hypot(radius_mm, doubt_mm))
+    return Track(position_mm, np.sqrt(radius_mm**2 + doubt_mm**2))
 
 
 @kernel()
@@ -39,15 +39,16 @@ def _frozen(time_s: Floats, values: Floats) -> Bools:
         for column in range(values.shape[1]):
             if values[row, column] != values[changed, column]:
                 changed = row
+                break
         frozen[row] = time_s[row] - time_s[changed] > FROZEN_S
     return frozen
 
 
 @kernel()
-def _rest_shift(time_s: Floats, along_mm: Floats, trusted_mm: float, fixes: Ints) -> Floats:
-    """How far the lowest estimate of the last few breaths has moved since the count of `fixes` last rose."""
+def _rest_shift(time_s: Floats, along_mm: Floats, trusted_mm: float, fix_s: Floats) -> Floats:
+    """How far the lowest estimate of the last few breaths has moved since the last fix."""
     shift_mm, lowest = np.zeros(len(time_s)), np.empty(len(time_s), np.int64)
-    first = end = fixes_seen = 0
+    first = end = fixes = 0
     for row in range(len(time_s)):
         if np.isnan(along_mm[row]):
             continue
@@ -57,8 +58,10 @@ def _rest_shift(time_s: Floats, along_mm: Floats, trusted_mm: float, fixes: Ints
         lowest[end], end = row, end + 1
         while time_s[lowest[first]] < time_s[row] - _REST_WINDOW_S:
             first += 1
+        fixes_seen = fixes
+        while fixes < len(fix_s) and fix_s[fixes] < time_s[row]:
+            fixes += 1
         if time_s[row] - time_s[0] >= _REST_WINDOW_S:
-            trusted_mm = along_mm[lowest[first]] if fixes[row] > fixes_seen else trusted_mm
+            trusted_mm = along_mm[lowest[first]] if fixes > fixes_seen else trusted_mm
             shift_mm[row] = abs(along_mm[lowest[first]] - trusted_mm)
-        fixes_seen = fixes[row]
     return shift_mm

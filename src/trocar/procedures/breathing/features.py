@@ -62,7 +62,7 @@ class FeatureFilter:
         self._state = np.zeros((len(self._axes), 8))
 
     def run(self, time_s: Floats, channels: Floats) -> Floats:
-        """A row of features for each row of channels; NaN for NaN."""
+        """A row of features for each row of channels; NaN for a row of NaN."""
         features = np.empty((len(time_s), self.size))
         _run(self._centre, self._axes, self._clock, self._state, time_s, channels, features)
         return features
@@ -80,12 +80,12 @@ def _low_pass(state: float, before: float, after: float, gains: tuple[float, flo
     return state + gains[0] * (before - state) + gains[1] * (after - before)
 
 
-@kernel()
+@kernel(error_model="numpy")
 def _run(
     centre: Floats, axes: Floats, clock: Floats, states: Floats, time_s: Floats, channels: Floats, out: Floats
 ) -> None:
     for row in range(len(time_s)):
-        if not math.isfinite(channels[row].sum()):
+        if math.isnan(channels[row, 0]):
             out[row] = np.nan
             continue
         elapsed_s, clock[0] = time_s[row] - clock[0], time_s[row]
@@ -114,7 +114,8 @@ def _run(
                 state[0], state[1], state[2], state[3] = raw, once, twice, smooth
             if axis:
                 out[row, SIDES + 2 * axis - 2], out[row, SIDES + 2 * axis - 1] = state[3], state[3] - state[4]
-        breath, recent, lagged, long_lagged, baseline = states[0, 3:]
+        breath, recent, lagged = states[0, 3], states[0, 4], states[0, 5]
+        long_lagged, baseline = states[0, 6], states[0, 7]
         bend = min(max(breath - baseline, -_BEND_LIMIT), _BEND_LIMIT)
         out[row, ONE] = 1.0
         out[row, BREATH] = breath - _BASELINE_DOUBT * baseline

@@ -22,6 +22,7 @@ MIN_SPAN_S = 12.0
 MIN_FIXES = 12
 _MIN_SPREAD_MM = 0.05
 _REFIT_GROWTH = 1.5
+_PATTERN_STEP_S = 0.04  # Faster samples add nothing to the range and speed of breathing.
 _SETTLED_FIXES, _SETTLED_S = 200, 150.0
 _WILD_MULTIPLE = 6.0  # Ten patients' deepest breaths reach 2.6.
 
@@ -65,7 +66,7 @@ class Fitter:
                 "latency_s": latency_s,
             },
         )
-        self._channels = FrontEnd(self._sensor).run(surrogate)
+        self._channels = Signal(*FrontEnd(self._sensor).run(*surrogate))
         self._measured = conditioned(surrogate, kind) if latency_s else self._channels
         self._matched = paired(self._channels, self.fixes)
         _require_enough(self._matched.time_s, " while the surrogate is usable")
@@ -77,7 +78,7 @@ class Fitter:
         fixes = _without_wild(self.fixes, self.fixes, until_s)
         channels = self._channels
         if surrogate is not self._surrogate:
-            channels = FrontEnd(self._sensor).run(surrogate.through(until_s))
+            channels = Signal(*FrontEnd(self._sensor).run(*surrogate.through(until_s)))
         channels = channels.through(until_s)
         return Stage(self._fit(channels, fixes.rows(fixes.time_s <= until_s), trained), surrogate, fixes)
 
@@ -127,7 +128,8 @@ class Fitter:
         features = Signal(channels.time_s, FeatureFilter(projection).run(*channels))
         pairs = paired(features, Signal(matched.time_s, matched.target_mm))
         seen = features.without_missing()
-        seen = seen.rows(slice(max(int(seen.time_s.searchsorted(matched.time_s[0])) - 1, 0), None))
+        first = max(int(seen.time_s.searchsorted(matched.time_s[0])) - 1, 0)
+        seen = seen.rows(slice(first, None, max(round(_PATTERN_STEP_S / seen.interval_s), 1)))
         return Parameters(
             sensor=self._sensor,
             target_columns=self._target_columns,
@@ -141,7 +143,7 @@ class Fitter:
 
 def _without_wild(signal: Signal, judged: Signal, until_s: float) -> Signal:
     """Less the rows up to `until_s` where `judged` is far beyond its usual motion, as in a dropout."""
-    time_s, values = judged.rows(judged.time_s <= until_s).without_missing()
+    time_s, values = judged.before(np.nextafter(until_s, np.inf)).without_missing()
     distances = np.linalg.norm(values - np.median(values, axis=0), axis=1)
     limit = _WILD_MULTIPLE * np.quantile(distances, 0.9)
     wild_s = time_s[distances > limit]

@@ -84,8 +84,10 @@ def track(
     else:
         raise InputError("there is neither a target nor a calibration", "Give one of them")
     result = np.full((len(surrogate.time_s), parts[0].values.shape[1]), np.nan)
-    for part in parts:
-        result[surrogate.time_s.searchsorted(part.time_s)] = part.values
+    for part in filter(lambda part: len(part.time_s), parts):
+        first, last = surrogate.time_s.searchsorted(part.time_s[[0, -1]])
+        whole = last - first + 1 == len(part.time_s)
+        result[slice(first, last + 1) if whole else surrogate.time_s.searchsorted(part.time_s)] = part.values
     return Track(result[:, :-1], result[:, -1])
 
 

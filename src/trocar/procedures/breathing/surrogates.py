@@ -99,7 +99,7 @@ def _spike_state(columns: int) -> Floats:
     return np.concatenate([[-np.inf], np.zeros(3 + columns)])
 
 
-@kernel()
+@kernel(forceinline=True, _nrt=False)
 def _is_spike(state: Floats, now: float, value: Floats) -> bool:
     elapsed_s, square = now - state[0], 0.0
     for column in range(len(value)):
@@ -147,7 +147,9 @@ def _tilt_and_heading(pose: Floats, spikes: Floats, time_s: Floats, rows: Floats
             q[:] = np.nan
             continue
         # q and -q are one orientation.
-        q /= -length if q[0] * pose[0] + q[1] * pose[1] + q[2] * pose[2] + q[3] * pose[3] < 0 else length
+        scale = math.copysign(1 / length, q[0] * pose[0] + q[1] * pose[1] + q[2] * pose[2] + q[3] * pose[3])
+        for term in range(4):
+            q[term] *= scale
         if _is_spike(spikes, time_s[row], q):
             q[:] = np.nan
             continue

@@ -1,5 +1,6 @@
 """The estimator that the guide, the batch commands and the studies all run."""
 
+import itertools
 import math
 from collections import deque
 from collections.abc import Sequence
@@ -40,13 +41,13 @@ class FrontEnd:
         self._latency_s = sensor.latency_s
         self._forecaster: Forecaster | None = None
 
-    def run(self, surrogate: Signal) -> Signal:
+    def run(self, time_s: Floats, raw: Floats) -> tuple[Floats, Floats]:
         """The result is stamped with the times that it speaks of."""
-        channels = self._conditioner.run(*surrogate)
+        channels = self._conditioner.run(time_s, raw)
         if not self._latency_s:
-            return Signal(surrogate.time_s, channels)
+            return time_s, channels
         self._forecaster = self._forecaster or Forecaster(channels.shape[1], self._latency_s)
-        return Signal(surrogate.time_s + self._latency_s, self._forecaster.run(surrogate.time_s, channels)[0])
+        return time_s + self._latency_s, self._forecaster.run(time_s, channels)[0]
 
 
 class Tracker:
@@ -60,8 +61,9 @@ class Tracker:
         self._front_end = FrontEnd(stored.sensor)
         self._filter = f.FeatureFilter(stored.projection)
         self._model = stored.correspondence.build()
-        self._limits = stored.pattern.low[0], stored.pattern.high[0], stored.pattern.mm_per_unit
-        self._history: deque[Signal] = deque()
+        self._limits = np.array([stored.pattern.low[0], stored.pattern.high[0], stored.pattern.mm_per_unit])
+        self._columns = len(stored.sensor.columns)
+        self._history: deque[tuple[Floats, Floats]] = deque()
         self._now_s = self._last_fix_s = -math.inf
         axes = len(stored.target_columns)
         self._waiting = Signal(np.empty(0), np.empty((0, axes)))
@@ -73,16 +75,17 @@ class Tracker:
     @property
     def features(self) -> Sequence[float]:
         """Those of the newest row."""
-        newest: list[float] = self._history[-1].values[-1].tolist()
+        newest: list[float] = self._history[-1][1][-1].tolist()
         return newest
 
     def update(self, time_s: float, surrogate: ArrayLike) -> Estimate:
         """Where the target is at this sample's time plus the calibration's latency."""
-        row = np.array(surrogate, dtype=np.float64).reshape(1, -1)
-        position_mm, radius95_mm = self.run(Signal(np.array([time_s], dtype=np.float64), row))
-        if math.isnan(radius95_mm[0]):
+        position_mm, radii_mm = self._run(
+            np.array(time_s, float, ndmin=1), np.array(surrogate, float, ndmin=2)
+        )
+        if math.isnan(radius95_mm := radii_mm.item()):
             return Estimate.withheld("The surrogate's sample was unusable, or the forecast is still learning")
-        return Estimate.within(position_mm[0], float(radius95_mm[0]))
+        return Estimate.within(position_mm[0], radius95_mm)
 
     def fix(self, time_s: float, position_mm: ArrayLike) -> None:
         """A true position, stamped with when it was measured. It may come up to ten seconds late."""
@@ -99,22 +102,25 @@ class Tracker:
             self._waiting = _joined([self._waiting, fixes])
 
     def run(self, surrogate: Signal) -> Track:
-        if surrogate.values.shape[1] != len(self.parameters.sensor.columns):
-            cause = f"the surrogate has {surrogate.values.shape[1]} columns"
+        return Track(*self._run(*surrogate))
+
+    def _run(self, time_s: Floats, raw: Floats) -> tuple[Floats, Floats]:
+        # Bare tuples and floats: on one row, wrapping them would take as long as the estimate.
+        if raw.shape[1] != self._columns:
+            cause = f"the surrogate has {raw.shape[1]} columns"
             raise InputError(cause, f"Give the calibration's: {', '.join(self.parameters.sensor.columns)}")
-        if not self._now_s < surrogate.time_s[0] < math.inf:
+        if not self._now_s < time_s.item(0) < math.inf:
             raise InputError("the surrogate's time does not advance", "Give its samples in order")
-        previous_s, self._now_s = self._now_s, surrogate.time_s[-1]
-        time_s, channels = self._front_end.run(surrogate)
-        features = self._filter.run(time_s, channels)
-        self._history.append(Signal(time_s, features))
-        position_mm, radius95_mm = self._model.run(
-            time_s, features, *self._due_fixes(previous_s, surrogate.time_s)
-        )
-        _widen_beyond_range(features, *self._limits, radius95_mm)
-        while self._history[0].time_s[-1] < self._now_s - MAX_FIX_DELAY_S:
+        previous_s, self._now_s = self._now_s, time_s.item(-1)
+        spoken_s, channels = self._front_end.run(time_s, raw)
+        features = self._filter.run(spoken_s, channels)
+        self._history.append((spoken_s, features))
+        fixes, usable_from = self._due_fixes(previous_s, time_s)
+        position_mm, radius95_mm = self._model.run(spoken_s, features, fixes, usable_from)
+        _widen_beyond_range(features, self._limits, radius95_mm)
+        while self._history[0][0].item(-1) < self._now_s - MAX_FIX_DELAY_S:
             self._history.popleft()
-        return Track(position_mm, radius95_mm)
+        return position_mm, radius95_mm
 
     def _due_fixes(self, previous_s: float, time_s: Floats) -> tuple[Pairs, Ints]:
         if not len(self._waiting.time_s) or self._waiting.time_s[0] > self._now_s:
@@ -122,7 +128,7 @@ class Tracker:
         count = int(self._waiting.time_s.searchsorted(self._now_s, side="right"))
         due, self._waiting = self._waiting.rows(slice(count)), self._waiting.rows(slice(count, None))
         needed = []
-        for chunk in reversed(self._history):
+        for chunk in itertools.starmap(Signal, reversed(self._history)):
             needed.append(chunk)
             if chunk.time_s[0] <= due.time_s[0]:
                 break
@@ -156,10 +162,10 @@ def _spaced_rows(time_s: Floats, after_s: float) -> Ints:
 
 
 @kernel()
-def _widen_beyond_range(
-    features: Floats, low: float, high: float, mm_per_unit: float, radius_mm: Floats
-) -> None:
+def _widen_beyond_range(features: Floats, limits: Floats, radius_mm: Floats) -> None:
     """Nothing vouches for the part of a breath that goes beyond the calibration's."""
+    low, high, mm_per_unit = limits
     for row in range(len(radius_mm)):
         breath = features[row, f.SWING] + features[row, f.BASELINE]
-        radius_mm[row] = math.hypot(radius_mm[row], max(low - breath, breath - high, 0.0) * mm_per_unit)
+        if not low <= breath <= high:
+            radius_mm[row] = math.hypot(radius_mm[row], max(low - breath, breath - high) * mm_per_unit)
