@@ -19,9 +19,9 @@ _ROUNDER = np.float32(1.5 * 2**23)
 """Adding this to a float32 and taking it off again rounds it to a whole number."""
 _LEAST_WEIGHT = 0.125
 """As in PLUS, a maximum or latest value reaches only the voxels that are at least this near."""
-_ROWS_AHEAD, _FETCH_EVERY = 12, 4
+_ROWS_AHEAD, _FETCH_EVERY = 12, 5
 """A voxel spans several pixels each way, and waiting for it to come from memory would take half the time."""
-_LANES = 8
+_LANES = 16
 """Neighbouring pixels share a voxel and would wait for each other's sums, so distant ones take turns."""
 
 
