@@ -20,7 +20,7 @@ class Signal(NamedTuple):
 
     @classmethod
     def checked(cls, time_s: ArrayLike, values: ArrayLike, name: str = "signal") -> "Signal":
-        times, rows = (np.require(part, np.float64, "CWE") for part in (time_s, values))
+        times, rows = (np.require(part, np.float64, ["C", "W"]) for part in (time_s, values))
         rows = rows[:, None] if rows.ndim == 1 else rows
         if times.ndim != 1 or rows.ndim != 2 or len(times) != len(rows) or not rows.size:
             cause = f"the {name} has times of shape {times.shape} and values of shape {rows.shape}"

@@ -60,7 +60,7 @@ class Outcome(NamedTuple):
 class _Unguarded(Adapter):
     """A baseline learns from every measurement, so that our guards never stop it early."""
 
-    def observe(self, features: Floats, tip_mm: Floats = NO_TIP) -> Observation:
+    def observe(self, features: Floats, tip_mm: Floats = NO_TIP, leniency: float = 1.0) -> Observation:
         step = self.learner.step(features, tip_mm, math.inf, math.inf)
         return Observation(step.adapted_mm, step.spread_mm, Verdict.OK)
 
