@@ -137,6 +137,15 @@ GUARDS = {
         (9, "found.append(alarms.NEAR_FORCE)", "pass", "warning_comes"),
         (16, "found.append(alarms.LIFTING)", "pass", "enabling_waits"),
     ],
+    ("procedures/breathing/cycle.py", "breathing/test_guide.py"): [
+        (10, "self.alarms.append(JOLT)", "pass", "sudden_trouble"),
+        (14, "self.alarms.append(SLIPPED)", "pass", "after_a_slip"),
+        (14, "self.alarms.append(APNOEA)", "pass", "leaves_the_pattern"),
+        (14, "self.alarms.append(BEYOND)", "pass", "leaves_the_pattern"),
+    ],
+    ("procedures/breathing/tracker.py", "breathing/test_guide.py"): [
+        (14, "not low <= breath <= high", "False", "widens_the_radius"),
+    ],
     ("procedures/scan/guards.py", "scan/test_hazards.py"): [
         (1, "self._unmoved_s < _FROZEN_S", "True", "frozen_encoders"),
         (9, "> self._stop_n", "> math.inf", "bone_in_the_way"),
