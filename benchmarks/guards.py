@@ -143,8 +143,8 @@ GUARDS = {
         (14, "self.alarms.append(APNOEA)", "pass", "leaves_the_pattern"),
         (14, "self.alarms.append(BEYOND)", "pass", "leaves_the_pattern"),
     ],
-    ("procedures/breathing/tracker.py", "breathing/test_guide.py"): [
-        (14, "not low <= breath <= high", "False", "widens_the_radius"),
+    ("procedures/breathing/tracker.py", "breathing/test_tracking.py"): [
+        (14, "not low <= breath <= high", "False", "beyond_the_calibration"),
     ],
     ("procedures/scan/guards.py", "scan/test_hazards.py"): [
         (1, "self._unmoved_s < _FROZEN_S", "True", "frozen_encoders"),

@@ -178,3 +178,14 @@ def test_the_phantom_plays_a_measured_trace(bellows):
 def test_a_trial_of_the_study_ranks_the_models():
     errors_mm = trial(Setup(), 3).errors_mm
     assert errors_mm["adaptive"]["chronological"] < errors_mm["rakeld"]["chronological"] < 0.86
+
+
+def test_the_radius_takes_in_all_of_a_breath_that_lies_beyond_the_calibration(bellows):
+    columns, true_mm = bellows
+    time_s, belt = columns["time_s"], columns["belt"]
+    # The linear model's radius is otherwise constant.
+    calibration = fit(Signal(time_s, belt), Signal(time_s, true_mm), model="linear")
+    estimate = track(Signal(time_s, 500 + 2 * (belt - 500)), calibration=calibration)
+    beyond_mm = np.linalg.norm(true_mm - [10, 20, 30], axis=1).max()
+    assert estimate.radius95_mm.min() < 0.4 * beyond_mm
+    assert estimate.radius95_mm.max() == pytest.approx(beyond_mm, rel=0.15)
