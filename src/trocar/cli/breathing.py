@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from trocar.cli.app import new_app
-from trocar.cli.common import JsonOption, OutputOption, ReportOption, show
+from trocar.cli.common import JsonOption, MaxLagOption, OutputOption, ReportOption, show
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import refuse_overwriting
@@ -34,12 +34,6 @@ TargetFileOption = Annotated[
     Path | None, typer.Option(help="The target's own recording, at its own rate and clock.")
 ]
 SyncOption = Annotated[Sync, typer.Option(help="How to align the target file's clock.")]
-MaxLagOption = Annotated[
-    float,
-    typer.Option(
-        "--max-lag", min=0, metavar="S", show_default=False, help="The most that the clocks differ."
-    ),
-]
 ModelOption = Annotated[
     str | None, typer.Option(help=f"One of: {', '.join(MODELS)}. The first is the default.")
 ]

@@ -11,6 +11,12 @@ from trocar.studies.report import Report, cell, columns_of, heading, plain
 
 BrowserOption = Annotated[bool, typer.Option("--browser/--no-browser", help="Open the page in a browser.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON and nothing else.")]
+MaxLagOption = Annotated[
+    float,
+    typer.Option(
+        "--max-lag", min=0, metavar="S", show_default=False, help="The most that the clocks differ."
+    ),
+]
 OutputOption = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 PortOption = Annotated[int, typer.Option("--port", min=0, max=65535, help="The page's port; 0 takes any.")]
 ReportOption = Annotated[

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from trocar.cli.app import new_app
-from trocar.cli.common import JsonOption, show
+from trocar.cli.common import JsonOption, MaxLagOption, show
 from trocar.formats.sources import holds_images
 from trocar.studies.report import Report
 
@@ -25,12 +25,7 @@ def sync(
         str | None, typer.Option(metavar="COLS", help="The columns or stream of B that move.")
     ] = None,
     tap: Annotated[bool, typer.Option("--tap", help="Align by a knock that both sensors felt.")] = False,
-    max_lag_s: Annotated[
-        float,
-        typer.Option(
-            "--max-lag", min=0, metavar="S", show_default=False, help="The most that the clocks differ."
-        ),
-    ] = math.inf,
+    max_lag_s: MaxLagOption = math.inf,
     as_json: JsonOption = False,
 ) -> None:
     """Find the clock offset and drift between two recordings of one motion, or a video and a tracker."""

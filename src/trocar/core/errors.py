@@ -45,12 +45,12 @@ class MissingExtraError(TrocarError, ImportError):
 
 
 @contextmanager
-def blamed_on(file: str | os.PathLike[str]) -> Iterator[None]:
-    """Name the file in errors that were raised on its arrays."""
+def blamed_on(file: str | os.PathLike[str], place: str = "") -> Iterator[None]:
+    """Name the file, and perhaps the place in it, in errors that were raised on its arrays."""
     try:
         yield
     except InputError as error:
-        error.file = error.file or file
+        error.file, error.place = error.file or file, place or error.place
         raise
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import PathLike
 from trocar.core.progress import with_progress
 from trocar.formats.images import Image, list_images, read_image, write_image
@@ -103,11 +103,8 @@ def decode_scene(
 
     labels: list[Labels] = []
     for eye, folder in enumerate(folders):
-        try:
+        with blamed_on(folder):
             labels.append(decode_captures(captures(eye), projector))
-        except InputError as error:
-            error.file = error.file or folder
-            raise
     measured = match_labels(*labels)
     if rectifier and np.nanmedian(measured.disparity_px) < rectifier.infinity_px:
         raise InputError("the eyes seem swapped", "Give the calibration's first camera first")

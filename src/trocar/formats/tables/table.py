@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from trocar.core.arrays import Bools, Floats, Ints
-from trocar.core.errors import InputError, unknown_name
+from trocar.core.errors import InputError, blamed_on, unknown_name
 from trocar.core.units import factor, unit_named
 from trocar.formats.tables import times
 from trocar.formats.tables.cells import DecimalMark, is_value, to_floats, unit_in
@@ -198,10 +198,8 @@ class Table:
         return self._parsed[name]
 
     def _factor(self, name: str, stated: str | None, wanted: str | None) -> float:
-        try:
+        with blamed_on(self.path, f"column {name!r}"):
             return factor(stated, wanted) if stated and wanted else 1.0
-        except InputError as error:
-            raise InputError(error.cause, error.remedy, file=self.path, place=f"column {name!r}") from None
 
     def _refuse_unread(self, name: str, unread: Bools, kind: str) -> None:
         if not unread.any():

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trocar.core.arrays import Floats
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import PathLike, refuse_overwriting
 from trocar.core.progress import with_progress
 from trocar.core.samples import Kind
@@ -81,14 +81,12 @@ def segment_files(
     frames = zip(footage.stems, footage.images, other.images if other else repeat(None), strict=False)
     for index, (stem, image, second) in enumerate(with_progress(frames, "Segmenting", len(footage.stems))):
         tissue = image[footage.window]
-        try:
+        with blamed_on(source, stem):
             sight = (
                 segmenter.step(tissue, clock_s[index], second)
                 if streamed
                 else segmenter.still(tissue, second)
             )
-        except InputError as error:
-            raise InputError(error.cause, error.remedy, file=error.file or source, place=stem) from None
         _write(folder, stem, image, footage.window, sight)
         for vessel in sight.vessels:
             facts = {"frame": index, "image": stem, "time_s": footage.time_s[index]}
