@@ -1,0 +1,3 @@
+"""The guards of `laser`, as guards.py reads them."""
+
+GUARDS = {}
