@@ -188,7 +188,6 @@ def _parameters(
     radius95_mm = _RADIUS_MARGIN * max(float(np.quantile(held_out_mm, conformal)), sigma_mm)
     stray_mm = _STRAY_RADII * radius95_mm if isinstance(tool, Chain) else _STRAY_SIZES * size
     widest_mm = max(_WIDEST_REACH * reach_mm, _WIDEST_HYSTERESIS * hysteresis_mm, _WIDEST_RADII * radius95_mm)
-    opening = log.rows(slice(len(log.motors) // 5))
     arcs = bool(learned.transmission.knees)  # Their errors did not grow with the distance from a landmark.
     x, y, z = log.tip_names
     return Parameters(
@@ -206,9 +205,7 @@ def _parameters(
         least_proof=_LEAST_PROOF,
         familiarity=(familiarity / np.sum(familiarity * moments)).tolist(),
         visited=None if arcs else visited(features[:, 1 : 1 + len(motors)], stray_mm),
-        run=Run(
-            rows=len(opening.motors), sha256=opening.digest(), shift_mm=_SHIFT_HYSTERESIS * hysteresis_mm
-        ),
+        run=Run(shift_mm=_SHIFT_HYSTERESIS * hysteresis_mm),
         sigma_mm=sigma_mm,
         noise_mm=min(sigma_mm, max(0.3 * sigma_mm, fresh_mm)),
         radius95_mm=radius95_mm,

@@ -1,6 +1,5 @@
 """Logs of motor commands and measured tips."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -45,11 +44,6 @@ class Log:
             return np.full(len(self.motors), usual_s or 1.0)
         steps = np.diff(self.time_s, prepend=np.nan)
         return np.where(steps > 0, steps, usual_s)
-
-    def digest(self) -> str:
-        """Of the commands and times, but not the tips."""
-        columns = np.column_stack([self.motors, self.elapsed_s(1.0)])
-        return hashlib.sha256(np.nan_to_num(columns).astype("<f4").tobytes()).hexdigest()
 
 
 def log_to_fit(table: Table, commands: str | None, tip: str | None, tool: Chain | None = None) -> Log:

@@ -9,8 +9,7 @@ import numpy as np
 
 from trocar.core.arrays import Bools, Floats, kernel
 from trocar.estimation.recursive import learn, spread
-from trocar.procedures.tendon.logs import Log
-from trocar.procedures.tendon.parameters import Parameters, Run, Visited
+from trocar.procedures.tendon.parameters import Parameters, Visited
 
 _NOVELTY_ROWS = 20
 _USUAL_NOVELTY = 1.3
@@ -36,14 +35,6 @@ def calibrated_radius95_mm(parameters: Parameters, features: Floats) -> Floats:
         gaps = np.minimum(_nearest(features, np.array(seen.landmarks)) - seen.spacing, _WIDEST_GAP)
         radius_mm = np.maximum(radius_mm, parameters.radius95_mm + seen.stray_mm * gaps)
     return np.minimum(radius_mm, parameters.widest_mm or math.inf)
-
-
-def shift_between_runs_mm(run: Run | None, log: Log) -> Floats:
-    """For each row. It is zero once earlier rows have shown the log to be the calibration's own run."""
-    shift_mm = np.full(len(log.motors), run.shift_mm if run else 0.0)
-    if run and log.rows(slice(run.rows)).digest() == run.sha256:
-        shift_mm[run.rows :] = 0.0
-    return shift_mm
 
 
 def beyond_measured(parameters: Parameters, features: Floats, learned: Bools) -> Floats:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from trocar.core.validation import Schema
 from trocar.procedures.tendon.transmission import Transmission
@@ -52,13 +52,12 @@ class Visited(Schema):
 
 
 class Run(Schema):
-    """The run that was calibrated from. On any other, the cables have settled differently."""
+    """From one run to the next, the cables settle differently."""
 
-    rows: int = Field(ge=1)
-    sha256: str
-    """Of the commands and times in the log's first `rows` rows, by which a longer log of it is known."""
+    model_config = ConfigDict(extra="ignore")  # Stored calibrations may also describe their own run.
+
     shift_mm: float = Field(ge=0)
-    """Added in quadrature to the radius on any other run."""
+    """Added in quadrature to the calibration's radius."""
 
 
 class Parameters(Schema):

@@ -10,7 +10,7 @@ from trocar.procedures.tendon.adaptation import Adapter, Method, Verdict
 from trocar.procedures.tendon.diagnosis import Diagnosis
 from trocar.procedures.tendon.logs import Log
 from trocar.procedures.tendon.model import Model
-from trocar.procedures.tendon.novelty import beyond_measured, calibrated_radius95_mm, shift_between_runs_mm
+from trocar.procedures.tendon.novelty import beyond_measured, calibrated_radius95_mm
 from trocar.procedures.tendon.transmission import features_along
 
 # The calibrated radius gives way to the adapter's over about this many measurements.
@@ -45,7 +45,7 @@ def predict(
 
     features = features_along(model.feature_table, motors, log.elapsed_s(parameters.step_s), usable)
     tips_mm, radius95_mm = np.full((rows, 3), np.nan), np.full(rows, np.nan)
-    shift_mm = shift_between_runs_mm(parameters.run, log)[usable]
+    shift_mm = parameters.run.shift_mm if parameters.run else 0.0
     radius95_mm[usable] = frozen_mm = np.hypot(calibrated_radius95_mm(parameters, features), shift_mm)
     verdicts = [Verdict.ABSENT] * rows
     if adapt is None:
