@@ -19,7 +19,8 @@ app = new_app()
 def main(
     file: Annotated[Path, typer.Argument(help="A table, recording, PLUS or DICOM file, video, or bag.")],
     config: Annotated[
-        Path | None, typer.Option(metavar="PLUS.xml", help="Gives a sequence its scale.")
+        list[Path] | None,
+        typer.Option(metavar="PLUS.xml", help="Gives a sequence its scale. A second adds to the first."),
     ] = None,
     measure: Annotated[
         str | None, typer.Option(metavar="X,Y,X,Y", help="The distance between two pixels of a DICOM image.")

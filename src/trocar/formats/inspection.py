@@ -9,7 +9,7 @@ from trocar.core.files import PathLike
 from trocar.core.progress import with_progress
 from trocar.core.samples import Kind
 from trocar.estimation.poses import advancing
-from trocar.formats.plus.config import PlusConfig
+from trocar.formats.plus.config import ConfigPaths, PlusConfig
 from trocar.formats.plus.sequence import pixel_size_mm
 from trocar.formats.sources import open_source
 from trocar.formats.streams import Stream
@@ -17,13 +17,13 @@ from trocar.formats.streams import Stream
 _GAP_INTERVALS = 3
 
 
-def inspect(path: PathLike, config: PathLike | None = None) -> dict[str, Any]:
+def inspect(path: PathLike, config: ConfigPaths | None = None) -> dict[str, Any]:
     """Every image is decoded, so damage shows here. `config` is a PLUS XML file, for a sequence's scale."""
     if Path(path).suffix.lower() == ".xml":
         return _configuration(PlusConfig.load(path))
     source = open_source(path)
     spacing_mm, notes = source.spacing_mm, list(source.notes)
-    if config is not None and (scale := _configuration(PlusConfig.load(config))["spacing_mm"]):
+    if config and (scale := _configuration(PlusConfig.load(config))["spacing_mm"]):
         spacing_mm, notes = scale, [note for note in notes if "scale" not in note]
     time_s = np.concatenate([[], *(stream.time_s[advancing(stream.time_s)] for stream in source.streams)])
     return {

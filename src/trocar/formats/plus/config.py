@@ -1,5 +1,7 @@
 """PLUS's XML configuration: fixed transforms, landmarks and reconstruction settings."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,20 +16,33 @@ from trocar.core.frames import frames_of
 from trocar.formats.text import parse_xml, read_text
 from trocar.formats.volumes import spelt
 
+ConfigPaths = PathLike | Sequence[PathLike]
+"""One file, or several of which each adds to those before it."""
+
 
 @dataclass(frozen=True)
 class PlusConfig:
     path: Path
     root: ElementTree.Element
+    earlier: "PlusConfig | None" = None
+    """What this file adds to. Where both give one transform or section, this file's counts."""
 
     @classmethod
-    def load(cls, path: PathLike) -> "PlusConfig":
-        return cls(Path(path), parse_xml(read_text(path, limits.PLUS_CONFIG_BYTES), path))
+    def load(cls, paths: ConfigPaths) -> "PlusConfig":
+        *earlier, path = [paths] if isinstance(paths, str | os.PathLike) else paths
+        root = parse_xml(read_text(path, limits.PLUS_CONFIG_BYTES), path)
+        return cls(Path(path), root, cls.load(earlier) if earlier else None)
+
+    def holding(self, section: str) -> "PlusConfig":
+        """The last of the files that has this section, or else the first."""
+        is_here = self.root.find(f".//{section}") is not None or self.root.tag == section
+        return self if is_here or self.earlier is None else self.earlier.holding(section)
 
     @property
     def transforms(self) -> dict[str, Floats]:
         """By names such as `ImageToProbe`, which holds the size of a pixel and so is not rigid."""
         found: dict[str, Floats] = {}
+        inherited = self.earlier.transforms if self.earlier else {}
         for section in ("CoordinateDefinitions", "CalibrationResults"):
             for element in self.root.iterfind(f".//{section}/Transform"):
                 name = f"{element.get('From', '')}To{element.get('To', '')}"
@@ -40,15 +55,18 @@ class PlusConfig:
                 if name in found and not np.array_equal(found[name], matrix):
                     raise InputError("it is defined twice", "Keep one", file=self.path, place=name)
                 found[name] = matrix
-        return found
+                inherited.pop(f"{element.get('To')}To{element.get('From')}", None)
+        return inherited | found
 
     @property
     def landmarks_mm(self) -> Floats:
         """The phantom's landmarks, in the order that they are to be touched."""
-        elements = self.root.findall(".//PhantomDefinition/Geometry/Landmarks/Landmark")
+        section = "PhantomDefinition/Geometry/Landmarks/Landmark"
+        config = self.holding(section)
+        elements = config.root.findall(f".//{section}")
         if not elements:
             raise InputError("there are no landmarks", "Add a PhantomDefinition with them", file=self.path)
-        return np.array([self._numbers(mark, "Position", 3, mark.get("Name", "")) for mark in elements])
+        return np.array([config._numbers(mark, "Position", 3, mark.get("Name", "")) for mark in elements])
 
     def _numbers(self, element: ElementTree.Element, attribute: str, size: int, place: str) -> Floats:
         try:

@@ -105,6 +105,7 @@ class ReconstructionSettings(_PlusSchema):
     @classmethod
     def from_config(cls, config: PlusConfig) -> "ReconstructionSettings":
         """A setting that trocar does not implement is refused by name."""
+        config = config.holding(_PLACE)
         elements = config.root.findall(_PLACE) or list(config.root.iter(_PLACE))
         if len(elements) != 1:
             remedy = f'Give one, such as <{_PLACE} OutputSpacing="0.5 0.5 0.5"/>'

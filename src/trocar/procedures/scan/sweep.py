@@ -13,7 +13,7 @@ from trocar.core.frames import RAS_TO_LPS
 from trocar.core.progress import with_progress
 from trocar.core.samples import Kind
 from trocar.estimation.poses import is_known
-from trocar.formats.plus.config import PlusConfig
+from trocar.formats.plus.config import ConfigPaths, PlusConfig
 from trocar.formats.sources import open_source
 from trocar.formats.tracking import Tracking
 from trocar.formats.volumes import Volume
@@ -35,7 +35,7 @@ class Reconstruction(NamedTuple):
 
 def reconstruct(
     sweep: PathLike,
-    config: PathLike,
+    config: ConfigPaths,
     *,
     tracker: PathLike | None = None,
     lag_s: float = 0.0,
@@ -47,6 +47,7 @@ def reconstruct(
 ) -> Reconstruction:
     """Build the volume that a PLUS configuration describes, reading one frame at a time.
 
+    Of several configurations, each adds to those before it.
     The frame at time t takes the pose at t + `lag_s`, from `tracker` if the poses are a file of their own.
     `poses` names streams that do not name their frames. `coordinates` says how the reference frame's axes
     are meant: as PLUS saves them (LPS), unless that frame is called RAS.
@@ -75,7 +76,7 @@ def reconstruct(
     if not used.any():
         remedy = "Check that the tools were in view, and that images and poses are on one clock"
         raise InputError(f"no frame has both a valid image and a valid {name}", remedy, file=sweep)
-    with blamed_on(config):
+    with blamed_on(configuration.holding("VolumeReconstruction").path):
         grid = None if settings.fixes_grid else Grid.around(placed[used], video.shape, settings)
         volume = Reconstructor(settings, grid, exact_mean=exact_mean)
         for index, frame in enumerate(with_progress(video.values(), "Reconstructing", len(video))):
