@@ -26,6 +26,7 @@ GUARDS = {
         (7, "self.holder not in (None, operator)", "False", "second_operator"),
     ],
     ("core/supervisor.py", "core/test_supervisor.py"): [
+        (22, "State.PAUSED if self._editing and", "State.PAUSED if False and", "pending_edit"),
         (1, "status is Health.OK and monitor.latest", "monitor.latest", "failing_sensor"),
         (2, "and monitor.accept(now, sample)", "and (monitor.accept(now, sample) or True)", "never_sees"),
         (2, "if refusal:", "if False:", "bad_command"),
@@ -97,7 +98,16 @@ GUARDS = {
     ("runtime/served_phantom.py", "runtime/test_commands.py"): [
         (8, "> COMMAND_LIFE_S", "> math.inf", "commands_expire"),
     ],
+    ("cli/watch.py", "runtime/test_commands.py"): [
+        (
+            17,
+            "bind(port) as listener, start() as session",
+            "start() as session, bind(port) as listener",
+            "busy_port",
+        ),
+    ],
     ("runtime/recorder.py", "runtime/test_processes.py"): [
+        (17, "        lock.acquire()", "        pass", "cannot_share"),
         (17, "on_ending(signal.SIG_IGN)", "on_ending(signal.SIG_DFL)", "sigterm"),
         (17, "refuse_replacing(path)  #", "#", "never_written_over"),
         (17, ".label is Label.SIMULATED", "", "never_written_over"),

@@ -205,3 +205,16 @@ def test_whatever_happens_it_drives_only_when_all_is_well_and_has_been_asked_to(
             assert before is not State.FAULT
         assert all(found.cause and found.remedy for found in outcome.alarms)
         before = outcome.state
+
+
+def test_a_pending_edit_holds_the_procedure_until_it_is_in_force():
+    bench = Bench()
+    held = bench.step(Action("hold", "Target"), ticks=3)
+    assert not is_driving(held)
+    assert bench.guide.seen[-1].state is State.PAUSED
+    assert "Target" in held.alarms[0].cause
+    assert is_driving(bench.step())
+
+
+def test_only_the_operators_own_edit_holds_the_procedure():
+    assert is_driving(Bench().step(Action("hold", "Target", "a watcher")))

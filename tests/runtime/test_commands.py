@@ -1,6 +1,7 @@
 """`demo`, `phantom`, `run` and `replay` on the real procedures."""
 
 import json
+import socket
 import threading
 from contextlib import contextmanager
 from pathlib import Path
@@ -161,3 +162,12 @@ def test_a_served_phantom_lets_commands_expire_when_the_loop_dies(tmp_path):
         toy.wait_for(lambda: served.command("state") == "disabled")
         session._loop.kill()
         toy.wait_for(lambda: served.command("state") is None, 20)
+
+
+def test_a_busy_port_costs_no_earlier_recording(trocar, tmp_path):
+    before = toy.write_recording(tmp_path / "run.mcap").read_bytes()
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        result = trocar("demo", "breathing", "--record", tmp_path / "run.mcap", "--port", port)
+    assert (result.code, "cannot listen" in result.err) == (2, True)
+    assert (tmp_path / "run.mcap").read_bytes() == before

@@ -38,7 +38,7 @@ from trocar.runtime.live import LiveSession
 
 log, recording, most_bytes = sys.argv[1:]
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(most_bytes), int(most_bytes)))
-watch(LiveSession(Job(partial(toy.station, log), Path(recording))), True, 0, False, None)
+watch(lambda: LiveSession(Job(partial(toy.station, log), Path(recording))), True, 0, False, None)
 """
 
 
@@ -199,6 +199,13 @@ def test_a_guide_that_hangs_is_broken_into_and_goes_safe(log):
     assert "KeyboardInterrupt" in session.error
 
 
+def test_two_runs_cannot_share_a_recording(recording):
+    with LiveSession(Job(toy.station, recording)), pytest.raises(InputError, match="another run"):
+        LiveSession(Job(toy.station, recording, seconds=0))
+    assert check_replay(recording, guide=toy.Guide()).passed
+    assert list(recording.parent.iterdir()) == [recording]
+
+
 def test_a_recording_that_cannot_be_written_stops_the_run_from_starting(log):
     log.write_text("")
     with pytest.raises(InputError, match="cannot record"):
@@ -208,8 +215,8 @@ def test_a_recording_that_cannot_be_written_stops_the_run_from_starting(log):
 
 @pytest.mark.parametrize("appears_late", [False, True])
 def test_a_recording_from_real_devices_is_never_written_over(recording, monkeypatch, appears_late):
-    if appears_late:  # As when two runs start together, and each finds the name free.
-        monkeypatch.setattr("trocar.runtime.live.refuse_replacing", lambda path: None)
+    if appears_late:  # The recorder's process does not see this patch.
+        monkeypatch.setattr("trocar.runtime.recorder.refuse_replacing", lambda path: None)
     before = toy.write_recording(recording, run=toy.RUN.model_copy(update={"label": Label.LIVE})).read_bytes()
     with pytest.raises(InputError, match="Name a new file"):
         LiveSession(Job(toy.station, recording, seconds=0))

@@ -42,7 +42,9 @@ def demo(
         show(None, start=partial(start_demo, seed=seed), port=port, open_browser=browser, seconds=seconds)
         return
     procedure = procedure or live_procedures()[0]
-    session = start_demo(procedure, seed, record=record, seconds=seconds, scripted=headless, paced=not fast)
-    watch(session, headless, port, browser, seconds)
+    start = partial(
+        start_demo, procedure, seed, record=record, seconds=seconds, scripted=headless, paced=not fast
+    )
+    watch(start, headless, port, browser, seconds)
     if record:
         print(printable(f"Recorded to {record}"))

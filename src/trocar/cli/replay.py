@@ -42,7 +42,7 @@ def replay(
     before = session.recording.notes
     for note in before:
         print(note, file=sys.stderr)
-    watch(session, headless, port, browser, seconds)
+    watch(lambda: session, headless, port, browser, seconds)
     if session.recording.notes != before:  # Damage shows only when the replay gets there.
         print(*session.recording.notes, file=sys.stderr)
 

@@ -10,7 +10,7 @@ from trocar.cli.app import new_app, printable
 from trocar.cli.common import BrowserOption, PortOption
 from trocar.cli.watch import HeadlessOption, SecondsOption, watch
 from trocar.core.errors import InputError
-from trocar.runtime import Rig, start_rig
+from trocar.runtime import Rig, Session, start_rig
 
 app = new_app()
 
@@ -41,7 +41,11 @@ def run(
         record = rig.beside(
             Path("runs", f"{rig.procedure or 'inputs'}-{time.strftime('%Y%m%d-%H%M%S')}.mcap")
         )
-    session = start_rig(rig, record=record, seconds=seconds, scripted=headless)
-    if record:
-        print(printable(f"Recording to {record}"), flush=True)
-    watch(session, headless, port, browser, seconds)
+
+    def start() -> Session:
+        session = start_rig(rig, record=record, seconds=seconds, scripted=headless)
+        if record:
+            print(printable(f"Recording to {record}"), flush=True)
+        return session
+
+    watch(start, headless, port, browser, seconds)

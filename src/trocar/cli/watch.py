@@ -28,9 +28,12 @@ _LINE_S = 1.0
 _MOST_NUMBERS_SHOWN = 12  # Four markers.
 
 
-def watch(session: Session, headless: bool, port: int, browser: bool, seconds: float | None) -> None:
-    """Show a session until it ends or is interrupted, close it, and raise what went wrong in it."""
+def watch(
+    start: Callable[[], Session], headless: bool, port: int, browser: bool, seconds: float | None
+) -> None:
+    """Start a session, show it until it ends or is interrupted, close it, and raise what went wrong in it."""
     if headless:
+        session = start()
         with _display(session) as show:
             with until_interrupted(), session:
                 _follow(session, show, math.inf if seconds is None else seconds)
@@ -38,9 +41,11 @@ def watch(session: Session, headless: bool, port: int, browser: bool, seconds: f
                 show(session.poll())
     else:
         from trocar.console import show as show_in_browser
+        from trocar.console.server import bind
 
-        with session:
-            show_in_browser(session, port=port, open_browser=browser, seconds=seconds)
+        # The port is taken first, so that a busy one costs no earlier recording.
+        with bind(port) as listener, start() as session:
+            show_in_browser(session, port=listener, open_browser=browser, seconds=seconds)
     if session.error:
         raise TrocarError(session.error)
 

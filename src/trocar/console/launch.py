@@ -14,7 +14,7 @@ from aiohttp import web
 
 from trocar.console import access, wire
 from trocar.console.desk import Desk, Start
-from trocar.console.server import listening
+from trocar.console.server import Port, listening
 from trocar.console.viewer import Viewer
 from trocar.core.errors import TrocarError
 from trocar.core.interrupts import until_interrupted
@@ -31,7 +31,7 @@ def show(
     session: Session | None,
     *,
     start: Start | None = None,
-    port: int = 0,
+    port: Port = 0,
     open_browser: bool = True,
     seconds: float | None = None,
 ) -> None:
@@ -45,7 +45,7 @@ def show(
 
 @contextmanager
 def console_server(
-    session: Session | None, *, start: Start | None = None, port: int = 0, stale_after_s: float = LEASE_S / 2
+    session: Session | None, *, start: Start | None = None, port: Port = 0, stale_after_s: float = LEASE_S / 2
 ) -> Iterator[str]:
     """Serve the console in the background, and yield its address. Leaving closes the current session."""
     desk = Desk(session, start, stale_after_s)

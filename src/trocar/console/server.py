@@ -17,9 +17,12 @@ from trocar.core.errors import InputError
 FOLDER = Path(__file__).parent
 _SHUTDOWN_S = 0.5
 
+Port = int | socket.socket
+"""A number, where 0 takes any that is free, or what `bind` gave for one."""
+
 
 @contextmanager
-def listening(site: web.Application, index: str, scripts: str, port: int) -> Iterator[str]:
+def listening(site: web.Application, index: str, scripts: str, port: Port) -> Iterator[str]:
     """Serve `site`, with the page `static/<index>` and the folder `scripts`, and yield its address."""
 
     async def page(request: web.Request) -> web.FileResponse:
@@ -31,7 +34,7 @@ def listening(site: web.Application, index: str, scripts: str, port: int) -> Ite
     site.add_routes(
         [web.get("/", page), *(web.static(f"/{name}", FOLDER / name) for name in ("static", scripts))]
     )
-    listener = bind(port)
+    listener = bind(port) if isinstance(port, int) else port
     port, token = listener.getsockname()[1], access.new_token()
     root = web.Application(middlewares=[access.guard(port, token)], client_max_size=access.MAX_MESSAGE_BYTES)
     root.on_response_prepare.append(add_headers)

@@ -31,6 +31,8 @@ _FASTEST_REPLAY = 64
 
 class _Shown(BaseModel):
     verb: Literal["shown"]
+    value: str | None = None
+    """The label of a field whose edit is pending."""
 
 
 class _Named(BaseModel, allow_inf_nan=False):
@@ -55,6 +57,7 @@ class Viewer:
         self._operator = f"console-{secrets.token_hex(3)}"
         self._shown = asyncio.Event()
         self._held_s = -math.inf
+        self._editing: str | None = None
         self._frame_count = 0
         self._arrays: dict[str, NDArray[Any]] = {}
 
@@ -122,9 +125,9 @@ class Viewer:
         match request:
             case _Shown():
                 self._shown.set()
-                if time.monotonic() - self._held_s > _HOLD_S:
-                    self._held_s = time.monotonic()
-                    self._act("hold")
+                if time.monotonic() - self._held_s > _HOLD_S or request.value != self._editing:
+                    self._held_s, self._editing = time.monotonic(), request.value
+                    self._act("hold", self._editing)
             case _Named(verb="act"):
                 self._act(request.name, request.value)  # The supervisor decides whose actions count.
             case _ if desk.holder not in (None, self._operator):

@@ -65,6 +65,7 @@ class Supervisor:
         self._lease = Lease(lease_s)
         self.max_gap_s = max(max_gap_s, 3 * guide.tick_s)
         self._previous_s: float | None = None
+        self._editing: str | None = None
         self._latched: dict[str, Alarm] = {}
         self._silenced: set[tuple[str, Severity]] = set()
 
@@ -82,10 +83,12 @@ class Supervisor:
         new, latest, health = self._check_streams(now, samples, present)
 
         self._transition(requests - {Event.ENABLE}, present)
-        decision = self._decide(now, Inputs(self.state, new, latest, guide_actions), present)
+        # A pedal on the floor knows nothing of what is being typed, so the hold for an edit is made here.
+        state = State.PAUSED if self._editing and self.state is State.ENABLED else self.state
+        decision = self._decide(now, Inputs(state, new, latest, guide_actions), present)
         # Enabling waits for the guide's alarms, and commands follow on the next tick, once the guide knows.
         # A request that sat out a stall of the loop may no longer be what the operator wants.
-        was_enabled = self.state is State.ENABLED
+        was_enabled = state is State.ENABLED
         may_enable = Event.ENABLE in requests and not requests & {Event.CLEAR, Event.PAUSE, Event.STOP}
         self._transition({Event.ENABLE} if may_enable and punctual else set(), present)
 
@@ -130,14 +133,21 @@ class Supervisor:
                 requests.add(action.name)
             elif action.name == "release":
                 lost |= self._lease.release(action.operator)
-            elif not self._lease.hold(now, action.operator) or action.name == "hold":
+            elif not self._lease.hold(now, action.operator):
                 continue
+            elif action.name == "hold":
+                self._editing = action.value
             elif action.name in ("enable", "clear", "silence"):
                 requests.add(action.name)
             else:
                 guide_actions.append(action)
         if lost and (self.state is State.ENABLED or "enable" in requests):
             alarms.append(_LEASE_LOST)
+        if lost:
+            self._editing = None
+        elif self._editing:
+            cause = f"Holding, because what is typed in '{self._editing}' is not in force"
+            alarms.append(Alarm(Severity.WARNING, "editing", cause, "Press Enter to apply it"))
         return requests, guide_actions
 
     def _check_streams(

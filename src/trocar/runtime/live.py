@@ -6,6 +6,7 @@ import socket
 import threading
 import time
 from collections import deque
+from contextlib import ExitStack
 from functools import partial
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -20,7 +21,7 @@ from trocar.formats.recording import Run
 from trocar.runtime.channel import Channel
 from trocar.runtime.control import Job, control
 from trocar.runtime.ending import HUNG_S
-from trocar.runtime.recorder import record, refuse_replacing
+from trocar.runtime.recorder import record, reserved
 from trocar.runtime.rig import Rig
 from trocar.runtime.session import Frame, Session, only_healthy
 from trocar.runtime.station import open_station
@@ -67,8 +68,9 @@ class LiveSession(Session):
     """The loop and the recorder each have a process. The loop goes safe and ends if this one dies."""
 
     def __init__(self, job: Job) -> None:
+        self._reservation = ExitStack()
         if job.record:
-            refuse_replacing(job.record)
+            self._reservation.enter_context(reserved(job.record))
         self._frames: deque[Frame] = deque(maxlen=_FRAMES_KEPT)
         self._failure: TrocarError | None = None
         self._started = threading.Event()
@@ -123,6 +125,7 @@ class LiveSession(Session):
         if self._recorder:
             self._recorder.join(_FINISH_S)
             self._recorder.kill()
+        self._reservation.close()
 
     def _send(self, *request: Any) -> None:
         with self._sending:

@@ -4,8 +4,11 @@ import os
 import signal
 import socket
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.errors import InputError
@@ -19,6 +22,27 @@ MAX_BACKLOG_BYTES = 256 << 20
 _BATCH_BYTES = 1 << 16
 _PATIENCE_S = 30.0
 _SYNC_S = 0.5
+_NAME_ANOTHER = "Name a new file, in a folder with free space"
+
+
+@contextmanager
+def reserved(path: Path) -> Iterator[None]:
+    """In this block no other run can take the name. The system lets go of it if this process dies."""
+    final = Path(os.path.realpath(path))
+    lock = FileLock(final.with_name(f".{final.name[-200:]}.lock"), blocking=False, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError("another run is recording to this file", "Name a new file", file=path) from None
+    except OSError as error:
+        raise InputError(f"cannot record: {error.strerror}", _NAME_ANOTHER, file=path) from None
+    try:
+        refuse_replacing(path)
+        yield
+    finally:
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()
 
 
 def refuse_replacing(path: Path) -> None:
@@ -39,8 +63,7 @@ def record(end: socket.socket, path: Path) -> None:
         if loop.ended:
             return
     try:
-        refuse_replacing(path)  # Another run may have taken the name while this one was starting.
-        path.parent.mkdir(parents=True, exist_ok=True)
+        refuse_replacing(path)  # It may have been copied there while this run was starting.
         with path.open("wb") as file:
             writer = RecordingWriter(file, first[0])
             loop.put(None)
@@ -77,7 +100,7 @@ class RecorderLine:
             pass
         if answer != [None]:
             cause = f"cannot record: {answer[-1] if answer else 'the recorder did not start'}"
-            raise InputError(cause, "Name a new file, in a folder with free space", file=path)
+            raise InputError(cause, _NAME_ANOTHER, file=path)
 
     def add(self, tick: Tick, status: Status | None) -> None:
         if not self.alarms:

@@ -1,6 +1,7 @@
 // The console's connection: takes updates, hands them to the page's parts, and notices when they stop.
 import { showAlarm, showState, showStreams, wireButtons } from "./supervisor.js";
 import { byId, clock, setData, setText } from "./dom.js";
+import { pendingEdit } from "./edits.js";
 import { sound } from "./sound.js";
 import { Stage } from "./stage.js";
 
@@ -24,7 +25,7 @@ function connect() {
   socket.onmessage = async ({ data }) => {
     try {
       await show(JSON.parse(data));
-      send("shown"); // The heartbeat: a page that cannot show its data loses the control lease.
+      send("shown", "", pendingEdit()); // The heartbeat: a page that cannot show its data loses the control lease.
     } catch (error) {
       failure = `The display failed: ${error.message}. Reload the page.`;
       reportError(error);
@@ -43,6 +44,7 @@ async function show(update) {
   if (!status.tick || status.run.label === "REPLAY" || status.tick.time_s !== previous.tick?.time_s) advancedAt = heardAt;
   status.inControl = status.run?.label !== "REPLAY" && status.tick?.holder === status.operator;
 
+  setData(document.body, "inControl", status.inControl);
   setData(document.body, "label", status.run?.label ?? "");
   setText(byId("label"), status.run?.label ?? "");
   setText(byId("clock"), status.tick ? clock(status.tick.time_s) : "");

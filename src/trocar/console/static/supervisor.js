@@ -1,5 +1,6 @@
 // The supervisor as the operator sees it: state, the most severe alarm, the buttons and the streams.
 import { byId, fixed, h, setData, setText } from "./dom.js";
+import { pendingEdit } from "./edits.js";
 
 const NEXT_STEP = {
   disabled: "Nothing is sent until you press Enable.",
@@ -23,7 +24,7 @@ export function showState({ run, tick, inControl }, stale) {
   setText(byId("state"), state.toUpperCase());
   setData(byId("state"), "state", state);
   // Anyone may pause or stop, even from a stale page.
-  byId("enable").disabled = !inControl || !["disabled", "paused"].includes(state);
+  byId("enable").disabled = !inControl || !!pendingEdit() || !["disabled", "paused"].includes(state);
   byId("pause").disabled = !["enabled", "unknown"].includes(state);
   byId("clear").disabled = !inControl;
   byId("clear").hidden = state !== "fault";

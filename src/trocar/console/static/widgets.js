@@ -1,8 +1,10 @@
 // All that a panel is built from. A widget has an `element`, and may be passed wherever a child is wanted.
 import { asEstimate, fixed, h, sentence, setData, setText } from "./dom.js";
+import { pendingEdit } from "./edits.js";
 
 export * from "./canvas.js";
 export * from "./dom.js";
+export * from "./edits.js";
 export * from "./picture.js";
 export * from "./scene.js";
 export * from "./trace.js";
@@ -62,16 +64,17 @@ export function toggle(text, request) {
 
 /**
  * A pedal: `change(true)` while the button or the key `code` (such as "Space") is down, and `change(false)`
- * on release, when the page loses the focus, and when `signal` (the panel's `link.signal`) ends.
+ * on release, when the page loses the focus, and when `signal` (the panel's `link.signal`) ends. A pending edit blocks it.
  */
 export function holdButton(text, code, change, signal) {
   const element = h("button.hold", { ariaPressed: "false" }, text, h("kbd", {}, code.replace(/^Key|Left$/, "")));
   function press(down) {
-    if (element.ariaPressed === String(down)) return;
+    if (element.ariaPressed === String(down) || (down && pendingEdit())) return;
     element.ariaPressed = String(down);
     change(down);
   }
   element.onpointerdown = (event) => {
+    if (event.button !== 0) return;
     element.setPointerCapture(event.pointerId);
     press(true);
   };
