@@ -20,8 +20,8 @@ class Action(NamedTuple):
     """Something that an operator did.
 
     The supervisor takes `hold` (renew the control lease), `release`, `enable`, `pause`, `stop`, `clear` and
-    `silence`. Any other name goes to the guide, if it comes from the holder of the lease. The value of a `hold`
-    names a field that shows something not yet in force, and until a `hold` names none the guide is paused.
+    `silence`. Any other name goes to the guide, if it comes from the holder of the lease. A `hold` may
+    name a field that shows something not yet in force. Until one names none, the guide is paused.
     """
 
     name: str
