@@ -1,6 +1,7 @@
 """Units as users write them, and conversion to trocar's millimetres, seconds, newtons and radians."""
 
 import math
+import re
 from typing import NamedTuple
 
 from trocar.core.errors import InputError, unknown_name
@@ -15,11 +16,13 @@ class Unit(NamedTuple):
 
 
 _SCALES = {
-    "length": {"mm": 1.0, "cm": 10.0, "m": 1e3, "um": 1e-3, "in": 25.4},
-    "time": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0},
+    "length": {"mm": 1.0, "cm": 10.0, "m": 1e3, "um": 1e-3, "in": 25.4, "ft": 304.8},
+    "time": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0},
     "angle": {"rad": 1.0, "deg": math.pi / 180},
     "force": {"n": 1.0, "mn": 1e-3},
     "power": {"w": 1.0, "mw": 1e-3},
+    "energy": {"j": 1.0, "mj": 1e-3},
+    "share": {"%": 1.0, "fraction": 100.0},
     "speed": {"mm/s": 1.0, "cm/s": 10.0, "m/s": 1e3},
     "turn rate": {"rad/s": 1.0, "deg/s": math.pi / 180},
     "acceleration": {"m/s2": 1.0, "mm/s2": 1e-3, "g": GRAVITY_M_S2, "mg": GRAVITY_M_S2 / 1e3},
@@ -28,33 +31,21 @@ UNITS = {
     name: Unit(quantity, scale) for quantity, scales in _SCALES.items() for name, scale in scales.items()
 }
 
-_SPELLINGS = {
-    "mm": "millimetre millimetres millimeter millimeters",
-    "cm": "centimetre centimetres centimeter centimeters",
-    "m": "metre metres meter meters",
-    "um": "μm micron microns",
-    "in": "inch inches",
-    "s": "sec secs second seconds",
-    "ms": "msec millis millisecond milliseconds",
-    "us": "μs usec micros",
-    "ns": "nsec",
-    "min": "minutes",
-    "rad": "radian radians",
-    "deg": "° degree degrees",
-    "w": "watt watts",
-    "mm/s": "mm_s",
-    "m/s": "m_s",
-    "rad/s": "rad_s",
-    "deg/s": "deg_s dps °/s",
-    "m/s2": "m_s2 m/s^2 m/s² mps2",
+_SYMBOLS = {
+    **{"m": "milli|met(?:re|er)s?", "c": "centi", "um": "microns?", "u": "micro|μ", "n": "nano|newtons?"},
+    **{"s": "sec(?:ond)?s?", "min": "min(?:ute)?s?", "h": "h(?:ou)?rs?", "ft": "feet|foot"},
+    **{"in": "inch(?:es)?", "rad": "rad(?:ian)?s?", "deg": "°|º|deg(?:ree)?s?", "deg/s": "dps"},
+    **{"w": "watts?", "j": "joules?", "%": "per ?cent|pct", "/": r"\s*(?:/|_| per )\s*", "m/s2": "mps2"},
 }
-_ALIASES = {alias: name for name, aliases in _SPELLINGS.items() for alias in aliases.split()}
+_SPELT_OUT = re.compile("|".join(f"({words})" for words in _SYMBOLS.values()))
 
 
 def unit_named(text: str) -> str | None:
     """The key in `UNITS` for a unit as a user spelt it, or None if it is no unit that we know."""
-    spelt = text.strip().casefold()
-    return spelt if spelt in UNITS else _ALIASES.get(spelt)
+    spelt = re.sub(r"(milli|micro|nano)(?:$|[- ]sec\w*)", r"\1s", text.casefold().strip(" ."))
+    short = _SPELT_OUT.sub(lambda word: list(_SYMBOLS)[(word.lastindex or 0) - 1], spelt)
+    short = re.sub(r"[ *·.]s\^?-1$", "/s", re.sub(r"(?:/s(?:\^2|²|/s)|[ *·.]s\^?-2)$", "/s2", short))
+    return short if short in UNITS else None
 
 
 def factor(source: str, target: str) -> float:

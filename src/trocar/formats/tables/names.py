@@ -1,70 +1,115 @@
-"""Column names: what one calls its quantity, and which unit it states."""
+"""Column names: the quantity that each stands for, its component, and the unit that it states."""
 
-import fnmatch
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from trocar.core.units import UNITS, unit_named
+from trocar.core.units import unit_named
 
-_BRACKETED = re.compile(r"(.*?)[\s_]*[(\[]\s*(?:in\s+)?([^()\[\]]+)[)\]]\s*")
-_BEFORE_SUFFIX = re.compile(r"\s+in\s+|\s*[_/,.\s]\s*|(?<=[a-z])(?=[A-Z])")
+_BRACKETED = re.compile(r"[\s_]*[(\[{]\s*(?:in\s+)?([^()\[\]{}]+?)\s*[)\]}]")
+_NO_UNIT = re.compile(
+    r"(?i)[xyzw\d-]+|n ?=.*|mean.*|avg|average|s\.?d\.?|std|measured|true|left|right|ras|lps"
+)
+_BEFORE_SUFFIX = re.compile(r"\s+in\s+|\s*[_/,.\s-]\s*|(?<=[a-z])(?=[A-Z%]\w|%)")
+_ENDING = re.compile(r"(?i)(?:[_.\s](?:[xyz]|\d+|mean|avg|sd|std))?(?:#\d+)?$")
+_FOREIGN = re.compile(r"(?i)px|pixels?|voxels?|ticks|counts|volts?|mv|[kdn]m|mils?|days")
+_UNIT_ONLY_AFTER = {"in": "(^|_)[xyz]|depth", **dict.fromkeys(["min", "h"], "^t|time|exposure|duration")}
+_LETTERED = re.compile(r"(.+[\W_])[^\W\d_](#\d+)?")
+_AXIS = re.compile(r"[xyzw](?=\d*(?:_|$))|(?<![^_])[xyzw]|(?:(?<=q)|(?<=q_)|(?<=quat_)|(?<=quat))[0-4os]$")
+_NUMBERED = dict(zip("0123", "wxyz", strict=True))
+_LETTERS = dict(zip("0oswxyz", "wwwwxyz", strict=True))
 
 
 class Heading(NamedTuple):
     label: str
     """The name without its unit, as the user spelt it."""
-    unit: str | None
+    unit: str | None = None
+    """A key of `UNITS`."""
+    stated: str | None = None
+    """The unit as it was written, known or not."""
+
+    @property
+    def stem(self) -> str:
+        return plain(self.label)
 
 
-def split_unit(name: str) -> Heading:
-    if (found := _BRACKETED.fullmatch(name)) and found[1]:
-        unit = unit_named(found[2])
-        return Heading(found[1], unit) if unit else Heading(name, None)
-    for gap in _BEFORE_SUFFIX.finditer(name):
-        suffix = name[gap.end() :]
-        # `force_in` and `PosM` are more likely words than inches and metres.
-        doubtful = suffix.casefold() in ("in", "min") or (not gap[0] and len(suffix) == 1)
-        if gap.start() and (unit := unit_named(suffix)):
-            label = name[: gap.start()]
-            if not doubtful or (unit == "min" and plain(label).endswith(("time", "exposure", "duration"))):
-                return Heading(label, unit)
-    return Heading(name, None)
+class Group(NamedTuple):
+    """The columns of one vector or quaternion."""
+
+    quantity: str
+    """What their stems share: `pose_position` for `pose.position.x`, `q` for `qx`, and nothing for `x`."""
+    columns: dict[str, str]
+    """By component: x, y, z, and for a quaternion w, also where it is called `q0` or `qs`."""
+
+    def ordered(self) -> list[str]:
+        """x, y, z, or w, x, y, z."""
+        return [self.columns[axis] for axis in "wxyz" if axis in self.columns]
+
+
+def heading(name: str, *, is_component: bool = False) -> Heading:
+    """`is_component` says that the name's last letter is one, whatever unit it looks like."""
+    brackets = [found for found in _BRACKETED.finditer(name) if found.start()]
+    for found in reversed(brackets):
+        if (unit := unit_named(found[1])) and not (found[1] == "w" and "pow" not in name.casefold()):
+            return Heading(name[: found.start()] + name[found.end() :], unit, found[1])
+    body = re.sub(r"[\W_]\w(#\d+)?$", "", name) if is_component else _ENDING.sub("", name, count=1)
+    for gap in _BEFORE_SUFFIX.finditer(body, 1):
+        label, suffix = body[: gap.start()], body[gap.end() :]
+        unit = unit_named(suffix)
+        if unit in _UNIT_ONLY_AFTER and len(suffix) < 4 and gap[0].strip() != "in":
+            if not re.search(f"(?:{_UNIT_ONLY_AFTER[unit]})$", plain(label)):
+                continue  # `force_in` and `depth_min` are words,
+            unit = None if unit == "in" else unit  # and `x_in` may be.
+        elif not (unit or _FOREIGN.fullmatch(suffix)) or (
+            unit == "w" and plain(label).split("_")[-1] in "xyzq"
+        ):
+            continue
+        return Heading(label + name[len(body) :], unit, suffix)
+    for found in brackets[-1:]:
+        if not _NO_UNIT.fullmatch(found[1]):
+            return Heading(name[: found.start()] + name[found.end() :], None, found[1])
+    return Heading(name)
+
+
+def headings(names: Sequence[str]) -> dict[str, Heading]:
+    """A last letter is no unit where two more names differ only in it, as with `q_w`, `q_x` and `q_y`."""
+    starts = {name: found.groups() for name in names if (found := _LETTERED.fullmatch(name.casefold()))}
+    siblings = Counter(starts.values())
+    return {name: heading(name, is_component=siblings[starts.get(name, ())] > 2) for name in names}
+
+
+def groups(headings: Mapping[str, Heading]) -> list[Group]:
+    """Each set of columns whose names differ only in x, y, z and perhaps w, in any order."""
+    runs: dict[tuple[str, str], list[dict[str, str]]] = defaultdict(lambda: [{}])
+    for name, found in headings.items():
+        for around, component in _readings(found.label):
+            if component in runs[around][-1]:  # The names repeat, for the next marker or tool.
+                runs[around].append({})
+            runs[around][-1][component] = name
+    result, taken = [], set[str]()
+    for around, run in sorted(runs.items(), key=lambda item: len(item[0][1])):
+        for number, columns in enumerate(run, start=1):
+            axes = _NUMBERED if columns.keys() == _NUMBERED.keys() else _LETTERS
+            named = {axes[component]: name for component, name in columns.items() if component in axes}
+            if named.keys() >= {*"xyz"} and taken.isdisjoint(named.values()):
+                taken.update(named.values())
+                result.append(Group(plain(" ".join([*around, str(number) * (number > 1)])), named))
+    order = {name: index for index, name in enumerate(headings)}
+    return sorted(result, key=lambda group: min(map(order.__getitem__, group.columns.values())))
+
+
+def _readings(label: str) -> Iterator[tuple[tuple[str, str], str]]:
+    """Each letter that could be a component, with what stands before and after it."""
+    stem = plain(re.sub(r"#\d+$", "", label))
+    for found in _AXIS.finditer(stem):
+        yield (stem[: found.start()], stem[found.end() :]), found[0]
 
 
 def with_unit(name: str, unit: str) -> str:
-    """A name joined to what the row of units below the header says."""
-    spelt = unit.strip("()[]- ")
-    known = unit_named(spelt)
-    return f"{name} ({spelt})" if known and known != split_unit(name).unit else name
-
-
-def stem(name: str) -> str:
-    return plain(split_unit(name).label)
-
-
-def matching(item: str, names: list[str]) -> list[str]:
-    """The names that one item of a list of columns stands for, by the strictest reading that finds any."""
-    if item in names:
-        return [item]
-    if span := re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9}))?", item):
-        first, last = int(span[1]), int(span[2] or span[1])
-        return names[first - 1 : last] if 1 <= first <= last <= len(names) else []
-    label, unit = split_unit(item)
-    alike = [
-        name
-        for name in names
-        if unit is None or UNITS[split_unit(name).unit or unit].quantity == UNITS[unit].quantity
-    ]
-    stem_pattern = re.sub(r"[\s-]+", "_", label.casefold())
-    return (
-        [name for name in names if name.casefold() == item.casefold()]
-        or [name for name in names if fnmatch.fnmatchcase(name.casefold(), item.casefold())]
-        or [name for name in alike if fnmatch.fnmatchcase(stem(name), stem_pattern)]
-        # The columns of a matrix variable `M1` are `M1_1`, `M1_2` and so on.
-        or [name for name in names if re.fullmatch(rf"{re.escape(plain(item))}_\d+", plain(name))]
-    )
+    """A name joined to the unit that a row below the header, or a line above it, gives for it."""
+    spelt, own = unit.strip("()[]- "), heading(name)
+    return f"{name} ({spelt})" if spelt and (unit_named(spelt) or spelt) != (own.unit or own.stated) else name
 
 
 def plain(text: str) -> str:

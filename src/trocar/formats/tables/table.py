@@ -16,7 +16,8 @@ from trocar.core.errors import InputError, blamed_on, unknown_name
 from trocar.core.units import factor, unit_named
 from trocar.formats.tables import times
 from trocar.formats.tables.cells import DecimalMark, is_value, to_floats, unit_in
-from trocar.formats.tables.names import matching, plain, split_unit, stem
+from trocar.formats.tables.names import Group, Heading, groups, heading, headings, plain
+from trocar.formats.tables.selection import matching
 
 _TIME_STEMS = (
     *("t", "time", "times", "elapsed", "elapsed_time", "time_elapsed", "timestamp", "timestamps", "stamp"),
@@ -62,27 +63,48 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.row_word} {self.lines[row]}"
 
+    @cached_property
+    def headings(self) -> dict[str, Heading]:
+        return headings(self.names)
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """The vectors and quaternions, whatever the order of their columns."""
+        return groups(self.headings)
+
+    def heading(self, name: str) -> Heading:
+        return self.headings.get(name) or heading(name)
+
+    def in_order(self, names: Sequence[str]) -> list[str]:
+        """As x, y, z or w, x, y, z if the names are those of one group, and otherwise as given."""
+        return next((g.ordered() for g in self.groups if {*g.columns.values()} == {*names}), list(names))
+
     def unit(self, name: str) -> str | None:
         """The key of `core.units.UNITS` that the column's name states, or else its first cell."""
-        return split_unit(name).unit or unit_named(unit_in(self._first_text(name)))
+        return self.heading(name).unit or unit_named(unit_in(self._first_text(name)))
 
     def stem(self, name: str) -> str:
         """The name in lower case without its unit: `Scan Time (ms)` gives `scan_time`."""
-        return stem(name)
+        return self.heading(name).stem
 
     def output_name(self, name: str, unit: str) -> str:
         """The user's own spelling, unless converting the column to `unit` makes it false."""
-        label, stated = split_unit(name)
+        label, stated, _ = self.heading(name)
         return name if stated in (None, unit) else f"{label}_{unit.replace('/', '_')}"
 
     def find(self, *stems: str) -> str | None:
         """The column whose name without its unit is one of `stems`. Earlier stems are preferred."""
         for given in stems:
             wanted = plain(given).replace("_", "")
-            for name in self.names:
-                if self.stem(name).replace("_", "") == wanted:
-                    return name
+            if name := self._by_stem.get(wanted):
+                return name
         return None
+
+    @cached_property
+    def _by_stem(self) -> dict[str, str]:
+        """The first column of each stem. A name may also be asked for whole, as `row_px`."""
+        spelt = [*((self.stem(name), name) for name in self.names), *((plain(n), n) for n in self.names)]
+        return {stem.replace("_", ""): name for stem, name in reversed(spelt)}
 
     def select(self, columns: str) -> list[str]:
         """The columns named by a comma-separated list of names, patterns and numbers counted from 1."""
@@ -90,7 +112,7 @@ class Table:
             return [columns]
         chosen = []
         for item in filter(None, map(str.strip, columns.split(","))):
-            if not (found := matching(item, self.names)):
+            if not (found := matching(item, self.headings)):
                 raise unknown_name("column", item, self.names, file=self.path)
             chosen += found
         if not chosen:
@@ -106,7 +128,7 @@ class Table:
         for index, name in enumerate(names):
             values, unread = self._floats(name)
             self._refuse_unread(name, unread, "a number")
-            np.multiply(values, self._factor(name, self.unit(name), unit), out=result[:, index])
+            np.multiply(values, self._factor(name, self._stated(name), unit), out=result[:, index])
         return result
 
     @cached_property
@@ -132,8 +154,8 @@ class Table:
         """The unit that a time column is read in; None for dates."""
         if self._holds_moments(name):
             return None
-        stated = self.unit(name) or _BARE_TIME_UNITS.get(stem(name))
-        return stated or times.unstated_unit(stem(name), self._floats(name)[0])
+        stated = self._stated(name) or _BARE_TIME_UNITS.get(self.stem(name))
+        return stated or times.unstated_unit(self.stem(name), self._floats(name)[0])
 
     def time_s(self, name: str | None = None) -> Floats:
         """Seconds on the file's own clock, NaN where the cell is empty. Their order is not checked."""
@@ -197,7 +219,16 @@ class Table:
             self._parsed[name] = np.where(parsed < _NDI_MISSING, np.nan, parsed), unread
         return self._parsed[name]
 
+    def _stated(self, name: str) -> str | None:
+        return self.unit(name) or self.heading(name).stated
+
     def _factor(self, name: str, stated: str | None, wanted: str | None) -> float:
+        if wanted and self.heading(name).stated and not self.unit(name):
+            remedy = (
+                f"Convert it, or name the unit that it is in, as in '{self.heading(name).label} ({wanted})'"
+            )
+            cause = f"the unit {stated!r} is unknown or ambiguous"
+            raise InputError(cause, remedy, file=self.path, place=f"column {name!r}")
         with blamed_on(self.path, f"column {name!r}"):
             return factor(stated, wanted) if stated and wanted else 1.0
 
