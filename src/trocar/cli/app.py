@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import io
 import sys
 from types import ModuleType
 
@@ -55,6 +56,8 @@ def new_app(summary: str | None = None) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Always ends in SystemExit: 0 on success, 2 on input that the user can put right."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names from users' files may be outside its encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if name in ("-h", "--help", "--version"):
         print(RELEASE if name == "--version" else usage())

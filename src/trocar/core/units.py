@@ -31,12 +31,12 @@ UNITS = {
     name: Unit(quantity, scale) for quantity, scales in _SCALES.items() for name, scale in scales.items()
 }
 
-_SYMBOLS = {
-    **{"m": "milli|met(?:re|er)s?", "c": "centi", "um": "microns?", "u": "micro|μ", "n": "nano|newtons?"},
-    **{"s": "sec(?:ond)?s?", "min": "min(?:ute)?s?", "h": "h(?:ou)?rs?", "ft": "feet|foot"},
-    **{"in": "inch(?:es)?", "rad": "rad(?:ian)?s?", "deg": "°|º|deg(?:ree)?s?", "deg/s": "dps"},
-    **{"w": "watts?", "j": "joules?", "%": "per ?cent|pct", "/": r"\s*(?:/|_| per )\s*", "m/s2": "mps2"},
-}
+_SPELLINGS = r"""
+    m=milli|met(?:re|er)s?  c=centi  um=microns?  u=micro|μ  n=nano|newtons?  in=inch(?:es)?  ft=feet|foot
+    s=sec(?:ond)?s?  min=min(?:ute)?s?  h=h(?:ou)?rs?  rad=rad(?:ian)?s?  deg=°|º|deg(?:ree)?s?  deg/s=dps
+    w=watts?  j=joules?  %=per\s?cent|pct  /=\s*(?:/|_|\sper\s)\s*  m/s2=mps2
+"""
+_SYMBOLS = dict(entry.split("=") for entry in _SPELLINGS.split())
 _SPELT_OUT = re.compile("|".join(f"({words})" for words in _SYMBOLS.values()))
 
 

@@ -7,9 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from trocar.core.ports import Input
 from trocar.core.samples import FIXED_SHAPES, Kind, Sample
+from trocar.core.streams import StreamMonitor
 from trocar.formats.recording.reader import Recording
 from trocar.formats.streams import Source, Stream
+
+_REPEAT = "repeated frame"
 
 
 def recording_source(recording: Recording) -> Source:
@@ -31,7 +35,14 @@ def recording_source(recording: Recording) -> Source:
                     f"command_{name}", tick.outcome.time_s, "" if value is None else value, value is not None
                 )
 
+    monitors = {
+        name: StreamMonitor(Input(name=name, kind=kind))
+        for name, kind in run.inputs.items()
+        if kind not in (Kind.IMAGE, Kind.TEXT)
+    }
     for sample in samples():
+        if sample.sequence is not None and _is_repeat(monitors.get(sample.stream), sample):
+            continue
         if kinds.get(sample.stream) is Kind.IMAGE:  # `_images` reads the pixels again.
             sample = sample._replace(value=np.broadcast_to(0, np.shape(sample.value)))
         found[sample.stream].append(sample)
@@ -39,7 +50,23 @@ def recording_source(recording: Recording) -> Source:
     images = [len(stream) for stream in streams if stream.kind is Kind.IMAGE]
     frames = max(images or [len(found[name]) for name in run.inputs], default=0)
     details = {"procedure": run.procedure, "label": run.label.value, "truncated": recording.truncated}
-    return Source(recording.path, "trocar recording", frames, streams, None, details, recording.notes)
+    notes = [
+        f"Samples of {name} that repeat a frame were left out: {count}."
+        for name, monitor in monitors.items()
+        if (count := monitor.dropped[_REPEAT])
+    ]
+    return Source(
+        recording.path, "trocar recording", frames, streams, None, details, [*recording.notes, *notes]
+    )
+
+
+def _is_repeat(monitor: StreamMonitor | None, sample: Sample) -> bool:
+    """As the live loop judged it."""
+    if monitor is None:
+        return False
+    before = monitor.dropped[_REPEAT]
+    monitor.accept(sample.time_s, sample)
+    return monitor.dropped[_REPEAT] > before
 
 
 def _recorded(recording: Recording, kind: Kind, samples: list[Sample]) -> Stream:

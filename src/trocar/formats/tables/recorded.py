@@ -8,7 +8,7 @@ from trocar.core.samples import Kind
 from trocar.formats.tables.layout import no_rows
 from trocar.formats.tables.table import Table
 
-_SUFFIXES = (".mcap", ".db3", ".mha", ".mhd", ".nrrd", ".nhdr")
+_SUFFIXES = (".mcap", ".db3", ".bag", ".mha", ".mhd", ".nrrd", ".nhdr")
 
 
 def holds_streams(path: Path) -> bool:
@@ -32,16 +32,17 @@ def recording_table(path: Path) -> Table | None:
 def stream_tables(path: Path) -> dict[str, Table]:
     """A table for each stream of numbers, on its own clock."""
     from trocar.formats.recording.table import spread
-    from trocar.formats.sources import open_source
+    from trocar.formats.stream_files import open_streams
 
-    source = open_source(path)
+    if (source := open_streams(path)) is None:
+        raise no_rows(path)
     tables = {}
     for stream in source.streams:
         if stream.kind not in (Kind.IMAGE, Kind.TEXT, None):
             rows = np.flatnonzero(stream.valid)
             values = stream.array().reshape(len(stream), -1)[rows]
             columns = spread(stream.name.strip("/").replace("/", "_"), stream.kind, values, rows, len(stream))
-            tables[stream.name] = Table.from_columns(path, {"time_s": stream.time_s, **columns})
+            tables[stream.name] = Table.from_columns(path, {"time_s": stream.time_s, **columns}, source.notes)
     if not tables:
         raise no_rows(path)
     return tables
