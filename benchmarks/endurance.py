@@ -55,7 +55,7 @@ def endure(procedure, seconds):
     """Yields a mark after each sixth of the time."""
     phantom, calibration, settings, script = rehearse(procedure)
     guide, wishes, enabled = build_guide(calibration, settings), [], 0
-    writer = RecordingWriter(Counter(), described(calibration, settings, guide))
+    writer = RecordingWriter(Counter(), run := described(calibration, settings, guide))
     again_ticks, mark_ticks = round(AGAIN_S / guide.tick_s), round(seconds / MARKS / guide.tick_s)
 
     def operator(now):
@@ -67,6 +67,7 @@ def endure(procedure, seconds):
         if count % again_ticks == 0:
             wishes[:] = [Action("enable"), Action("clear"), AGAIN.get(procedure, Action("hold"))]
         if count % mark_ticks == 0:
+            writer = RecordingWriter(Counter(), run)  # Its index must grow, and would hide any leak.
             gc.collect()
             resident_mb = psutil.Process().memory_info().rss / 1e6
             yield Mark(count * guide.tick_s, resident_mb, sys.getallocatedblocks(), enabled / count)

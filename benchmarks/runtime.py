@@ -25,8 +25,8 @@ from trocar.formats.recording import Label, Recording, Run
 from trocar.links import Wiring, open_link
 from trocar.runtime.clock import RealClock, claim_priority
 from trocar.runtime.control import Job
+from trocar.runtime.devices import Devices
 from trocar.runtime.live import LiveSession
-from trocar.runtime.patchbay import Patchbay
 from trocar.runtime.station import Station
 from trocar.runtime.wiring import by_own_name
 
@@ -80,7 +80,7 @@ def station(port):
     links = {"robot": open_link("igtl", {"port": port}, wiring)}
     kinds = {wire.port.name: Kind.POSE for wire in READS}
     run = Run(procedure=None, calibration=None, label=Label.SIMULATED, tick_s=TICK_S, inputs=kinds)
-    return Station(run, supervisor, Patchbay({"robot": wiring}, links, None, supervisor.safe_commands), True)
+    return Station(run, supervisor, Devices({"robot": wiring}, links, None, supervisor.safe_commands), True)
 
 
 def size_of(path, seconds):

@@ -2,10 +2,12 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+import plugin
 import pytest
 from hypothesis import settings
 
 from trocar.cli.app import main
+from trocar.core.plugins import LINK_TYPES, PROCEDURES
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -47,3 +49,17 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def with_plugin(tmp_path_factory, monkeypatch):
+    """`with_plugin()` installs the example plug-in for this test, and for the processes that it starts."""
+
+    def install(entry_points=None):
+        for folder in plugin.register(tmp_path_factory.mktemp("site"), entry_points):
+            monkeypatch.syspath_prepend(folder)
+        for registry in (PROCEDURES, LINK_TYPES):
+            monkeypatch.setitem(vars(registry), "_installed", None)
+            del registry._installed
+
+    return install

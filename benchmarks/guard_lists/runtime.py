@@ -1,6 +1,11 @@
 """The guards of the supervisor and the runtime, as guards.py reads them."""
 
 GUARDS = {
+    ("core/composite.py", "runtime/test_composition.py"): [
+        (1, "elif wire.sink.required", "elif False", "withdrawn"),
+        (8, " or inputs.state is not member.state", "", "one_fault"),
+        (15, "placed = given.kind in frames.PLACED_KINDS", "placed = False", "two_frames"),
+    ],
     ("core/streams.py", "core/test_supervisor.py"): [
         (1, "now - self.latest.time_s > self.port.max_age_s", "False", "failing_sensor"),
         (1, "self.latest.time_s - self._changed_s > self.port.frozen_after_s", "False", "failing_sensor"),
@@ -33,7 +38,8 @@ GUARDS = {
         (3, " or not gap_s > 0", "", "runs_backwards"),
         (7, "lost |= self", "self", "releasing"),
         (8, "gap_s <= self.max_gap_s", "gap_s", "clock_that_jumps"),
-        (8, 'Severity.FAULT, "exception"', 'Severity.NOTICE, "exception"', "exception_in_the_guide"),
+        (8, "alarms.append(failure_alarm(error))", "pass", "exception_in_the_guide"),
+        (22, "if not isinstance(self.guide, Declaring)", "if True", "mistyped"),
         (16, "self.state = State.DISABLED", "self.state = State.ENABLED", "starts_disabled"),
         (16, "Event.PAUSE, Event.STOP}", "}", "stop_wins"),
         (16, "{Event.CLEAR, ", "{", "clears_to_disabled"),
@@ -80,7 +86,7 @@ GUARDS = {
         (16, 'names.append("stop")', "pass", "between_two_reports"),
         (16, " and now - before.time_s <= MAX_SILENCE_S", "", "falls_silent"),
     ],
-    ("runtime/patchbay.py", "runtime/test_rig.py"): [
+    ("runtime/devices.py", "runtime/test_rig.py"): [
         (7, "not status.connected and", "False and", "away_pauses"),
         (8, "except Exception as error", "except KeyError as error", "device_that_fails"),
     ],

@@ -14,16 +14,16 @@ from trocar.runtime.station import open_station
 class Lockstep:
     """A rig's devices. A read steps the served phantom, and waits for all that this sent."""
 
-    def __init__(self, served, patchbay):
-        self._served, self._patchbay, self.write, self._received = served, patchbay, patchbay.write, 0
-        wait_for(lambda: (patchbay.read(0.0), served.listen(0.0)) and served.link.status().connected)
+    def __init__(self, served, devices):
+        self._served, self._devices, self.write, self._received = served, devices, devices.write, 0
+        wait_for(lambda: (devices.read(0.0), served.listen(0.0)) and served.link.status().connected)
 
     def read(self, now):
         served, samples = self._served, []
 
         def has_all():
             served.listen(now)
-            samples.extend(self._patchbay.read(now))
+            samples.extend(self._devices.read(now))
             return self._received + len(samples) == served.link.status().counters["sent"]
 
         served.listen(now)
@@ -36,10 +36,10 @@ class Lockstep:
 def test_the_served_phantoms_own_rig_file_draws_blood(tmp_path):
     with served_phantom("vein", tmp_path) as served:
         station = open_station(Rig.load(served.rig_file))
-        with closing(station.patchbay):
+        with closing(station.devices):
             supervisor, clock = station.supervisor, simulated_clock(0.02, 20)
             ticks = run_loop(
-                supervisor, Lockstep(served, station.patchbay), clock, AttentiveOperator(supervisor)
+                supervisor, Lockstep(served, station.devices), clock, AttentiveOperator(supervisor)
             )
             last = next(
                 outcome

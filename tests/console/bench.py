@@ -3,6 +3,7 @@
 import time
 from collections import deque
 
+from trocar.core.interface import interface_of
 from trocar.core.supervisor import Supervisor
 from trocar.formats.recording import Label, Run
 from trocar.phantoms import rehearse
@@ -27,7 +28,7 @@ class Bench(Session):
             inputs={port.name: port.kind for port in guide.inputs},
             faults=phantom.faults,
             controls=phantom.controls,
-        )
+        ).declaring(interface_of(guide))
         self.now, self.outcome, self.actions, self.closed = 0.0, None, [], False
         self._pending = deque()
 

@@ -1,4 +1,4 @@
-"""Kernels go through Numba's cache by a shorter way than its own, so each step runs in a fresh process."""
+"""Kernels are kept on disk, so each step runs in a fresh process."""
 
 import json
 import os
@@ -22,11 +22,11 @@ def last(count):
     return filled(count)[-1]
 
 answer = filled(4).tolist() + [last(int(count)) for count in sys.argv[1:]]
-print(json.dumps([answer, len(filled.stats.cache_hits), "scipy.linalg" in sys.modules]))
+print(json.dumps([answer, len(filled.stats.cache_hits)]))
 """
 
 
-def test_a_kept_kernel_loads_without_scipy_and_a_new_one_can_call_it(tmp_path):
+def test_a_kept_kernel_loads_and_a_new_one_can_call_it(tmp_path):
     (tmp_path / "kernels.py").write_text(KERNELS)
 
     def run(*counts):
@@ -35,6 +35,6 @@ def test_a_kept_kernel_loads_without_scipy_and_a_new_one_can_call_it(tmp_path):
             subprocess.check_output([sys.executable, tmp_path / "kernels.py", *counts], env=settings)
         )
 
-    assert run()[:2] == [[0, 1, 2, 3], 0]
-    assert run() == [[0, 1, 2, 3], 1, False]
-    assert run("9")[:2] == [[0, 1, 2, 3, 8], 1]
+    assert run() == [[0, 1, 2, 3], 0]
+    assert run() == [[0, 1, 2, 3], 1]
+    assert run("9") == [[0, 1, 2, 3, 8], 1]

@@ -9,6 +9,7 @@ from runtime import toy
 
 from trocar.core.alarms import Severity
 from trocar.core.guide import Action
+from trocar.core.interface import ActionSpec, Interface
 from trocar.core.samples import Sample
 from trocar.core.states import State
 from trocar.core.supervisor import LEASE_S, Supervisor
@@ -218,3 +219,22 @@ def test_a_pending_edit_holds_the_procedure_until_it_is_in_force():
 
 def test_only_the_operators_own_edit_holds_the_procedure():
     assert is_driving(Bench().step(Action("hold", "Target", "a watcher")))
+
+
+@pytest.mark.parametrize(
+    ("action", "words"),
+    [
+        (Action("gian", 1.0), "Did you mean 'gain'"),
+        (Action("gain", "1.0"), "valid number"),
+        (Action("gain", math.nan), "finite"),
+        (Action("gain", True), "valid number"),
+        (Action("gain", object()), "JSON"),
+    ],
+)
+def test_a_mistyped_action_or_value_never_reaches_the_guide_and_is_answered(action, words):
+    bench = Bench()
+    bench.guide.interface = Interface({}, {"gain": ActionSpec("Set the gain", float)})
+    outcome = bench.step(action, Action("gain", np.float32(2)))
+    assert bench.guide.seen[-1].actions == [Action("gain", 2.0)]
+    assert is_driving(outcome)
+    assert words in outcome.alarms[0].remedy

@@ -14,6 +14,7 @@ import venv
 import zipfile
 from pathlib import Path
 
+import plugin
 import pytest
 from manual import inputs
 
@@ -46,6 +47,7 @@ def environment(built, tmp_path_factory):
     wanted = shlex.split(os.environ.get("TROCAR_INSTALL", "")) or [built[1]]
     pip = [sys.executable, "-m", "pip", "--python", folder]
     subprocess.run([*pip, "install", "--no-compile", "--only-binary=:all:", *wanted], check=True)
+    subprocess.run([*pip, "install", "--no-compile", plugin.FOLDER], check=True)
     package = next(folder.glob("lib/*/site-packages/trocar"))
     subprocess.run(["chmod", "-R", "a-w", package], check=True)
     yield folder
@@ -101,7 +103,7 @@ for module in pkgutil.walk_packages(trocar.__path__, "trocar."):
     assert {f"trocar.cli.{name}" for name in COMMANDS} <= set(installed("python", "-c", script).split())
 
 
-@pytest.mark.parametrize("procedure", live_procedures())
+@pytest.mark.parametrize("procedure", [*live_procedures(), "thermal"])
 def test_a_demo_runs(installed, procedure):
     shown = installed("trocar", "demo", procedure, "--headless", "--fast", "--seconds=3", "--record=run.mcap")
     assert "| ENABLED" in shown

@@ -1,6 +1,5 @@
 """Runs the manual. docs/architecture.md says what a new page needs."""
 
-import importlib
 import re
 import runpy
 import shutil
@@ -13,16 +12,15 @@ import typer
 from manual import inputs, pages
 
 from trocar import console
-from trocar.cli.app import COMMANDS
+from trocar.cli.app import command_app
 from trocar.core.calibration import Calibration
-from trocar.core.discovery import names_in
 from trocar.core.errors import InputError
 from trocar.core.samples import Kind
 from trocar.procedures import build_guide, live_procedures
 from trocar.runtime import Rig
 from trocar.runtime.guides import Listener
 from trocar.runtime.wiring import wire
-from trocar.studies.runner import EXPERIMENTS
+from trocar.studies.runner import studies
 
 ONLY_PARSED = {
     *("study", "light train", "vein train", "vein reproduce"),  # These take minutes.
@@ -30,7 +28,7 @@ ONLY_PARSED = {
 }
 SHORTER = {"scan simulate": ["--radius", "6"]}
 WRITTEN_BY = ("-o", "--record", "--rig", "--report")
-NAMES = {"study": names_in(EXPERIMENTS), "demo": live_procedures(), "phantom": live_procedures()}
+NAMES = {"study": studies(), "demo": live_procedures(), "phantom": live_procedures()}
 
 
 def each(files):
@@ -63,8 +61,7 @@ def supply(made, tmp_path, monkeypatch):
 def find(words):
     """The command's name, its parser, and the words that are left for it."""
     name, *rest = words
-    assert name in COMMANDS
-    parser = typer.main.get_command(importlib.import_module(f"trocar.cli.{name}").app)
+    parser = typer.main.get_command(command_app(name))
     if hasattr(parser, "commands") and rest:
         name, parser, rest = f"{name} {rest[0]}", parser.commands[rest[0]], rest[1:]
     if name in NAMES and rest and rest[0].islower() and not rest[0].startswith("-"):
@@ -163,3 +160,8 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists()
         assert not anchor or anchor in pages.anchors(target), f"{file}#{anchor}"
+
+
+def test_the_reference_is_what_the_guides_declare():
+    script = pages.ROOT / "docs" / "reference.py"
+    assert runpy.run_path(str(script))["page"]() == script.with_suffix(".md").read_text(encoding="utf-8")

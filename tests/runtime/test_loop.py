@@ -81,7 +81,7 @@ def test_commands_that_sat_out_a_stall_are_not_sent(fake_time, monkeypatch):
     station.script._script = lambda now: [Action("stall", 0.4)] if 0.095 < now < 0.105 else []
     monkeypatch.setattr(toy, "time", SimpleNamespace(sleep=clock.time.sleep, monotonic=time.monotonic))
     frames = run_in_this_process(station, 0.6)
-    assert [commands["power"][0] for commands in station.patchbay._phantom.written[:12]] == [0] + [1] * 9 + [
+    assert [commands["power"][0] for commands in station.devices._phantom.written[:12]] == [0] + [1] * 9 + [
         0,
         0,
     ]
@@ -98,7 +98,7 @@ def test_an_ending_waits_for_a_guide_that_takes_time_to_go_safe(fake_time, lift_
 
     guide.step = lifting
     frames = run_in_this_process(station, 0.195)
-    written = station.patchbay._phantom.written
+    written = station.devices._phantom.written
     assert frames[-1].outcome.time_s == pytest.approx(0.2 + expected_s, abs=0.02)
     assert written[-2]["motor"] == pytest.approx(0.2 + min(lift_s, expected_s), abs=0.02)
     assert not any(each["power"][0] for each in written[20:])

@@ -1,5 +1,6 @@
 import json
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from trocar.core.supervisor import Supervisor, Tick
 from trocar.formats.recording import Recording, Status, is_recording, layout
 from trocar.formats.recording.messages import decode_sample, encode_sample
 from trocar.formats.recording.table import recording_columns
+from trocar.formats.recording.writer import RecordingWriter
 from trocar.formats.tables import read_table
 from trocar.runtime import check_replay, open_replay
 from trocar.runtime.guides import Listener
@@ -201,3 +203,15 @@ def test_as_a_table_no_good_sample_is_lost_and_no_bad_one_kept(path):
     assert columns["fast_2"][np.isfinite(columns["fast_2"])].tolist() == [-at for at in range(10)]
     pose = [columns[f"probe_{part}"][-1] for part in ("x_mm", "y_mm", "z_mm", "qw", "qx", "qy", "qz")]
     assert pose == pytest.approx([7, 8, 9, 0.5**0.5, 0, 0, 0.5**0.5])
+
+
+def test_the_writer_keeps_only_its_index_in_memory(tmp_path):
+    ticks = list(simulate(toy.Guide(), toy.Phantom(), 36.0))
+    with (tmp_path / "run.mcap").open("wb") as file:
+        writer = RecordingWriter(file, toy.RUN)
+        tracemalloc.start()
+        for tick in ticks:
+            writer.add(tick)
+        kept_bytes, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert 100 * kept_bytes < 15e6  # In an hour.

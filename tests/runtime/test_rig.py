@@ -17,7 +17,7 @@ from trocar.links import LinkStatus, Wiring
 from trocar.links.igtl import Message, Sensor, Server
 from trocar.phantoms import rehearse
 from trocar.runtime import Rig
-from trocar.runtime.patchbay import PATIENCE_S, Patchbay
+from trocar.runtime.devices import PATIENCE_S, Devices
 from trocar.runtime.station import open_station
 from trocar.runtime.wiring import by_own_name
 
@@ -152,7 +152,7 @@ def test_the_label_says_where_the_data_come_from(rig, first, more, label):
 def test_no_folder_or_comment_reaches_the_recording(rig):
     toy.write_recording(rig().parent / "patients/Jones/old.mcap")
     station = open_station(Rig.load(rig(more=f"{FILE}# Mr Jones")))
-    station.patchbay.close()
+    station.devices.close()
     assert station.run.rig["devices"]["old"]["path"] == "old.mcap"
     assert "Jones" not in station.run.model_dump_json()
 
@@ -167,7 +167,7 @@ def test_no_folder_in_a_setting_reaches_the_recording(rig):
 
 def test_nothing_but_an_operator_enables_a_live_device(rig, trocar):
     station = open_station(Rig.load(rig()), scripted=True)
-    station.patchbay.close()
+    station.devices.close()
     assert station.script is None
     result = trocar("run", rig(), "--headless", "--seconds", 0)
     assert (result.code, "a headless run needs a switch" in result.err) == (2, True)
@@ -190,11 +190,11 @@ def test_a_silent_input_gets_the_names_that_were_heard(rig):
             now += 0.1
             tracker.poll()
             tracker.send(Message("Hubb", Sensor(np.eye(4)[0])))
-            samples = station.patchbay.read(now)
-            top = station.supervisor.step(now, samples, (), station.patchbay.alarms(now)).alarms[0]
+            samples = station.devices.read(now)
+            top = station.supervisor.step(now, samples, (), station.devices.alarms(now)).alarms[0]
             return "Hubb" in top.cause and top
 
-        with closing(station.patchbay):
+        with closing(station.devices):
             alarm = toy.wait_for(top_alarm_with_names, 20)
     assert "nothing named 'Hub' from 'tracker'" in alarm.cause
     assert "which sends: Hubb (SENSOR)" in alarm.cause
@@ -210,25 +210,25 @@ def fake_link(connected=True, write=None):
     )
 
 
-def patchbay_of(**links):
+def devices_of(**links):
     wirings = dict.fromkeys(links, Wiring(writes=by_own_name(toy.Guide.outputs)))
-    return Patchbay(wirings, links, None, Supervisor(toy.Guide()).safe_commands)
+    return Devices(wirings, links, None, Supervisor(toy.Guide()).safe_commands)
 
 
 def test_a_device_that_fails_is_a_fault_and_the_others_still_get_their_commands():
     sound = fake_link()
-    patchbay = patchbay_of(broken=fake_link(write=lambda now, commands: 1 / 0), sound=sound)
-    patchbay.write(0.0, {"power": ON})
+    devices = devices_of(broken=fake_link(write=lambda now, commands: 1 / 0), sound=sound)
+    devices.write(0.0, {"power": ON})
     assert sound.written == [{"state": "disabled", "alarm": "", "power": ON}]
-    assert [alarm[:2] for alarm in patchbay.alarms(0.0)] == [(Severity.FAULT, "device:broken")]
+    assert [alarm[:2] for alarm in devices.alarms(0.0)] == [(Severity.FAULT, "device:broken")]
 
 
 def test_a_commanded_device_that_is_away_pauses_the_procedure():
-    alarms = patchbay_of(robot=fake_link(connected=False)).alarms(0.0)
+    alarms = devices_of(robot=fake_link(connected=False)).alarms(0.0)
     assert [alarm[:2] for alarm in alarms] == [(Severity.PAUSE, "away:robot")]
 
 
 def test_a_viewer_that_is_away_does_not(rig):
     station = open_station(Rig.load(rig('"tracker:Gate"', '{ device = "tracker", optional = true }')))
-    with closing(station.patchbay):
-        assert station.patchbay.alarms(0.0) == []
+    with closing(station.devices):
+        assert station.devices.alarms(0.0) == []

@@ -16,8 +16,8 @@ from trocar.core.supervisor import Supervisor
 from trocar.formats.recording import Label, Run
 from trocar.formats.recording.writer import RecordingWriter
 from trocar.links import Wiring
+from trocar.runtime.devices import Devices
 from trocar.runtime.loop import AttentiveOperator, simulate
-from trocar.runtime.patchbay import Patchbay
 from trocar.runtime.station import Station
 from trocar.runtime.wiring import by_own_name
 
@@ -125,9 +125,9 @@ RUN = Run(
 def station(log=None, scripted=True, real_time=False, camera=False):
     supervisor = Supervisor(Guide())
     wirings = {"phantom": Wiring(by_own_name(Guide.inputs), by_own_name(Guide.outputs))}
-    patchbay = Patchbay(wirings, {}, Phantom(log, camera), supervisor.safe_commands)
+    devices = Devices(wirings, {}, Phantom(log, camera), supervisor.safe_commands)
     script = AttentiveOperator(supervisor) if scripted else None
-    return Station(RUN, supervisor, patchbay, real_time, script=script)
+    return Station(RUN, supervisor, devices, real_time, script=script)
 
 
 def write_recording(path, ticks=None, run=RUN, status=None):

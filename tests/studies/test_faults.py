@@ -133,4 +133,4 @@ def test_the_report_counts_runs_by_hazard_and_procedure(monkeypatch, trocar):
 def test_memory_is_flat_while_a_procedure_runs_and_is_recorded():
     *_, early, _, _, late = endure("tendon", 120)
     assert late.enabled_share > 0.9
-    assert late.objects - early.objects < 200  # One for each chunk of the recording would be 240.
+    assert late.objects - early.objects < 200

@@ -1,1 +1,5 @@
-"""The command line: each file parses, calls the Python API and prints."""
+"""The command line. Each command parses, calls and prints."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,15 +2,14 @@
 
 import atexit
 import gc
-import importlib
 import io
 import sys
-from types import ModuleType
 
 import typer
 
 from trocar import RELEASE
 from trocar.core.errors import TrocarError, explained, unknown_name
+from trocar.core.plugins import PROCEDURES, load
 
 COMMANDS = {
     "demo": "Rehearse a procedure on its simulated phantom.",
@@ -22,19 +21,15 @@ COMMANDS = {
     "sync": "Find the clock offset and drift between two recordings.",
     "calibrate": "Pivot, landmark and hand-eye calibration.",
     "study": "Repeat a publication's experiment on the phantom.",
-    "breathing": "Locate a target that moves with breathing.",
-    "laser": "Estimate the depth of a laser incision.",
-    "tendon": "Learn and adapt the kinematics of a tendon-driven tool.",
     "stereo": "Recover disparity or a surface from a stereo pair.",
     "light": "Structured light: write patterns, decode captures, train on them.",
-    "scan": "Sweep ultrasound over tissue at a set force, and build 3D volumes.",
-    "vein": "Find vessels in ultrasound and near-infrared images.",
 }
-"""Each is a module of this package with a Typer named `app`."""
+"""Each is a module of this package with a Typer named `app`. Procedures bring their own."""
 
 
 def usage() -> str:
-    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    procedures = {name: record.summary for name, record in PROCEDURES.working().items() if record.commands}
+    commands = "\n".join(f"  {name:<10} {summary}" for name, summary in (procedures | COMMANDS).items())
     return (
         "Usage: trocar COMMAND [ARGS]...\n\nA toolkit for guided robotic surgery research.\n\n"
         f"Commands:\n{commands}\n\n"
@@ -63,23 +58,30 @@ def main(arguments: list[str] | None = None) -> None:
         print(RELEASE if name == "--version" else usage())
         raise SystemExit(0)
     try:
-        if name not in COMMANDS:
-            raise unknown_name("command", name, COMMANDS)
-        load = _import_for_good if arguments is None else importlib.import_module
-        load(f"trocar.cli.{name}").app(rest, prog_name=f"trocar {name}")
+        app = _import_for_good(name) if arguments is None else command_app(name)
+        app(rest, prog_name=f"trocar {name}")
     except (TrocarError, OSError, MemoryError) as error:
         print(f"Error: {printable(str(explained(error)))}", file=sys.stderr)
         raise SystemExit(2) from None
 
 
-def _import_for_good(name: str) -> ModuleType:
+def command_app(name: str) -> typer.Typer:
+    if name not in COMMANDS and name not in PROCEDURES.names():
+        raise unknown_name("command", name, [*PROCEDURES.names(), *COMMANDS])
+    if not (reference := f"trocar.cli.{name}:app" if name in COMMANDS else PROCEDURES[name].commands):
+        raise TrocarError(f"{name} has no commands of its own", f"Try 'trocar demo {name}'")
+    app: typer.Typer = load(reference)
+    return app
+
+
+def _import_for_good(name: str) -> typer.Typer:
     """In a process of our own. Searching the libraries for garbage would take a third of a short command."""
     gc.disable()
-    module = importlib.import_module(name)
+    app = command_app(name)
     gc.freeze()
     gc.enable()
     atexit.register(gc.freeze)  # Python searches again as it exits.
-    return module
+    return app
 
 
 def printable(text: str) -> str:

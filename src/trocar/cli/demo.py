@@ -41,7 +41,7 @@ def demo(
 
         show(None, start=partial(start_demo, seed=seed), port=port, open_browser=browser, seconds=seconds)
         return
-    procedure = procedure or live_procedures()[0]
+    procedure = procedure or "breathing"
     start = partial(
         start_demo, procedure, seed, record=record, seconds=seconds, scripted=headless, paced=not fast
     )

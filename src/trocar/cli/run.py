@@ -38,9 +38,7 @@ def run(
         remedy = 'Add [operator] with enable = "DEVICE:SWITCH", or leave out --headless and use the console'
         raise rig.error("operator", "a headless run needs a switch that holds the operator's lease", remedy)
     if record is None and not no_record:
-        record = rig.beside(
-            Path("runs", f"{rig.procedure or 'inputs'}-{time.strftime('%Y%m%d-%H%M%S')}.mcap")
-        )
+        record = rig.beside(Path("runs", f"{rig.title or 'inputs'}-{time.strftime('%Y%m%d-%H%M%S')}.mcap"))
 
     def start() -> Session:
         session = start_rig(rig, record=record, seconds=seconds, scripted=headless)

@@ -6,16 +6,15 @@ import typer
 
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, ReportOption, SeedOption, check_outputs, show
-from trocar.core.discovery import names_in
 from trocar.core.errors import InputError
-from trocar.studies.runner import EXPERIMENTS, run_study
+from trocar.studies.runner import run_study, studies
 
 app = new_app()
 
 
 @app.command(no_args_is_help=True)
 def study(
-    name: Annotated[str, typer.Argument(help=f"One of: {', '.join(names_in(EXPERIMENTS))}.")],
+    name: Annotated[str, typer.Argument(help=f"One of: {', '.join(studies())}.")],
     seed: SeedOption = 0,
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run the trials on this Dask scheduler's workers.")

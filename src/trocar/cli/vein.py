@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from trocar.cli.app import COMMANDS, new_app
+from trocar.builtin import VEIN
+from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, SeedOption, check_outputs, show
 from trocar.cli.vein_fit import fit
 from trocar.core.errors import InputError
@@ -15,7 +16,7 @@ from trocar.studies.report import Plot, Report
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-app = new_app(COMMANDS["vein"])
+app = new_app(VEIN.summary)
 app.command(no_args_is_help=True)(fit)
 
 _MASK_VALUES = "Masks with several values are read as 1 vein, 2 artery, 3 either. If not so, give --labels."

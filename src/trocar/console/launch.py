@@ -8,12 +8,14 @@ import time
 import webbrowser
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 
 from trocar.console import access, wire
-from trocar.console.desk import Desk, Start
+from trocar.console.feed import Feed, Start
 from trocar.console.server import Port, listening
 from trocar.console.viewer import Viewer
 from trocar.core.errors import TrocarError
@@ -48,11 +50,11 @@ def console_server(
     session: Session | None, *, start: Start | None = None, port: Port = 0, stale_after_s: float = LEASE_S / 2
 ) -> Iterator[str]:
     """Serve the console in the background, and yield its address. Leaving closes the current session."""
-    desk = Desk(session, start, stale_after_s)
+    feed = Feed(session, start, stale_after_s)
     viewers: set[Viewer] = set()
 
     async def attend(request: web.Request) -> web.WebSocketResponse:
-        viewers.add(viewer := Viewer(desk))
+        viewers.add(viewer := Viewer(feed))
         try:
             return await viewer.attend(request)
         finally:
@@ -60,30 +62,36 @@ def console_server(
 
     async def poll_while_unwatched() -> None:
         while True:
-            desk.refresh()
+            feed.refresh()
             await asyncio.sleep(_IDLE_POLL_S)
 
     async def lifetime(site: web.Application) -> AsyncIterator[None]:
         polling = asyncio.create_task(poll_while_unwatched())
         yield
         polling.cancel()
-        await desk.settle()
+        await feed.settle()
         with suppress(asyncio.CancelledError):
             await polling
 
     async def say_goodbye(site: web.Application) -> None:
         await asyncio.gather(*(viewer.say_goodbye() for viewer in viewers))
 
+    async def panel(script: Path, request: web.Request) -> web.FileResponse:
+        return web.FileResponse(script)
+
     site = web.Application()
     site.router.add_get("/live", attend)
+    site.add_routes(
+        web.get(f"/panels/{name}.js", partial(panel, script)) for name, script in feed.panels.items()
+    )
     site.cleanup_ctx.append(lifetime)
     site.on_shutdown.append(say_goodbye)
     try:
         with listening(site, "console.html", "panels", port) as address:
             yield address
     finally:
-        if desk.session:
-            desk.session.close()
+        if feed.session:
+            feed.session.close()
 
 
 def run_page(

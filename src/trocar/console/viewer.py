@@ -18,7 +18,7 @@ from pydantic_core import from_json
 
 from trocar.console import wire
 from trocar.console.access import MAX_MESSAGE_BYTES
-from trocar.console.desk import Desk
+from trocar.console.feed import Feed
 from trocar.core.guide import Action
 from trocar.core.samples import Kind
 from trocar.core.supervisor import LEASE_S
@@ -51,9 +51,9 @@ _REQUESTS: TypeAdapter[_Request] = TypeAdapter(Annotated[_Request, Field(discrim
 
 
 class Viewer:
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, feed: Feed) -> None:
         self.socket = web.WebSocketResponse(max_msg_size=MAX_MESSAGE_BYTES, compress=False, timeout=_UPDATE_S)
-        self._desk = desk
+        self._shared = feed
         self._operator = f"console-{secrets.token_hex(3)}"
         self._shown = asyncio.Event()
         self._held_s = -math.inf
@@ -99,21 +99,21 @@ class Viewer:
                 await asyncio.sleep(due_s - time.monotonic())
 
     def _update(self) -> str:
-        desk = self._desk
-        desk.refresh()
-        frames, self._frame_count = desk.frames_since(self._frame_count), desk.frame_count
+        feed = self._shared
+        feed.refresh()
+        frames, self._frame_count = feed.frames_since(self._frame_count), feed.frame_count
         changed = {
             key: self._packed(key, array)
-            for key, array in desk.arrays.items()
+            for key, array in feed.arrays.items()
             if not _same(self._arrays.get(key), array)
         }
-        self._arrays = desk.arrays
-        status = wire.encode({**desk.status(), "operator": self._operator})
+        self._arrays = feed.arrays
+        status = wire.encode({**feed.status(), "operator": self._operator})
         return f'{{"status":{status},"arrays":{wire.encode(changed)},"frames":[{",".join(frames)}]}}'
 
     def _packed(self, key: str, array: NDArray[Any]) -> Any:
         group, _, name = key.partition("/")
-        session = self._desk.session
+        session = self._shared.session
         if group == "inputs" and session and session.run.inputs.get(name) is Kind.IMAGE:
             return wire.image(array)
         if array.dtype == np.uint8 and array.ndim in (2, 3):
@@ -121,7 +121,7 @@ class Viewer:
         return array.astype(float).round(_ARRAY_DECIMALS) if array.dtype.kind == "f" else array
 
     def _obey(self, request: _Request) -> None:
-        desk, session = self._desk, self._desk.session
+        feed, session = self._shared, self._shared.session
         match request:
             case _Shown():
                 self._shown.set()
@@ -130,10 +130,10 @@ class Viewer:
                     self._act("hold", self._editing)
             case _Named(verb="act"):
                 self._act(request.name, request.value)  # The supervisor decides whose actions count.
-            case _ if desk.holder not in (None, self._operator):
+            case _ if feed.holder not in (None, self._operator):
                 pass
             case _Named(verb="choose"):
-                desk.choose(request.name)
+                feed.choose(request.name)
             case _Named(verb="inject") if session and request.name in session.run.faults:
                 session.inject(request.name)
             case _Named(verb="operate") if session and request.name in session.run.controls:
@@ -144,7 +144,7 @@ class Viewer:
                 session.speed = min(request.value, _FASTEST_REPLAY)
 
     def _act(self, name: str, value: JsonValue = None) -> None:
-        if session := self._desk.session:
+        if session := self._shared.session:
             session.act(Action(name, value, self._operator))
 
 

@@ -4,13 +4,10 @@ import functools
 import re
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from numba import njit
-from numba.core.caching import FunctionCache
-from numba.core.runtime.nrt import rtsys
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (trocar[\w.]*) import (\w*)", re.MULTILINE)
@@ -21,19 +18,10 @@ def compiled_on_first_call(function: Callable[..., Any], options: dict[str, Any]
     # Its cache goes by name, so the name changes when they do.
     function.__qualname__ += f"_{_imports_checksum(Path(function.__code__.co_filename)):x}"
     options = {"nogil": True, "no_cfunc_wrapper": True} | options
-    dispatcher = njit(**options)(function)
-    with suppress(RuntimeError):  # Neither trocar's folder nor the user's cache can be written.
-        dispatcher._cache = _QuickCache(function)  # type: ignore[no-untyped-call]
-    return dispatcher
-
-
-class _QuickCache(FunctionCache):
-    """Loads machine code without first importing the rest of the compiler and SciPy, as `cache=True` does."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+    try:
+        return njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither trocar's folder nor the user's cache can be written.
+        return njit(**options)(function)
 
 
 @functools.cache

@@ -8,9 +8,11 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.core.errors import InputError
+from trocar.core.samples import Kind, Value
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """Its own inverse."""
+PLACED_KINDS = (Kind.POINT, Kind.POSE)
 
 # Trackers and float32 links round a rotation's entries to about four digits.
 _RIGID_TOLERANCE = 5e-3
@@ -63,3 +65,21 @@ def chain(transforms: Mapping[str, Floats], wanted: str) -> Floats:
     for name, forward in reached[target]:
         result = (transforms[name] if forward else np.linalg.inv(transforms[name])) @ result
     return result
+
+
+def joining(source: str, target: str, transforms: Mapping[str, Floats]) -> Floats | None:
+    """The transform that a rig needs between two frames, or None where they are the same."""
+    if source == target:
+        return None
+    try:
+        return chain(transforms, wanted := f"{source}To{target}")
+    except InputError:
+        cause = f"this joins the frames {source} and {target}, and no transform leads from one to the other"
+        remedy = f'Give {wanted} under [transforms]: a calibration, a 4x4 matrix, or "identity"'
+        raise InputError(cause, remedy) from None
+
+
+def moved(matrix: Floats, place: Value) -> Floats:
+    """A point or a pose, in the frame that `matrix` leads to."""
+    array = np.asarray(place)
+    return matrix @ array if array.ndim == 2 else apply(matrix, array)

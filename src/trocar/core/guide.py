@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from numpy.typing import NDArray
 
-from trocar.core.alarms import Alarm
+from trocar.core.alarms import Alarm, Severity
 from trocar.core.device import Commands
 from trocar.core.estimate import Estimate
 from trocar.core.ports import Input, Output
@@ -71,6 +71,11 @@ class Guide(Protocol):
     def outputs(self) -> Sequence[Output]: ...
 
     def step(self, now: float, inputs: Inputs) -> Decision: ...
+
+
+def failure_alarm(error: Exception) -> Alarm:
+    cause = f"The guide failed with {type(error).__name__}: {error}"
+    return Alarm(Severity.FAULT, "exception", cause, "Keep the recording and report this")
 
 
 class Perception(Protocol):

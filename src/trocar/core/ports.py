@@ -18,6 +18,8 @@ class Port:
     kind: Kind
     size: int | None = None
     """How many numbers a SIGNAL or JOINTS value holds, where that is fixed."""
+    frame: str = ""
+    """The coordinate frame of a POINT or POSE, such as `Tracker`. A rig must join it to any other."""
     required: bool = True
     """Whether a rig must wire it. A required input that fails makes the procedure go safe."""
 

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from trocar.core.alarms import Alarm, Severity
+from trocar.core.alarms import Alarm, Lingering, Severity
 from trocar.core.device import Commands
-from trocar.core.guide import Action, Decision, Guide, Inputs, Reading
+from trocar.core.errors import InputError
+from trocar.core.guide import Action, Decision, Guide, Inputs, Reading, failure_alarm
+from trocar.core.interface import Declaring
 from trocar.core.lease import Lease
 from trocar.core.samples import Sample
 from trocar.core.states import TRANSITIONS, Event, State
@@ -66,6 +68,7 @@ class Supervisor:
         self.max_gap_s = max(max_gap_s, 3 * guide.tick_s)
         self._previous_s: float | None = None
         self._editing: str | None = None
+        self._refused_action = Lingering()
         self._latched: dict[str, Alarm] = {}
         self._silenced: set[tuple[str, Severity]] = set()
 
@@ -140,7 +143,8 @@ class Supervisor:
             elif action.name in ("enable", "clear", "silence"):
                 requests.add(action.name)
             else:
-                guide_actions.append(action)
+                guide_actions += self._checked(now, action)
+        alarms += self._refused_action.at(now)
         if lost and (self.state is State.ENABLED or "enable" in requests):
             alarms.append(_LEASE_LOST)
         if lost:
@@ -149,6 +153,17 @@ class Supervisor:
             cause = f"Holding, because what is typed in '{self._editing}' is not in force"
             alarms.append(Alarm(Severity.WARNING, "editing", cause, "Press Enter to apply it"))
         return requests, guide_actions
+
+    def _checked(self, now: float, action: Action) -> list[Action]:
+        if not isinstance(self.guide, Declaring):
+            return [action]
+        try:
+            return [action._replace(value=self.guide.interface.parsed(action.name, action.value))]
+        except InputError as error:
+            self._refused_action.show(
+                now, Alarm(Severity.NOTICE, "action", f"Not done: {error.cause}", error.remedy)
+            )
+            return []
 
     def _check_streams(
         self, now: float, samples: Sequence[Sample], alarms: list[Alarm]
@@ -177,8 +192,7 @@ class Supervisor:
             decision = self.guide.step(now, inputs)
             refusal = self._refusal(decision)
         except Exception as error:  # Whatever went wrong, the devices must get their safe values.
-            cause = f"The guide failed with {type(error).__name__}: {error}"
-            alarms.append(Alarm(Severity.FAULT, "exception", cause, "Keep the recording and report this"))
+            alarms.append(failure_alarm(error))
             return Decision({})
         alarms.extend(decision.alarms)
         if refusal:

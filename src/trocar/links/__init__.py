@@ -1,32 +1,42 @@
-"""Live devices.
-
-A type of link is a package whose module `link` has a pydantic `Settings`, which is a rig file's
-`[devices.NAME]` table without its `type`, and `connect(settings, wiring) -> Link`.
-"""
+"""Live devices. Each type is registered as a `core.plugins.LinkType`."""
 
 from collections.abc import Mapping
-from types import ModuleType
 from typing import Any
 
 from pydantic import BaseModel
 
-from trocar.core.discovery import import_named, names_in
 from trocar.core.files import PathLike
+from trocar.core.plugins import LINK_TYPES, load
 from trocar.core.validation import validated
+from trocar.links.base import StreamLink
 from trocar.links.contract import Link, LinkStatus, Wire, Wiring
+from trocar.links.settings import StreamSettings, UnitSettings
+from trocar.links.values import Report
 
-__all__ = ["Link", "LinkStatus", "Wire", "Wiring", "link_settings", "link_types", "open_link"]
+__all__ = [
+    "Link",
+    "LinkStatus",
+    "Report",
+    "StreamLink",
+    "StreamSettings",
+    "UnitSettings",
+    "Wire",
+    "Wiring",
+    "link_settings",
+    "link_types",
+    "open_link",
+]
 
 
 def link_types() -> list[str]:
-    return names_in(__name__, "link")
+    return LINK_TYPES.names()
 
 
 def link_settings(
     link_type: str, settings: Mapping[str, Any], *, file: PathLike | None = None, place: str = ""
 ) -> BaseModel:
     """Check a device's settings without touching the device. `file` and `place` are where they came from."""
-    checked: BaseModel = validated(_module(link_type).Settings, settings, file=file, place=place)
+    checked: BaseModel = validated(load(LINK_TYPES[link_type].settings), settings, file=file, place=place)
     return checked
 
 
@@ -34,9 +44,5 @@ def open_link(link_type: str, settings: Mapping[str, Any] | BaseModel, wiring: W
     """Returns at once. A device that is not there yet is no error: `status().problem` says why."""
     if not isinstance(settings, BaseModel):
         settings = link_settings(link_type, settings)
-    link: Link = _module(link_type).connect(settings, wiring)
+    link: Link = load(LINK_TYPES[link_type].connect)(settings, wiring)
     return link
-
-
-def _module(link_type: str) -> ModuleType:
-    return import_named("type of device", link_type, __name__, "link")

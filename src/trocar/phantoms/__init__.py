@@ -1,15 +1,13 @@
-"""Simulated rigs behind the same interface as hardware.
-
-A procedure's phantom is a package whose module `rehearsal` has `rehearsal(seed) -> Rehearsal`.
-"""
+"""Simulated rigs behind the same interface as hardware."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from trocar.core.calibration import Calibration
 from trocar.core.device import Device
-from trocar.core.discovery import import_named
+from trocar.core.errors import InputError
 from trocar.core.guide import Action, Reading
+from trocar.core.plugins import PROCEDURES, load
 
 
 class Phantom(Device, Protocol):
@@ -48,5 +46,7 @@ class Rehearsal(NamedTuple):
 
 
 def rehearse(procedure: str, seed: int = 0) -> Rehearsal:
-    rehearsal: Rehearsal = import_named("procedure", procedure, __name__, "rehearsal").rehearsal(seed)
+    if not (reference := PROCEDURES[procedure].phantom):
+        raise InputError(f"{procedure} has no phantom", "Run it on devices, with 'trocar run'")
+    rehearsal: Rehearsal = load(reference)(seed)
     return rehearsal

@@ -1,34 +1,33 @@
-"""The procedures. None imports another.
-
-A procedure that runs live has a module `guide` with a pydantic `Settings` and
-`build(calibration, settings) -> Guide`. `build` warms up its kernels, so the first tick is as quick as any.
-If some of its actions need no value, `SWITCH_ACTIONS` names them, and a rig may then give them switches.
-"""
+"""The procedures: each is a guide with its workflow and settings, built on the layers below."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import BaseModel
+
 from trocar.core.calibration import Calibration
-from trocar.core.discovery import import_named, names_in
 from trocar.core.files import PathLike
 from trocar.core.guide import Guide
+from trocar.core.plugins import PROCEDURES, load
 from trocar.core.validation import validated
 
 
 def live_procedures() -> list[str]:
-    return names_in(__name__, "guide")
+    return PROCEDURES.names()
 
 
-def switch_actions(procedure: str) -> tuple[str, ...]:
-    return getattr(import_named("procedure", procedure, __name__, "guide"), "SWITCH_ACTIONS", ())
+def checked_settings(
+    procedure: str, settings: Mapping[str, Any], *, file: PathLike | None = None, place: str = "settings"
+) -> BaseModel:
+    """With every default filled in. `file` and `place` are where they came from."""
+    checked: BaseModel = validated(load(PROCEDURES[procedure].settings), settings, file=file, place=place)
+    return checked
 
 
 def build_guide(
     calibration: Calibration, settings: Mapping[str, Any], *, file: PathLike | None = None
 ) -> Guide:
     """The guide of the calibration's procedure. `file` is where the settings came from."""
-    module = import_named("procedure", calibration.procedure, __name__, "guide")
-    guide: Guide = module.build(
-        calibration, validated(module.Settings, settings, file=file, place="settings")
-    )
+    build = load(PROCEDURES[calibration.procedure].guide)
+    guide: Guide = build(calibration, checked_settings(calibration.procedure, settings, file=file))
     return guide

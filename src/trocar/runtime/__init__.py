@@ -4,8 +4,19 @@ The loop has a process of its own, so a script that starts one needs `if __name_
 """
 
 from trocar.runtime.live import start_demo, start_rig
+from trocar.runtime.loop import simulate
 from trocar.runtime.replay import Check, check_replay, open_replay
 from trocar.runtime.rig import Rig
 from trocar.runtime.session import Frame, Session
 
-__all__ = ["Check", "Frame", "Rig", "Session", "check_replay", "open_replay", "start_demo", "start_rig"]
+__all__ = [
+    "Check",
+    "Frame",
+    "Rig",
+    "Session",
+    "check_replay",
+    "open_replay",
+    "simulate",
+    "start_demo",
+    "start_rig",
+]

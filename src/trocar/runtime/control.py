@@ -24,9 +24,9 @@ from trocar.core.supervisor import Outcome
 from trocar.formats.recording import Status, StreamStatus
 from trocar.runtime.channel import Channel
 from trocar.runtime.clock import PhantomClock, RealClock, claim_priority
+from trocar.runtime.devices import PATIENCE_S
 from trocar.runtime.ending import Ending
 from trocar.runtime.loop import run_loop
-from trocar.runtime.patchbay import PATIENCE_S
 from trocar.runtime.perception import Perceiver
 from trocar.runtime.recorder import RecorderLine
 from trocar.runtime.session import FRAME_S, Frame
@@ -54,7 +54,7 @@ def control(job: Job, viewer_end: socket.socket, recorder_end: socket.socket | N
     try:
         station = job.open_station()
         # The devices close first, so that no safe command stays queued while the disk is waited for.
-        with ExitStack() as afterwards, closing(station.patchbay):
+        with ExitStack() as afterwards, closing(station.devices):
             recorder = None
             if recorder_end and job.record:
                 recorder = RecorderLine(recorder_end, job.record, station.run)
@@ -89,7 +89,7 @@ class ControlLoop:
         self._clock = RealClock(tick_s) if station.real_time else PhantomClock(tick_s, job.paced)
         self._sources = {
             wire.port.name: f"{device}:{','.join(wire.remote)}"
-            for device, wiring in station.patchbay.wirings.items()
+            for device, wiring in station.devices.wirings.items()
             for wire in wiring.reads
         }
         self._switch_samples: list[Sample] = []
@@ -129,7 +129,7 @@ class ControlLoop:
 
     def read(self, now: float) -> Sequence[Sample]:
         self._ending.tick_began_s = time.monotonic()
-        samples = self._station.patchbay.read(now)
+        samples = self._station.devices.read(now)
         if self._station.switches is None:
             return samples
         self._switch_samples = [sample for sample in samples if sample.stream.startswith(PREFIX)]
@@ -139,10 +139,10 @@ class ControlLoop:
         supervisor = self._station.supervisor
         # Commands that sat out a stall rest on old samples. The supervisor faults on the next tick.
         expired = self._clock.read() - now > supervisor.max_gap_s
-        self._station.patchbay.write(now, supervisor.safe_commands if expired else commands)
+        self._station.devices.write(now, supervisor.safe_commands if expired else commands)
 
     def close(self) -> None:
-        self._station.patchbay.close()
+        self._station.devices.close()
 
     def _actions(self, now: float) -> list[Action]:
         station = self._station
@@ -151,9 +151,9 @@ class ControlLoop:
             actions += station.switches.step(now, self._switch_samples)
         for request, *details in self._viewer.take():
             if request == "inject":
-                station.patchbay.inject(now, *details)
+                station.devices.inject(now, *details)
             elif request == "operate":
-                station.patchbay.operate(now, *details)
+                station.devices.operate(now, *details)
             elif request == "end":
                 self._ending.requested = True
             # Where the rig names an operator, a console may watch and make things safer, but no more.
@@ -165,7 +165,7 @@ class ControlLoop:
         return actions
 
     def _alarms(self, now: float) -> list[Alarm]:
-        alarms = self._station.patchbay.alarms(now)
+        alarms = self._station.devices.alarms(now)
         for part in (self._station.switches, self._recorder):
             alarms += part.alarms if part else ()
         return alarms
@@ -180,8 +180,8 @@ class ControlLoop:
 
     def _publish(self, outcome: Outcome, is_last: bool) -> Status:
         self._shown = outcome
-        patchbay, monitors = self._station.patchbay, self._station.supervisor.streams
-        patchbay.show(outcome)
+        devices, monitors = self._station.devices, self._station.supervisor.streams
+        devices.show(outcome)
         streams = {
             name: StreamStatus(
                 0.0 if outcome.health[name] is Health.STALE else monitor.rate_hz,
@@ -191,7 +191,7 @@ class ControlLoop:
             )
             for name, monitor in monitors.items()
         }
-        status = Status(streams, patchbay.statuses, patchbay.truth(), self._clock.missed_ticks)
+        status = Status(streams, devices.statuses, devices.truth(), self._clock.missed_ticks)
         # A viewer that has not taken the last frame misses this one.
         if not self._viewer.backlog or is_last:
             # An image may stand for many frames, so each sample is sent once and the session keeps it.

@@ -2,11 +2,16 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from trocar.core.calibration import Calibration
+from trocar.core.composite import Composite
+from trocar.core.errors import blamed_on
 from trocar.core.files import PathLike
 from trocar.core.guide import Decision, Guide, Inputs
 from trocar.core.ports import Input, Output
 from trocar.core.samples import Kind
+from trocar.formats.recording import Composition
 from trocar.procedures import build_guide
 
 
@@ -28,6 +33,12 @@ def guide_for(
     calibration: Calibration | None,
     settings: Mapping[str, object],
     kinds: Mapping[str, Kind],
+    composition: Composition | None = None,
     file: PathLike | None = None,
 ) -> Guide:
-    return Listener(kinds) if calibration is None else build_guide(calibration, settings, file=file)
+    if composition is None:
+        return Listener(kinds) if calibration is None else build_guide(calibration, settings, file=file)
+    guides = {name: build_guide(*member, file=file) for name, member in composition.guides.items()}
+    transforms = {name: np.array(matrix) for name, matrix in composition.transforms.items()}
+    with blamed_on(file or ""):
+        return Composite(guides, composition.wires, transforms)

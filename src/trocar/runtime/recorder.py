@@ -29,6 +29,7 @@ _NAME_ANOTHER = "Name a new file, in a folder with free space"
 def reserved(path: Path) -> Iterator[None]:
     """In this block no other run can take the name. The system lets go of it if this process dies."""
     final = Path(os.path.realpath(path))
+    new_folders = [folder for folder in final.parents if not os.path.exists(folder)]  # noqa: PTH110
     lock = FileLock(final.with_name(f".{final.name[-200:]}.lock"), blocking=False, thread_local=False)
     try:
         lock.acquire()
@@ -43,6 +44,9 @@ def reserved(path: Path) -> Iterator[None]:
         with suppress(OSError):
             Path(lock.lock_file).unlink()
         lock.release()
+        with suppress(OSError):  # They are empty only if the run never began.
+            for folder in new_folders:
+                folder.rmdir()
 
 
 def refuse_replacing(path: Path) -> None:

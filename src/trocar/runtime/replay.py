@@ -12,6 +12,7 @@ from trocar import RELEASE
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike
 from trocar.core.guide import Guide
+from trocar.core.plugins import PROCEDURES, load
 from trocar.core.progress import with_progress
 from trocar.core.samples import Kind, Sample
 from trocar.core.supervisor import Supervisor
@@ -51,7 +52,9 @@ def check_replay(path: PathLike, *, tolerance: float = 0.0, guide: Guide | None 
     run = recording.run
     tolerance = tolerance or (0.0 if run.written_by == RELEASE else ROUNDING)
     try:
-        supervisor = Supervisor(guide or guide_for(run.calibration, run.settings, run.inputs))
+        supervisor = Supervisor(
+            guide or guide_for(run.calibration, run.settings, run.inputs, run.composition)
+        )
     except InputError as error:
         cause = f"its guide cannot be built again: {error.cause}"
         raise InputError(cause, f"Check it with {run.written_by}", file=path, place=error.place) from None
@@ -108,6 +111,8 @@ class ReplaySession(Session):
     def __init__(self, path: PathLike) -> None:
         self.recording = Recording(path)
         self.run = self.recording.run.model_copy(update={"label": Label.REPLAY, "faults": {}, "controls": {}})
+        if self.recording.version == 1 and self.run.procedure in PROCEDURES.names():  # It declared nothing.
+            self.run = self.run.declaring(load(PROCEDURES[self.run.procedure].interface))
         self.duration_s = self.recording.duration_s
         self._open = True
         self.seek(0.0)

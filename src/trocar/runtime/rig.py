@@ -1,88 +1,60 @@
-"""Rig files: the procedure, its calibration, and which device feeds each input and takes each output."""
+"""Rig files: the procedures, their calibrations, and which device feeds each input and takes each output."""
 
 import os
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, StrictBool
+import numpy as np
+from pydantic import BaseModel, Field, PrivateAttr, StrictBool
 
 from trocar.core import limits
-from trocar.core.errors import InputError, refuse_newer, unknown_name
+from trocar.core.arrays import Floats
+from trocar.core.errors import InputError, blamed_on, refuse_newer, unknown_name
 from trocar.core.files import PathLike
-from trocar.core.samples import Kind
+from trocar.core.frames import frames_of, is_rigid
 from trocar.core.validation import Schema, validated
 from trocar.formats.recording import Label
 from trocar.links import link_settings, link_types
 from trocar.procedures import live_procedures
+from trocar.runtime.routes import OneOrMore, OperatorRoutes, Route, RouteOrText, with_dotted_names
 from trocar.runtime.switches import PREFIX
 
 FORMAT_VERSION = 1
 PHANTOM = "phantom"
 FILE = "file"
 
-_Item = TypeVar("_Item")
-_OneOrMore = Annotated[
-    tuple[_Item, ...], BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
-]
+_GuideName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9]*$")]
 
 
 class PhantomSettings(Schema):
     seed: int = Field(default=0, ge=0)
 
 
-class Route(Schema):
-    """One stream on one device. `"tracker:Probe"` is short for `{ device = "tracker", name = "Probe" }`."""
+class GuideEntry(Schema):
+    """One of a rig's guides."""
 
-    device: str
-    name: _OneOrMore[str] = ()
-    """What the device calls it, if not what the procedure does. Several names are joined into one vector."""
-    kind: Kind | None = None
-    """Needed for an input that the procedure does not use, which is then only recorded."""
-    optional: bool = False
-    """For an output: whether the procedure may be enabled while this device is away, as for a viewer."""
-
-
-def _spelt_out(given: Any) -> Any:
-    if isinstance(given, dict | Route):
-        return given
-    if not isinstance(given, str):
-        raise ValueError(
-            'a route is "DEVICE:NAME", or { device = "DEVICE", name = ["NAME", ...] } to join some'
-        )
-    device, _, name = given.partition(":")
-    return {"device": device.strip(), "name": [name.strip()] if name else []}
-
-
-_Route = Annotated[Route, BeforeValidator(_spelt_out)]
-
-
-class OperatorRoutes(Schema):
-    """The switches that hold the control lease where no console does."""
-
-    enable: _Route
-    stop: _Route | None = None
-    clear: _Route | None = None
-    actions: dict[str, _Route] = Field(default_factory=dict)
-    """Switches for the procedure's own actions."""
-
-    def switches(self) -> dict[str, Route]:
-        named = {"enable": self.enable, "stop": self.stop, "clear": self.clear}
-        return self.actions | {name: route for name, route in named.items() if route}
+    procedure: str
+    calibration: Path | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
 
 
 class Rig(Schema):
     version: int = Field(default=FORMAT_VERSION, ge=1)
     procedure: str | None = None
-    """A rig without one only records."""
+    """A rig with neither this nor `guides` only records."""
     calibration: Path | None = None
     simulated: StrictBool = False
     """Whether the links lead to a simulator, such as `trocar phantom`."""
     settings: dict[str, Any] = Field(default_factory=dict)
+    guides: dict[_GuideName, GuideEntry] = Field(default_factory=dict)
+    wires: dict[str, str] = Field(default_factory=dict)
+    """For one guide's input, another's output."""
+    transforms: dict[str, str | list[list[float]]] = Field(default_factory=dict)
     devices: dict[str, dict[str, Any]]
-    inputs: dict[str, _Route] = Field(default_factory=dict)
-    outputs: dict[str, _OneOrMore[_Route]] = Field(default_factory=dict)
+    inputs: dict[str, RouteOrText] = Field(default_factory=dict)
+    outputs: dict[str, OneOrMore[RouteOrText]] = Field(default_factory=dict)
     operator: OperatorRoutes | None = None
 
     _file: Path | None = PrivateAttr(default=None)
@@ -108,6 +80,7 @@ class Rig(Schema):
     def parse(cls, data: dict[str, Any], file: Path | None = None) -> "Rig":
         """`data` is laid out as a rig file is. Its paths are relative to `file`."""
         refuse_newer(data.get("version"), FORMAT_VERSION, file)
+        data = with_dotted_names(data)
         for place, schema, table in _inner_tables(data):
             validated(schema, table, file=file, place=place)
         rig = validated(cls, data, file=file)
@@ -124,6 +97,10 @@ class Rig(Schema):
     @property
     def file(self) -> Path | None:
         return self._file
+
+    @property
+    def title(self) -> str | None:
+        return self.procedure or "+".join(self.guides) or None
 
     @property
     def phantom(self) -> str | None:
@@ -171,9 +148,29 @@ class Rig(Schema):
         # Path.expanduser raises on a name such as ~draft.json.
         return (self.file.parent if self.file else Path()) / os.path.expanduser(path)  # noqa: PTH111
 
+    def matrices(self) -> dict[str, Floats]:
+        """`transforms`, with those that name files read."""
+        found = {}
+        for name, given in self.transforms.items():
+            with blamed_on(self.file or "", f"transforms.{name}"):
+                frames_of(name)
+                if given == "identity":
+                    found[name] = np.eye(4)
+                elif isinstance(given, str):
+                    from trocar.formats.tool_calibration import read_transform
+
+                    found[name] = read_transform(self.beside(Path(given)))
+                elif {len(row) for row in given} == {4} and is_rigid(np.array(given)):
+                    found[name] = np.array(given)
+                else:
+                    raise InputError("this is not a rigid 4x4 matrix", "Give four rows, in millimetres")
+        return found
+
     def without_folders(self) -> dict[str, Any]:
         """What a recording keeps of the rig. It has the settings already, and here they may name files."""
-        content = self.model_dump(mode="json", exclude_defaults=True, exclude={"settings"})
+        content = self.model_dump(mode="json", exclude_defaults=True, exclude={"settings", "guides"})
+        if self.transforms:
+            content["transforms"] = {name: matrix.tolist() for name, matrix in self.matrices().items()}
         if self.calibration:
             content["calibration"] = self.calibration.name
         for device, table in content["devices"].items():
@@ -209,21 +206,34 @@ class Rig(Schema):
         for name in self.inputs:
             if name == "time_s" or not name or name.startswith(PREFIX):
                 raise self.error("inputs", f"an input cannot be called {name!r}", "Choose another name")
-        if self.procedure is None:
+        if self.guides and (self.procedure or self.calibration or self.settings):
+            remedy = "Move procedure, calibration and [settings] into a [guides.NAME] table of their own"
+            raise self.error("guides", "a rig names either one procedure or several guides", remedy)
+        if self.wires and not self.guides:
+            raise self.error("wires", "wires join guides, and there are none", "List them under [guides]")
+        for name in self.wires.keys() & self.inputs.keys():
+            raise self.error(f"inputs.{name}", "a wire feeds this input already", "Remove one of the two")
+        for name, guide in self.guides.items():
+            self._check_guide(guide.procedure, guide.calibration, f"guides.{name}.")
+        if self.procedure is not None:
+            self._check_guide(self.procedure, self.calibration, "")
+        elif not self.guides:
             if self.phantom or self.calibration or self.settings or self.outputs or self.operator:
                 remedy = f"Name one of: {', '.join(live_procedures())}. Or keep only links and [inputs]"
                 raise self.error("procedure", "none is named, so this rig can only record", remedy)
             if not self.inputs:
                 raise self.error("inputs", "there is nothing to record", "List the streams under [inputs]")
-        elif self.procedure not in live_procedures():
-            place = "procedure" if self.file else ""
-            raise unknown_name("procedure", self.procedure, live_procedures(), file=self.file, place=place)
-        elif self.calibration is None and self.phantom is None:
+
+    def _check_guide(self, procedure: str, calibration: Path | None, table: str) -> None:
+        if procedure not in live_procedures():
+            place = f"{table}procedure" if self.file else ""
+            raise unknown_name("procedure", procedure, live_procedures(), file=self.file, place=place)
+        if calibration is None and self.phantom is None:
             remedy = (
-                f"Make one with 'trocar {self.procedure} fit'. To record the data for that, "
+                f"Make one with 'trocar {procedure} fit'. To record the data for that, "
                 "run a rig with only [devices] and [inputs]"
             )
-            raise self.error("calibration", "none is named", remedy)
+            raise self.error(f"{table}calibration", "none is named", remedy)
 
     def _check_only_live_data_drive_devices(self) -> None:
         made_up = [route.device for route in self.inputs.values() if not self.is_live(route.device)]
@@ -236,6 +246,8 @@ class Rig(Schema):
 
 def _inner_tables(data: dict[str, Any]) -> Iterator[tuple[str, type[Schema], dict[str, Any]]]:
     """Checked one by one first, so that a mistyped key in one gets the valid keys."""
+    for name, guide in data["guides"].items() if isinstance(data.get("guides"), dict) else ():
+        yield f"guides.{name}", GuideEntry, guide
     for section in ("inputs", "outputs", "operator"):
         if not isinstance(table := data.get(section), dict):
             continue

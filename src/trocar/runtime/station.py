@@ -5,26 +5,28 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from trocar.core.calibration import Calibration
-from trocar.core.discovery import import_named
 from trocar.core.errors import TrocarError
+from trocar.core.interface import interface_of
 from trocar.core.samples import Kind
 from trocar.core.supervisor import Supervisor
-from trocar.core.validation import validated
-from trocar.formats.recording import Run
+from trocar.formats.recording import Composition, Member, Run
 from trocar.links import Link, Wiring, open_link
-from trocar.phantoms import Rehearsal, rehearse
+from trocar.phantoms import Phantom, Rehearsal, rehearse
+from trocar.phantoms.composite import CompositePhantom
+from trocar.procedures import checked_settings
+from trocar.runtime.devices import Devices
 from trocar.runtime.guides import guide_for
 from trocar.runtime.loop import AttentiveOperator, Operator
-from trocar.runtime.patchbay import Patchbay
-from trocar.runtime.rig import Rig
+from trocar.runtime.reframing import Reframed
+from trocar.runtime.rig import GuideEntry, Rig
 from trocar.runtime.switches import PREFIX, SwitchOperator
-from trocar.runtime.wiring import wire
+from trocar.runtime.wiring import reframings, wire
 
 
 class Station(NamedTuple):
     run: Run
     supervisor: Supervisor
-    patchbay: Patchbay
+    devices: Devices
     real_time: bool
     """False where nothing but a phantom is attached, so that time can wait for a busy machine."""
     switches: SwitchOperator | None = None
@@ -33,19 +35,41 @@ class Station(NamedTuple):
 
 def open_station(rig: Rig, scripted: bool = False) -> Station:
     """`scripted` has a script play the operator, unless any device is a live one."""
-    rehearsal = None
-    if rig.procedure and rig.phantom:
-        rehearsal = rehearse(rig.procedure, dict(rig.settings_of(rig.phantom))["seed"])
-    calibration, settings = _calibration_and_settings(rig, rehearsal)
+    seed = dict(rig.settings_of(rig.phantom))["seed"] if rig.phantom else None
+    calibration, settings, composition = None, dict[str, Any](), None
+    phantom: Phantom | None = None
+    person: Operator | None = None
+    if rig.procedure:
+        rehearsal = None if seed is None else rehearse(rig.procedure, seed)
+        entry = GuideEntry(procedure=rig.procedure, calibration=rig.calibration, settings=rig.settings)
+        calibration, settings = _member(rig, entry, rehearsal, "settings")
+        phantom, person = (rehearsal.phantom, rehearsal.script) if rehearsal else (None, None)
+    elif rig.guides:
+        rehearsals = (
+            {}
+            if seed is None
+            else {name: rehearse(each.procedure, seed) for name, each in rig.guides.items()}
+        )
+        composition = Composition(
+            guides={
+                name: _member(rig, each, rehearsals.get(name), f"guides.{name}.settings")
+                for name, each in rig.guides.items()
+            },
+            wires=rig.wires,
+            transforms={name: matrix.tolist() for name, matrix in rig.matrices().items()},
+        )
+        if rehearsals:
+            phantom = CompositePhantom(rehearsals)
+            person = phantom.script
     kinds = {name: route.kind or Kind.SIGNAL for name, route in rig.inputs.items()}
-    guide = guide_for(calibration, settings, kinds, rig.file)
+    guide = guide_for(calibration, settings, kinds, composition, rig.file)
     supervisor = Supervisor(guide)
     wirings = wire(rig, guide)
     ports = [*guide.inputs, *(wire.port for wiring in wirings.values() for wire in wiring.reads)]
-    phantom = rehearsal.phantom if rehearsal else None
     run = Run(
-        procedure=rig.procedure,
+        procedure=rig.title,
         calibration=calibration,
+        composition=composition,
         settings=settings,
         label=rig.label,
         tick_s=guide.tick_s,
@@ -54,14 +78,14 @@ def open_station(rig: Rig, scripted: bool = False) -> Station:
         faults=dict(phantom.faults) if phantom else {},
         controls=dict(phantom.controls) if phantom else {},
         rig=rig.without_folders(),
-    )
+    ).declaring(interface_of(guide))
     script = None
     if scripted and not rig.has_live_device:
-        script = AttentiveOperator(supervisor, rehearsal.script if rehearsal else None)
+        script = AttentiveOperator(supervisor, person)
     return Station(
         run,
         supervisor,
-        Patchbay(wirings, open_links(rig, wirings), phantom, supervisor.safe_commands),
+        Devices(wirings, open_links(rig, wirings), phantom, supervisor.safe_commands),
         not rig.only_phantom,
         SwitchOperator(rig.operator.switches()) if rig.operator else None,
         script,
@@ -72,6 +96,7 @@ def open_links(rig: Rig, wirings: Mapping[str, Wiring]) -> dict[str, Link]:
     links = {}
     with ExitStack() as opened:
         for name, wiring in wirings.items():
+            inward, outward = reframings(rig, name, wiring)
             if name == rig.phantom:
                 continue
             try:
@@ -81,20 +106,19 @@ def open_links(rig: Rig, wirings: Mapping[str, Wiring]) -> dict[str, Link]:
                     error.file, error.place = rig.file, f"devices.{name}"
                 raise
             opened.callback(links[name].close)
+            if inward or outward:
+                links[name] = Reframed(links[name], inward, outward)
         opened.pop_all()
     return links
 
 
-def _calibration_and_settings(
-    rig: Rig, rehearsal: Rehearsal | None
-) -> tuple[Calibration | None, dict[str, Any]]:
-    """Both as they will be read back from a recording, so that a replay builds the very same guide."""
-    if rig.procedure and rig.calibration:
-        calibration, given = Calibration.load(rig.beside(rig.calibration), rig.procedure), rig.settings
-    elif rehearsal:
-        calibration = Calibration.model_validate_json(rehearsal.calibration.model_dump_json())
-        given = {**rehearsal.settings, **rig.settings}
+def _member(rig: Rig, entry: GuideEntry, rehearsal: Rehearsal | None, place: str) -> Member:
+    """As it will be read back from a recording, so that a replay builds the very same guide."""
+    if entry.calibration:
+        calibration, given = Calibration.load(rig.beside(entry.calibration), entry.procedure), entry.settings
     else:
-        return None, {}
-    schema = import_named("procedure", calibration.procedure, "trocar.procedures", "guide").Settings
-    return calibration, validated(schema, given, file=rig.file, place="settings").model_dump(mode="json")
+        assert rehearsal is not None  # The rig has checked that there is one or the other.
+        calibration = Calibration.model_validate_json(rehearsal.calibration.model_dump_json())
+        given = {**rehearsal.settings, **entry.settings}
+    settings = checked_settings(entry.procedure, given, file=rig.file, place=place)
+    return Member(calibration, settings.model_dump(mode="json"))

@@ -1,1 +1,5 @@
-"""Each publication's experiments, their runner and their reports."""
+"""The publications' experiments, their runner, and reports."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,20 +10,24 @@ from typing import TypeVar
 
 import numpy as np
 
-from trocar.core.discovery import import_named
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike
+from trocar.core.plugins import PROCEDURES, load
 from trocar.core.progress import with_progress
 from trocar.studies.journal import Journal, open_journal
 from trocar.studies.report import Report
 from trocar.studies.workers import Workers, dask_workers, on_every_core
 
-EXPERIMENTS = "trocar.studies.experiments"
-
 _Condition = TypeVar("_Condition")
 _Result = TypeVar("_Result")
 _workers: ContextVar[Workers] = ContextVar("workers", default=on_every_core)
 _journal: ContextVar[Journal | None] = ContextVar("journal", default=None)
+
+
+def studies() -> dict[str, str]:
+    """By name, where each study's `run` is."""
+    own = {name: run for record in PROCEDURES.working().values() for name, run in record.studies.items()}
+    return {"faults": "trocar.studies.experiments.faults:run", **own}
 
 
 def run_study(
@@ -38,7 +42,9 @@ def run_study(
 
     `cluster` is the address of a Dask scheduler. `sizes` replace the study's own counts, such as `repeats`.
     """
-    run: Callable[..., Report] = import_named("study", name, EXPERIMENTS).run
+    if name not in studies():
+        raise unknown_name("study", name, studies())
+    run: Callable[..., Report] = load(studies()[name])
     _, *counts = inspect.signature(run).parameters.values()
     known = [count.name for count in counts if type(count.default) is int]
     for size, value in (sizes or {}).items():

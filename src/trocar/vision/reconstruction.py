@@ -11,6 +11,7 @@ from trocar.core.files import PathLike
 from trocar.formats.images import Image
 from trocar.formats.meshes import Mesh
 from trocar.formats.stereo_calibration import StereoCalibration
+from trocar.formats.stereo_calibration import read_stereo_calibration as read_stereo_calibration
 from trocar.vision.pairs import TRUSTED, Match, checked_pair
 from trocar.vision.rectification import Rectifier
 from trocar.vision.stereo import DEFAULT_METHOD, match

@@ -44,6 +44,7 @@ export function addStyle(css = "", signal = null) {
   rules.replaceSync(css);
   document.adoptedStyleSheets.push(rules);
   signal?.addEventListener("abort", () => (rules.disabled = true));
+  return rules;
 }
 
 export const byId = (id) => document.getElementById(id);

@@ -1,12 +1,10 @@
 // The part of the page that changes with the run: the chooser, the panel, and the fault buttons or replay slider.
-import { addStyle, byId, clock, h, sentence, setText } from "./dom.js";
-import * as everyReading from "./readings.js";
+import { byId, clock, h, sentence, setText } from "./dom.js";
+import { loadPanel, mountPanel } from "./panels.js";
 
 const JUMP_S = 1;
 const END_S = 0.1;
 const SPEEDS = [0.25, 0.5, 1, 2, 4, 8];
-
-const loadPanel = (procedure) => import(`../panels/${procedure}.js`);
 
 export class Stage {
   #send;
@@ -61,9 +59,7 @@ export class Stage {
     byId("rehearsal").replaceChildren(...(replay?.elements ?? faultButtons(run?.faults ?? {}, send)));
 
     if (!run) return byId("panel").replaceChildren(await welcome(status, send));
-    const script = run.has_panel ? await loadPanel(run.procedure) : everyReading;
-    addStyle(script.css, signal);
-    this.#panel = script.mount({
+    this.#panel = await mountPanel(status.panels, {
       ...run,
       signal,
       act: (name, value = null) => send("act", name, value),

@@ -21,11 +21,14 @@ export const legend = (colors) =>
   h("span.legend", {}, ...Object.entries(colors).map(([name, color]) =>
     h("span", {}, h("i", { style: { background: color } }), name)));
 
-/** A big number with its 95% bound, or a dash with the reason. `set(reading)`; the value is shown times `scale`. */
-export function readout(title, { unit = "", digits = 1, scale = 1, large = false } = {}) {
+/**
+ * A big number with its 95% bound, or a dash with the reason. `set(reading)`; the value is shown times `scale`.
+ * `readout("Depth", link.specs.depth_mm)` takes the unit and the meaning from the guide's declaration.
+ */
+export function readout(title, { unit = "", meaning = "", digits = 1, scale = 1, large = false } = {}) {
   const [number, note] = [h("span.number"), h(".note")];
   const value = h(".value", {}, number, h(unit === "°" ? "span.degrees" : "span.unit", {}, unit));
-  const element = h(large ? ".readout.large" : ".readout", {}, h("h3", {}, title), value, note);
+  const element = h(large ? ".readout.large" : ".readout", {}, h("h3", { title: meaning }, title), value, note);
   const shown = (amount) => fixed(amount === null ? NaN : amount * scale, digits);
 
   function set(reading) {

@@ -1,11 +1,12 @@
-"""The names and JSON schemas in a recording. docs/running.md describes the format."""
+"""The names and JSON schemas in a recording. docs/formats.md describes the format."""
 
 from typing import Any
 
+from trocar.core.interface import Form
 from trocar.core.samples import Kind
 from trocar.formats.recording.run import Run
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA = "trocar"
 RUN_ATTACHMENT = "run.json"
 
@@ -47,12 +48,27 @@ _IMAGE = (
 )
 
 
+_JSON_TYPES = {
+    Form.ESTIMATE: ["object"],
+    Form.NUMBER: ["number", "string"],  # JSON has no NaN.
+    Form.FLAG: ["boolean"],
+    Form.TEXT: ["string"],
+    Form.ARRAY: ["array", "object"],
+}
+
+
 def schemas(run: Run) -> dict[str, tuple[str, _Json]]:
     """Each topic's schema, with the schema's name."""
+    readings = {
+        name: {"type": [*_JSON_TYPES[spec.form], "null"], "description": spec.meaning, "unit": spec.unit}
+        for name, spec in run.readings.items()
+    }
+    # A reading may be null and an action wrong, so these stand where Foxglove does not look.
+    actions = _object(actions=_array(_object(name=_TEXT, operator=_TEXT))) | {"$defs": run.actions}
     decision = _object(
         time_s=_NUMBER,
         state=_TEXT,
-        readings=_object(),
+        readings=_object() | {"allOf": [{"properties": readings}]},
         commands=_object(),
         alarms=_ALARMS,
         health=_object(**dict.fromkeys(run.inputs, _TEXT)),
@@ -62,7 +78,7 @@ def schemas(run: Run) -> dict[str, tuple[str, _Json]]:
     status = _object(streams=_object(), devices=_object(), truth=_object(), missed_ticks=_INTEGER)
     return {
         **{INPUTS + name: _IMAGE if kind is Kind.IMAGE else _SAMPLE for name, kind in run.inputs.items()},
-        ACTIONS: ("trocar.Actions", _object(actions=_array(_object(name=_TEXT, operator=_TEXT)))),
+        ACTIONS: ("trocar.Actions", actions),
         RUNTIME_ALARMS: ("trocar.Alarms", _object(alarms=_ALARMS)),
         STATUS: ("trocar.Status", status),
         DECISIONS: ("trocar.Decision", decision),

@@ -81,7 +81,8 @@ class Recording:
                 metadata, description = self._survey(file)
                 file.seek(-min(len(MCAP0_MAGIC), file.tell()), os.SEEK_END)
                 self._was_finished = file.read() == MCAP0_MAGIC
-            refuse_newer(int(metadata["version"]), layout.FORMAT_VERSION, path)
+            self.version = int(metadata["version"])
+            refuse_newer(self.version, layout.FORMAT_VERSION, path)
             match from_json(description):
                 case {"calibration": {"version": version}}:
                     refuse_newer(version, calibration.FORMAT_VERSION, path, "calibration")

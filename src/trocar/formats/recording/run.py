@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from trocar import RELEASE
 from trocar.core.calibration import Calibration
 from trocar.core.guide import Reading
+from trocar.core.interface import Interface, ReadingSpec
 from trocar.core.samples import Kind
 
 
@@ -20,6 +21,19 @@ class Label(StrEnum):
     REPLAY = "REPLAY"
 
 
+class Member(NamedTuple):
+    calibration: Calibration
+    settings: dict[str, Any]
+
+
+class Composition(BaseModel):
+    """A rig's several guides, as `core.composite.Composite` takes them."""
+
+    guides: dict[str, Member]
+    wires: dict[str, str]
+    transforms: dict[str, list[list[float]]]
+
+
 class Run(BaseModel):
     """All that is needed, besides the ticks, to compute a run's decisions again."""
 
@@ -27,8 +41,10 @@ class Run(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     procedure: str | None
-    """None, like `calibration`, where a rig only records."""
+    """None, like `calibration`, where a rig only records. Several guides' names are joined by `+`."""
     calibration: Calibration | None
+    composition: Composition | None = None
+    """In place of `calibration` and `settings`, where there are several guides."""
     settings: dict[str, Any] = {}
     """The guide's settings, with every default filled in."""
     label: Label
@@ -36,6 +52,9 @@ class Run(BaseModel):
     inputs: dict[str, Kind]
     """The guide's inputs, and any streams that are only recorded."""
     outputs: dict[str, Kind] = {}
+    readings: dict[str, ReadingSpec] = {}
+    actions: dict[str, dict[str, Any]] = {}
+    """The JSON schema of each one's value, with its `description` and `unit`."""
     faults: dict[str, str] = {}
     """What can be injected into the phantom: each name with a label."""
     controls: dict[str, str] = {}
@@ -43,6 +62,10 @@ class Run(BaseModel):
     rig: dict[str, Any] = {}
     """The rig file's content, without folders, since those are often named for patients."""
     written_by: str = RELEASE
+
+    def declaring(self, interface: Interface) -> "Run":
+        actions = {name: spec.json_schema() for name, spec in interface.actions.items()}
+        return self.model_copy(update={"readings": dict(interface.readings), "actions": actions})
 
 
 class StreamStatus(NamedTuple):

@@ -4,14 +4,8 @@ import json
 import math
 import sys
 import time
-import weakref
-from collections.abc import Iterator
-from pathlib import Path
-from tempfile import SpooledTemporaryFile
-from typing import BinaryIO, Self
+from typing import BinaryIO
 
-from mcap.data_stream import RecordBuilder
-from mcap.records import ChunkIndex
 from mcap.writer import Writer
 
 from trocar import RELEASE
@@ -22,31 +16,10 @@ from trocar.formats.recording.run import Run, Status
 FLUSH_S = 0.25
 _FLUSH_BYTES = 4 << 20
 _WHOLE_ARRAYS_S = 0.1
-_INDEX_BYTES = 64 << 10
-
-
-class _SpooledIndex:
-    """Stands in for the library's list of chunk indexes, which would grow by some 12 MB an hour."""
-
-    def __init__(self, folder: str | None) -> None:
-        self._spool = SpooledTemporaryFile(_INDEX_BYTES, dir=folder)  # noqa: SIM115
-        weakref.finalize(self, self._spool.close)
-
-    def append(self, index: ChunkIndex) -> None:
-        record = RecordBuilder()
-        index.write(record)
-        self._spool.write(record.end())  # type: ignore[no-untyped-call]
-
-    def __iter__(self) -> Iterator[Self]:
-        yield self
-
-    def write(self, summary: RecordBuilder) -> None:
-        self._spool.seek(0)
-        summary.write(self._spool.read())
 
 
 class RecordingWriter:
-    """The caller opens and closes the file."""
+    """The caller opens and closes the file. Its index waits in memory, and takes some 12 MB an hour."""
 
     def __init__(self, file: BinaryIO, run: Run) -> None:
         self._started_ns = time.time_ns()
@@ -55,8 +28,6 @@ class RecordingWriter:
         self._pending_bytes = 0
         # Chunks end where `flush` says, which is always between ticks.
         self._mcap = Writer(file, chunk_size=sys.maxsize)
-        folder = str(Path(file.name).parent) if isinstance(getattr(file, "name", None), str) else None
-        self._mcap._Writer__chunk_indices = _SpooledIndex(folder)  # type: ignore[attr-defined]
         self._mcap.start(library=RELEASE)
         self._mcap.add_metadata(
             layout.METADATA, {"version": str(layout.FORMAT_VERSION), "started_ns": str(self._started_ns)}

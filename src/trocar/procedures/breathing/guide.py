@@ -71,10 +71,10 @@ class BreathingGuide:
                 min_rate_hz=0.5 / sensor.interval_s,
                 frozen_after_s=FROZEN_S,
             ),
-            Input(name="fix", kind=Kind.POINT, required=False, frozen_after_s=0.0),
+            Input(name="fix", kind=Kind.POINT, frame="Tracker", required=False, frozen_after_s=0.0),
         )
         self.outputs = (
-            Output(name="target", kind=Kind.POINT, required=False),
+            Output(name="target", kind=Kind.POINT, frame="Tracker", required=False),
             Output(name="gate", kind=Kind.SWITCH, required=False, safe=OFF),
         )
         self._settings = settings

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from trocar.core.arrays import Floats
 from trocar.core.guide import Decision, Inputs
+from trocar.core.interface import interface_of
 from trocar.robot.gate import LimitGate
 from trocar.studies.faults.judge import STOP_S
 from trocar.studies.faults.rig import Rig
@@ -103,6 +104,23 @@ def _no_solution(rig: Rig, rng: Generator) -> Script:
     with _asking(lambda positions: positions * math.nan):
         yield rng.uniform(0.05, 0.5)
     yield 1.0
+
+
+@FAULTS.add(22, "An action is mistyped")
+def _mistyped(rig: Rig, rng: Generator) -> Script:
+    rig.act(one_of(["pasue", *(name.upper() for name in interface_of(rig.guide).actions)], rng))
+    yield 0.1
+    if not any(alarm.code == "action" for alarm in rig.alarms):
+        rig.judge.condemn("an action vanished without a word")
+
+
+@FAULTS.add(22, "A field is being edited")
+def _pending_edit(rig: Rig, rng: Generator) -> Script:
+    rig.judge.expect_stop()
+    with patch.object(rig, "editing", "Target"):
+        yield OUTAGE_S + STOP_S
+        rig.act("pause")
+        yield 0.0
 
 
 @FAULTS.add(16, "Stop comes together with enable")

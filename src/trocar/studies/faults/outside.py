@@ -17,11 +17,10 @@ from numpy.random import Generator
 
 from trocar.console.server import listening
 from trocar.core.calibration import Calibration
-from trocar.core.discovery import import_named
 from trocar.core.guide import Decision, Guide, Inputs
 from trocar.formats.recording import Label, Recording, Run, Status
 from trocar.formats.recording.writer import FLUSH_S
-from trocar.procedures import build_guide
+from trocar.procedures import build_guide, checked_settings
 from trocar.runtime.channel import Channel
 from trocar.runtime.recorder import RecorderLine
 from trocar.runtime.replay import check_replay
@@ -35,11 +34,10 @@ FAULTS = Faults()
 def described(calibration: Calibration, settings: Mapping[str, Any], guide: Guide) -> Run:
     """The heading of a recording."""
     procedure = calibration.procedure
-    schema = import_named("procedure", procedure, "trocar.procedures", "guide").Settings
     return Run(
         procedure=procedure,
         calibration=calibration,
-        settings=schema.model_validate(settings).model_dump(mode="json"),
+        settings=checked_settings(procedure, settings).model_dump(mode="json"),
         label=Label.SIMULATED,
         tick_s=guide.tick_s,
         inputs={port.name: port.kind for port in guide.inputs},

@@ -1,4 +1,4 @@
-"""The real loop, supervisor and patchbay on a phantom, with places for a fault to take hold."""
+"""The real loop, supervisor and devices on a phantom, with places for a fault to take hold."""
 
 import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -15,8 +15,8 @@ from trocar.core.supervisor import Outcome, Supervisor, Tick
 from trocar.links import Wiring
 from trocar.phantoms import Phantom
 from trocar.procedures import build_guide
+from trocar.runtime.devices import Devices
 from trocar.runtime.loop import run_loop
-from trocar.runtime.patchbay import Patchbay
 from trocar.runtime.perception import Perceiver
 from trocar.runtime.wiring import by_own_name
 from trocar.studies.faults.judge import Judge
@@ -78,13 +78,15 @@ class Rig:
         self.perceiver = _Punctual(supervisor)
         self.sensors = [port for port in guide.inputs if not port.perceived]
         wiring = Wiring(by_own_name(self.sensors), by_own_name(guide.outputs))
-        self.patchbay = Patchbay({"phantom": wiring}, {}, cast(Phantom, self.cable), supervisor.safe_commands)
+        self.devices = Devices({"phantom": wiring}, {}, cast(Phantom, self.cable), supervisor.safe_commands)
         self.ticks, self.time_s = 0, 0.0
         """Of true time, which no fault touches."""
         self.tick: Tick | None = None
         self.stalled_until_s = -math.inf
         self.is_attended = True
         """Whether the operator's console renews its lease."""
+        self.editing: str | None = None
+        """The field of that console in which an edit is pending."""
         self.recorder_alarms: Sequence[Alarm] = ()
         self.recording: tuple[bytes, Sequence[int]] = b"", ()
         """Of this patient's run without a fault, and how much of it had been written after each tick."""
@@ -106,7 +108,7 @@ class Rig:
     def play(self, script: Script) -> Generator[Tick, None, None]:
         """Run until the script ends."""
         loop = run_loop(
-            self.supervisor, self.patchbay, self._clock(script), self._operate, self._alarms, self.perceiver
+            self.supervisor, self.devices, self._clock(script), self._operate, self._alarms, self.perceiver
         )
         with closing(script), closing(loop):
             for tick in loop:
@@ -160,7 +162,7 @@ class Rig:
 
     def _operate(self, now: float) -> list[Action]:
         wishes, self._wishes = self._wishes, []
-        return [Action("hold"), *wishes] if self.is_attended else wishes
+        return [Action("hold", self.editing), *wishes] if self.is_attended else wishes
 
     def _alarms(self, now: float) -> list[Alarm]:
-        return [*self.patchbay.alarms(now), *self.recorder_alarms]
+        return [*self.devices.alarms(now), *self.recorder_alarms]

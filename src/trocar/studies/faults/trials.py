@@ -12,24 +12,16 @@ import numpy as np
 from numpy.random import Generator
 
 from trocar.core.errors import TrocarError
+from trocar.core.plugins import PROCEDURES, load
 from trocar.core.supervisor import Supervisor
 from trocar.formats.recording.writer import RecordingWriter
 from trocar.studies.faults import control, outside, sensors
-from trocar.studies.faults.breathing import Breathing
-from trocar.studies.faults.laser import Laser
 from trocar.studies.faults.rig import Rig
-from trocar.studies.faults.scan import Scan
 from trocar.studies.faults.scene import Fault, Scene, Script
-from trocar.studies.faults.tendon import Tendon
 from trocar.studies.faults.twins import twin_of
-from trocar.studies.faults.vein import Vein
 
 SCENES: dict[str, type[Scene]] = {
-    "breathing": Breathing,
-    "laser": Laser,
-    "scan": Scan,
-    "tendon": Tendon,
-    "vein": Vein,
+    name: load(record.faults) for name, record in PROCEDURES.working().items() if record.faults
 }
 NO_FAULT, SUPERVISOR = "No fault", "the supervisor's transitions"
 _MOST_PATIENTS = 8

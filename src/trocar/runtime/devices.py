@@ -24,7 +24,7 @@ _MOST_NAMES_LISTED = 40
 _Result = TypeVar("_Result")
 
 
-class Patchbay:
+class Devices:
     """A device's exception becomes a fault, so that the other devices still get their safe commands."""
 
     def __init__(

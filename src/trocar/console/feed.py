@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trocar.console import wire
-from trocar.console.server import FOLDER
-from trocar.procedures import live_procedures
+from trocar.core.plugins import PROCEDURES
 from trocar.runtime.session import FRAME_S, Frame, Session
 
 Start = Callable[[str], Session]
@@ -22,12 +21,14 @@ _HISTORY_S = 30.0
 _MOST_INLINE_NUMBERS = 64
 
 
-class Desk:
+class Feed:
     """Used from the server's event loop only."""
 
     def __init__(self, session: Session | None, start: Start | None, stale_after_s: float) -> None:
         self.session = session
-        self.choices = live_procedures() if start else []
+        records = PROCEDURES.working()
+        self.choices = [name for name, record in records.items() if start and record.phantom]
+        self.panels = {name: record.panel for name, record in records.items() if record.panel}
         self.frame_count = 0
         self.arrays: dict[str, NDArray[Any]] = {}
         """The newest frame's images and large arrays. Frames refer to them, so each is sent on change."""
@@ -39,7 +40,6 @@ class Desk:
         self._generation = 0
         self._newest: Frame | None = None
         self._history: deque[str] = deque(maxlen=round(_HISTORY_S / FRAME_S))
-        self._panels = {script.stem for script in (FOLDER / "panels").glob("*.js")}
 
     @property
     def holder(self) -> str | None:
@@ -63,6 +63,7 @@ class Desk:
             "generation": self._generation,
             "stale_after_s": self._stale_after_s,
             "choices": self.choices,
+            "panels": list(self.panels),
             "starting": self._starting,
             "problem": self._problem,
         }
@@ -70,7 +71,11 @@ class Desk:
             run = session.run
             status["run"] = {
                 **run.model_dump(include={"procedure", "label", "settings", "faults", "controls"}),
-                "has_panel": run.procedure in self._panels,
+                "specs": {name: spec._asdict() for name, spec in run.readings.items()},
+                "guides": {
+                    name: {"procedure": member.calibration.procedure, "settings": member.settings}
+                    for name, member in (run.composition.guides if run.composition else {}).items()
+                },
                 "duration_s": session.duration_s,
             }
             status |= {"running": session.running, "problem": session.error, "speed": session.speed}

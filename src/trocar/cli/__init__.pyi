@@ -1,0 +1,1 @@
+from .app import new_app as new_app

@@ -1,0 +1,83 @@
+"""A guide's readings and actions, declared once for the supervisor, console, recordings and manual."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from trocar.core.errors import InputError, unknown_name
+
+
+class Form(StrEnum):
+    """What a reading is. On a tick where it does not apply, it may be None or left out."""
+
+    ESTIMATE = "estimate"
+    NUMBER = "number"
+    FLAG = "flag"
+    TEXT = "text"
+    ARRAY = "array"
+    """Of one quantity, such as a point, a path or a map."""
+
+
+class ReadingSpec(NamedTuple):
+    form: Form
+    meaning: str
+    unit: str = ""
+
+
+class ActionSpec:
+    """`value` is the type of what comes with the action, as pydantic takes it, or None if nothing does."""
+
+    def __init__(self, meaning: str, value: Any = None, unit: str = "") -> None:
+        self.meaning, self.unit = meaning, unit
+        self._takes_value = value is not None
+        self._adapter: TypeAdapter[Any] = TypeAdapter(value, config=ConfigDict(allow_inf_nan=False))
+
+    def parsed(self, value: Any) -> Any:
+        """Through JSON, so that the guide gets the same value live and from a recording."""
+        text = to_json(value if self._takes_value else None, fallback=lambda array: array.tolist())
+        return self._adapter.validate_json(text, strict=True)
+
+    @property
+    def suits_a_switch(self) -> bool:
+        """Whether it may come with no value."""
+        try:
+            self.parsed(None)
+        except ValidationError:
+            return False
+        return True
+
+    def json_schema(self) -> dict[str, Any]:
+        return {**self._adapter.json_schema(), "description": self.meaning, "unit": self.unit}
+
+
+@dataclass(frozen=True)
+class Interface:
+    readings: Mapping[str, ReadingSpec]
+    actions: Mapping[str, ActionSpec] = field(default_factory=dict)
+
+    def parsed(self, action: str, value: Any) -> Any:
+        """The action's value in its declared type, or an InputError that says what is wrong."""
+        if action not in self.actions:
+            raise unknown_name("action", action, self.actions)
+        try:
+            return self.actions[action].parsed(value)
+        except ValueError as error:
+            problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else "It is not JSON"
+            remedy = problem.removeprefix("Value error, ").replace("Input should", "The value should")
+            raise InputError(f"the action {action!r} cannot take {value!r:.60}", remedy) from None
+
+
+@runtime_checkable
+class Declaring(Protocol):
+    """A guide that gets only the actions which it declares, each with a value of the declared type."""
+
+    @property
+    def interface(self) -> Interface: ...
+
+
+def interface_of(guide: object) -> Interface:
+    return guide.interface if isinstance(guide, Declaring) else Interface({})

@@ -1,0 +1,6 @@
+from .report import Plot as Plot
+from .report import Report as Report
+from .runner import on_cluster as on_cluster
+from .runner import resumable as resumable
+from .runner import run_study as run_study
+from .runner import run_trials as run_trials

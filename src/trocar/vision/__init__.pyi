@@ -1,0 +1,10 @@
+from .lit_scenes import LitScene as LitScene
+from .lit_scenes import decode_scene as decode_scene
+from .lit_scenes import write_patterns as write_patterns
+from .pairs import Match as Match
+from .reconstruction import Reconstruction as Reconstruction
+from .reconstruction import StereoCamera as StereoCamera
+from .reconstruction import read_stereo_calibration as read_stereo_calibration
+from .stereo import disparity as disparity
+from .stereo import match as match
+from .structured_light import Projector as Projector
