@@ -9,8 +9,8 @@ from trocar.procedures import build_guide
 
 HEADING = """# Readings, actions and ports
 
-`python docs/reference.py` writes this page from the guides' own declarations. Any reading may be absent on a tick where it does
-not apply. The ports are those of each demo; a procedure's page says what its settings add.
+`python docs/reference.py` writes this page from what guides declare. A reading may be absent where it
+does not apply. The ports are those of each demo; a procedure's page says what its settings add.
 """
 
 
