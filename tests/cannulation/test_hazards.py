@@ -19,7 +19,7 @@ def assert_retreats(run):
     assert np.ptp(np.array(out)[:, :2], axis=0) == pytest.approx([0, 0], abs=0.1)
     depths_mm = [truth["tip_mm"][2] for truth in run.truths[start - 1 :]]
     assert max(depths_mm) < depths_mm[0] + 0.5
-    assert not any(each.commands["pump"][0] for each in run.outcomes[start:])
+    assert np.ptp([each.commands["plunger_target"] for each in run.outcomes[start:-1]]) == 0
     assert (run.truths[-1]["in_skin"], run.phantom.flesh.gap_mm > 5) == (False, True)
     assert run.last.state is not State.ENABLED
 
@@ -97,7 +97,7 @@ def test_a_wall_that_never_gives_is_pushed_no_deeper_than_the_cap_and_not_tried_
     assert_retreats(run)
     assert (run.run(1).truths[-1]["sticks"], run.last.state) == (1, State.PAUSED)
 
-    run.act("enable").stop().reach("map").act("enable")
+    run.act("again").act("enable").stop().reach("map").act("again").act("enable")
     assert (run.truths[-1]["sticks"], run.phantom.needles) == (2, 2)
     assert (run.last.state, "attempts" in run.codes) == (State.PAUSED, True)
 
@@ -150,7 +150,7 @@ def test_a_twitch_stops_the_robot_within_two_frames_and_it_waits_for_stillness(s
     assert run.last.time_s - began_s < 2 * 0.06 + 0.06 + 1e-6  # Two frames, and the second one's latency.
     assert run.run(0.1).phantom.freed_in_skin == (step == "draw")
     assert run.reach("map").act("clear").act("enable").last.state is not State.ENABLED
-    assert run.run(1).act("enable").last.state is State.ENABLED
+    assert run.run(1).act("again").act("enable").last.state is State.ENABLED
 
 
 def test_a_covered_camera_stops_it_and_says_that_there_is_no_map(session):

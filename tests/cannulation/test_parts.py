@@ -93,7 +93,7 @@ def test_the_best_site_is_on_the_wide_straight_vein_and_clear_of_its_fork():
     veins = veins[np.abs(veins[:, DIRECTION][:, 0]) > 0.8]  # The branch runs too far across for the needle.
     places_mm = frames.apply(np.linalg.inv(ARM_TO_CAMERA), veins[:, PLACE])
     best_mm = places_mm[veins[:, MERIT].argmax()]
-    assert np.linalg.norm(best_mm - ARM.point_mm(np.array([best_mm[0], -6]))) < 0.6
+    assert np.linalg.norm(best_mm - ARM.point_mm(np.array([best_mm[0], -6]))) < 0.5
     at_fork = np.linalg.norm(places_mm - ARM.point_mm(BRANCH.path_mm[0]), axis=1) < 5
     assert veins[at_fork | (places_mm[:, 1] > 5), MERIT].max() < 0.4 * veins[:, MERIT].max()
 

@@ -43,21 +43,10 @@ def test_from_first_look_to_disposal_beside_an_artery(session):
     run.act("enable").reach("place")
 
 
-def test_a_click_snaps_to_the_nearest_vein_and_nonsense_leaves_the_choice_automatic(session):
-    run = session(enabled=False).run(0.4)
-    automatic, veins = run.last.readings["site_px"][0], run.last.readings["veins_px"]
-    other = veins[(np.abs(veins[:, 0] - automatic[0]) > 25) & (np.abs(veins[:, 1] - 140) < 25)]
-    wanted = other[other[:, 2].argmax(), :2]
-    chosen = run.act("site", [wanted[0] + 6.0, float(wanted[1])]).run(0.15).last.readings["site_px"][0]
-    assert np.linalg.norm(chosen - wanted) < 6
-    for nonsense in (None, "x", [1], [True, None], [10**400, 1]):
-        assert abs(run.act("site", nonsense).run(0.1).last.readings["site_px"][0, 0] - chosen[0]) > 15
-
-
 def test_a_jogged_head_maps_again_from_where_it_was_left(session):
     run = session(enabled=False).run(0.2)
     run.phantom.robot.probe_to_base[:3, 3] += (5, 12, -3)
-    assert run.run(0.2).act("enable").reach("confirm").codes == []
+    assert run.run(0.6).act("enable").reach("confirm").codes == []
 
 
 def test_the_probe_follows_a_wandering_arm_and_the_forecast_is_why():

@@ -18,6 +18,7 @@ _EASING_S = 0.7
 _LAG_S = 0.03
 _MOST_MM_S, _MOST_RAD_S = 120.0, 2.0
 _JOINT_SPEEDS = np.array([2.0, 100.0, 60.0])
+_PLUNGER_UL, _MOST_UL_S, _STALLING_UL_S = 3000.0, 2500.0, 1.0
 
 
 def _rotation(vector: Floats) -> Floats:
@@ -57,6 +58,19 @@ class Arm:
         self.to_base = np.eye(4)
         self.to_base[:3, :3] = _rotation(place[3:]) @ _ARM_TO_BED
         self.to_base[:3, 3] = place[:3] + self._top_mm * self.to_base[:3, 2]
+
+
+class Pump:
+    """A syringe's plunger, which goes to a position with a lag or, if it is given none, keeps a speed."""
+
+    def __init__(self) -> None:
+        self.plunger_ul, self.flow_ul_s = _PLUNGER_UL, 0.0
+
+    def step(self, target_ul: Floats | None, flow_ul_s: float) -> None:
+        if target_ul is not None:
+            flow_ul_s = -math.expm1(-STEP_S / _LAG_S) * (float(target_ul[0]) - self.plunger_ul) / STEP_S
+        self.flow_ul_s = min(max(flow_ul_s, -_MOST_UL_S), _MOST_UL_S) * (abs(flow_ul_s) > _STALLING_UL_S)
+        self.plunger_ul += self.flow_ul_s * STEP_S
 
 
 class Robot:

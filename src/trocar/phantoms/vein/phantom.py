@@ -18,7 +18,7 @@ from trocar.phantoms.rendering.duplex import Needle
 from trocar.phantoms.vein.flesh import Flesh, Place, Tip
 from trocar.phantoms.vein.imaging import Imager, Optics
 from trocar.phantoms.vein.line import Line
-from trocar.phantoms.vein.motion import STEP_S, Arm, Robot
+from trocar.phantoms.vein.motion import STEP_S, Arm, Pump, Robot
 from trocar.vision.vessels.labels import Label
 
 FRAME_STEPS = 3
@@ -56,7 +56,9 @@ class VeinPhantom:
         forearm = flesh.anatomy.forearm
         self.flesh, self.line, self._rng, self._needle_mm = flesh, Line(needle_mm), rng, needle_mm
         self.arm = Arm(forearm.flatness * forearm.radius_mm, flesh.anatomy.tissue.restless_mm_s, scale, rng)
-        self.robot = Robot(_HOVER_MM * scale)
+        self.robot, self.pump = Robot(_HOVER_MM * scale), Pump()
+        self.all_drawn_ul = self.all_infused_ul = 0.0
+        """Through every needle, whether or not it lay in a vein."""
         self.views: Container[str] = ("left", "right", "ultrasound")
         """The images to render."""
         self.needles, self.holds_needle, self.freed_in_skin = 1, True, False
@@ -81,6 +83,7 @@ class VeinPhantom:
         return samples
 
     def write(self, now: float, commands: Commands) -> None:
+        """These hold until the next, however long that takes, as with many drivers."""
         self._written = commands
 
     def close(self) -> None:
@@ -143,7 +146,10 @@ class VeinPhantom:
         self._handle_needle(_level(commands, "release") > 0, _level(commands, "dispose") > 0)
         self.flesh.press(arm_to_probe, self.probe_to_arm[:3, 3], STEP_S)
         self.flesh.pierce(self._tip() if self.holds_needle else None, STEP_S)
-        self.line.step(self.flesh, _level(commands, "pump"), STEP_S)
+        self.pump.step(commands.get("plunger_target"), _level(commands, "pump"))
+        self.line.step(self.flesh, self.pump.flow_ul_s, STEP_S)
+        self.all_drawn_ul -= min(self.line.flow_ul_s, 0) * STEP_S
+        self.all_infused_ul += max(self.line.flow_ul_s, 0) * STEP_S * self.flesh.in_skin
         self._sense(time_s, samples)
         turn = self._steps % FRAME_STEPS
         if turn == 0 and "left" in self.views:
@@ -199,6 +205,7 @@ class VeinPhantom:
             self._sample("pose", time_s, pose, "encoders"),
             self._sample("needle", time_s, joints, "encoders"),
             Sample("line", time_s, np.array([line.flow_ul_s, line.pressure_kpa]) + noise[8:] * (2.0, 0.2)),
+            Sample("plunger", time_s, np.array([self.pump.plunger_ul])),
             Sample("flashback", time_s, ON if line.flashback else OFF),
         ]
 

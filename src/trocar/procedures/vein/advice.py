@@ -63,11 +63,12 @@ def target_readings(head: Head, target: Target | None, now: float, probe_mm: flo
     vessel = target.vessel if target else None
     if target is None or vessel is None or not target.is_fresh(vessel, now):
         return {"doubt": doubt, **dict.fromkeys(("depth_mm", "diameter_mm"), Estimate.withheld(doubt))}
-    diameter_mm, (low_mm, high_mm, off_mm) = math.sqrt(vessel.width_mm * vessel.height_mm), vessel.bounds_mm
+    # The last frame's own sizes, as `vein segment` gives them: the bounds were measured for those.
+    down_mm, (low_mm, high_mm, off_mm) = vessel.seen_down_mm, vessel.bounds_mm
     off_mm += head.error_mm or 0
     readings: dict[str, Reading] = {
-        "depth_mm": Estimate.between(vessel.down_mm, vessel.down_mm - off_mm, vessel.down_mm + off_mm),
-        "diameter_mm": Estimate.between(diameter_mm, min(low_mm, diameter_mm), max(high_mm, diameter_mm)),
+        "depth_mm": Estimate.between(down_mm, down_mm - off_mm, down_mm + off_mm),
+        "diameter_mm": Estimate.between(math.sqrt(low_mm * high_mm), low_mm, high_mm),
     }
     if not doubt or target.is_dented:
         readings["aim_px"] = head.pixel_at(vessel.across_mm - probe_mm, target.path(vessel).aim_mm)

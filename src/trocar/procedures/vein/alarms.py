@@ -2,7 +2,7 @@
 
 from trocar.core.alarms import Alarm, Severity
 
-_ANOTHER = "Press on the site, and enable again for another attempt with a new needle"
+_ANOTHER = "Press on the site. To stick this patient again, press 'Another needle', check the ring and enable"
 
 
 def _failure(code: str, cause: str) -> Alarm:
@@ -20,6 +20,40 @@ DECLINED = Alarm(
     "declined",
     "No vein was found that is safe to enter, so the needle was not used",
     "Click another site or move the arm, then enable again",
+)
+OTHER_SITE = Alarm(
+    Severity.PAUSE,
+    "other-site",
+    "No vein in the ring was safe to enter, so the needle was not used, and the ring has moved",
+    "Enable to accept the new site, or click another",
+)
+SITE_CHANGED = Alarm(
+    Severity.PAUSE, "site-changed", "The site has not been accepted", "Check the ring, then enable"
+)
+NO_SITE = Alarm(
+    Severity.PAUSE,
+    "no-site",
+    "There is no site to accept yet",
+    "Put the arm under the probe, wait for the ring, and check it",
+)
+SITE_GONE = Alarm(
+    Severity.PAUSE,
+    "site-gone",
+    "The site that you clicked has been used, or was lost when the arm or the head moved",
+    "Click a site, or press 'Automatic site'",
+)
+STUCK = Alarm(Severity.PAUSE, "stuck", "This patient has had a needle, and the work was cut short", _ANOTHER)
+NO_PLUNGER = Alarm(
+    Severity.PAUSE,
+    "no-plunger",
+    "The pump's position is not heard, and a pump that is only sent a flow may run on for ever",
+    "Wire 'plunger' and 'plunger_target' or, if the pump stops without commands, set pump_times_out = true",
+)
+PLUNGER = Alarm(
+    Severity.FAULT,
+    "plunger",
+    "The pump's plunger is not following its commands",
+    "Check the pump, and that 'plunger' and 'plunger_target' are wired and in microlitres",
 )
 NO_MAP = Alarm(
     Severity.PAUSE,
@@ -61,7 +95,8 @@ MOTION = Alarm(
 FREED = Alarm(
     Severity.FAULT,
     "freed",
-    "The arm moved suddenly or was lost from view, so the needle was let go and may still be in it",
+    "The arm moved when the robot could not follow, or was lost from view, so the needle was let go and may "
+    "still be in it",
     "Take the needle out by hand, then clear the fault",
 )
 RETREATING = Alarm(
@@ -99,7 +134,7 @@ TRACKING = Alarm(
     "Withdraw the needle and lift the probe by hand, and check the drives and their encoders",
 )
 NOT_PARKED = Alarm(
-    Severity.PAUSE, "not-parked", "The needle is not clear of the probe's face", "Draw it back by hand"
+    Severity.PAUSE, "not-parked", "The needle is out, and may be in the skin", "Draw it back by hand"
 )
 OUT_OF_REACH = Alarm(
     Severity.PAUSE,

@@ -1,6 +1,6 @@
 """What the operator is shown of a cannulation, and what a click on the near-infrared view means."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from trocar.procedures.vein.drives import Drives
 from trocar.procedures.vein.head import Cameras, Head
 from trocar.procedures.vein.mapping import MERIT, PLACE, pixels_of
 from trocar.procedures.vein.senses import Senses
-from trocar.procedures.vein.workflow import NEEDLE_IN, ON_SKIN, Step, Workflow
+from trocar.procedures.vein.steps import NEEDLE_IN, ON_SKIN, Step
+from trocar.procedures.vein.workflow import Workflow
 
-_HEADING_MM = 12.0
+_HEADING_MM, _ON_SKIN_MM = 12.0, 2.0
 
 
 class Display:
@@ -25,26 +26,23 @@ class Display:
         self._head, self._cameras, self._senses = head, cameras, senses
         self._drives, self._workflow = drives, workflow
         self._of_frame: dict[str, Reading] = {}
+        self._site: Floats | None = None
 
-    def place_at(self, pixel: Any) -> Floats | None:
-        """The skin at a (column, row) of the left view, in the arm's frame. Anything else means no place."""
-        registration = self._senses.arm.registration
-        is_pixel = (
-            isinstance(pixel, list | tuple)
-            and len(pixel) == 2
-            and all(isinstance(n, int | float) and abs(n) < 1e5 for n in pixel)
+    def place_at(self, pixel: Sequence[float]) -> Floats | None:
+        """The mapped skin at a (column, row) of the left view, in the arm's frame."""
+        skin_mm = self._senses.arm.registration.skin_mm
+        apart_px = np.linalg.norm(self._pixels(skin_mm) - pixel, axis=1)
+        place_mm: Floats = skin_mm[apart_px.argmin()]
+        return (
+            place_mm
+            if apart_px.min() < self._length_px(_ON_SKIN_MM * self._cameras.scale, place_mm)
+            else None
         )
-        if not (is_pixel and self._senses.arm.is_tracked):
-            return None
-        place_mm: Floats = registration.skin_mm[
-            np.abs(self._pixels(registration.skin_mm) - pixel).sum(axis=1).argmin()
-        ]
-        return place_mm
 
     def readings(self, now: float, inputs: Inputs) -> dict[str, Reading]:
         workflow, senses, arm = self._workflow, self._senses, self._senses.arm
-        if senses.saw_frame or not arm.is_tracked:
-            self._of_frame = self._map() if arm.is_tracked else {}
+        if senses.saw_frame or not arm.is_tracked or workflow.sites.site is not self._site:
+            self._of_frame, self._site = self._map() if arm.is_tracked else {}, workflow.sites.site
         sounding = workflow.step in ON_SKIN
         force = Estimate.withheld("the force sensor is not heard, or not yet zeroed")
         if "forces" in inputs.latest and senses.is_tared:
@@ -56,8 +54,9 @@ class Display:
             "step": workflow.step.value,
             "attempts": float(workflow.attempts),
             "force_n": force,
-            "drawn_ul": workflow.drawn_ul,
-            "infused_ul": workflow.infused_ul,
+            "drawn_ul": workflow.pump.drawn_ul,
+            "infused_ul": workflow.pump.infused_ul,
+            "awaits_again": workflow.awaits_again and not workflow.is_out_of_attempts,
             "access": workflow.puncture.score,
             "suddenness": arm.suddenness,
             "mapping": workflow.step is Step.MAP,
@@ -70,14 +69,19 @@ class Display:
         return readings
 
     def _map(self) -> dict[str, Reading]:
-        arm, site = self._senses.arm, self._workflow.sites.proposed
+        arm, site = self._senses.arm, self._workflow.sites.site
         shown: dict[str, Reading] = {
             "veins_px": np.c_[self._pixels(arm.veins[:, PLACE]), arm.veins[:, MERIT]].round(2)
         }
         if site is not None:
             ends_mm = np.array([[0, 0, 0], [0, -_HEADING_MM * self._cameras.scale, 0]])
             shown["site_px"] = self._pixels(frames.apply(site, ends_mm))
+            shown["site_radius_px"] = self._length_px(self._workflow.sites.ring_mm, site[:3, 3])
         return shown
+
+    def _length_px(self, length_mm: float, place_mm: Floats) -> float:
+        ahead_mm = frames.apply(self._senses.arm.registration.arm_to_camera, place_mm)[2]
+        return float(length_mm * self._cameras.focal_px / ahead_mm)
 
     def _pixels(self, points_mm: Floats) -> Floats:
         return pixels_of(self._cameras, frames.apply(self._senses.arm.registration.arm_to_camera, points_mm))

@@ -2,47 +2,77 @@
 
 import math
 
+import numpy as np
+
 from trocar.core.alarms import Alarm
 from trocar.procedures.vein import alarms
 from trocar.procedures.vein.drives import Drives
 from trocar.procedures.vein.senses import Senses
 from trocar.procedures.vein.settings import Settings
-from trocar.procedures.vein.workflow import AT_REST, NEEDLE_IN, RETREAT, Step, Workflow
+from trocar.procedures.vein.steps import AT_REST, NEEDLE_IN, RETREAT, WORKING, Step
+from trocar.procedures.vein.workflow import Workflow
 
 _STILL_S, _UNMAPPED_S = 1.0, 3.0
 _UNWATCHED_S = 0.35
 _ARTERIAL_KPA, _HELD_BACK_MM, _WARNING_SHARE = 8.0, 3.0, 0.75
+_DRIFT_MM, _DRIFT_WEIGHTS = 1.0, np.array([1, 1, 0.5])
+"""How far the arm may move under a robot that holds. Its depth is seen less finely."""
 
 
 class Guards:
     def __init__(self, settings: Settings, senses: Senses, drives: Drives, workflow: Workflow) -> None:
         self._settings, self._senses, self._drives, self._workflow = settings, senses, drives, workflow
         self._jerked_s, self._mapped_s = -math.inf, math.inf
-        self._needle_n = 0.0
+        self._needle_n, self._drift_mm = 0.0, np.zeros(3)
         self.frees_needle = False
         """A needle that is held while the arm jerks would tear it, and there is no time to withdraw."""
 
     def check(self, now: float, felt: bool) -> list[Alarm]:
         """`felt` says whether the force sensors are heard."""
         senses, drives, step = self._senses, self._drives, self._workflow.step
-        self.frees_needle &= step in RETREAT
+        self.frees_needle &= step in (*RETREAT, Step.HELD)
         if senses.saw_frame and senses.arm.suddenness >= 1:
             self._jerked_s = now
-            self.frees_needle |= step in NEEDLE_IN and drives.tip_depth_mm > 0
+            self.frees_needle |= step in NEEDLE_IN and drives.may_be_in_skin
+        if step is Step.HELD:
+            self.frees_needle |= drives.may_be_in_skin and self._may_be_dragged(now)
+        else:
+            self._drift_mm.fill(0)
         self._mapped_s = min(self._mapped_s, now) if step is Step.MAP and not senses.arm.is_mapped else now
-        is_working = step not in (*AT_REST, *RETREAT)
+        is_working = step in WORKING
         holds = {
             alarms.FREED: self.frees_needle,
             alarms.MOTION: now - self._jerked_s < _STILL_S and step is not Step.DONE,
             alarms.UNWATCHED: is_working and senses.arm.unseen_for_s(now) > _UNWATCHED_S,
             alarms.NO_MAP: now - self._mapped_s > _UNMAPPED_S,
             alarms.OUT_OF_REACH: is_working and drives.held_back_mm > _HELD_BACK_MM,
-            alarms.NOT_PARKED: step in AT_REST and drives.tip_depth_mm > 0,
+            alarms.NOT_PARKED: (step in AT_REST and drives.tip_depth_mm > 0)
+            or (step is Step.HELD and drives.may_be_in_skin),
             alarms.WET: senses.flashback and not self._workflow.needle_used,
-            alarms.ATTEMPTS: step is Step.MAP and self._workflow.attempts >= self._settings.max_attempts,
+            alarms.ATTEMPTS: step is Step.MAP and self._workflow.is_out_of_attempts,
+            alarms.NO_PLUNGER: self._settings.mode == "cannulate" and not self._workflow.pump.is_usable,
+            alarms.PLUNGER: is_working and self._workflow.pump.strays,
             alarms.ARTERIAL: step in (Step.INSERT, Step.CHECK, Step.DRAW) and senses.line_kpa > _ARTERIAL_KPA,
         }
         return [alarm for alarm, is_so in holds.items() if is_so] + (self._forces(step) if felt else [])
+
+    def consent(self, now: float, enabled: bool) -> list[Alarm]:
+        """What the operator must have seen or asked for before Enable can mean a needle."""
+        workflow, sites = self._workflow, self._workflow.sites
+        if workflow.step is not Step.MAP or workflow.is_out_of_attempts:
+            return []
+        if workflow.awaits_again:
+            return [] if workflow.trouble else [alarms.STUCK]
+        if enabled or sites.has_been_seen(now):
+            return []
+        return [alarms.SITE_GONE if sites.is_clicked else alarms.NO_SITE]
+
+    def _may_be_dragged(self, now: float) -> bool:
+        """A robot that holds cannot follow the arm, so slow movement tears as a jerk does."""
+        arm = self._senses.arm
+        self._drift_mm += arm.step_mm * _DRIFT_WEIGHTS * self._senses.saw_frame
+        is_watched = arm.is_tracked and arm.unseen_for_s(now) < _UNWATCHED_S
+        return not is_watched or math.hypot(*self._drift_mm) > _DRIFT_MM * math.sqrt(self._drives.scale)
 
     def _forces(self, step: Step) -> list[Alarm]:
         senses, settings = self._senses, self._settings

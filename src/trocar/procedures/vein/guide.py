@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from trocar.core.alarms import Severity
 from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration
@@ -14,6 +12,7 @@ from trocar.core.ports import OFF, ON, Input, Output
 from trocar.core.samples import Kind
 from trocar.core.states import State
 from trocar.procedures.vein import alarms
+from trocar.procedures.vein.actions import Actions
 from trocar.procedures.vein.advice import TICK_S, ULTRASOUND, AdviceGuide
 from trocar.procedures.vein.display import Display
 from trocar.procedures.vein.drives import Drives
@@ -22,11 +21,12 @@ from trocar.procedures.vein.head import Cameras, Head
 from trocar.procedures.vein.perception import Eyes
 from trocar.procedures.vein.senses import Senses
 from trocar.procedures.vein.settings import Settings
-from trocar.procedures.vein.workflow import AT_REST, RETREAT, Step, Workflow
+from trocar.procedures.vein.steps import AT_REST, RETREAT, WORKING, Step
+from trocar.procedures.vein.workflow import Workflow
 
 __all__ = ["SWITCH_ACTIONS", "CannulationGuide", "Settings", "build"]
 
-SWITCH_ACTIONS = ("next",)
+SWITCH_ACTIONS = ("next", "again", "site")  # With no value, `site` makes the choice automatic.
 _MAX_AGE_S = 0.12
 
 
@@ -40,6 +40,7 @@ class CannulationGuide:
             name="forces", kind=Kind.SIGNAL, size=2, max_age_s=_MAX_AGE_S, min_rate_hz=30, frozen_after_s=0.2
         ),
         Input(name="line", kind=Kind.SIGNAL, size=2, max_age_s=0.2),
+        Input(name="plunger", kind=Kind.SIGNAL, size=1, max_age_s=0.2, required=False),
         Input(name="flashback", kind=Kind.SWITCH, max_age_s=0.2),
         Input(name="left", kind=Kind.IMAGE, max_age_s=0.25, min_rate_hz=10, frozen_after_s=0.15),
         Input(name="right", kind=Kind.IMAGE),
@@ -51,7 +52,8 @@ class CannulationGuide:
     outputs = (
         Output(name="target", kind=Kind.POSE),
         Output(name="needle_target", kind=Kind.JOINTS, size=3),
-        Output(name="pump", kind=Kind.SIGNAL, size=1, safe=OFF),
+        Output(name="pump", kind=Kind.SIGNAL, size=1, safe=OFF, required=False),
+        Output(name="plunger_target", kind=Kind.SIGNAL, size=1, required=False),
         Output(name="release", kind=Kind.SWITCH, safe=OFF),
         Output(name="dispose", kind=Kind.SWITCH, safe=OFF),
         Output(name="stereo", kind=Kind.SWITCH, safe=ON, required=False),
@@ -64,21 +66,31 @@ class CannulationGuide:
         self.workflow = self.workflow_type(head, settings, self.senses, self.drives)
         self._display = Display(head, cameras, self.senses, self.drives, self.workflow)
         self._guards = Guards(settings, self.senses, self.drives, self.workflow)
-        self._driving = False
+        self._actions = Actions(self.senses, self.workflow, self._display)
+        self._driving = self._was_enabled = False
 
     def perception(self) -> Eyes:
         return Eyes(self._head, self._cameras)
 
     def step(self, now: float, inputs: Inputs) -> Decision:
         workflow, enabled = self.workflow, inputs.state is State.ENABLED
+        if enabled and not self._was_enabled:
+            workflow.sites.accept()  # As it was shown when Enable came, before this tick can change it.
+        self._was_enabled = enabled
         self._measure(inputs)
+        asked = self._actions.take(now, inputs)
+        if workflow.step is Step.MAP and not enabled:
+            workflow.sites.update(self.senses.arm, now)
         placed = "pose" in inputs.latest and "needle" in inputs.latest and self.drives.is_home_known
-        found = self._guards.check(now, "forces" in inputs.latest) if placed else []
-        if enabled and workflow.step in AT_REST and any(action.name == "next" for action in inputs.actions):
-            found.append(alarms.NEXT)
+        if placed and inputs.state is not State.FAULT:
+            workflow.take_back()
+        is_held = workflow.step is Step.HELD
+        found = self._guards.check(now, "forces" in inputs.latest) if placed or is_held else []
+        found += asked + self._guards.consent(now, enabled)
         if placed and self._driving and self.drives.strays():
             found, placed = [*found, alarms.TRACKING], False
-        if not placed:
+        if not placed or is_held:
+            placed = False
             workflow.hand_over()
         elif not enabled or any(alarm.severity >= Severity.PAUSE for alarm in found):
             if alarms.FORCE in found and workflow.step not in RETREAT:
@@ -100,22 +112,15 @@ class CannulationGuide:
 
     def _measure(self, inputs: Inputs) -> None:
         workflow, arm = self.workflow, self.senses.arm
-        if not self._driving and self.drives.was_jogged():
+        if not self._driving and workflow.step is not Step.HELD and self.drives.was_jogged():
             self.drives.leave_home()
             arm.forget()
         self.senses.read(inputs)
+        workflow.pump.read(inputs, workflow.needle_used and workflow.step not in AT_REST)
         if not arm.is_tracked:
-            workflow.sites.forget()
+            workflow.sites.lose()
         for vessels in inputs.new.get("vessels", ()):
             workflow.sound(vessels)
-        for action in inputs.actions:
-            if action.name == "next" and workflow.step in AT_REST:
-                workflow.next_patient()
-            elif action.name == "site" and workflow.step is Step.MAP:
-                workflow.sites.forget()
-                workflow.sites.wish_mm = self._display.place_at(action.value)
-        if workflow.step is Step.MAP and self.senses.saw_frame:
-            workflow.sites.propose(arm)
 
     def _drive(self, now: float, enabled: bool) -> Commands:
         workflow, pilot = self.workflow, self.workflow.pilot
@@ -124,16 +129,20 @@ class CannulationGuide:
             self._driving = True
         workflow.advance(now, enabled)
         pose, joints = self.drives.command(pilot.head, pilot.needle, pilot.advance_mm_s)
+        if workflow.step in AT_REST:
+            workflow.pump.rest()
+        flow_ul_s = workflow.pump_ul_s * (workflow.step in WORKING)
         return {
             "target": pose,
             "needle_target": joints,
-            "pump": OFF if workflow.step in RETREAT else np.array([workflow.pump_ul_s]),
+            **({} if workflow.step in AT_REST else workflow.pump.command(now, flow_ul_s)),
             "dispose": _level(workflow.step is Step.DISPOSE),
         }
 
     def _hold(self) -> Commands:
         self._driving = False
         self.workflow.wait()
+        self.workflow.pump.rest()
         return {}
 
 

@@ -129,6 +129,10 @@ class Pilot:
             (self.offset_mm - step[:3, 3]) @ step[:3, :3],
         )
 
+    def site_over(self, vessel: Known) -> Floats:
+        """In the arm's frame, for another landing."""
+        return self._site_to_arm @ pose_of(np.array([vessel.across_mm, 0, 0, 0, 0, 0]))
+
     def _on_arm(self) -> Floats:
         """The head's place on the arm, as that will lie once the robot has obeyed."""
         pose = self._senses.arm.to_home(self._now + self._settings.robot_lag_s) @ self._site_to_arm

@@ -28,6 +28,9 @@ class Senses:
         self._raw_n = self._bias_n = np.zeros(2)
         self._tares, self._variance = 0, 0.0
         self._skin: Sample | None = None
+        self._camera_to_home = np.eye(4)
+        self.is_head_still = False
+        """Set while the robot holds. The arm is then watched without the encoders, which are untrusted."""
         self.needle_n = self.contact_kpa = self.flow_ul_s = self.line_kpa = 0.0
         self.flashback = self.saw_frame = False
         self.forces: list[tuple[float, float]] = []
@@ -71,7 +74,7 @@ class Senses:
         self.saw_frame = False
         if (skin := new.get("skin")) and (camera_to_home := self._camera_at(skin)) is not None:
             self.arm.see(np.asarray(skin.value), skin.time_s, camera_to_home)
-            self._skin, self.saw_frame = skin, True
+            self._skin, self._camera_to_home, self.saw_frame = skin, camera_to_home, True
         depth, veins, skin = new.get("skin_depth"), new.get("veins"), self._skin
         is_of_last_frame = depth and veins and skin and depth.time_s == skin.time_s
         if is_of_last_frame and skin and (camera_to_home := self._camera_at(skin)) is not None:
@@ -79,5 +82,7 @@ class Senses:
             self.arm.survey(planes, depth_mm, rows, skin.time_s, camera_to_home)
 
     def _camera_at(self, frame: Sample) -> Floats | None:
+        if self.is_head_still:
+            return self._camera_to_home
         probe_to_home = self._drives.probe_to_home(frame.time_s)
         return None if probe_to_home is None else probe_to_home @ self._camera_to_probe

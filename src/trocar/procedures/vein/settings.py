@@ -20,6 +20,8 @@ class Settings(Schema):
     draw_ul: Annotated[float, Field(ge=0, le=20_000)] = 250.0
     infuse_ul: Annotated[float, Field(ge=0, le=20_000)] = 250.0
     pump_ul_s: Annotated[float, Field(ge=20, le=2000)] = 200.0
+    pump_times_out: bool = False
+    """States that the pump stops by itself within 0.1 s of its last command, so it may be sent a flow."""
 
     clearance_mm: Annotated[float, Field(ge=0.3, le=10)] = 0.5
     """Between the needle and any vessel that is not known to be a vein."""

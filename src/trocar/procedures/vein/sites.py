@@ -1,10 +1,14 @@
-"""Choosing where to put the probe. A site is the probe's pose on the skin, in the arm's frame."""
+"""Choosing where to put the probe. A site is the probe's pose on the skin, in the arm's frame.
+
+There is one site: the one that is shown. It stays on its place until it is replaced, which takes back the
+operator's acceptance of it.
+"""
 
 import math
 
 import numpy as np
 
-from trocar.core.arrays import Floats
+from trocar.core.arrays import Bools, Floats
 from trocar.procedures.vein.arm import Arm
 from trocar.procedures.vein.mapping import DIRECTION, MERIT, PLACE
 
@@ -14,44 +18,103 @@ _TRAVEL_MM, _REACH_MM, _PATCH_MM = 35.0, 55.0, 10.0
 _APART_MM, _RUN_MM = 6.0, 25.0
 """A site that has been tried counts against places within this much across it, and this much along."""
 _SEARCH_ACROSS_MM, _SEARCH_BACK_MM = (0.0, 13.0, -13.0), 20.0
+_RING_MM, _CLICK_MM, _SAME_MM = 3.0, 5.0, 1.5
+"""How far from a site its vein may lie, a click from the vein it means, and a vein from where it was."""
+_SEEN_S = 0.25
+"""An Enable that comes sooner after a new ring was not meant for it."""
 
 
 class Sites:
     def __init__(self, scale: float) -> None:
-        self._scale = scale
+        self._scale, self.ring_mm = scale, _RING_MM * math.sqrt(scale)
+        self._surveys = 0
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
         self._tried: list[Floats] = []
-        self.proposed: Floats | None = None
-        """The site that would be taken now, or that has been."""
-        self.wish_mm: Floats | None = None
-        """Where the operator clicked."""
+        self.is_clicked = False
+        """While so, no site is proposed. Only the operator replaces the operator's choice."""
+        self._show(None)
 
-    def forget(self, but_last: bool = False) -> None:
-        self._tried, self.wish_mm = self._tried[-1:] if but_last else [], None
+    def lose(self) -> None:
+        """The arm's frame has gone, and all places with it."""
+        self._tried = []
+        self._show(None)
 
-    def take(self, arm: Arm) -> Floats | None:
-        """None once there is nowhere left to try. The operator's site is not replaced by another."""
-        self.propose(arm)
-        if self.proposed is not None:
-            self._tried += [self.proposed] * (1 if self.wish_mm is None else _MOST_SITES)
-        return self.proposed
+    def spend(self) -> None:
+        """A needle has been used here."""
+        self._tried = [] if self.site is None else [self.site]
+        self._show(None)
 
-    def propose(self, arm: Arm) -> None:
-        """The best site within reach of the probe's home, or the one nearest to the operator's wish."""
-        self.proposed = None
-        if not arm.is_tracked or len(self._tried) >= _MOST_SITES:
-            return
+    def accept(self) -> None:
+        self.is_accepted = self.site is not None
+
+    def decline(self, vein_to_arm: Floats | None = None) -> None:
+        """No needle could go in here. A vein that ultrasound found outside the ring is offered instead."""
+        self.is_accepted = False
+        if self.site is not None and not self.is_clicked:
+            self._tried.append(self.site)
+            self._show(vein_to_arm if len(self._tried) < _MOST_SITES else None)
+
+    def choose(self, arm: Arm, place_mm: Floats) -> bool:
+        """Move the site to the vein at a place that was clicked. False if none there will do."""
+        veins = arm.veins
+        apart_mm = np.linalg.norm((veins[:, PLACE] - place_mm)[:, :2], axis=1)
+        # The vein that was meant is the nearest, even if a neighbour would suit better.
+        meant = apart_mm < min(
+            apart_mm.min(initial=math.inf) + _SAME_MM * self._scale, _CLICK_MM * self._scale
+        )
+        if not (meant := meant & self._usable(veins)).any():
+            return False
+        best = veins[meant][apart_mm[meant].argmin()]
+        self._show(self._pose_on(arm.registration.skin_mm, best[PLACE], best[DIRECTION]))
+        self.is_clicked, self._shown_s = True, -math.inf
+        return True
+
+    def has_been_seen(self, now: float) -> bool:
+        return self.site is not None and now - self._shown_s >= _SEEN_S
+
+    def update(self, arm: Arm, now: float) -> bool:
+        """Keep the site on the newest map, or propose one. False if there was nowhere left to try."""
+        is_any_left = True
+        if self.site is not None and arm.surveys not in (0, self._surveys):
+            self.site = self._on_new_map(arm, self.site)
+        elif self.site is None and arm.is_mapped and not self.is_clicked:
+            self._show(self._best(arm) if len(self._tried) < _MOST_SITES else None)
+            if self.site is None:
+                self._tried, is_any_left = [], False
+        self._surveys = arm.surveys
+        if self.site is not None:
+            self._shown_s = min(self._shown_s, now)
+        return is_any_left
+
+    def _show(self, site: Floats | None) -> None:
+        self.site, self.is_accepted, self._shown_s = site, False, math.inf
+
+    def _usable(self, veins: Floats) -> Bools:
+        is_along = np.abs(veins[:, DIRECTION][:, 1]) > math.cos(_MOST_TURN_RAD)
+        return np.asarray(is_along & (np.hypot(veins[:, 0], veins[:, 1]) < _REACH_MM * self._scale))
+
+    def _best(self, arm: Arm) -> Floats | None:
         veins, skin_mm = arm.veins, arm.registration.skin_mm
-        places_mm, travel_mm = veins[:, PLACE], np.hypot(veins[:, 0], veins[:, 1]) / self._scale
-        usable = (np.abs(veins[:, DIRECTION][:, 1]) > math.cos(_MOST_TURN_RAD)) & (travel_mm < _REACH_MM)
-        if self.wish_mm is None:
-            merit = veins[:, MERIT] / (1 + (travel_mm / _TRAVEL_MM) ** 4) * self._untried(places_mm)
-        else:
-            merit = 1 + 1 / (1 + np.linalg.norm(places_mm - self.wish_mm, axis=1))
-        if (merit * usable).max(initial=0) > _LEAST_MERIT:
-            best = veins[(merit * usable).argmax()]
-            self.proposed = self._pose_on(skin_mm, best[PLACE], best[DIRECTION])
-        else:
-            self.proposed = self._search(skin_mm)
+        travel_mm = np.hypot(veins[:, 0], veins[:, 1]) / self._scale
+        merit = veins[:, MERIT] / (1 + (travel_mm / _TRAVEL_MM) ** 4) * self._untried(veins[:, PLACE])
+        if (merit := merit * self._usable(veins)).max(initial=0) <= _LEAST_MERIT:
+            return self._search(skin_mm)
+        return self._pose_on(skin_mm, veins[merit.argmax(), PLACE], veins[merit.argmax(), DIRECTION])
+
+    def _on_new_map(self, arm: Arm, site: Floats) -> Floats:
+        """The arm's frame creeps from one survey to the next, so the site is set back on its vein or skin."""
+        veins, skin_mm, same_mm = arm.veins, arm.registration.skin_mm, _SAME_MM * self._scale
+        veins, place_mm = veins[self._usable(veins)], site[:3, 3]
+        apart_mm = np.linalg.norm((veins[:, PLACE] - place_mm)[:, :2], axis=1)
+        if apart_mm.min(initial=math.inf) < same_mm:
+            near_mm, direction = veins[apart_mm.argmin(), PLACE], veins[apart_mm.argmin(), DIRECTION]
+            return self._pose_on(skin_mm, near_mm + direction * (direction @ (place_mm - near_mm)), direction)
+        apart_mm = np.linalg.norm((skin_mm - place_mm)[:, :2], axis=1)
+        if apart_mm.min() < same_mm:
+            return self._pose_on(skin_mm, np.r_[place_mm[:2], skin_mm[apart_mm.argmin(), 2]], site[:3, 1])
+        return site
 
     def _untried(self, places_mm: Floats) -> Floats:
         """What spoilt a site, such as an artery, tends to run on beside the same vein."""

@@ -36,6 +36,8 @@ class Known:
     seen_s: float
     rolling_mm_s: float = 0.0
     bounds_mm: Sequence[float] = (math.nan,) * 3
+    seen_down_mm: float = math.nan
+    """In the frame that the bounds are of. The sizes above are smoothed, for steering."""
     reason: str = ""
     frames: int = 0
     vein_frames: int = 0
@@ -75,8 +77,11 @@ class Path(NamedTuple):
 
 
 class Target:
-    def __init__(self, head: Head, settings: Settings, memory_s: float = 10.0) -> None:
-        """A vessel that has gone from view still bars the way for `memory_s`."""
+    def __init__(
+        self, head: Head, settings: Settings, memory_s: float = 10.0, ring_mm: float = math.inf
+    ) -> None:
+        """A vessel gone from view bars the way for `memory_s`. `ring_mm` is the site's radius."""
+        self._ring_mm = ring_mm
         self._memory_s, self._width_mm = memory_s, head.width_mm
         self._settings, self._least_setback_mm = settings, head.face_mm[1] / 2 + settings.needle_mm
         self._known: dict[int, Known] = {}
@@ -131,6 +136,16 @@ class Target:
     @staticmethod
     def is_fresh(vessel: Known, now: float) -> bool:
         return now - vessel.seen_s < _FRESH_S
+
+    def is_in_ring(self, vessel: Known) -> bool:
+        return abs(vessel.across_mm) < self._ring_mm
+
+    def has_hope_in_ring(self, now: float) -> bool:
+        """Whether something there may yet turn out to be a vein."""
+        lasting = (each for each in self._known.values() if each.frames >= _SOLID_FRAMES)
+        return any(
+            self.is_in_ring(each) and self.is_fresh(each, now) and not each.artery_frames for each in lasting
+        )
 
     def is_named(self, now: float) -> bool:
         """Whether the target has just been called a vein, as it must have been for an insertion to begin."""
@@ -196,18 +211,19 @@ class Target:
         known.down_mm += _SIZE_GAIN * (lumen.down_mm - known.down_mm)
         known.width_mm += _SIZE_GAIN * (lumen.width_mm - known.width_mm)
         known.height_mm += _SIZE_GAIN * (lumen.height_mm - known.height_mm)
-        known.bounds_mm = lumen.bounds_mm
+        known.bounds_mm, known.seen_down_mm = lumen.bounds_mm, lumen.down_mm
         if lumen.jumped:  # It may be another vessel now.
             known.vein_frames = 0
         known.artery_frames += lumen.kind == Label.ARTERY
         if lumen.kind == Label.VEIN:
             known.vein_frames, known.named_s = known.vein_frames + 1, time_s
 
-    def _merit(self, vessel: Known, now: float) -> tuple[bool, bool, float]:
-        """One that may be entered, and otherwise a lasting one; then the widest, shallowest and nearest."""
+    def _merit(self, vessel: Known, now: float) -> tuple[bool, bool, bool, float]:
+        """Fit to enter, lasting, in the ring; then the widest, shallowest and nearest."""
         ease = 4 * min(vessel.height_mm, 2.5) - vessel.top_mm - 5 * abs(vessel.across_mm) / self._width_mm
         return (
             not self.doubt(now, vessel),
             vessel.frames >= _SOLID_FRAMES,
+            self.is_in_ring(vessel),
             ease + 0.5 * (vessel is self.vessel),
         )

@@ -2,12 +2,12 @@
 
     MAP > PLACE > LAND > CONFIRM > ALIGN > INSERT <> CHECK > DRAW > INFUSE > WITHDRAW > LIFT > DISPOSE > DONE
 
-Trouble in any step leads through WITHDRAW and LIFT back to MAP. With an unused needle another site is then
-tried. After a failed attempt nothing moves until the operator enables again, and the needle is changed first.
+Trouble in any step leads through WITHDRAW and LIFT back to MAP, or to HELD if the robot's position is
+untrusted. MAP is left only for a site that the operator has accepted, and after a stick only if another
+needle has been asked for.
 """
 
 import math
-from enum import StrEnum
 
 from trocar.core.alarms import Alarm
 from trocar.core.samples import Sample
@@ -16,38 +16,17 @@ from trocar.procedures.vein.drives import Drives
 from trocar.procedures.vein.head import Head
 from trocar.procedures.vein.perception import lumens_in
 from trocar.procedures.vein.pilot import Pilot
+from trocar.procedures.vein.pump import LEAST_UL_S, Pump
 from trocar.procedures.vein.puncture import Puncture
 from trocar.procedures.vein.senses import Senses
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.sites import Sites
+from trocar.procedures.vein.steps import AT_REST, ON_SKIN, WORKING, Step
 from trocar.procedures.vein.target import Known, Path, Target
 
 _EMPTY_S, _SQUEEZE_S, _PATIENCE_S, _SQUEEZE_KPA = 1.0, (2.6, 3.4), 5.5, 6.0
 _DOUBT_S, _SUCK_S, _DRY_S, _DISPOSE_S = 1.5, 0.25, 0.5, 0.8
-_QUICK_MM_S, _SLOW_FROM_MM = 15.0, 0.6
-
-
-class Step(StrEnum):
-    MAP = "map"
-    PLACE = "place"
-    LAND = "land"
-    CONFIRM = "confirm"
-    FOLLOW = "follow"
-    ALIGN = "align"
-    INSERT = "insert"
-    CHECK = "check"
-    DRAW = "draw"
-    INFUSE = "infuse"
-    WITHDRAW = "withdraw"
-    LIFT = "lift"
-    DISPOSE = "dispose"
-    DONE = "done"
-
-
-AT_REST = (Step.MAP, Step.DISPOSE, Step.DONE)
-RETREAT = (Step.WITHDRAW, Step.LIFT)
-NEEDLE_IN = (Step.INSERT, Step.CHECK, Step.DRAW, Step.INFUSE, Step.WITHDRAW)
-ON_SKIN = (Step.CONFIRM, Step.FOLLOW, Step.ALIGN, *NEEDLE_IN)
+_QUICK_MM_S, _SLOW_FROM_MM, _MOVED_MM = 15.0, 0.6, 0.5
 
 
 class Workflow:
@@ -55,19 +34,34 @@ class Workflow:
         self._head, self._settings, self._senses, self._drives = head, settings, senses, drives
         self.pilot, self.sites = Pilot(head, settings, senses, drives), Sites(drives.scale)
         self.target, self.puncture = Target(head, settings), Puncture()
+        self.pump = Pump(settings, drives.tick_s)
         self.step, self.pump_ul_s = Step.MAP, 0.0
         self.trouble: Alarm | None = None
-        """Why this attempt was given up. It stands until the probe has been lifted."""
-        self.needle_used = self._is_spent = self._enabled = False
-        self._path = Path(0, 0, 0, 0, 0)
+        """Why the work was given up. It stands until the probe has been lifted or, if a needle was used,
+        until another is asked for."""
+        self.needle_used = self._is_spent = self._enabled = self._was_declined = False
+        self._path, self._held_joints = Path(0, 0, 0, 0, 0), drives.joints
         self._now = self._began_s = self._good_s = 0.0
         self.next_patient()
 
+    @property
+    def is_out_of_attempts(self) -> bool:
+        return self.attempts >= self._settings.max_attempts
+
+    @property
+    def awaits_again(self) -> bool:
+        return self.attempts >= self._needles_allowed and self.step not in WORKING and not self.completed
+
     def next_patient(self) -> None:
-        self.attempts, self.drawn_ul, self.infused_ul, self.completed = 0, 0.0, 0.0, False
-        self.sites.forget()
+        self.attempts, self._needles_allowed, self.completed = 0, 1, False
+        self.trouble, self._senses.arm.surveys = None, 0
+        self.pump.next_patient()
+        self.sites.start_afresh()
         if self.step is Step.DONE:
             self._enter(Step.MAP)
+
+    def allow_another_needle(self) -> None:
+        self._needles_allowed = self.attempts + 1
 
     def sound(self, vessels: Sample) -> None:
         time_s = vessels.time_s
@@ -85,18 +79,38 @@ class Workflow:
             self._enter(following)
 
     def wait(self) -> None:
-        self.trouble, self._began_s = None, math.inf
+        self.trouble, self._began_s = self.trouble if self.awaits_again else None, math.inf
         self.pilot.end_glide()
 
     def give_up(self, trouble: Alarm | None = None) -> None:
-        if self.step not in (*AT_REST, *RETREAT):
+        if self.step in WORKING:
             self.trouble = trouble
-            self._enter(Step.WITHDRAW)
+            self._break_off(Step.WITHDRAW)
 
     def hand_over(self) -> None:
         """Without a trusted pose even withdrawing would be a guess, so the robot holds for the operator."""
-        if self.step not in AT_REST:
+        if self.step not in (*AT_REST, Step.HELD):
+            self._held_joints, self._senses.is_head_still = self._drives.joints, True
+            self._break_off(Step.HELD)
+
+    def take_back(self) -> None:
+        """Call while the encoders are heard. They are believed once they have shown the needle to move."""
+        drives = self._drives
+        has_moved = math.dist(drives.joints, self._held_joints) > _MOVED_MM
+        if self.step is Step.HELD and drives.tip_depth_mm <= 0 and (has_moved or not drives.may_be_in_skin):
+            self._senses.is_head_still = False
+            self._senses.arm.forget()
+            self.sites.lose()
             self._enter(self._after_lift())
+
+    def _break_off(self, step: Step) -> None:
+        self.completed |= self.step is Step.INFUSE and self.pump.is_dose_given
+        self._enter(step)
+
+    def _decline(self, vein: Known | None = None) -> Step:
+        self.sites.decline(self.pilot.site_over(vein) if vein else None)
+        self._was_declined = True
+        return Step.LIFT
 
     def _enter(self, step: Step) -> None:
         self.step, self._began_s, self._good_s = step, self._now, self._now
@@ -106,9 +120,15 @@ class Workflow:
         self._good_s = self._now if is_well else self._good_s
         return self._now - self._good_s > seconds
 
+    @property
+    def _is_flowing(self) -> bool:
+        along_ul_s = self._senses.flow_ul_s * math.copysign(1, self.pump_ul_s)
+        return along_ul_s > max(0.05 * abs(self.pump_ul_s), LEAST_UL_S)
+
     def _after_lift(self) -> Step:
+        self._senses.arm.surveys = 0
         if self.needle_used:
-            self.sites.forget(but_last=True)
+            self.sites.spend()
         return Step.DISPOSE if self.completed else Step.MAP
 
     def _deepest_mm(self, vessel: Known) -> float:
@@ -116,19 +136,25 @@ class Workflow:
         return min(self._path.deepest_mm, self.target.free_to_mm(vessel, self.pilot.offset_mm[0]))
 
     def _map(self) -> Step | None:
-        arm = self._senses.arm
+        arm, sites = self._senses.arm, self.sites
         if self.needle_used:
             return Step.DISPOSE
         if not self.pilot.go_home():
             arm.surveys = 0
         elif arm.is_mapped and self._senses.is_tared:
-            if (site_to_arm := self.sites.take(arm)) is not None:
-                arm.watch(site_to_arm[:3, 3])
-                self.pilot.take_site(site_to_arm)
-                self.target, self.puncture = Target(self._head, self._settings), Puncture()
+            is_any_left, was_declined, self._was_declined = (
+                sites.update(arm, self._now),
+                self._was_declined,
+                False,
+            )
+            if sites.is_accepted and sites.site is not None:
+                arm.watch(sites.site[:3, 3])
+                self.pilot.take_site(sites.site)
+                self.target = Target(self._head, self._settings, ring_mm=sites.ring_mm)
+                self.puncture = Puncture()
                 return Step.PLACE
-            self.trouble = alarms.DECLINED
-            self.sites.forget()
+            declined = alarms.OTHER_SITE if is_any_left and not sites.is_clicked else alarms.DECLINED
+            self.trouble = declined if was_declined else alarms.SITE_CHANGED
         return None
 
     def _place(self) -> Step | None:
@@ -151,11 +177,14 @@ class Workflow:
         self.pilot.ride(target.vessel, _SQUEEZE_KPA if squeezing else None)
         relaxed = not squeezing and self._senses.contact_kpa < 2 * self._settings.contact_kpa
         if relaxed and target.vessel and not target.doubt(self._now):
-            self.pilot.head_along(target.vessel)
-            target.lock()
-            return Step.ALIGN
+            if target.is_in_ring(target.vessel):
+                self.pilot.head_along(target.vessel)
+                target.lock()
+                return Step.ALIGN
+            if since_s > _PATIENCE_S or not target.has_hope_in_ring(self._now):
+                return self._decline(target.vessel)
         is_empty = self._has_failed_for(_EMPTY_S, target.vessel is not None or not relaxed)
-        return Step.LIFT if is_empty or since_s > _PATIENCE_S else None
+        return self._decline() if is_empty or since_s > _PATIENCE_S else None
 
     def _align(self) -> Step | None:
         vessel = self.target.vessel
@@ -163,9 +192,8 @@ class Workflow:
         self.pilot.ride(vessel)
         is_aimed = self.pilot.aim(self.target.path(vessel), vessel) and self.pilot.is_touching
         if is_aimed and self.target.is_named(self._now) and not self.target.doubt(self._now):
-            self.drawn_ul = self.infused_ul = 0.0
             return Step.INSERT
-        return Step.LIFT if self._now - self._began_s > _DOUBT_S else None
+        return self._decline() if self._now - self._began_s > _DOUBT_S else None
 
     def _insert(self) -> Step | None:
         """Quickly to just above the wall, then steadily until the force drops, blood shows or travel ends."""
@@ -175,6 +203,8 @@ class Workflow:
         deepest_mm = self._deepest_mm(target.vessel)
         is_sure = target.is_dented or not target.doubt(self._now)
         if target.vessel.artery_frames or self._has_failed_for(_DOUBT_S, is_sure):
+            if not self.needle_used:
+                self._decline()
             self.give_up(alarms.LOST_VEIN if self.needle_used else None)
             return None
         if is_sure:
@@ -215,27 +245,23 @@ class Workflow:
 
     def _draw(self) -> Step | None:
         self.pilot.ride()
-        self.drawn_ul -= self._senses.flow_ul_s * self._drives.tick_s
-        if self.drawn_ul >= self._settings.draw_ul:
+        if self.pump.drawn_ul >= self._settings.draw_ul:
             return Step.INFUSE
         self.pump_ul_s = -self._settings.pump_ul_s
-        if self._has_failed_for(_DRY_S, self._senses.flow_ul_s < 0.05 * self.pump_ul_s):
+        if self._has_failed_for(_DRY_S, self._is_flowing):
             self.give_up(alarms.NO_FLOW)
         return None
 
     def _infuse(self) -> Step | None:
         self.pilot.ride()
-        left_ul, tick_s = self._settings.infuse_ul - self.infused_ul, self._drives.tick_s
+        self.pump_ul_s = self._settings.pump_ul_s
         if self._senses.line_kpa > self._settings.stop_infusion_kpa:
             self.give_up(alarms.INFILTRATION)
-        elif self._has_failed_for(_DRY_S, self._senses.flow_ul_s > 0.05 * self._settings.pump_ul_s):
+        elif self._has_failed_for(_DRY_S, self._is_flowing):
             self.give_up(alarms.NO_FLOW)
-        elif left_ul < 1e-6:
+        elif self.pump.is_dose_given:
             self.completed = True
             return Step.WITHDRAW
-        else:
-            self.pump_ul_s = min(self._settings.pump_ul_s, left_ul / tick_s)
-            self.infused_ul += self.pump_ul_s * tick_s
         return None
 
     def _withdraw(self) -> Step | None:
@@ -248,7 +274,8 @@ class Workflow:
         return self._after_lift() if self.pilot.lift() else None
 
     def _dispose(self) -> Step | None:
-        if self._now - self._began_s < _DISPOSE_S:
+        """The head goes home meanwhile, from where the next site is best seen."""
+        if not self.pilot.go_home() or self._now - self._began_s < _DISPOSE_S:
             return None
         self.needle_used = False
         return Step.DONE if self.completed else Step.MAP

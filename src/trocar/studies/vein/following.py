@@ -13,7 +13,7 @@ from trocar.phantoms.vein.bench import Setup, set_up
 from trocar.phantoms.vein.phantom import VeinPhantom
 from trocar.phantoms.vein.tissues import Tissue
 from trocar.procedures.vein.poses import vector_of
-from trocar.procedures.vein.workflow import Step
+from trocar.procedures.vein.steps import Step
 from trocar.runtime.loop import simulate
 from trocar.studies.vein.policies import guide_for
 

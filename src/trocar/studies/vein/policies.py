@@ -16,8 +16,9 @@ from trocar.procedures.vein.arm import Arm
 from trocar.procedures.vein.guide import CannulationGuide
 from trocar.procedures.vein.head import Cameras, Head
 from trocar.procedures.vein.perception import Eyes
+from trocar.procedures.vein.steps import Step
 from trocar.procedures.vein.target import Known, Path, Target
-from trocar.procedures.vein.workflow import Step, Workflow
+from trocar.procedures.vein.workflow import Workflow
 
 Policy = Literal["both", "near-infrared alone", "ultrasound alone", "no imaging"]
 PALPATION_MM, PALPATION_PER_DEPTH, PALPATION_DEG = 0.4, 0.25, 4.0

@@ -10,7 +10,7 @@ from trocar.core.guide import Action
 from trocar.core.states import State
 from trocar.phantoms.vein.bench import Setup, set_up
 from trocar.procedures.vein import alarms
-from trocar.procedures.vein.workflow import AT_REST, Step
+from trocar.procedures.vein.steps import AT_REST, Step
 from trocar.runtime.loop import simulate
 from trocar.studies.vein.policies import STEADIED_MM_S, Policy, guide_for
 
@@ -50,6 +50,8 @@ class Result(NamedTuple):
     """How long sudden motion was looked for."""
     motion_stops: int
     artery_gap_mm: float = math.inf
+    other_sites: int = 0
+    """How often the operator was asked to accept another site, and did."""
 
     @property
     def first_stick(self) -> bool:
@@ -72,6 +74,7 @@ def cannulate(patient: Patient, seed: int) -> Result:
         return [wishes.pop()] if wishes else []
 
     attempts, before, ending, access_s, stops = list[Attempt](), Step.MAP, "", math.nan, 0
+    other_sites, was_enabled, infused_ul = 0, False, dict[int, float]()
     for tick in simulate(guide, phantom, _LONGEST_S, operator):
         outcome, step = tick.outcome, workflow.step
         if fault and workflow.needle_used:
@@ -89,19 +92,26 @@ def cannulate(patient: Patient, seed: int) -> Result:
             )
             access_s = outcome.time_s if access and step is Step.DRAW else access_s
         stops += guide.senses.saw_frame and guide.senses.arm.suddenness >= 1
-        before = step
+        before, infused_ul[phantom.needles] = step, phantom.line.infused_ul
         if workflow.completed:
             ending = ending or "done"
             break
-        if outcome.state in (State.PAUSED, State.FAULT):
-            ending = ending or next(alarm.code for alarm in outcome.alarms if alarm is not alarms.RETREATING)
-            again = patient.retry and outcome.state is State.PAUSED and workflow.needle_used
-            if not again or workflow.attempts >= bench.settings.max_attempts:
-                break
-            wishes[:] = [Action("enable")] if step in AT_REST else []
+        if was_enabled and outcome.state is not State.ENABLED:
+            cause = next(alarm for alarm in outcome.alarms if alarm is not alarms.RETREATING)
+            other_sites += cause is alarms.OTHER_SITE
+            if cause is not alarms.OTHER_SITE:
+                ending = ending or cause.code
+                again = patient.retry and outcome.state is State.PAUSED and workflow.needle_used
+                if not again or workflow.is_out_of_attempts:
+                    break
+        was_enabled = outcome.state is State.ENABLED
+        if outcome.state is State.FAULT:
+            break
+        if outcome.state is State.PAUSED and step in AT_REST:
+            wishes[:] = [Action("again" if workflow.awaits_again else "enable")]
     final: Any = phantom.truth()
-    drew = final["drawn_ul"] >= _ENOUGH * bench.settings.draw_ul
-    infused = final["infused_ul"] >= _ENOUGH * bench.settings.infuse_ul
+    drew = phantom.all_drawn_ul >= _ENOUGH * bench.settings.draw_ul
+    infused = sum(infused_ul.values()) >= _ENOUGH * bench.settings.infuse_ul
     arterial = int(final["arterial_punctures"])
     return Result(
         attempts,
@@ -113,6 +123,7 @@ def cannulate(patient: Patient, seed: int) -> Result:
         outcome.time_s,
         stops,
         final["artery_gap_mm"],
+        other_sites,
     )
 
 

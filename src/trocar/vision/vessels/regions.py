@@ -118,7 +118,8 @@ class Regions:
         moments = cv2.moments(cover)
         area = moments["m00"]
         centre = (box[1].start + moments["m10"] / area, box[0].start + moments["m01"] / area)
-        width, height = (4 * (moments[name] / area) ** 0.5 for name in ("mu20", "mu02"))
+        # For a blob of one row or column, rounding can leave a moment just under zero.
+        width, height = (4 * math.sqrt(max(moments[name], 0) / area) for name in ("mu20", "mu02"))
         return Region(box, inside, centre, width, height, area, cv2.mean(probability, mask)[0], sure)
 
     def paint(self, named: Sequence[tuple[Region, Label]], size: tuple[int, int]) -> Mask:
