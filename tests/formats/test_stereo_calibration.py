@@ -89,7 +89,14 @@ def test_the_two_camera_files_of_ros(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "scale", "extra", "unit"),
-    [("T", 1e-3, {}, None), ("T_cm", 0.1, {}, None), ("T", 0.1, {"units": "CM"}, None), ("T", 0.1, {}, "cm")],
+    [
+        ("T", 1e-3, {}, "m"),
+        ("T [m]", 1e-3, {}, None),
+        ("T", 1 / 25.4, {"T_unit": "inches"}, None),
+        ("T_cm", 0.1, {}, None),
+        ("T", 0.1, {"units": "CM"}, None),
+        ("T", 0.1, {}, "cm"),
+    ],
 )
 def test_the_baselines_unit(tmp_path, name, scale, extra, unit):
     values = {key: value for key, value in LISTS.items() if key != "T"} | {name: list(CAMERAS["T"] * scale)}
@@ -100,6 +107,13 @@ def test_the_baselines_unit(tmp_path, name, scale, extra, unit):
     ("content", "cause"),
     [
         (LISTS | {"T": [-0.5, 0, 0]}, "T: the unit of the baseline, 0.5, is unclear"),
+        (LISTS | {"T": [-0.005, 0, 0]}, "0.005, is unclear.* --unit"),
+        (LISTS | {"T": [-5000, 0, 0]}, "unclear"),
+        (LISTS | {"T": [-0.005, 0, 0], "unit": "mm"}, "impossible"),
+        (LISTS | {"units": "squares"}, "squares"),
+        (json.dumps(LISTS)[:-1] + ', "T": [-7, 0, 0]}', "another value"),
+        ({"near": LISTS, "far": LISTS}, "several calibrations"),
+        ("[image]\nwidth\n640\n", "INI file"),
         (LISTS | {"T": [5, 0, 0]}, "swapped"),
         (LISTS | {"T": [-5, 0, "x"]}, "3 finite numbers"),
         (LISTS | {"K2": CAMERAS["K2"].T.tolist()}, "K2: .* transpose"),
@@ -113,7 +127,7 @@ def test_the_baselines_unit(tmp_path, name, scale, extra, unit):
         ("a: &a [*a]", "cannot parse"),
         (" " * 2_000_000, "at most 1 MiB"),
     ],
-    ids=range(13),
+    ids=range(20),
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):

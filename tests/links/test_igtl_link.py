@@ -95,6 +95,18 @@ def test_tdata_feeds_tools_by_name_and_is_asked_for(opened):
     assert link.status().heard["Other"] == "TDATA"
 
 
+@pytest.mark.parametrize("wired", ["SkinMarker1ToReference", "SkinMarker1ToReferen"])
+@pytest.mark.parametrize("key", ["SkinMarker1ToReferenceStatus", "SkinMarker1ToReferenStatus"])
+def test_a_long_tdata_name_finds_its_status(opened, wired, key):
+    with igtl.Server(port=0, header_version=2) as server:
+        link = opened("igtl", [reads("skin", Kind.POSE, wired)], port=server.port)
+        join(server, link)
+        tools = igtl.TrackingData({"SkinMarker1ToReference": pose(1)})
+        for status in ("MISSING", "OK"):
+            server.send(igtl.Message("", tools, metadata={"ProbeStatus": "OK", key: status}))
+            assert samples(link)[0].valid == (status == "OK")
+
+
 @pytest.mark.parametrize(
     ("content", "problem"),
     [

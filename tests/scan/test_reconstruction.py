@@ -76,6 +76,19 @@ def test_each_mode_follows_its_definition(interpolation, mode):
                 for v in range(9)
             ],
         ),
+        (
+            # PLUS's optimised loop bounds each row by the fan's edges, plus and minus one.
+            'Optimization="FULL" FanAnglesDeg="-45 45" FanOriginPixel="5.5 -1" FanRadiusStartPixel="3" '
+            'FanRadiusStopPixel="7"',
+            FRAMES
+            * [
+                [
+                    max(9 - y * y, 0) ** 0.5 - 1 < abs(u - 5.5) <= min(y, max(49 - y * y, 0) ** 0.5) - 1
+                    for u in range(11)
+                ]
+                for y in range(1, 10)
+            ],
+        ),
     ],
 )
 def test_settings_of_the_xml(tmp_path, sweep, settings, expected):

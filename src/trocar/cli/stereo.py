@@ -14,7 +14,7 @@ from trocar.studies.report import Report
 
 app = new_app()
 
-Layout = Literal["side-by-side", "top-bottom"]
+Layout = Literal["side-by-side", "top-bottom", "left-on-even-rows", "left-on-odd-rows"]
 Unit = Literal["mm", "cm", "m"]
 
 
@@ -25,7 +25,7 @@ def _file(text: str) -> typer.models.OptionInfo:
 
 @app.command(no_args_is_help=True)
 def stereo(
-    left: Annotated[Path, typer.Argument(help="An image, a video or a folder of images.")],
+    left: Annotated[Path, typer.Argument(help="An image, a stack, a video or a folder of images.")],
     output: OutputOption,
     right: Annotated[Path | None, typer.Argument(help="Leave it out if LEFT holds both eyes.")] = None,
     max_disparity: Annotated[
@@ -33,7 +33,7 @@ def stereo(
     ] = None,
     min_disparity: Annotated[int | None, typer.Option(help="Negative for converging cameras.")] = None,
     calibration: Annotated[
-        list[Path] | None, _file("OpenCV's stereo calibration; twice for two files.")
+        list[Path] | None, _file("From OpenCV, ROS, Kalibr, MATLAB or EndoVis; twice for two files.")
     ] = None,
     unit: Annotated[Unit | None, typer.Option(help="Of the calibration's baseline.")] = None,
     rectified: Annotated[
@@ -56,7 +56,7 @@ def stereo(
 
     A video or folder gives one numbered file for each frame.
     """
-    from trocar.formats.images import is_video, list_images
+    from trocar.formats.images import is_video, list_images, page_count
     from trocar.formats.stereo_calibration import read_stereo_calibration
     from trocar.formats.stereo_frames import read_pairs
     from trocar.vision.export import Outputs, export_frames
@@ -69,7 +69,7 @@ def stereo(
     pairs = read_pairs(left, right, layout)
     eyes = [left, right] if right else [left]
     sources = [file for eye in eyes for file in (list_images(eye) if eye.is_dir() else [eye])]
-    numbered = frame is None and (left.is_dir() or is_video(left))
+    numbered = frame is None and (left.is_dir() or is_video(left) or page_count(left) > 1)
     if frame is not None:
         pairs = islice(pairs, frame, frame + 1)
     with blamed_on(" and ".join(map(str, eyes))):

@@ -29,7 +29,10 @@ ModelOption = Annotated[
 ]
 DataArgument = Annotated[Path, typer.Argument(help="A folder with images/ and masks/, or with an index.csv.")]
 LabelsOption = Annotated[
-    str | None, typer.Option(help="What mask values mean, as in 1=artery,2=vein or 2=vessel,9=unlabelled.")
+    str | None,
+    typer.Option(
+        help="What values, colours or segments mean: 1=artery,2=vein or '#ff0000=vessel,9=unlabelled'."
+    ),
 ]
 
 

@@ -13,14 +13,15 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 from pydicom.errors import InvalidDicomError
 from pydicom.filereader import read_file_meta_info
+from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut, convert_color_space
 from pydicom.pixels.utils import iter_pixels
-from pydicom.uid import DeflatedExplicitVRLittleEndian
+from pydicom.uid import DeflatedExplicitVRLittleEndian, JPEGExtended12Bit, MPEGTransferSyntaxes
 
 from trocar.core import limits
-from trocar.core.arrays import Floats
 from trocar.core.errors import InputError
 from trocar.core.samples import Kind
+from trocar.formats.dicom_frames import frame_spacings_mm, frame_times
 from trocar.formats.streams import Source, Stream
 
 _META_START = 144
@@ -44,6 +45,8 @@ class Region(NamedTuple):
     """None for a trace, a spectrum or a grey bar."""
     stale: bool
     """It overruns the image, so the image was resized after the scanner measured it."""
+    probe_row: float | None = None
+    """The row of the screen at which depth is zero. Under a zoom it lies outside the region."""
 
     def holds(self, pixel: Pixel) -> bool:
         return self.left <= pixel[0] <= self.right and self.top <= pixel[1] <= self.bottom
@@ -55,12 +58,13 @@ def read_dicom(path: Path) -> Source:
         _check_deflated_size(path)
         header = pydicom.dcmread(path, stop_before_pixels=True)
         if "Rows" not in header or "Columns" not in header:
-            raise InputError("it holds no image, or is truncated", "Export the image again", file=path)
+            raise _no_image(path, header)
+        _check_decodable(path, header)
         count = max(1, int(header.get("NumberOfFrames") or 1))
         limits.FRAMES.check(count, path)
         limits.IMAGE_PIXELS.check(header.Rows * header.Columns, path)
         regions = _regions(header)
-        time_s = _times(header, count)
+        time_s, time_doubt = frame_times(header, count)
         spacing_mm, doubt = _spacing_mm(header, regions)
         is_colour = not header.PhotometricInterpretation.startswith("MONOCHROME")
         details = {
@@ -72,7 +76,7 @@ def read_dicom(path: Path) -> Source:
     images = Stream(
         "Image", Kind.IMAGE, time_s, np.ones(count, bool), lambda: _frames(path, header, count), shape
     )
-    return Source(path, "DICOM", count, [images], spacing_mm, details, [doubt] if doubt else [])
+    return Source(path, "DICOM", count, [images], spacing_mm, details, [*filter(None, (doubt, time_doubt))])
 
 
 def distance_mm(source: Source, start: Pixel, end: Pixel) -> float:
@@ -89,6 +93,27 @@ def distance_mm(source: Source, start: Pixel, end: Pixel) -> float:
             return math.hypot(*np.subtract(end, start) * region.spacing_mm)
     listed = "; ".join(f"{region.left},{region.top} to {region.right},{region.bottom}" for region in scaled)
     raise InputError("no calibrated region holds both points", f"The regions are {listed}", file=source.path)
+
+
+def _no_image(path: Path, header: pydicom.Dataset) -> InputError:
+    kind = header.file_meta.get("MediaStorageSOPClassUID")
+    if kind and kind.keyword and "Image" not in kind.name:
+        return InputError(
+            f"this DICOM file ({kind.name}) holds no image", "Give an image or a cine", file=path
+        )
+    return InputError("it holds no image, or is truncated", "Export the image again", file=path)
+
+
+def _check_decodable(path: Path, header: pydicom.Dataset) -> None:
+    syntax = header.file_meta.TransferSyntaxUID
+    try:
+        is_read = get_decoder(syntax).is_available and (syntax != JPEGExtended12Bit or header.BitsStored <= 8)
+    except NotImplementedError:
+        is_read = False
+    if not is_read:
+        remedy = "Export it uncompressed, or as JPEG Baseline, JPEG Lossless or RLE"
+        remedy += ", or as an MP4 video" * (syntax in MPEGTransferSyntaxes)
+        raise InputError(f"its transfer syntax, {syntax.name}, is not supported", remedy, file=path)
 
 
 def _check_deflated_size(path: Path) -> None:
@@ -113,9 +138,13 @@ def _regions(header: pydicom.Dataset) -> list[Region]:
         is_picture = item.get("RegionSpatialFormat", _TWO_DIMENSIONAL) == _TWO_DIMENSIONAL
         spacing_mm = (across, down) if in_cm and is_picture and across > 0 and down > 0 else None
         # Philips gives the width where the standard wants the last column, so one pixel over is allowed.
-        regions.append(
-            Region(left, top, right, bottom, spacing_mm, right > header.Columns or bottom > header.Rows)
-        )
+        stale = right > header.Columns or bottom > header.Rows
+        probe_row = None
+        if spacing_mm and (reference := item.get("ReferencePixelY0")) is not None:
+            probe_row = (
+                top + reference - (item.get("ReferencePixelPhysicalValueY") or 0) / item.PhysicalDeltaY
+            )
+        regions.append(Region(left, top, right, bottom, spacing_mm, stale, probe_row))
     return regions
 
 
@@ -131,19 +160,13 @@ def _spacing_mm(header: pydicom.Dataset, regions: list[Region]) -> tuple[tuple[f
         return None, "The regions differ in scale, so the image has no single one."
     if scales:
         return scales[0], ""
-    stated = np.ravel(header.get("PixelSpacing") or []).astype(float)
+    stated, *others = frame_spacings_mm(header)
+    if not all(np.allclose(other, stated, rtol=1e-3) for other in others):
+        return None, "The frames differ in scale, so the file has no single one."
     # Converters write a spacing of 1 where they know none.
     if len(stated) == 2 and (stated > 0).all() and (stated != 1).any():
         return tuple(stated[::-1].tolist()), ""
     return None, "The scale is unknown: no region gives one."
-
-
-def _times(header: pydicom.Dataset, count: int) -> Floats:
-    steps_ms = np.ravel(header.get("FrameTimeVector") or []).astype(float)
-    if len(steps_ms) == count:
-        return np.cumsum(steps_ms / 1e3, dtype=np.float64)
-    rate_hz = float(header.get("CineRate") or math.nan)
-    return np.arange(count, dtype=np.float64) * (float(header.get("FrameTime") or 0) / 1e3 or 1 / rate_hz)
 
 
 def _frames(path: Path, header: pydicom.Dataset, count: int) -> Iterator[NDArray[Any]]:
@@ -187,7 +210,8 @@ def _explained(path: Path, place: str = "") -> Iterator[None]:
     except InputError:
         raise
     except InvalidDicomError:
-        raise InputError("this is not a DICOM file", "Export it as DICOM Part 10", file=path) from None
+        cause = "this is not a DICOM file, or is one without the file header"
+        raise InputError(cause, "Export it as DICOM Part 10", file=path) from None
     except Exception:
         cause = "it is truncated, damaged or in an encoding that cannot be decoded"
         raise InputError(cause, "Export it again, uncompressed", file=path, place=place) from None

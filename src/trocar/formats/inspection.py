@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from trocar.core import limits
+from trocar.core.errors import InputError
 from trocar.core.files import PathLike
 from trocar.core.progress import with_progress
 from trocar.core.samples import Kind
@@ -15,10 +17,18 @@ from trocar.formats.sources import open_source
 from trocar.formats.streams import Stream
 
 _GAP_INTERVALS = 3
+_CAMERAS_MARKS = {
+    **dict.fromkeys((".yaml", ".yml", ".json", ".npz"), b""),
+    ".xml": b"opencv_storage",
+    ".txt": b"Camera-0",
+}
+"""What a stereo calibration of each suffix holds."""
 
 
 def inspect(path: PathLike, config: ConfigPaths | None = None) -> dict[str, Any]:
     """Every image is decoded, so damage shows here. `config` is a PLUS XML file, for a sequence's scale."""
+    if cameras := _cameras(Path(path)):
+        return cameras
     if Path(path).suffix.lower() == ".xml":
         return _configuration(PlusConfig.load(path))
     source = open_source(path)
@@ -26,18 +36,28 @@ def inspect(path: PathLike, config: ConfigPaths | None = None) -> dict[str, Any]
     if config and (scale := _configuration(PlusConfig.load(config))["spacing_mm"]):
         spacing_mm, notes = scale, [note for note in notes if "scale" not in note]
     time_s = np.concatenate([[], *(stream.time_s[advancing(stream.time_s)] for stream in source.streams)])
+    summaries = []
+    for stream in source.streams:
+        try:
+            repeated = _repeats(stream)
+        except InputError as error:
+            if not source.format.endswith("bag"):
+                raise
+            repeated = None
+            notes.append(f"{error.place} cannot be decoded: {error.cause}.")
+        summaries.append(_summary(stream, repeated))
     return {
         "format": source.format,
         "frames": source.frames,
         "spacing_mm": spacing_mm,
         "duration_s": np.ptp(time_s) if len(time_s) else None,
         **source.details,
-        "streams": [_summary(stream) for stream in source.streams],
+        "streams": summaries,
         "notes": notes,
     }
 
 
-def _summary(stream: Stream) -> dict[str, Any]:
+def _summary(stream: Stream, repeated: int | None) -> dict[str, Any]:
     in_order = advancing(stream.time_s)
     steps_s = np.diff(stream.time_s[in_order])
     timing = {"rate_hz": None, "gaps": 0, "longest_step_s": None}
@@ -53,7 +73,7 @@ def _summary(stream: Stream) -> dict[str, Any]:
         "unit": stream.unit,
         "samples": len(stream),
         "invalid": np.sum(~stream.valid),
-        "repeated": _repeats(stream),
+        "repeated": repeated,
         **timing,
         "out_of_order": np.sum(~in_order & np.isfinite(stream.time_s)),
     }
@@ -73,6 +93,40 @@ def _repeats(stream: Stream) -> int | None:
         return None
     values = stream.array().reshape(len(stream), -1)
     return int((values[1:] == values[:-1]).all(axis=1).sum())
+
+
+def _cameras(path: Path) -> dict[str, Any] | None:
+    """None unless it is a stereo calibration."""
+    mark = _CAMERAS_MARKS.get(path.suffix.lower())
+    if mark is None or path.name == "metadata.yaml" or not path.is_file():
+        return None
+    if path.stat().st_size > limits.CAMERAS_BYTES.most or mark not in path.read_bytes():
+        return None
+    from trocar.formats.stereo_calibration import read_stereo_calibration
+
+    try:
+        cameras = read_stereo_calibration(path)
+    except InputError as error:
+        if error.cause.startswith(("the calibration lacks K1", "cannot parse")):
+            return None
+        raise
+    return {
+        "format": "stereo calibration",
+        "frames": 0,
+        "spacing_mm": None,
+        "baseline_mm": cameras.baseline_mm,
+        "image_size": cameras.size,
+        "cameras": [
+            {
+                "eye": eye,
+                "focal_px": np.diag(matrix)[:2],
+                "centre_px": matrix[:2, 2],
+                "distortion": distortion,
+            }
+            for eye, (matrix, distortion) in zip(("left", "right"), cameras.lenses, strict=False)
+        ],
+        "notes": ["The calibration states no unit, and was read as mm."] if cameras.inferred_unit else [],
+    }
 
 
 def _configuration(config: PlusConfig) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import bz2
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +37,10 @@ class Raster:
     data_path: Path
     data_offset: int
 
+    def quoted(self, field: str, axis: int) -> str:
+        """An axis's entry, counted as in the header, of a NRRD field such as `units`."""
+        return "".join(quoted_entries(self.fields.get(field, ""))[axis : axis + 1])
+
     def array(self) -> NDArray[Any]:
         (whole,) = self.pieces(self.sizes, 1)
         return whole
@@ -61,6 +66,10 @@ class Raster:
 
     def truncated(self, detail: str) -> InputError:
         return InputError(f"the file is truncated: {detail}", RECOPY, file=self.data_path)
+
+
+def quoted_entries(text: str) -> list[str]:
+    return [entry.strip() for entry in re.findall(r'"([^"]*)"', text)]
 
 
 class _Inflater:

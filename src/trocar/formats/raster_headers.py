@@ -10,9 +10,10 @@ import numpy as np
 
 from trocar.core import limits
 from trocar.core.arrays import Floats
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.frames import RAS_TO_LPS
-from trocar.formats.raster import RECOPY, Raster
+from trocar.core.units import factor
+from trocar.formats.raster import RECOPY, Raster, quoted_entries
 
 SUFFIXES = (".mha", ".mhd", ".nrrd", ".nhdr")
 META_TYPES = {
@@ -22,6 +23,8 @@ META_TYPES = {
     "MET_SHORT": "i2",
     "MET_UINT": "u4",
     "MET_INT": "i4",
+    "MET_ULONG_LONG": "u8",
+    "MET_LONG_LONG": "i8",
     "MET_FLOAT": "f4",
     "MET_DOUBLE": "f8",
 }
@@ -32,6 +35,8 @@ _NRRD_TYPES = {
     "i2": "short, short int, signed short, signed short int, int16, int16_t",
     "u4": "uint, unsigned int, uint32, uint32_t",
     "i4": "int, signed int, int32, int32_t",
+    "u8": "ulonglong, unsigned long long, unsigned long long int, uint64, uint64_t",
+    "i8": "longlong, long long, long long int, signed long long, signed long long int, int64, int64_t",
     "f4": "float",
     "f8": "double",
 }
@@ -139,6 +144,15 @@ def _nrrd(path: Path, file: BinaryIO) -> Raster:
     if not vectors and "spacings" in fields:
         steps = [step for step in _numbers(fields["spacings"]) if step > 0][:3]
         geometry[:3, : len(steps)] *= steps
+    units = quoted_entries(fields.get("space units", ""))
+    if not vectors and "spacings" in fields:
+        stated = zip(
+            quoted_entries(fields.get("units", "")), _numbers(fields["spacings"]), roles, strict=False
+        )
+        units = [unit if role == "space" else "" for unit, step, role in stated if step > 0]
+    with blamed_on(path, "space units"):
+        for axis, unit in enumerate(units[:3]):
+            geometry[axis] *= factor(unit or "mm", "mm")
     space = fields.get("space", "").lower()
     if space.startswith(("right-anterior", "ras")):
         geometry = RAS_TO_LPS @ geometry

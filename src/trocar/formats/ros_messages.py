@@ -1,11 +1,10 @@
-"""ROS 2's standard messages in trocar's units and layouts. Any object with the message's fields will do."""
+"""ROS's standard messages in trocar's units and layouts. Any object with the message's fields will do."""
 
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from trocar.core.arrays import Floats
 from trocar.core.samples import Kind
@@ -17,15 +16,10 @@ NOT_MEASURED = -1.0
 _MM_PER_M = 1e3
 _LENGTHS = {Kind.POSE: slice(3), Kind.POINT: slice(3), Kind.WRENCH: slice(3, 6)}
 _NUMBER = re.compile(r"std_msgs/msg/(?:Float(?:32|64)|U?Int(?:8|16|32|64))(?:MultiArray)?")
-_ENCODINGS = {
-    **dict.fromkeys(("mono8", "8UC1"), ("u1", 1)),
-    **dict.fromkeys(("mono16", "16UC1"), ("u2", 1)),
-    **dict.fromkeys(("rgb8", "bgr8", "8UC3"), ("u1", 3)),
-    **dict.fromkeys(("rgba8", "bgra8"), ("u1", 4)),
-    "32FC1": ("f4", 1),
-}
 _KINDS = {
-    **dict.fromkeys(("Pose", "PoseWithCovariance", "Odometry", "Transform", "TFMessage"), Kind.POSE),
+    **dict.fromkeys(
+        ("Pose", "PoseWithCovariance", "Odometry", "Transform", "TFMessage", "tfMessage"), Kind.POSE
+    ),
     **dict.fromkeys(("Image", "CompressedImage"), Kind.IMAGE),
     "Point": Kind.POINT,
     "Quaternion": Kind.ORIENTATION,
@@ -36,7 +30,7 @@ _KINDS = {
     "Bool": Kind.SWITCH,
     "String": Kind.TEXT,
 }
-_PACKAGES = ("geometry_msgs/", "sensor_msgs/", "std_msgs/", "nav_msgs/", "tf2_msgs/")
+_PACKAGES = ("geometry_msgs/", "sensor_msgs/", "std_msgs/", "nav_msgs/", "tf2_msgs/", "tf/")
 
 
 class Measurement(NamedTuple):
@@ -100,24 +94,6 @@ def stamp_of(message: Any) -> float | None:
     """Seconds. A stamp of zero is one that the sender never set."""
     stamp = message.header.stamp if hasattr(message, "header") else None
     return (stamp.sec + stamp.nanosec / 1e9 or None) if stamp else None
-
-
-def image_of(message: Any) -> NDArray[Any]:
-    """Grey or RGB. Raises ValueError for one that cannot be decoded."""
-    if hasattr(message, "format"):
-        from trocar.formats.images import decode_image
-
-        return decode_image(bytes(message.data))
-    if message.encoding not in _ENCODINGS:
-        raise ValueError(f"its encoding is not one of {', '.join(_ENCODINGS)}")
-    code, channels = _ENCODINGS[message.encoding]
-    dtype = np.dtype((">" if message.is_bigendian else "<") + code)
-    rows = np.frombuffer(message.data, np.uint8).reshape(message.height, message.step)
-    packed = np.ascontiguousarray(rows[:, : message.width * channels * dtype.itemsize])
-    image = packed.view(dtype).astype(code, copy=False).reshape(message.height, message.width, channels)
-    if channels == 1:
-        return image[..., 0]
-    return np.ascontiguousarray(image[..., :3] if message.encoding.startswith("rgb") else image[..., 2::-1])
 
 
 def _value(kind: Kind, message: Any) -> Any:

@@ -1,29 +1,74 @@
-"""ROS 2 bags: a folder, or one of its .mcap or .db3 files."""
+"""ROS 1 and ROS 2 bags as streams. What cannot be decoded is counted, and spoils nothing else."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack
-from functools import cache, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import zstandard
 from numpy.typing import NDArray
-from rosbags.rosbag2 import Reader
-from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
-from rosbags.typesys.store import Typestore
 
-from trocar.core import limits
 from trocar.core.errors import InputError
 from trocar.core.samples import Kind
-from trocar.formats.ros_messages import Measurement, image_of, kind_of, measurements
+from trocar.formats.bag_storage import SUFFIXES, Stored, is_ros1, stored_messages
+from trocar.formats.ros_images import image_of
+from trocar.formats.ros_messages import kind_of, measurements
 from trocar.formats.streams import Source, Stream
 
-SUFFIXES = (".mcap", ".db3")
-_REMEDY = "Copy it again, or repair it with 'ros2 bag reindex' or 'mcap recover'"
+_SAME_CLOCK_S = 5.0
+"""Stamps that lie further than this from another topic's, at one time of arrival, are of another clock."""
+
+
+class _Sample(NamedTuple):
+    kind: Kind
+    value: Any
+    stamp_s: float | None
+    arrived_s: float
+
+
+@dataclass
+class _Topic:
+    type: str
+    arrived_s: list[float] = field(default_factory=list)
+    undecoded: dict[int, str] = field(default_factory=dict)
+    """Why not, by the message's number."""
+    image_shape: tuple[int, ...] = ()
+    joints: dict[frozenset[str], tuple[str, ...]] = field(default_factory=dict)
+    """Each set of joints that is published here, in the order of its first message."""
+    samples: dict[tuple[str, tuple[str, ...]], list[_Sample]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    """By stream and joints."""
+
+    def add(self, stored: Stored) -> None:
+        try:
+            self._decode(stored)
+        except ValueError as error:
+            self.undecoded[len(self.arrived_s)] = getattr(error, "cause", str(error))
+        self.arrived_s.append(stored.arrived_s)
+
+    def _decode(self, stored: Stored) -> None:
+        if (kind := kind_of(stored.type)) is None:
+            raise ValueError(f"its type is {stored.type}")
+        message = stored.decode()
+        for name, part, value, stamp_s in measurements(stored.topic, kind, message):
+            joints: tuple[str, ...] = ()
+            if part is Kind.IMAGE:
+                if not len(message.data):
+                    raise ValueError("its image is empty")
+                self.image_shape, value = self.image_shape or image_of(message).shape, None
+            elif part is Kind.JOINTS and len(set(message.name)) == len(message.name) == len(value) > 0:
+                joints = self.joints.setdefault(frozenset(message.name), tuple(message.name))
+                value = value[[message.name.index(joint) for joint in joints]]
+            self.samples[name, joints].append(_Sample(part, value, stamp_s, stored.arrived_s))
+
+    def note(self, name: str) -> str:
+        cause = next(iter(self.undecoded.values()))
+        if len(self.undecoded) == len(self.arrived_s):
+            return f"{name} is counted but not decoded, as {cause}."
+        return f"{len(self.undecoded)} of the {len(self.arrived_s)} messages of {name} are left out: {cause}."
 
 
 def is_bag_folder(path: Path) -> bool:
@@ -34,41 +79,67 @@ def is_bag_folder(path: Path) -> bool:
 
 def read_bag(path: Path) -> Source:
     """Times are the messages' own stamps where they have them, and otherwise the bag's."""
-    types: dict[str, str] = {}
-    counts: Counter[str] = Counter()
-    found: dict[str, list[Measurement]] = defaultdict(list)
-    undecoded: dict[str, list[float]] = defaultdict(list)
-    shapes = {}
-    for topic, message_type, arrived_s, data in _messages(path):
-        types[topic] = message_type
-        counts[topic] += 1
-        if (kind := kind_of(message_type)) is None:
-            undecoded[topic].append(arrived_s)
-            continue
-        for name, part, value, stamp_s in measurements(
-            topic, kind, _decoded(path, topic, message_type, data)
-        ):
-            if part is Kind.IMAGE and name not in shapes:
-                shapes[name] = _image(path, topic, value).shape
-            found[name].append(
-                Measurement(name, part, None if name in shapes else value, stamp_s or arrived_s)
+    topics: dict[str, _Topic] = {}
+    for stored in stored_messages(path):
+        if stored.topic not in topics:
+            topics[stored.topic] = _Topic(stored.type)
+        topics[stored.topic].add(stored)
+    found, joints = _by_stream(topics)
+    streams = [_stream(path, name, samples, topics.get(name)) for name, samples in found.items()]
+    for name, topic in topics.items():
+        if len(topic.undecoded) == (count := len(topic.arrived_s)):
+            streams.append(
+                Stream(name, None, np.array(topic.arrived_s), np.ones(count, bool), partial(iter, ()))
             )
-    streams = [_stream(path, samples, shapes.get(name, ())) for name, samples in found.items()]
-    for name, times in undecoded.items():
-        streams.append(Stream(name, None, np.array(times), np.ones(len(times), bool), partial(iter, ())))
+    counts = [
+        {"topic": name, "type": topic.type, "messages": len(topic.arrived_s)}
+        for name, topic in sorted(topics.items())
+    ]
+    arrived_s = np.concatenate([[], *(topic.arrived_s for topic in topics.values())])
+    details: dict[str, Any] = {"messages": len(arrived_s), "topics": counts}
+    if joints:
+        details["joints"] = [{"stream": name, "joints": ", ".join(names)} for name, names in joints.items()]
+        streams = [replace(stream, components=joints.get(stream.name, ())) for stream in streams]
+    notes = [topic.note(name) for name, topic in topics.items() if topic.undecoded]
+    ahead_s = {name: _ahead_s(found.get(name, [])) for name in (stream.name for stream in streams)}
+    first, last = (pick(ahead_s, key=ahead_s.__getitem__, default="") for pick in (min, max))
+    if first and (apart_s := ahead_s[last] - ahead_s[first]) > _SAME_CLOCK_S:
+        details["duration_s"] = max(np.ptp(arrived_s), *(np.ptp(stream.time_s) for stream in streams))
+        notes.append(
+            f"The topics have different clocks: the times of {last} are {apart_s:,.1f} s ahead of those of "
+            f"{first}. The duration is the recorder's."
+        )
     images = [len(stream) for stream in streams if stream.kind is Kind.IMAGE]
-    topics = [{"topic": topic, "type": types[topic], "messages": counts[topic]} for topic in sorted(counts)]
-    details = {"messages": counts.total(), "topics": topics}
-    notes = [f"{name} is counted but not decoded, as its type is {types[name]}." for name in undecoded]
-    return Source(path, "ROS 2 bag", max(images, default=counts.total()), streams, None, details, notes)
+    form = "ROS 1 bag" if is_ros1(path) else "ROS 2 bag"
+    return Source(path, form, max(images, default=len(arrived_s)), streams, None, details, notes)
 
 
-def _stream(path: Path, samples: list[Measurement], shape: tuple[int, ...]) -> Stream:
-    name, kind = samples[0][:2]
-    time_s, all_valid = np.array([sample.stamp_s for sample in samples]), np.ones(len(samples), bool)
-    values = [sample.value for sample in samples]
-    if kind is Kind.IMAGE:
-        return Stream(name, kind, time_s, all_valid, partial(_images, path, name), shape)
+def _by_stream(topics: dict[str, _Topic]) -> tuple[dict[str, list[_Sample]], dict[str, tuple[str, ...]]]:
+    """An arm and its gripper share /joint_states. The larger set keeps the name, and others add a joint's."""
+    found: dict[str, list[_Sample]] = defaultdict(list)
+    joints: dict[str, tuple[str, ...]] = {}
+    for topic in topics.values():
+        for (name, names), samples in sorted(topic.samples.items(), key=lambda entry: -len(entry[0][1])):
+            while name in joints:
+                name = f"{name}/{names[0] if names else 'unnamed'}"
+            if found[name]:  # One transform can come on /tf and on /tf_static.
+                samples = sorted([*found[name], *samples], key=lambda sample: sample.arrived_s)
+            found[name] = samples
+            joints |= {name: names} if names else {}
+    return found, joints
+
+
+def _ahead_s(samples: list[_Sample]) -> float:
+    """Of the stamps' clock against the recorder's."""
+    return float(np.median([one.stamp_s - one.arrived_s for one in samples if one.stamp_s] or [0]))
+
+
+def _stream(path: Path, name: str, samples: list[_Sample], topic: _Topic | None) -> Stream:
+    kind, ahead_s = samples[0].kind, _ahead_s(samples)
+    time_s = np.array([sample.stamp_s or sample.arrived_s + ahead_s for sample in samples])
+    values, all_valid = [sample.value for sample in samples], np.ones(len(samples), bool)
+    if kind is Kind.IMAGE and topic:
+        return Stream(name, kind, time_s, all_valid, partial(_images, path, name, topic), topic.image_shape)
     if kind is Kind.TEXT:
         return Stream(name, kind, time_s, all_valid, lambda: values)
     ((usual, _),) = Counter(value.shape for value in values).most_common(1)
@@ -76,84 +147,13 @@ def _stream(path: Path, samples: list[Measurement], shape: tuple[int, ...]) -> S
     return Stream.of(name, kind, time_s, numbers)
 
 
-def _images(path: Path, wanted: str) -> Iterator[NDArray[Any]]:
-    for topic, message_type, _, data in _messages(path, wanted):
-        yield _image(path, topic, _decoded(path, topic, message_type, data))
-
-
-def _image(path: Path, topic: str, message: Any) -> NDArray[Any]:
-    try:
-        return image_of(message)
-    except ValueError as error:
-        raise InputError(
-            getattr(error, "cause", str(error)),
-            "Record it as mono8, rgb8, PNG or JPEG",
-            file=path,
-            place=topic,
-        ) from None
-
-
-def _decoded(path: Path, topic: str, message_type: str, data: bytes) -> Any:
-    try:
-        return _standard_types().deserialize_cdr(data, message_type)
-    except (SerdeError, AssertionError, ValueError) as error:
-        raise InputError(f"a {message_type} is damaged ({error})", _REMEDY, file=path, place=topic) from None
-
-
-@cache
-def _standard_types() -> Typestore:
-    """Older bags hold no definitions, and the types that are decoded are the same in every release."""
-    return get_typestore(Stores.LATEST)
-
-
-def _messages(path: Path, only: str | None = None) -> Iterator[tuple[str, str, float, bytes]]:
-    """Each message's topic, type, time of arrival and bytes."""
-    try:
-        with ExitStack() as stack:
-            if (path / "metadata.yaml").exists():
-                # Through the folder, rosbags drops a topic whose QoS metadata.yaml spells differently.
-                folder: Any = stack.enter_context(Reader(path)).storage
-                files, expected = folder.storages, folder.metadata.message_count
-                is_packed = folder.metadata.compression_mode == "message"
-            else:
-                names = (
-                    [file for file in path.iterdir() if file.suffix in SUFFIXES] if path.is_dir() else [path]
-                )
-                names.sort(key=lambda file: re.sub(r"\d+", lambda run: run[0].zfill(12), file.name))
-                files, expected, is_packed = (
-                    [stack.enter_context(Reader(name)).storage for name in names],
-                    0,
-                    False,
-                )
-            _check_sizes(path, files)
-            count = 0
-            for file in files:
-                wanted = [connection for connection in file.connections if only in (None, connection.topic)]
-                for connection, time_ns, data in file.messages(wanted) if wanted else ():
-                    count += 1
-                    yield (
-                        connection.topic,
-                        connection.msgtype,
-                        time_ns / 1e9,
-                        _unpacked(path, data) if is_packed else data,
-                    )
-    except InputError:
-        raise
-    except Exception as error:  # rosbags passes on those of SQLite, zstd, YAML and Python itself.
-        raise InputError(f"the bag is truncated or damaged ({error})", _REMEDY, file=path) from None
-    if only is None and count < expected:
-        cause = f"the bag is truncated: it holds {count} messages, and metadata.yaml counts {expected}"
-        raise InputError(cause, _REMEDY, file=path)
-
-
-def _check_sizes(path: Path, files: list[Any]) -> None:
-    """As the files' indexes state them. Only MCAP has chunks."""
-    limits.BAG_MESSAGES.check(sum(file.metadata.message_count for file in files), path)
-    for file in files:
-        for chunk in getattr(file, "chunks", ()):
-            limits.CHUNK_BYTES.check(chunk.uncompressed_size, path)
-
-
-def _unpacked(path: Path, data: bytes) -> bytes:
-    limits.CHUNK_BYTES.check(zstandard.frame_content_size(data), path)
-    return zstandard.decompress(data, limits.CHUNK_BYTES.most)
+def _images(path: Path, name: str, topic: _Topic) -> Iterator[NDArray[Any]]:
+    for number, stored in enumerate(stored_messages(path, name)):
+        if number not in topic.undecoded:
+            try:
+                yield image_of(stored.decode())
+            except ValueError as error:
+                cause, place = getattr(error, "cause", str(error)), f"{name}, message {number + 1}"
+                raise InputError(
+                    cause, "Record it as mono8, rgb8, PNG or JPEG", file=path, place=place
+                ) from None

@@ -26,6 +26,8 @@ class Stream:
     """One value per sample, laid out as `Kind` says. Images are decoded as they are reached."""
     shape: tuple[int, ...] = ()
     unit: str | None = None
+    components: tuple[str, ...] = ()
+    """The name of each number in a value, where the file gives them, as for joints."""
 
     @classmethod
     def of(

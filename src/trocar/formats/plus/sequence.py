@@ -12,6 +12,7 @@ from trocar.core import limits
 from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError
 from trocar.core.samples import Kind
+from trocar.core.units import factor
 from trocar.formats.raster import Raster
 from trocar.formats.streams import Source, Stream
 
@@ -40,14 +41,14 @@ def read_sequence(raster: Raster) -> Source:
         raise InputError(
             "most frames lack most fields", "Check the header's count of frames", file=raster.path
         )
-    time_s = _times(raster, columns, count)
+    time_s, notes = _times(raster, columns, count)
     streams = [
         _field_stream(raster, name, columns, time_s)
         for name in columns
         if name not in _BOOKKEEPING and not name.endswith("Status")
     ]
     if not all(shape):
-        return Source(raster.path, "PLUS sequence", count, streams)
+        return Source(raster.path, "PLUS sequence", count, streams, notes=notes)
     settings = {
         key.lower().replace(" ", ""): value for key, value in raster.fields.items() if key[:1] in "uU"
     }
@@ -68,7 +69,7 @@ def read_sequence(raster: Raster) -> Source:
         "image_type": settings.get("ultrasoundimagetype", "BRIGHTNESS"),
     }
     spacing_mm = _spacing_mm(raster, streams)
-    notes = [] if spacing_mm else ["The scale is unknown: PLUS keeps it in ImageToProbe, in the XML file."]
+    notes += [] if spacing_mm else ["The scale is unknown: PLUS keeps it in ImageToProbe, in the XML file."]
     streams.insert(0, Stream(IMAGE, Kind.IMAGE, time_s, valid, images, standard_shape))
     return Source(raster.path, "PLUS sequence", count, streams, spacing_mm, details, notes)
 
@@ -113,15 +114,20 @@ def _standard(frame: NDArray[Any], orientation: str) -> NDArray[Any]:
     return frame[:: -1 if "N" in orientation else 1, :: -1 if "U" in orientation else 1]
 
 
-def _times(raster: Raster, columns: Mapping[str, _Column], count: int) -> Floats:
-    column = columns.get("Timestamp") or columns.get("UnfilteredTimestamp")
-    if column is None:
-        indexes = (text for key, text in raster.fields.items() if re.fullmatch(r"axis \d index values", key))
-        is_numeric = any(
-            key.endswith("index type") and text == "numeric" for key, text in raster.fields.items()
-        )
-        column = dict(enumerate(next(indexes, "").split()[:count])) if is_numeric else {}
-    return _numbers(raster, "Timestamp", column, count, 1)[:, 0]
+def _times(raster: Raster, columns: Mapping[str, _Column], count: int) -> tuple[Floats, list[str]]:
+    """Seconds, and a note if the frames are indexed by something else."""
+    column, scale, notes = columns.get("Timestamp") or columns.get("UnfilteredTimestamp"), 1.0, []
+    for axis in range(len(raster.sizes)):
+        if column is None and raster.fields.get(f"axis {axis} index type") == "numeric":
+            column = dict(enumerate(raster.fields.get(f"axis {axis} index values", "").split()[:count]))
+            label, unit = (raster.quoted(field, axis) for field in ("labels", "units"))
+            try:
+                scale = factor(unit or ("s" if label.lower() in ("", "time") else label), "s")
+            except InputError:
+                index = f"{label!r}" + f" in {unit!r}" * bool(unit)
+                notes = [f"The frames have no times: their index is {index}. State a rate as in @25Hz."]
+                scale = np.nan
+    return scale * _numbers(raster, "Timestamp", column or {}, count, 1)[:, 0], notes
 
 
 def _field_stream(raster: Raster, name: str, columns: Mapping[str, _Column], time_s: Floats) -> Stream:

@@ -49,6 +49,15 @@ class Settings(UnitSettings):
     max_message_mb: float = Field(64.0, gt=0, le=4096)
 
 
+def _status_key(tool: str, name: str, message: Message) -> str:
+    """TDATA cuts a tool's name to 20 bytes. Releases of PLUS key its status by that, or by the whole name."""
+    for key in (f"{name}Status", f"{tool}Status"):
+        if key in message.metadata:
+            return key
+    wholes = (key for key in message.metadata if key.endswith("Status"))
+    return next((key for key in wholes if short_name(key.removesuffix("Status")) == tool), "")
+
+
 def connect(settings: Settings, wiring: Wiring) -> Link:
     return IgtlLink(settings, wiring)
 
@@ -121,7 +130,7 @@ class IgtlLink(StreamLink):
         if isinstance(content, TrackingData):
             for tool, pose in content.tools.items():
                 if name := self._wired_name(tool):
-                    yield self._report(name, Kind.POSE, pose, message, f"{tool}Status")
+                    yield self._report(name, Kind.POSE, pose, message, _status_key(tool, name, message))
         elif not (name := self._wired_name(message.name)):
             return
         elif isinstance(content, Status):

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import cv2
 from numpy.typing import NDArray
 
+from trocar.formats.video import period_s, stamp_s
+
 _QUEUED_FRAMES = 8
 _RETRY_S = 0.5
-_ASSUMED_RATE_HZ = 30.0
 
 
 class Frame(NamedTuple):
@@ -91,14 +92,12 @@ class Capture:
     def _take_frames(self, video: cv2.VideoCapture) -> None:
         for key, value in self._source.properties.items():
             video.set(key, value)
-        rate_hz = video.get(cv2.CAP_PROP_FPS)
-        period_s = 1 / (rate_hz if 0 < rate_hz < math.inf else _ASSUMED_RATE_HZ)
-        start_s, time_s = self._next_s, -math.inf
+        start_s, played_s = self._next_s, -math.inf
         while not self._stopping.is_set() and video.grab():
             if self.is_file:
-                stated_s = start_s + video.get(cv2.CAP_PROP_POS_MSEC) / 1e3
-                time_s = stated_s if stated_s > time_s else time_s + period_s
-                self._next_s = time_s + period_s
+                played_s = stamp_s(video, played_s)
+                time_s = start_s + played_s
+                self._next_s = time_s + period_s(video)
             else:
                 time_s = time.monotonic()
             decoded, image = video.retrieve()

@@ -22,8 +22,8 @@ _Angle = Annotated[float, Field(ge=-180, le=180)]
 
 _OLDER_NAMES = {"FanAngles": "FanAnglesDeg", "FanOrigin": "FanOriginPixel", "FanDepth": "FanRadiusStopPixel"}
 _WITHOUT_EFFECT = (
-    # These choose how PLUS computes, and not what.
-    *("Optimization", "NumberOfThreads"),
+    # This chooses how PLUS computes, and not what.
+    "NumberOfThreads",
     # These only matter to features that are refused when switched on.
     *(
         "FanAnglesAutoDetectBrightnessThreshold",
@@ -86,6 +86,8 @@ class ReconstructionSettings(_PlusSchema):
     fan_origin_pixel: tuple[float, float] = (0, 0)
     fan_radius_start_pixel: NonNegativeFloat = 0
     fan_radius_stop_pixel: NonNegativeFloat = 500
+    optimization: str = "NONE"
+    """With FULL or PARTIAL, PLUS moves each edge of the fan a pixel towards its axis. Unstated, it is exact."""
     pixel_rejection_threshold: float | None = None
     skip_interval: PositiveInt = 1
     hole_filling: tuple[HoleFilling, ...] = ()

@@ -151,7 +151,9 @@ def _clip_mask(shape: tuple[int, ...], settings: ReconstructionSettings) -> Bool
     if any(settings.fan_angles_deg):
         across = np.arange(shape[1]) - settings.fan_origin_pixel[0]
         down = np.arange(shape[0])[:, None] - settings.fan_origin_pixel[1]
-        angle_deg, radius = np.degrees(np.arctan2(across, down)), np.hypot(across, down)
-        mask &= (min(settings.fan_angles_deg) <= angle_deg) & (angle_deg <= max(settings.fan_angles_deg))
-        mask &= (settings.fan_radius_start_pixel <= radius) & (radius <= settings.fan_radius_stop_pixel)
+        trim = settings.optimization.upper() in ("FULL", "PARTIAL")
+        mask &= np.degrees(np.arctan2(across - trim, down)) >= min(settings.fan_angles_deg)
+        mask &= np.degrees(np.arctan2(across + trim, down)) <= max(settings.fan_angles_deg)
+        mask &= np.hypot(abs(across) + trim, down) <= settings.fan_radius_stop_pixel
+        mask &= np.hypot(abs(across) + trim, down) >= settings.fan_radius_start_pixel
     return mask

@@ -146,15 +146,9 @@ def evaluate_cases(
 ) -> Evaluation:
     evaluation = Evaluation(segmenter.modality)
     for case in with_progress(cases, "Scoring"):
-        for (file, _), (sight, labels) in zip(case.files, _sights(case, segmenter, rate_hz), strict=True):
-            evaluation.add(file.name, sight, labels)
+        segmenter.reset()
+        names = case.names()
+        for index, (image, labels) in enumerate(case.read()):
+            sight = segmenter.step(image, index / rate_hz) if len(names) > 1 else segmenter.still(image)
+            evaluation.add(names[index], sight, labels)
     return evaluation
-
-
-def _sights(case: Case, segmenter: Segmenter, rate_hz: float) -> Iterator[tuple[Sight, Mask]]:
-    segmenter.reset()
-    for index, (image, labels) in enumerate(case.read()):
-        yield (
-            segmenter.step(image, index / rate_hz) if len(case.files) > 1 else segmenter.still(image),
-            labels,
-        )

@@ -60,7 +60,7 @@ def segment_files(
         raise InputError(cause, "Give a right frame for each left one", file=right)
     _check_output(folder, stems, [one.file for one in footages + others])
     if spacing_mm:
-        footages = [one._replace(spacing_mm=(spacing_mm, spacing_mm), notes=()) for one in footages]
+        footages = [_rescaled(one, spacing_mm) for one in footages]
     segmenter, rows = Segmenter(modality, model, stereo=bool(right)), []
     frames = ((one, *frame) for one in footages for frame in enumerate(islice(one.images, len(one.stems))))
     seconds = chain.from_iterable(one.images for one in others)
@@ -80,11 +80,16 @@ def segment_files(
         _write(folder, stem, image, window, sight)
         for vessel in sight.vessels:
             facts = {"frame": index, "image": stem, "time_s": time_s}
-            rows.append(facts | _describe(vessel, modality, window, footage.spacing_mm))
+            rows.append(facts | _describe(vessel, modality, window, footage, bool(crop)))
     columns = {name: [row[name] for row in rows] for name in _COLUMNS}
     text = ("image", "kind", "reason")
     write_table(folder / "vessels.csv", {n: v if n in text else np.array(v) for n, v in columns.items()})
     return Segmented(len(stems), rows, _notes(footages, model))
+
+
+def _rescaled(footage: Footage, spacing_mm: float) -> Footage:
+    notes = tuple(note for note in footage.notes if "scale" not in note)
+    return footage._replace(spacing_mm=(spacing_mm, spacing_mm), notes=notes)
 
 
 def _clock_s(footage: Footage) -> Floats:
@@ -106,7 +111,9 @@ def _notes(footages: list[Footage], model: PathLike | None) -> list[str]:
         notes.append(
             f"The frames have no times, so {ASSUMED_RATE_HZ:g} Hz is assumed. State it as in INPUT@25Hz."
         )
-    if not all(footage.spacing_mm for footage in footages):
+    if any(pane["probe_row"] not in (None, pane["top"]) for one in footages for pane in one.panes):
+        notes.append("Depth is from the probe's face, which the DICOM file places by its reference pixel.")
+    if not all(footage.spacing_mm or footage.panes for footage in footages):
         notes.append("Sizes are in pixels only, as the scale is unknown. Give it with --spacing.")
     if model:
         notes.append("Sizes have no 95% bounds, as those were measured for the shipped networks.")
@@ -137,8 +144,19 @@ def _write(folder: Path, stem: str, image: Image, window: Window, sight: Sight) 
 
 
 def _describe(
-    vessel: Vessel, modality: Modality, window: Window, spacing_mm: tuple[float, ...] | None
+    vessel: Vessel, modality: Modality, window: Window, footage: Footage, is_cropped: bool
 ) -> dict[str, Any]:
+    column_px, row_px = vessel.column_px + window[1].start, vessel.row_px + window[0].start
+    left, top, downwards, spacing_mm = window[1].start, window[0].start, 1, footage.spacing_mm
+    if pane := footage.pane_at(column_px, row_px):
+        spacing_mm = spacing_mm or pane["spacing_mm"]
+        left, top = (left, top) if is_cropped else (pane["left"], pane["top"])
+        if pane["probe_row"] is not None:
+            # A picture from inside the body may be shown with the probe at the bottom.
+            top, downwards = (
+                pane["probe_row"],
+                1 if 2 * pane["probe_row"] < pane["top"] + pane["bottom"] else -1,
+            )
     across_mm, down_mm = spacing_mm[:2] if spacing_mm else (math.nan, math.nan)
     pixel_mm, bounds_px = math.sqrt(across_mm * down_mm), dict(zip(_BOUNDS, vessel[-3:], strict=True))
     return {
@@ -146,11 +164,11 @@ def _describe(
         "kind": vessel.kind.name.lower(),
         "reason": vessel.reason,
         "confidence": round(vessel.confidence, 3),
-        "column_px": round(vessel.column_px + window[1].start, 2),
-        "row_px": round(vessel.row_px + window[0].start, 2),
+        "column_px": round(column_px, 2),
+        "row_px": round(row_px, 2),
         "diameter_px": round(vessel.diameter_px, 2),
-        "across_mm": round((vessel.column_px + 0.5) * across_mm, 3),
-        "depth_mm": round((vessel.row_px + 0.5) * down_mm, 3) if modality == "us" else math.nan,
+        "across_mm": round((column_px - left + 0.5) * across_mm, 3),
+        "depth_mm": round(downwards * (row_px - top + 0.5) * down_mm, 3) if modality == "us" else math.nan,
         "diameter_mm": round(vessel.diameter_px * pixel_mm, 3),
         **{f"{name}_px": round(bound_px, 2) for name, bound_px in bounds_px.items()},
         **{f"{name}_mm": round(bound_px * pixel_mm, 3) for name, bound_px in bounds_px.items()},

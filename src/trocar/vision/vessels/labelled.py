@@ -1,25 +1,19 @@
 """A lab's images with their masks, for training and for scoring."""
 
-import re
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
-import PIL.Image
 
-from trocar.core.errors import InputError, unknown_name
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import PathLike
-from trocar.formats.images import Image, list_images, read_image
-from trocar.vision.vessels.labels import Label, Mask, Modality
+from trocar.formats.images import Image, list_images, page_count, read_frames
+from trocar.formats.masks import MASK_SUFFIXES, mask_stem, read_drawings
+from trocar.vision.vessels.labels import Mask, Modality
+from trocar.vision.vessels.meanings import Meanings, evident_meanings, labels_of, stated_meanings
 from trocar.vision.vessels.planes import eight_bit
-
-_MEANINGS = {
-    "vein": Label.VEIN,
-    "artery": Label.ARTERY,
-    "vessel": Label.UNKNOWN,
-    "unlabelled": Label.UNLABELLED,
-}
 
 
 class Still(NamedTuple):
@@ -34,27 +28,49 @@ class Case(NamedTuple):
     """Cases of one group, such as a person, stay on one side of a split."""
     files: list[tuple[Path, Path]]
     """Each image with its mask."""
-    meanings: Mask
-    """The `Label` of each value in a mask."""
+    meanings: Meanings
+
+    def names(self) -> list[str]:
+        """One for each frame."""
+        counts = [(image.name, page_count(image)) for image, _ in self.files]
+        return [
+            f"{name}, page {page + 1}" if count > 1 else name
+            for name, count in counts
+            for page in range(count)
+        ]
 
     def read(self) -> Iterator[Still]:
         for image_file, mask_file in self.files:
-            image, values = eight_bit(read_image(image_file)), _read_mask(mask_file)
-            if values.shape != image.shape[:2]:
-                cause = f"the mask is {values.shape[::-1]} pixels, and its image {image.shape[1::-1]}"
-                raise InputError(cause, "Save both at one size", file=mask_file)
-            yield Still(image, self.meanings[values])
+            for image, drawing in zip_longest(read_frames(image_file), read_drawings(mask_file)):
+                if image is None or drawing is None:
+                    cause = f"the mask has {'more' if image is None else 'fewer'} pages than its image"
+                    raise InputError(cause, "Save a mask for each page", file=mask_file)
+                with blamed_on(mask_file):
+                    labels = _fitted(labels_of(drawing, self.meanings), drawing.corner, image.shape[:2])
+                yield Still(eight_bit(image), labels)
+
+
+def _fitted(labels: Mask, corner: tuple[int, int] | None, shape: tuple[int, ...]) -> Mask:
+    if corner is not None:
+        margins = np.column_stack([corner, np.subtract(shape, labels.shape) - corner])
+        labels = np.pad(labels, margins) if margins.min() >= 0 else labels
+    if labels.shape != shape:
+        cause = f"the mask is {labels.shape[::-1]} pixels, and its image {shape[::-1]}"
+        turned = ", drawn on the image as its EXIF rotation turns it" * (labels.shape == shape[::-1])
+        raise InputError(cause, f"Save both at one size{turned}")
+    return labels
 
 
 def list_cases(folder: PathLike, modality: Modality, labels: str | None = None) -> list[Case]:
     """From `index.csv` (image, mask and perhaps group), or else from `images` and `masks`, matched by stem.
 
-    A folder inside `images` is a clip. `labels` is like "1=artery,2=vein", and makes other values background.
+    A folder inside `images` is a clip, and so is a TIFF of several pages. `labels` is like
+    "1=artery,2=vein", and makes other values background.
     """
     root = Path(folder)
     listed = _indexed(root) if (root / "index.csv").is_file() else _by_stem(root)
     masks = [mask for _, files in listed for _, mask in files]
-    meanings = _stated(labels) if labels else _evident(masks, modality)
+    meanings = stated_meanings(labels) if labels else evident_meanings(masks, modality)
     return [Case(group, files, meanings) for group, files in listed]
 
 
@@ -76,7 +92,10 @@ def _by_stem(root: Path) -> list[tuple[str, list[tuple[Path, Path]]]]:
         raise InputError("it holds neither index.csv nor the folders images and masks", "Add them", file=root)
 
     def pairs(clip: str) -> list[tuple[Path, Path]]:
-        masks = {mask.stem: mask for mask in list_images(root / "masks" / clip)}
+        masks: dict[str, Path] = {}
+        for mask in list_images(root / "masks" / clip, MASK_SUFFIXES):
+            if (other := masks.setdefault(mask_stem(mask), mask)) != mask:
+                raise InputError(f"{other.name} is a mask of the same image", "Keep one", file=mask)
         images = list_images(root / "images" / clip)
         if lone := next((image for image in images if image.stem not in masks), None):
             raise InputError("this image has no mask", f"Add {Path('masks', clip, lone.stem)}.png", file=lone)
@@ -86,48 +105,3 @@ def _by_stem(root: Path) -> list[tuple[str, list[tuple[Path, Path]]]]:
     clips = [(entry.name, pairs(entry.name)) for entry in entries if entry.is_dir()]
     stills = pairs("") if not clips or any(map(Path.is_file, entries)) else []
     return clips + [(pair[0].name, [pair]) for pair in stills]
-
-
-def _read_mask(path: Path) -> Mask:
-    values = read_image(path)
-    with PIL.Image.open(path) as indexed:
-        if indexed.mode == "P":  # Labelling tools keep the numbers in a palette's indices.
-            values = np.asarray(indexed)
-    if values.ndim == 3 and (values == values[..., :1]).all():
-        values = values[..., 0]
-    if values.ndim != 2 or values.dtype.kind != "u" or values.max() > 255:
-        raise InputError(
-            "a mask holds one whole number of 0 to 255 a pixel", "Save it as a grey PNG", file=path
-        )
-    return values.astype(np.uint8)
-
-
-def _stated(labels: str) -> Mask:
-    meanings = np.zeros(256, np.uint8)
-    for entry in labels.lower().split(","):
-        if not (parts := re.fullmatch(r"\s*(\d{1,3})\s*[=:]\s*(\w+)\s*", entry)) or int(parts[1]) > 255:
-            raise InputError(
-                f"{entry!r} names no mask value", "Write it like 1=artery,2=vein", place="--labels"
-            )
-        if parts[2] not in _MEANINGS:
-            raise unknown_name("label", parts[2], _MEANINGS, place="--labels")
-        meanings[int(parts[1])] = _MEANINGS[parts[2]]
-    return meanings
-
-
-def _evident(masks: list[Path], modality: Modality) -> Mask:
-    """Masks with one value mark vessels, whatever the value. Others must hold trocar's own numbers."""
-    used = {
-        value: mask
-        for mask in masks
-        for value in np.flatnonzero(np.bincount(_read_mask(mask).ravel()))
-        if value
-    }
-    if len(used) == 1:
-        return _stated(f"{next(iter(used))}={'vessel' if modality == 'us' else 'vein'}")
-    if strange := sorted(used.keys() - set(Label)):
-        remedy = (
-            "Say what the values mean with --labels, as in 1=artery,2=vein; and save masks as PNG, not JPEG"
-        )
-        raise InputError(f"the mask holds the value {strange[0]}", remedy, file=used[strange[0]])
-    return np.arange(256, dtype=np.uint8)
