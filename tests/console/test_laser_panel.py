@@ -46,6 +46,7 @@ def test_a_drawn_crossing_reaches_the_limit_and_raises_the_alarm(console, rehear
     enable(page)
     page.get_by_label("Limit, mm").fill("0.9")
     page.keyboard.press("Enter")
+    expect(page.locator(".verdict strong")).to_have_text("READY")
     box = page.locator(".laser-view").bounding_box()
     for index, angle in enumerate(np.linspace(-0.6, np.pi + 0.6, 25)):
         x, y = 0.5 + 0.12 * np.sin(angle), 0.6 + 0.1 * np.sin(2 * angle)
@@ -58,9 +59,58 @@ def test_a_drawn_crossing_reaches_the_limit_and_raises_the_alarm(console, rehear
     expect(page.locator("#cause")).to_contain_text("may be as deep as the safety threshold")
     expect(page.locator("#state")).to_have_attribute("data-state", "paused")
     readings = session.outcome.readings
-    assert 1.4 * readings["depth_mm"].value == pytest.approx(0.88, abs=0.03)  # The guarded depth.
+    assert session.phantom.truth()["deepest_mm"] < readings["depth_mm"].high95 < 0.9
+    assert 1.6 * readings["depth_mm"].value == pytest.approx(0.88, abs=0.05)  # The guarded depth.
     assert readings["profile_mm"].max() > 1.6 * np.median(readings["profile_mm"])
     page.screenshot(path=tmp_path / "crossing.png")
+
+
+@pytest.mark.parametrize(
+    ("label", "reading", "value"),
+    [("Target, mm", "target_mm", 0.4), ("Limit, mm", "threshold_mm", 1.0), ("Power, W", "power_w", 2.0)],
+)
+def test_a_value_that_is_typed_blocks_the_beam_until_it_is_in_force(
+    console, rehearsal, label, reading, value
+):
+    session = bench(rehearsal)
+    page = console(session)
+    enable(page)
+    page.get_by_label(label).fill(str(value))
+    page.keyboard.down("Space")
+    expect(page.locator(".verdict")).to_contain_text("Press Enter")
+    wait_until(lambda: not session.outcome.commands["permit"][0])
+    session.operate("footswitch", True)  # As a pedal on the floor would.
+    until_s = session.now + 0.5
+    wait_until(lambda: session.now > until_s)
+    assert session.phantom.depth_mm == 0
+    session.operate("footswitch", False)
+    page.keyboard.up("Space")
+    page.keyboard.press("Enter")
+    expect(page.locator(".verdict strong")).to_have_text("READY")
+    assert session.outcome.readings[reading] == value
+
+
+def test_a_cut_far_past_its_target_is_not_done_and_an_unmeasured_specimen_says_so(
+    console, rehearsal, tmp_path
+):
+    session = bench(rehearsal, target_mm=0.68)
+    session.run = session.run.model_copy(update={"controls": {"footswitch": "Footswitch"}})
+    page = console(session)
+    enable(page)
+    page.keyboard.down("Space")
+    expect(page.locator(".verdict strong")).to_have_text("DONE")
+    page.keyboard.up("Space")
+    expect(page.locator(".laser-specimen")).to_contain_text("Specimen not measured")
+    for label, value in (("Target, mm", "0.3"), ("Measured, mm", "0.8")):
+        page.get_by_label(label).fill(value)
+        page.keyboard.press("Enter")
+        expect(page.locator(".verdict strong")).to_have_text("TOO DEEP")
+    expect(page.locator(".laser-specimen")).to_contain_text("Specimen measured in 1 cut")
+    page.screenshot(path=tmp_path / "past.png")
+    page.get_by_role("button", name="New site").click()
+    expect(page.locator(".laser-specimen")).to_contain_text("times as fast")
+    page.get_by_text("New specimen").click()
+    expect(page.locator(".laser-specimen")).to_contain_text("Specimen not measured")
 
 
 def test_a_trial_hides_the_gauge_at_first_and_scores_the_true_depths(console, rehearsal, tmp_path):
@@ -106,3 +156,22 @@ def test_clicking_a_tilted_section_adds_its_depth_to_the_table(visit, tmp_path):
         page.screenshot(path=tmp_path / "measure.png")
     saved = read_table(tmp_path / "cuts.csv").numbers(["exposure_s", "depth_mm"])
     assert saved.ravel() == pytest.approx([3.5, 0.75], abs=0.01)
+
+
+def test_a_large_section_gets_the_interval_of_the_screen_and_micrometres_are_refused(visit, tmp_path):
+    write_image(tmp_path / "section.png", np.zeros((3648, 5472), np.uint8))
+    measuring = MicrographPage(tmp_path / "section.png", tmp_path / "cuts.csv", {"exposure_s": 3.5}, 500)
+    with page_server(PAGE, measuring.calls) as address:
+        page = visit(address)
+        page.wait_for_function("document.querySelector('.canvas')?.clientWidth > 100")
+        page.wait_for_timeout(500)  # For the picture to be decoded.
+        box = page.locator(".canvas").bounding_box()
+        middle_x, middle_y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        for x, y in [(0, 200), (101, 200), (-200, -100), (200, -100), (0, 69)]:  # Each a pixel out, at most.
+            page.mouse.click(middle_x + x, middle_y + y)
+        expect(page.get_by_role("status")).to_contain_text("500 um is 0.5")
+        expect(page.get_by_text("Add to cuts.csv")).to_be_disabled()
+        page.get_by_label("Scale bar, mm").fill("0.5")
+        page.get_by_text("Add to cuts.csv").click()
+        expect(page.get_by_role("status")).to_contain_text("Added")
+    assert measuring.saved.low95 < 0.85 < measuring.saved.high95

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from laser.gauge_rig import GaugeRig
 
 from trocar.core.errors import InputError
 from trocar.core.guide import Action
 from trocar.core.samples import Sample
-from trocar.core.supervisor import Supervisor
 from trocar.estimation.scores import rms
 from trocar.phantoms import rehearse
 from trocar.phantoms.laser.rig import LaserPhantom
@@ -39,7 +39,7 @@ def model():
     )
 
 
-class Rig:
+class Rig(GaugeRig):
     """`lag_s` is the interlock's true latency; None is a laser that is only watched."""
 
     def __init__(self, model, *, lag_s=0.02, **settings):
@@ -50,40 +50,10 @@ class Rig:
             "threshold_mm": 9,
             **settings,
         }
-        self.guide = LaserGuide(model, Settings(setting={"power_w": 3, "length_mm": 4.6}, **given))
-        self.phantom = LaserPhantom(material=EVEN, field_mm=(12, 8), interlock_latency_s=lag_s, video=False)
-        self.supervisor, self.now, self.muted = Supervisor(self.guide), 0.0, set()
-        self.run(0.1)
-        self.run(0.1, Action("enable"))
-
-    def run(self, seconds, *actions, samples=()):
-        """Gives every alarm's code that came up."""
-        codes = set()
-        for _ in range(round(seconds / self.guide.tick_s)):
-            self.now += self.guide.tick_s
-            heard = [sample for sample in self.phantom.read(self.now) if sample.stream not in self.muted]
-            self.outcome = self.supervisor.step(self.now, [*heard, *samples], [Action("hold"), *actions])
-            self.phantom.write(self.now, self.outcome.commands)
-            codes |= {alarm.code for alarm in self.outcome.alarms}
-            actions = samples = ()
-        return codes
-
-    def pedal(self, down):
-        self.phantom.operate(self.now + 0.0012, "footswitch", down)
-
-    def cut(self, seconds):
-        self.pedal(True)
-        codes = self.run(seconds)
-        self.pedal(False)
-        return codes | self.run(0.2)
-
-    @property
-    def depth(self):
-        return self.outcome.readings["depth_mm"]
-
-    @property
-    def permitted(self):
-        return bool(self.outcome.commands["permit"][0])
+        super().__init__(
+            LaserGuide(model, Settings(setting={"power_w": 3, "length_mm": 4.6}, **given)),
+            LaserPhantom(material=EVEN, field_mm=(12, 8), interlock_latency_s=lag_s, video=False),
+        )
 
 
 def test_passes_pauses_and_changes_of_power_add_up(model):

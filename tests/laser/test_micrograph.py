@@ -26,9 +26,11 @@ def test_a_leaning_section_overstates_depth():
     assert measure_depth(marks(POINTS, obliquity_rad=math.acos(0.8))).value == pytest.approx(0.68)
 
 
-def test_the_interval_covers_shaky_clicks():
+@pytest.mark.parametrize("shrunk", [1, 6])
+def test_the_interval_covers_shaky_clicks(shrunk):
     random = np.random.default_rng(0)
-    found = [measure_depth(marks(POINTS + random.normal(0, 1.5, POINTS.shape))) for _ in range(1000)]
+    clicks = shrunk * (POINTS + random.normal(0, 1.5, (1000, *POINTS.shape)))
+    found = [measure_depth(marks(points, screen_pixel_px=shrunk)) for points in clicks]
     assert np.mean([each.low95 <= 0.85 <= each.high95 for each in found]) == pytest.approx(0.95, abs=0.02)
 
 
@@ -40,6 +42,17 @@ def test_marks_that_cannot_be_right_are_refused(index, point, message):
     points[index] = point
     with pytest.raises(InputError, match=message):
         measure_depth(marks(points))
+
+
+def test_a_scale_bar_in_micrometres_is_refused_and_nothing_is_saved(trocar, tmp_path):
+    table = tmp_path / "cuts.csv"
+    with pytest.raises(InputError, match="cannot be 850 mm"):
+        measure_depth(marks(POINTS).model_copy(update={"scale_mm": 500}))
+    with pytest.raises(InputError, match="cannot be 849 mm"):
+        append_cut(table, {"exposure_s": 2.5, "depth_mm": 849})
+    refused = trocar("laser", "measure", tmp_path / "a.png", "-o", table, "--exposure", 3, "--scale", 500)
+    assert (refused.code, table.exists()) == (2, False)
+    assert "500 um is 0.5" in refused.err
 
 
 def test_a_cut_is_added_in_the_tables_own_form(tmp_path):

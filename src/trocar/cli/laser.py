@@ -23,7 +23,7 @@ from trocar.core.validation import validated
 from trocar.procedures import laser
 from trocar.procedures.laser.builtin import BUILTIN
 from trocar.procedures.laser.depth_model import DEFAULT_MODEL, MODELS
-from trocar.procedures.laser.micrograph import row_for
+from trocar.procedures.laser.micrograph import check_in_mm, row_for
 from trocar.studies.laser.fit_report import fit_report
 from trocar.studies.report import Report
 
@@ -148,6 +148,7 @@ def measure(
     from trocar.console.micrograph import PAGE, MicrographPage
 
     check_outputs([output], [micrograph])
+    check_in_mm("the scale bar", scale or 0.0)
     cut = {"exposure_s": exposure, **_setting(stated).stated(), "depth_mm": 0.0, "image": micrograph.name}
     if output.exists():
         row_for(output, cut)  # A table that cannot take the row is refused before anyone clicks.

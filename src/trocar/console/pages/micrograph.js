@@ -40,6 +40,7 @@ export async function mount(call) {
     ...points,
     floor: points.floor[0],
     scale_mm: scale.valueAsNumber,
+    screen_pixel_px: Math.max(...clicks.map((click) => click.screen_pixel_px)),
     obliquity_rad: (lean.valueAsNumber * Math.PI) / 180,
   });
   const unfinished = () => STEPS.find(({ name, needed }) => points[name].length < needed);
@@ -59,7 +60,8 @@ export async function mount(call) {
     const [x, y] = view.toImage(event);
     if (saved || x < 0 || y < 0 || x > image.width || y > image.height) return;
     const before = points[step.name];
-    clicks.push({ step, before });
+    const screen_pixel_px = view.toImage({ clientX: event.clientX + 1, clientY: event.clientY })[0] - x;
+    clicks.push({ step, before, screen_pixel_px });
     points[step.name] = [...before, [x, y]].slice(-step.most);
     choose(unfinished() ?? step);
   };

@@ -1,7 +1,7 @@
 // Laser: the depth gauge over the surgical video, the path and its depth map, and the footswitch.
 import {
-  COLORS, canvas, card, circle, fill, fixed, grid, h, holdButton, label, picture, readout, roundStep, setText,
-  stroke, toggle, verdict,
+  COLORS, canvas, card, circle, fill, fixed, grid, h, holdButton, label, numberField, picture, readout, roundStep,
+  setData, setText, stroke, toggle, verdict,
 } from "../static/widgets.js";
 
 export const summary = "See how deep a laser incision is while you cut, and stop at the right depth.";
@@ -12,10 +12,11 @@ export const css = `
   .laser-depth, .laser-gauge { position: absolute; top: 0.8rem; border-radius: 0.6rem; background: #0a0e13dd; pointer-events: none; }
   .laser-depth { left: 0.8rem; width: 16.5rem; padding: 0.7rem 1rem; }
   .laser-depth .note { white-space: normal; }
+  .laser-specimen { margin-top: 0.5rem; font-size: 0.9rem; }
+  .laser-specimen[data-measured="false"] { color: var(--warning); }
   .laser-gauge { right: 0.8rem; bottom: 0.8rem; display: flex; width: 11.5rem; }
   .laser-side .verdict strong { font-size: 3.4rem; }
-  .laser-fields { display: grid; grid-template-columns: 1fr 1fr 1fr 1.35fr; gap: 0.5rem; }
-  .laser-fields input { width: 100%; margin-top: 0.2rem; padding-inline: 0.5rem; }
+  .laser-fields { display: grid; grid-auto-flow: column; grid-auto-columns: minmax(min-content, 1fr); gap: 0.5rem; }
   .laser-fields h3 { font-size: 0.8rem; letter-spacing: 0.02em; white-space: nowrap; }
   .laser-side .hold { flex: 1; }
 `;
@@ -35,24 +36,27 @@ export function mount(link) {
   const depth = readout("Deepest point", { unit: "mm", digits: 2, large: true });
   const gauge = canvas((...sheet) => drawGauge(readings, truth, ...sheet));
   const profile = canvas((...sheet) => drawProfile(readings, ...sheet));
-  const overlays = [h(".laser-depth", {}, depth), h(".laser-gauge", {}, gauge)];
+  const specimen = h(".laser-specimen");
+  const overlays = [h(".laser-depth", {}, depth, specimen), h(".laser-gauge", {}, gauge)];
   const view = h(".laser-view", {}, video, ...overlays);
   const hint = h("span.legend");
   const status = verdict();
   const dose = h(".note");
 
-  const fields = [
-    numberField("Target, mm", "target_mm", (value) => link.act("target", value)),
-    numberField("Limit, mm", "threshold_mm", (value) => link.act("threshold", value)),
-    numberField("Power, W", "power_w", (value) => link.act("setting", { power_w: value })),
-    numberField("Pulse, s (0: CW)", "pulse_s", (value) => link.act("setting", { mode: value ? "rp" : "cw", pulse_s: value })),
-  ];
+  const fields = {
+    target_mm: numberField("Target, mm", (value) => link.act("target", value)),
+    threshold_mm: numberField("Limit, mm", (value) => link.act("threshold", value)),
+    power_w: numberField("Power, W", (value) => link.act("setting", { power_w: value })),
+    pulse_s: numberField("Pulse, s (0: CW)", (value) => link.act("setting", { pulse_s: value })),
+    measured_mm: numberField("Measured, mm", (value) => link.act("measured", value)),
+  };
   const autoStop = toggle("Automatic stop", (on) => link.act("auto_stop", on));
   const next = h("button", { onclick: () => link.act("new_site") });
+  const fresh = h("button", { onclick: () => link.act("new_specimen") }, "New specimen");
   const probe = link.controls.oct && h("button", { onclick: () => link.operate("oct", true) }, link.controls.oct);
   const pedal = link.controls.footswitch && holdButton("Footswitch", "Space", (down) => link.operate("footswitch", down), link.signal);
-  const adjustable = h(".laser-fields", {}, ...fields);
-  const controls = card("", adjustable, h(".row", {}, autoStop, probe, next), h(".row", {}, pedal));
+  const adjustable = h(".laser-fields", {}, ...Object.values(fields));
+  const controls = card("", adjustable, h(".row", {}, autoStop, probe), h(".row", {}, next, fresh, pedal));
   controls.hidden = link.label === "REPLAY";
   const side = grid({ rows: "7rem 1fr auto" }, status, card("Depth along the path, mm", profile, dose), controls);
   side.classList.add("laser-side");
@@ -84,34 +88,51 @@ export function mount(link) {
     shape = image ? [image.width, image.height] : VIEW;
     video.set(image);
     depth.set(readings.depth_mm);
-    status.set(...judge(frame));
+    setText(specimen, describeSpecimen(readings));
+    setData(specimen, "measured", !!readings.measured_cuts);
     gauge.repaint();
     profile.repaint();
     const inTrial = !!readings.trial;
     pencil.enabled = !!link.settings.steered && !inTrial && link.label !== "REPLAY";
     view.classList.toggle("drawable", pencil.enabled);
     for (const overlay of overlays) overlay.hidden = !!readings.gauge_hidden;
-    adjustable.hidden = autoStop.element.hidden = inTrial;
+    adjustable.hidden = autoStop.element.hidden = fresh.hidden = specimen.hidden = inTrial;
     const task = `${readings.trial}: cut ${fixed(readings.target_mm, 2)} mm deep${readings.gauge_hidden ? ", by eye" : ""}`;
     setText(hint, inTrial ? task : pencil.enabled ? "Drag to draw a path" : "");
     setText(next, inTrial ? "This cut is finished" : "New site");
     setText(dose, describeDose(readings));
     autoStop.set(readings.auto_stop);
-    for (const field of fields) field.set(readings);
+    const pending = Object.entries(fields).filter(([name, field]) => field.set(readings[name]));
+    status.set(...judge(frame, pending.length > 0));
     // A setting that the calibration does not record could only be refused.
-    [fields[2].element.hidden, fields[3].element.hidden] = [!readings.power_w, !readings.mode];
+    [fields.power_w.element.hidden, fields.pulse_s.element.hidden] = [!readings.power_w, !readings.mode];
+    fields.measured_mm.element.hidden = !!probe;
   }
   return { element, update };
 }
 
-function judge({ readings, state, commands, inputs }) {
-  const { target_mm: target, firing } = readings;
+function judge({ readings, state, commands, inputs }, editing) {
+  const { target_mm: target, depth_mm: depth, firing } = readings;
+  const goal = `target of ${fixed(target, 2)} mm`;
   if (firing && state !== "enabled") return ["RELEASE", "danger", "The beam is on without permission"];
   if (readings.near_threshold) return [inputs.footswitch?.[0] ? "RELEASE" : "LIMIT", "danger", "At the safety limit"];
-  if (readings.at_target) return [firing ? "RELEASE" : "DONE", firing ? "warning" : "good", `At the target of ${fixed(target, 2)} mm`];
+  if (readings.past_target) return [firing ? "RELEASE" : "TOO DEEP", "danger", `Well past the ${goal}`];
+  if (readings.at_target && firing) return ["RELEASE", "warning", `At the ${goal}`];
   if (firing) return ["FIRING", "warning", ""];
+  if (editing) return ["HOLD", "warning", "Press Enter to apply what is typed, or Escape"];
+  if (readings.at_target) {
+    const known = !readings.uncertain && Number.isFinite(depth?.value);
+    return known ? ["DONE", "good", `At the ${goal}`] : ["CHECK", "warning", `It may be past the ${goal}`];
+  }
   if (commands.permit?.[0]) return ["READY", "", `Hold the footswitch to cut ${fixed(target, 2)} mm deep`];
   return ["HOLD", "", state === "enabled" ? "Release the footswitch" : "Guidance is not enabled"];
+}
+
+function describeSpecimen({ measured_cuts: cuts, specimen_rate: rate }) {
+  if (cuts === undefined) return "";
+  if (!cuts) return "Specimen not measured: softer tissue is cut deeper than shown.";
+  const carried = rate === 1 ? "" : `, and taken to cut ${fixed(rate, 2)} times as fast as calibrated`;
+  return `Specimen measured in ${cuts} cut${cuts > 1 ? "s" : ""}${carried}.`;
 }
 
 function describeDose({ beam_on_s, energy_j, energy_density_j_mm2, length_mm }) {
@@ -213,17 +234,4 @@ function drawing(video, toMm, finish) {
   };
   video.element.onpointercancel = () => (points = null);
   return pencil;
-}
-
-/** Shows what the guide reports, except while it is being typed in. */
-function numberField(text, name, request) {
-  const input = h("input", { type: "number", step: "any", min: 0 });
-  input.onchange = () => {
-    if (Number.isFinite(input.valueAsNumber)) request(input.valueAsNumber);
-    input.blur();
-  };
-  function set(readings) {
-    if (document.activeElement !== input) input.value = readings[name] ?? "";
-  }
-  return { element: h("label", {}, h("h3", {}, text), input), set };
 }

@@ -12,6 +12,8 @@ from trocar.procedures.laser.fitting import fit
 
 TISSUE = "chicken muscle"
 _CUTS = 120
+_THRESHOLD_MM = 1.8
+"""Leaves room for the guarded depth of an unmeasured cut to the default target, and for the warning."""
 _ROUND_S = 7.0
 _SCRIPT = ((0.5, "footswitch", True), (2.0, "oct", True), (5.5, "footswitch", False), (6.5, "new_site", None))
 
@@ -22,11 +24,13 @@ def rehearsal(seed: int) -> Rehearsal:
     calibration = fit(cuts, sources=[Source(name="simulated cuts", rows=len(cuts))]).calibration()
     settings = {
         "setting": {"power_w": 3.0, "scan_time_ms": 100.0, "length_mm": 4.6, "mode": "cw"},
+        "threshold_mm": _THRESHOLD_MM,
         "auto_stop": True,
         "interlocked": True,
         "latency_s": INTERLOCK_LATENCY_S,
         "steered": True,
         "field_mm": FIELD_MM[0],
+        "field_height_mm": FIELD_MM[1],
     }
     done = 0
 

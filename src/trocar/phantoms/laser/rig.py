@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from trocar.core.arrays import Floats
 from trocar.core.device import Commands
 from trocar.core.errors import unknown_name
 from trocar.core.guide import Reading
@@ -59,7 +60,7 @@ class LaserPhantom:
         self._permit_until_s = math.inf
         self._silent_until_s = -math.inf
         self._lose_edge = False
-        self._commanded: dict[str, Any] = {"permit": [0.0], "site": [1.0]}
+        self._commanded: dict[str, Any] = {"permit": [0.0], "site": [1.0], "specimen": [1.0]}
         self._outbox: list[Sample] = []
 
     def read(self, now: float) -> list[Sample]:
@@ -88,6 +89,9 @@ class LaserPhantom:
 
     def write(self, now: float, commands: Commands) -> None:
         """A setting is taken when it changes. As on a real laser, its knob may be turned afterwards."""
+        is_new_specimen = commands.get("specimen") is not None and (
+            np.asarray(commands["specimen"]).tolist() != self._commanded["specimen"]
+        )
         for name, value in commands.items():
             numbers = [0.0] if name == "permit" and value is None else np.asarray(value).tolist()
             if numbers is None or numbers == self._commanded.get(name):
@@ -97,7 +101,9 @@ class LaserPhantom:
                 self._schedule(now + self._latency_s, "permit", bool(numbers[0]))
             elif name == "path":
                 self._path = Path(np.reshape(numbers, (-1, 2)))
-            elif name == "site":
+            elif name == "site" and not is_new_specimen:
+                self.specimen.move_on()
+            elif name == "specimen":
                 self.specimen = Specimen(self._material, self._field_mm, self._random)
             elif name == "setting":
                 source, self._report_s = self.source, now
@@ -139,6 +145,10 @@ class LaserPhantom:
     def depth_mm(self) -> float:
         """In the middle of the path, where the paper sections its cuts."""
         return self.specimen.depth_at(self._path.middle_mm)
+
+    @property
+    def path_mm(self) -> Floats:
+        return self._path.table[1:].T
 
     def close(self) -> None:
         pass

@@ -4,6 +4,7 @@ Light that passes the plume first boils off fluid that has seeped into the crate
 Heat above a threshold removes tissue at its heat of ablation; the rest is conducted away.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ _PLUME_S = 0.02
 _LONGEST_STEP_S = 0.002
 _INHOMOGENEITY = 0.03
 _INHOMOGENEITY_WAVES = 6
+_SHARED_BY_SITES = 0.75
+"""The share of the rate's variance that the sites of one specimen have in common."""
 _DEPTH, _HEAT, _FLUID, _PLUME, _VISITED, _SOFTNESS = range(6)
 
 
@@ -31,7 +34,7 @@ class Material(NamedTuple):
     plume_per_mm: float
     """How much freshly removed tissue dims the beam."""
     rate_scatter: float
-    """Between specimens, as the standard deviation of the logarithm."""
+    """Between cuts in different specimens, as the standard deviation of the logarithm."""
 
 
 MATERIALS = {
@@ -43,15 +46,44 @@ MATERIALS = {
 
 
 class Specimen:
+    """One site of it, which `move_on` replaces with another."""
+
     def __init__(self, material: Material, size_mm: tuple[float, float], random: np.random.Generator) -> None:
-        self._material = material
+        self._material, self._size_mm, self._random = material, size_mm, random
+        self._softening, self._shared_sds = 1.0, math.nan
+        ripple = self._uncut()
+        self._site_sds = random.normal()
+        self._cells[_SOFTNESS] = self.softness * ripple
+
+    def move_on(self) -> None:
+        """To fresh tissue of the same specimen."""
+        shared, random = _SHARED_BY_SITES, self._random
+        if math.isnan(self._shared_sds):  # Drawn given the first site's rate.
+            self._shared_sds = random.normal(shared * self._site_sds, (shared * (1 - shared)) ** 0.5)
+        ripple = self._uncut()
+        self._site_sds = random.normal(self._shared_sds, (1 - shared) ** 0.5)
+        self._cells[_SOFTNESS] = self.softness * ripple
+
+    @property
+    def softness(self) -> float:
+        """This site's rate, over the material's."""
+        return self._softening * math.exp(self._material.rate_scatter * self._site_sds)
+
+    def soften(self, factor: float) -> None:
+        """At this site and all later ones."""
+        self._softening *= factor
+        self._cells[_SOFTNESS] *= factor
+
+    def _uncut(self) -> Floats:
+        """Clears the height field, and gives the unevenness of fresh tissue."""
+        size_mm, random = self._size_mm, self._random
         x_mm, y_mm = (CELL_MM * np.arange(-(half := round(side / 2 / CELL_MM)), half + 1) for side in size_mm)
         self._cells = np.zeros((6, len(y_mm), len(x_mm)))
         waves_per_mm = random.normal(0.0, 0.8, (2, _INHOMOGENEITY_WAVES))
         phases = random.uniform(0, 2 * np.pi, _INHOMOGENEITY_WAVES)
         down, across = np.outer(y_mm, waves_per_mm[1]) + phases, np.outer(waves_per_mm[0], x_mm)
         ripple = (np.cos(down) @ np.cos(across) - np.sin(down) @ np.sin(across)) * (2 / len(phases)) ** 0.5
-        self._cells[_SOFTNESS] = random.lognormal(0.0, material.rate_scatter) * (1 + _INHOMOGENEITY * ripple)
+        return np.asarray(1 + _INHOMOGENEITY * ripple)
 
     @property
     def depth_mm(self) -> Floats:

@@ -18,6 +18,18 @@ RANGE = Alarm(
     "Release the footswitch. To cut deeper, calibrate with longer cuts",
 )
 TARGET = Alarm(Severity.NOTICE, "target", "The cut has reached its target", "Release the footswitch")
+PAST_TARGET = Alarm(
+    Severity.WARNING,
+    "past-target",
+    "The cut is well past its target",
+    "Cut no further here. Check the depth, then move to a new site",
+)
+OUT_OF_VIEW = Alarm(
+    Severity.PAUSE,
+    "path-out-of-view",
+    "The path runs outside the video",
+    "Draw it again, or correct field_mm in the rig file",
+)
 HELD = Alarm(
     Severity.NOTICE, "pedal-held", "The footswitch is already down", "Release it, then press to fire"
 )
@@ -41,5 +53,11 @@ def uncalibrated(reason: str) -> Alarm:
     return Alarm(Severity.PAUSE, "setting-range", cause, "Change the setting, or calibrate for it")
 
 
+def out_of_reach(reach_mm: float) -> Alarm:
+    cause = f"The safety threshold will end this cut at about {reach_mm:.2f} mm, short of its target"
+    remedy = "Measure the depth on the way, or calibrate with more cuts, some of them short"
+    return Alarm(Severity.NOTICE, "target-out-of-reach", cause, remedy)
+
+
 def refused(action: str, reason: str) -> Alarm:
-    return Alarm(Severity.NOTICE, "refused", f"'{action}' was refused: {reason}", "Nothing has changed")
+    return Alarm(Severity.WARNING, "refused", f"'{action}' was refused: {reason}", "Nothing has changed")

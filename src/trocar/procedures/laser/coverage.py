@@ -53,6 +53,10 @@ class Coverage(Schema):
             deepest_mm=_DEPTH_MARGIN * max(cuts.merged().depth_mm.max(), 1e-6),
         )
 
+    @property
+    def deepest_cut_mm(self) -> float:
+        return self.deepest_mm / _DEPTH_MARGIN
+
     def sole_values(self) -> dict[str, Any]:
         """The settings that had one value in every cut, which a user need not repeat."""
         numbers = {

@@ -23,6 +23,9 @@ class Curve(NamedTuple):
     def longest_s(self) -> float:
         return float(self.beam_on_s[-1])
 
+    def scaled(self, rate: float) -> "Curve":
+        return Curve(self.beam_on_s, Band(*(rate * part for part in self.band)))
+
     def time_to(self, depth_mm: float, part: Floats) -> float:
         """The beam time at which a part of the band reaches a depth; infinite if that is past the table."""
         return float(np.interp(depth_mm, part, self.beam_on_s, right=np.inf))

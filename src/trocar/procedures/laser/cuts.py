@@ -13,6 +13,8 @@ from trocar.procedures.laser.dose import SQUARE_WAVE_DUTY, Setting, beam_on_s
 PULSE_NUMBERS = ("pulse_s", "duty")
 NUMBERS = ("power_w", "scan_time_ms", "length_mm", *PULSE_NUMBERS)
 LABELS = ("mode", "tissue", "laser")
+DEEPEST_MM = 50.0
+"""A greater depth must be in another unit."""
 
 Columns = Mapping[str, NDArray[Any]]
 

@@ -32,6 +32,16 @@ class DepthMap:
             depths_mm[0] = np.minimum(depths_mm[0], curve.band.depth_mm[-1])
             self._depths_mm[:, stroke.path.cells] = depths_mm
 
+    def deepen(self, factor: float) -> None:
+        """All that has been cut is this many times as deep as was thought."""
+        self._depths_mm *= factor
+
+    def find_cut(self, path: Footprint, depth_mm: float) -> None:
+        """The path was found this deep where the map had it uncut."""
+        self._depths_mm[:, path.cells] = np.maximum(
+            self._depths_mm[:, path.cells], depth_mm * np.minimum(path.shares, 1.0)
+        )
+
     def lose_track(self, path: Footprint) -> None:
         """The beam may have been on at a setting that is not calibrated."""
         self._depths_mm[1:, path.cells] = np.inf

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +52,21 @@ class DepthModel:
     def name(self) -> str:
         return next(name for name, form in MODELS.items() if isinstance(self.form, form))
 
+    @property
+    def typical_mm(self) -> float:
+        """The root mean square of its cuts' depths, which are taken as evenly spread if it holds none."""
+        if self.cuts is None:
+            return float(self.coverage.deepest_cut_mm / np.sqrt(3))
+        return float(np.sqrt(np.average(self.cuts.depth_mm**2, weights=self.cuts.count)))
+
+    @cached_property
+    def relative_scatter(self) -> float:
+        """The SD of a typical cut over its depth. Where a published model misfits, that is not counted."""
+        scatter = self.form.scatter
+        if self.cuts is not None and not isinstance(self.form, Monotone):
+            scatter = Monotone.fit(self.cuts, self.coverage).scatter
+        return float(np.hypot(scatter.fixed_mm / self.typical_mm, scatter.proportional))
+
     def estimate(self, exposure_s: float, **setting: Any) -> Estimate:
         """The depth of one cut: `model.estimate(3.0, power_w=3, tissue="agar")`."""
         band, (reason,) = self.predict(self.shots(exposure_s, validated(Setting, setting)))
@@ -83,6 +99,8 @@ class DepthModel:
 
     def band(self, shots: Shots) -> Band:
         """The model's answer, whether or not the calibration covers the shots."""
+        # The live gauge knows a cut by its beam time alone, so no answer may depend on more than that.
+        shots = Shots(shots.beam_on_s / shots.duty, shots.beam_on_s, shots.settings)
         depth_mm, low_mm, high_mm = self._raw_band(shots)
         shortest_s = self.coverage.shortest_beam_on_s
         short = shots.beam_on_s < shortest_s * (1 - 1e-9)

@@ -1,7 +1,7 @@
 """The live depth gauge, and the permission to fire that follows from it."""
 
-import math
 from collections import deque
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,23 +14,24 @@ from trocar.core.guide import Action, Decision, Inputs, Reading
 from trocar.core.ports import OFF, ON, Input, Output
 from trocar.core.samples import Kind
 from trocar.core.states import State
-from trocar.core.validation import validated
-from trocar.procedures.laser import alarms
+from trocar.procedures.laser import actions, alarms
 from trocar.procedures.laser.depth_model import DepthModel
 from trocar.procedures.laser.dose import energy_density_j_mm2, irradiance_w_mm2
 from trocar.procedures.laser.footprint import Footprint, Grid, footprint, straight
 from trocar.procedures.laser.meter import BeamMeter, BeamTime
+from trocar.procedures.laser.permission import judge
 from trocar.procedures.laser.settings import Settings
 from trocar.procedures.laser.site import Site
+from trocar.procedures.laser.specimen import Specimen
 
 __all__ = ["LaserGuide", "Settings", "build"]
 
 _POWER_MAX_AGE_S = 1.0
 _POWER_DEADBAND = 0.005
 _OLDEST_MEASUREMENT_S = 2.0
-SWITCH_ACTIONS = ("new_site",)
-_LIVE_SETTINGS = {"target": "target_mm", "threshold": "threshold_mm", "auto_stop": "auto_stop"}
-_ACTIONS = (*_LIVE_SETTINGS, "setting", "path", "measured", *SWITCH_ACTIONS)
+_PAST_TARGET = 1.1
+SWITCH_ACTIONS = ("new_site", "new_specimen")
+_ACTIONS = (*actions.LIVE_SETTINGS, "setting", "path", "measured", *SWITCH_ACTIONS)
 
 
 def build(calibration: Calibration, settings: Settings) -> "LaserGuide":
@@ -58,6 +59,7 @@ class LaserGuide:
             Output(name="path", kind=Kind.SIGNAL, required=settings.steered),
             Output(name="setting", kind=Kind.SIGNAL, size=4, required=False),
             Output(name="site", kind=Kind.SIGNAL, size=1, required=False),
+            Output(name="specimen", kind=Kind.SIGNAL, size=1, required=False),
         )
         self._model, self._settings = model, settings
         self._meter = BeamMeter(
@@ -70,15 +72,19 @@ class LaserGuide:
         self._chosen = model.complete(settings.setting)
         self._reported_w: float | None = None
         self._permit = self._uncertain = self._disagrees = False
-        self._refusal = Lingering()
+        self._refusal, self._refused = Lingering(), ""
         self._history: deque[tuple[float, float]] = deque(maxlen=round(_OLDEST_MEASUREMENT_S / self.tick_s))
-        self._sites = 1
+        self._sites = self._specimens = 1
+        self._specimen = Specimen(model)
+        self._height_mm = settings.field_height_mm or settings.field_mm
+        self._aimed_s = -np.inf
+        """When the beam and the probe have surely reached the present path and site."""
         beam = BeamTime(0.0, 0.0, 0.0)
         try:
             path = footprint(straight(self._chosen.length_mm or 0.0), self._grid)
         except ValueError as error:
             raise InputError(str(error), "Raise it", place="settings.field_mm") from None
-        self._site = Site(model, self._grid, path, self._chosen, beam)
+        self._site = Site(model, self._grid, self._specimen, path, self._chosen, beam)
         self._meter.set_pulses(0.0, self._chosen.pulses)
         self._site.read(beam)  # Compiles the kernels.
         self._refresh()
@@ -91,8 +97,12 @@ class LaserGuide:
         self._history.append((now, beam.likely_s))
         if "power" in inputs.new:
             self._follow_power(now, float(inputs.new["power"][-1].value[0]), beam)
+        if "video" in inputs.new:
+            self._follow_video(*inputs.new["video"][-1].value.shape[:2])
         for sample in inputs.new.get("depth", ())[-1:]:
-            self._measure(sample.time_s, float(sample.value[0]))
+            if sample.time_s > self._aimed_s:
+                with suppress(ValueError):  # A probe also reports while there is no estimate to correct.
+                    self._measure(sample.time_s, float(sample.value[0]))
         for action in inputs.actions:
             self._act(now, action, beam)
 
@@ -106,6 +116,9 @@ class LaserGuide:
             )
         firing = meter.down and (self._permit or not self._settings.interlocked)
         raised, allowed = self._judge(now, inputs, beam, firing)
+        past_target = (depth.value or depth.low95 or 0.0) > _PAST_TARGET * self._settings.target_mm
+        if past_target:
+            raised.append(alarms.PAST_TARGET)
         # Permission is given only to a raised foot, so nothing but a new press ever starts the beam.
         self._permit = allowed and (self._permit or not meter.down)
         if allowed and not self._permit:
@@ -118,6 +131,8 @@ class LaserGuide:
             "profile_mm": profile_mm,
             "firing": firing,
             "at_target": alarms.TARGET in raised,
+            "past_target": bool(past_target),
+            "uncertain": self._uncertain,
             "near_threshold": alarms.THRESHOLD in raised or alarms.NEAR_THRESHOLD in raised,
             "beam_on_s": beam.likely_s - site.began.likely_s,
         }
@@ -129,37 +144,27 @@ class LaserGuide:
         )
 
     def _judge(self, now: float, inputs: Inputs, beam: BeamTime, firing: bool) -> tuple[list[Alarm], bool]:
-        """The alarms, and whether the beam may be on until the next tick's decision can take effect."""
-        settings, raised = self._settings, []
-        target_s, threshold_s, range_s = self._limits_s
-        worst_s = beam.most_s + settings.max_latency_s + self.tick_s
-        if not self._meter.down:  # A press may be on its way, or lost.
-            worst_s += settings.footswitch_silence_s
-        if self._site.objection:
-            raised.append(alarms.uncalibrated(self._site.objection))
+        raised, allowed = judge(now, self._settings, self._limits_s, self._meter, beam, firing)
+        blocking = self._blocking
         if self._reported_w is not None and "power" not in inputs.latest:
-            raised.append(alarms.POWER_LOST)
-        if worst_s >= threshold_s:
-            raised.append(alarms.THRESHOLD)
-        if worst_s >= range_s:
-            raised.append(alarms.RANGE)
-        allowed = not raised and inputs.state is State.ENABLED
-
-        if firing and worst_s < threshold_s <= worst_s + settings.warning_s:
-            raised.append(alarms.NEAR_THRESHOLD)
-        lead_s = settings.latency_s + self.tick_s / 2 if settings.auto_stop else 0.0
-        # While firing, a gap between pulses may lie ahead; a new press starts with a pulse.
-        if beam.likely_s + lead_s >= target_s and (
-            not firing or self._meter.likely_s(now + lead_s) >= target_s
-        ):
-            raised.append(alarms.TARGET)
-            allowed &= not settings.auto_stop
+            blocking = [*blocking, alarms.POWER_LOST]
+        raised = [*blocking, *raised, *self._refusal.at(now)]
+        if self._short_of_target and not self._meter.down and beam.likely_s < self._limits_s.target_s:
+            raised.append(self._short_of_target)
         if self._uncertain:
             raised.append(alarms.UNCERTAIN)
         if self._disagrees:
             raised.append(alarms.DISAGREES)
-        raised += self._refusal.at(now)
-        return raised, allowed
+        return raised, allowed and not blocking and inputs.state is State.ENABLED
+
+    def _follow_video(self, rows: int, columns: int) -> None:
+        height_mm = self._settings.field_height_mm or self._settings.field_mm * rows / columns
+        if height_mm != self._height_mm:
+            self._height_mm = height_mm
+            self._refresh()
+
+    def _in_view(self, path: Footprint) -> bool:
+        return bool(np.abs(path.vertices_mm[:, 1]).max() <= self._height_mm / 2)
 
     def _follow_power(self, now: float, power_w: float, beam: BeamTime) -> None:
         if self._reported_w is None or abs(power_w - self._reported_w) > _POWER_DEADBAND * self._reported_w:
@@ -178,39 +183,50 @@ class LaserGuide:
     def _act(self, now: float, action: Action, beam: BeamTime) -> None:
         try:
             self._apply(now, action.name, action.value, beam)
-            self._refusal.clear()
+            if action.name == self._refused:
+                self._refusal.clear()
         except (ValueError, TypeError, OverflowError) as error:
             reason = error.cause if isinstance(error, InputError) else str(error)
             self._refusal.show(now, alarms.refused(action.name, reason))
+            self._refused = action.name
         self._refresh()
 
     def _apply(self, now: float, name: str, value: Any, beam: BeamTime) -> None:
         if name not in _ACTIONS:
             raise unknown_name("action", name, _ACTIONS)
-        if name in _LIVE_SETTINGS:
-            self._settings = validated(Settings, dict(self._settings) | {_LIVE_SETTINGS[name]: value})
+        if name in actions.LIVE_SETTINGS:
+            self._settings = actions.changed_settings(self._settings, name, value)
         elif name == "measured":
-            if not 0 <= value < math.inf:
-                raise ValueError("a depth is a number from zero up")
-            self._measure(now, value)
+            self._measure(now, actions.depth_mm(value))
         elif name == "setting":
-            if "length_mm" in value:
-                raise ValueError("the length follows the path")
-            self._chosen = validated(type(self._chosen), self._chosen.stated() | value)
+            self._chosen = actions.changed_setting(self._chosen, value)
             self._change(now, self._site.path, beam)
         elif self._meter.down or self._meter.silent(now):
             raise ValueError("the footswitch must be up")
-        elif name == "path":
-            self._redraw(now, value, beam)
         else:
-            self._site = Site(self._model, self._grid, self._site.path, self._site.setting, beam)
-            self._sites += 1
-            self._uncertain = self._disagrees = False
+            if name == "path":
+                self._redraw(now, value, beam)
+            else:
+                actions.check_no_value(value)
+                self._move_on(name == "new_specimen", beam)
+            self._aimed_s = now + self._settings.max_latency_s
+
+    def _move_on(self, to_new_specimen: bool, beam: BeamTime) -> None:
+        site = self._site
+        site.leave_path()
+        if to_new_specimen:
+            self._specimen = Specimen(self._model)
+            self._specimens += 1
+        self._site = Site(self._model, self._grid, self._specimen, site.path, site.setting, beam)
+        self._sites += 1
+        self._uncertain = self._disagrees = False
 
     def _redraw(self, now: float, vertices_mm: Any, beam: BeamTime) -> None:
         if not self._settings.steered:
             raise ValueError("this rig does not steer the beam")
         path = footprint(vertices_mm, self._grid)
+        if not self._in_view(path):
+            raise ValueError(f"the path leaves the field, which is {self._height_mm:.3g} mm high")
         if reason := self._model.coverage.objection_to("length_mm", path.length_mm):
             raise ValueError(reason)
         self._chosen = self._chosen.model_copy(update={"length_mm": path.length_mm})
@@ -233,6 +249,11 @@ class LaserGuide:
             "threshold_mm": settings.threshold_mm,
             "auto_stop": settings.auto_stop,
             "site": float(self._sites),
+            "specimen": float(self._specimens),
+            "measured_cuts": float(site.measured_cuts),
+            "measured_mm": site.measured_mm,
+            "specimen_rate": site.rate,
+            "field_height_mm": self._height_mm,
             "path_mm": site.path.vertices_mm,
             "earlier_mm": site.earlier_mm,
             **site.setting.stated(),
@@ -240,10 +261,16 @@ class LaserGuide:
         }
         if site.setting.power_w:
             self._steady["irradiance_w_mm2"] = irradiance_w_mm2(site.setting.power_w, settings.beam_radius_mm)
+        self._blocking = [alarms.uncalibrated(site.objection)] if site.objection else []
+        if not self._in_view(site.path):
+            self._blocking.append(alarms.OUT_OF_VIEW)
+        reach_mm = site.depth_after(self._limits_s.threshold_s - settings.max_latency_s - self.tick_s)
+        self._short_of_target = alarms.out_of_reach(reach_mm) if reach_mm < settings.target_mm else None
         self._withholding = {
             "permit": OFF,
             "path": site.path.vertices_mm.ravel(),
             "setting": np.array([chosen.power_w or 0.0, chosen.scan_time_ms or 0.0, *chosen.pulses]),
             "site": np.array([float(self._sites)]),
+            "specimen": np.array([float(self._specimens)]),
         }
         self._permitting = self._withholding | {"permit": ON}

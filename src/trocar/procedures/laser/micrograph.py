@@ -17,6 +17,7 @@ from trocar.core.units import factor
 from trocar.core.validation import Schema
 from trocar.formats.tables import Table, read_table, write_table
 from trocar.procedures.laser.cut_tables import column_for, unit_of
+from trocar.procedures.laser.cuts import DEEPEST_MM
 
 _CLICK_SD_PX = 1.5
 _SHORTEST_PX = 10.0
@@ -34,6 +35,8 @@ class Marks(Schema):
     floor: _Point
     obliquity_rad: Annotated[float, Field(ge=0, le=math.radians(60))] = 0.0
     """How far the plane of the section leans from the beam's direction."""
+    screen_pixel_px: PositiveFloat = 1.0
+    """How many of the image's pixels lay under one of the screen's as the points were clicked."""
 
 
 def measure_depth(marks: Marks) -> Estimate:
@@ -41,12 +44,13 @@ def measure_depth(marks: Marks) -> Estimate:
 
     The interval covers the marking of the points, not any distortion of the specimen.
     """
-    bar_px = math.dist(*marks.scale_bar)
+    bar_px, coarsest_px = math.dist(*marks.scale_bar), max(marks.screen_pixel_px, 1.0)
+    click_px2 = (_CLICK_SD_PX * coarsest_px) ** 2
     surface = np.array(marks.surface)
     middle = surface.mean(axis=0)
     along, normal = np.linalg.svd(surface - middle)[2]
     places, heights = (surface - middle) @ along, (surface - middle) @ normal
-    if bar_px < _SHORTEST_PX or np.ptp(places) < _SHORTEST_PX:
+    if min(bar_px, np.ptp(places)) < _SHORTEST_PX * coarsest_px:
         raise InputError(
             "the ends of the scale bar, or the surface points, are too close", "Mark them further apart"
         )
@@ -56,16 +60,26 @@ def measure_depth(marks: Marks) -> Estimate:
             "the floor is not between the surface points", "Mark the surface on both sides of it"
         )
 
-    surface_px2 = max(_CLICK_SD_PX**2, heights @ heights / max(len(surface) - 2, 1))
+    surface_px2 = max(click_px2, heights @ heights / max(len(surface) - 2, 1))
     line_px2 = surface_px2 * (1 / len(surface) + floor_place**2 / (places @ places))
-    sd_px = math.sqrt(line_px2 + _CLICK_SD_PX**2 * (1 + 2 * (depth_px / bar_px) ** 2))
+    sd_px = math.sqrt(line_px2 + click_px2 * (1 + 2 * (depth_px / bar_px) ** 2))
     mm_per_px = marks.scale_mm / bar_px * math.cos(marks.obliquity_rad)
     depth_mm, reach_mm = float(depth_px * mm_per_px), 1.96 * sd_px * mm_per_px
+    check_in_mm("the cut's depth", depth_mm)
+    check_in_mm("the scale bar", marks.scale_mm)
     return Estimate.between(depth_mm, max(0.0, depth_mm - reach_mm), depth_mm + reach_mm)
+
+
+def check_in_mm(what: str, length_mm: float) -> None:
+    """A scale bar is mostly labelled in micrometres, and its number is easily copied as it stands."""
+    if not 0 <= length_mm < DEEPEST_MM:
+        cause = f"{what} cannot be {length_mm:.4g} mm"
+        raise InputError(cause, "Give the scale bar's length in mm: 500 um is 0.5")
 
 
 def append_cut(path: PathLike, cut: Mapping[str, Any]) -> None:
     """Add a row in the table's own columns and units, or start the table. Its other rows stay as they are."""
+    check_in_mm("the cut's depth", cut.get("depth_mm", 0.0))
     if not Path(path).exists():
         write_table(path, {name: [value] for name, value in cut.items()})
         return

@@ -13,7 +13,7 @@ class Settings(Schema):
     """What the laser is set to. A value that every calibration cut had may be left out, except `laser`."""
     target_mm: PositiveFloat = 0.85
     threshold_mm: PositiveFloat = 1.3
-    """The upper end of the depth's interval, with a margin for its tail, must not pass this."""
+    """At most 1 cut in 1,000 of the calibrated tissue passes this."""
     auto_stop: bool = False
     """Whether permission is withdrawn at the target."""
     interlocked: bool = False
@@ -29,6 +29,8 @@ class Settings(Schema):
     """Whether the output `path` steers the beam, so that paths may be drawn."""
     field_mm: Annotated[float, Field(gt=0, le=1000)] = 24.0
     """The width of the video's view. Paths are in mm from its middle, x to the right and y down."""
+    field_height_mm: Annotated[float, Field(gt=0, le=1000)] | None = None
+    """Its height. Without it the video's own shape tells, and with no video the field is square."""
     beam_radius_mm: PositiveFloat = 0.25
     measurement_sd_mm: PositiveFloat = 0.02
     measurement_at: Annotated[float, Field(ge=0, le=1)] = 0.5

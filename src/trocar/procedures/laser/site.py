@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,28 +13,40 @@ from trocar.procedures.laser.depth_map import PROFILE_POINTS, DepthMap, Stroke
 from trocar.procedures.laser.depth_model import DepthModel
 from trocar.procedures.laser.dose import Setting
 from trocar.procedures.laser.footprint import Footprint, Grid
+from trocar.procedures.laser.margin import guarded_mm
 from trocar.procedures.laser.meter import BeamTime
-from trocar.procedures.laser.tracking import CutTracker
+from trocar.procedures.laser.specimen import MeasuredCut, Specimen
+from trocar.procedures.laser.tracking import CREDIBLE_SDS, CutTracker
 
-_MOST_REACH = 0.4
-"""One cut in forty passes its interval's upper end, and more do away from the middle, which is measured.
-
-So the threshold applies to twice the interval's reach, up to this share of the depth. An interval that is
-wider than that already owes most of its width to the model's misfit, and not to the cuts' scatter.
-Any more, and the default threshold would end a cut short of the default target.
-"""
 _PATHS_SHOWN = 8
 _NOTHING = BeamTime(0.0, 0.0, 0.0)
 _PAST_RANGE = "the exposure has left the calibrated range"
+
+
+class Limits(NamedTuple):
+    """As the meter will read them: the likely beam time for the target, and the most for the others."""
+
+    target_s: float
+    threshold_s: float
+    range_s: float
 
 
 class Site:
     """Takes beam times as the meter counts them, from the start of the run."""
 
     def __init__(
-        self, model: DepthModel, grid: Grid, path: Footprint, setting: Setting, beam: BeamTime
+        self,
+        model: DepthModel,
+        grid: Grid,
+        specimen: Specimen,
+        path: Footprint,
+        setting: Setting,
+        beam: BeamTime,
     ) -> None:
-        self._model, self._map = model, DepthMap(grid)
+        self._model, self._map, self._specimen = model, DepthMap(grid), specimen
+        self.rate = 1.0
+        """The specimen's, from the cuts that were measured before this path."""
+        self._measured: MeasuredCut | None = None
         self.path, self.setting = path, setting
         self.objection = ""
         """Why the calibration does not cover the setting."""
@@ -52,6 +65,10 @@ class Site:
         """Go on along another path, or at another setting."""
         spent, moved = self._spent(beam), path is not self.path
         profile_mm = self.read(beam)[1]
+        if moved and self._measured:
+            self.leave_path()
+            # Earlier paths were cut in the same specimen, at what is now known to be a faster rate.
+            self._map.deepen(max(1.0, self._specimen.rate(self.setting.tissue) / self.rate))
         if self.objection and spent.most_s > 0:
             self._map.lose_track(self.path)
         elif self._stroke and self._tracker:
@@ -64,14 +81,47 @@ class Site:
         self.path, self.setting, self._origin = path, setting, beam
         self._begin(float(np.nan_to_num(profile_mm, nan=np.inf).max()))
 
+    def leave_path(self) -> None:
+        """What was last measured along it goes to the specimen."""
+        if self._measured:
+            self._specimen.add(self._measured)
+            self._measured = None
+
+    @property
+    def measured_cuts(self) -> int:
+        """Of this tissue on this specimen, the present one included."""
+        tissue = self.setting.tissue
+        return len(self._specimen.cuts_in(tissue)) + bool(self._measured and self._measured.tissue == tissue)
+
+    @property
+    def measured_mm(self) -> float | None:
+        """The last depth that counted along this path."""
+        return self._measured.depth_mm if self._measured else None
+
     def measure(self, share_of_path: float, beam_s: float, depth_mm: float, sd_mm: float) -> bool:
-        """Learn from a depth measured when the meter read `beam_s`. False if it is incredible."""
-        if self.objection or not self._stroke or not self._tracker or beam_s < self._origin.likely_s - 1e-9:
-            return True
+        """Learn from a depth measured when the meter read `beam_s`.
+
+        False if it is incredible, and a ValueError if there is no estimate to correct.
+        """
+        if self.objection or not self._stroke or not self._tracker:
+            raise ValueError(self.objection)
+        if beam_s < self._origin.likely_s - 1e-9:
+            raise ValueError("the setting has changed since")
         time_s = self._stroke.beam_time_at(share_of_path, beam_s - self._origin.likely_s)
-        if not 0 < time_s <= self._longest_s:
-            return True
+        if time_s > self._longest_s:
+            raise ValueError(_PAST_RANGE)
+        if time_s <= 0:
+            if depth_mm <= CREDIBLE_SDS * sd_mm:
+                raise ValueError("nothing has been cut here")
+            self._map.find_cut(self.path, depth_mm)
+            self._begin(0.0)
+            return False
+        prior, before = self._tracker.prior, self._tracker.curve
         credible = self._tracker.measure(time_s, depth_mm, sd_mm)
+        expected_mm = float(np.interp(time_s, prior.beam_on_s, prior.band.depth_mm)) / self.rate
+        cut = MeasuredCut(self.setting.tissue, expected_mm, depth_mm, sd_mm)
+        if self._tracker.curve is not before and cut.tells_rate:
+            self._measured = cut
         self._band, self._last = np.array(self._tracker.curve.band), None
         return credible
 
@@ -92,19 +142,24 @@ class Site:
         self._last = beam, (depth, profile_mm)
         return depth, profile_mm
 
-    def limits_s(self, target_mm: float, threshold_mm: float) -> tuple[float, float, float]:
-        """The likely beam time to the target, then the most to the threshold and to the range's end."""
+    def limits_s(self, target_mm: float, threshold_mm: float) -> Limits:
         if self.objection or not self._stroke or not self._tracker:
-            return math.inf, math.inf, math.inf
+            return Limits(math.inf, math.inf, math.inf)
         curve, until = self._tracker.curve, self._stroke.time_until
-        depth_mm, _, high_mm = curve.band
-        reach_mm = np.minimum(2 * (high_mm - depth_mm), _MOST_REACH * depth_mm)
-        deepest_mm = np.maximum.accumulate(np.maximum(high_mm, depth_mm + reach_mm))
-        return (
+        # A specimen that was hard at other sites earns no more room at this one.
+        bound_mm = guarded_mm(self._model, curve.band, self.measured_mm or 0.0) / min(self.rate, 1.0)
+        return Limits(
             self._origin.likely_s + until(curve.time_to(target_mm, curve.band.depth_mm), at_most=False),
-            self._origin.most_s + until(curve.time_to(threshold_mm, deepest_mm), at_most=True),
+            self._origin.most_s + until(curve.time_to(threshold_mm, bound_mm), at_most=True),
             self._origin.most_s + until(curve.longest_s, at_most=True),
         )
+
+    def depth_after(self, most_s: float) -> float:
+        """The estimate once the meter's most beam time is this. NaN outside the calibration."""
+        if self.objection or not self._stroke:
+            return math.nan
+        spent_s = min(max(most_s - self._origin.most_s, 0.0), 1e9)
+        return self._stroke.read(BeamTime(spent_s, spent_s, spent_s), self._longest_s, self._band)[0]
 
     def energy_j(self, beam: BeamTime) -> float:
         return self._energy_before_j + (self.setting.power_w or 0.0) * (beam.likely_s - self._origin.likely_s)
@@ -116,9 +171,10 @@ class Site:
         )
 
     def _begin(self, reached_mm: float) -> None:
-        curve = tabulate(self._model, self.setting)
+        curve, self.rate = tabulate(self._model, self.setting), self._specimen.rate(self.setting.tissue)
         self.objection, self._last = curve if isinstance(curve, str) else "", None
         if not isinstance(curve, str):
+            curve = curve.scaled(self.rate)
             if self._tracker and reached_mm > 0:
                 self._tracker.change_curve(curve, reached_mm)
             else:

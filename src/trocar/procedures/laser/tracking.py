@@ -19,7 +19,7 @@ _WANDER, _RATE_WANDER = 0.25, 0.1
 """The shares of the offset's and the rate's variance that build up afresh as the beam meets new tissue."""
 _LOCAL = 0.05
 """The share that differs along the line, which no one place can reveal."""
-_CREDIBLE_SDS = 4.0
+CREDIBLE_SDS = 4.0
 
 
 class _Measurement(NamedTuple):
@@ -63,15 +63,15 @@ class CutTracker:
         surprise = (depth_mm - believed_mm) / np.hypot(
             (high_mm - believed_mm) / self._scatter.quantile, sd_mm
         )
-        if surprise < -_CREDIBLE_SDS:
+        if surprise < -CREDIBLE_SDS:
             return False
-        if surprise > _CREDIBLE_SDS:
+        if surprise > CREDIBLE_SDS:
             self._seen.clear()
             self._doubt = max(self._doubt, min(surprise / 2, 10.0))
         expected_mm = float(np.interp(beam_on_s, times_s, self.prior.band.depth_mm))
         self._seen.append(_Measurement(expected_mm, depth_mm - expected_mm, sd_mm))
         self._condition()
-        return bool(surprise <= _CREDIBLE_SDS)
+        return bool(surprise <= CREDIBLE_SDS)
 
     def _condition(self) -> None:
         if not self._seen:

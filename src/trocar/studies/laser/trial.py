@@ -13,7 +13,7 @@ from trocar.studies.report import Report
 
 SETTINGS = {"target_mm": TARGET_MM, "threshold_mm": NO_THRESHOLD_MM, "auto_stop": False}
 _PASSED_ON = ("hold", "release", "enable", "pause", "stop", "clear", "silence")
-_SHOWN_UNASSISTED = ("target_mm", "path_mm", "firing", "site")
+_SHOWN_UNASSISTED = ("target_mm", "path_mm", "firing", "site", "field_height_mm")
 
 
 def trial_rig(seed: int) -> Rig:
@@ -40,8 +40,10 @@ class Trial(Session):
         return frames
 
     def act(self, action: Action) -> None:
-        if action.name in _PASSED_ON or (action.name == "new_site" and self._true_mm > 0):
+        if action.name in _PASSED_ON:
             self._session.act(action)
+        elif action.name == "new_site" and self._true_mm > 0:
+            self._session.act(action._replace(name="new_specimen"))
 
     def operate(self, control: str, value: Any) -> None:
         if control in self.run.controls:
