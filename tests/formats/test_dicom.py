@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -110,6 +111,21 @@ def test_lossless_jpeg_from_another_toolkit(tmp_path):
     writer.Execute(SimpleITK.GetImageFromArray(GREY[0]))
     assert "Non-Hierarchical" in inspect(tmp_path / "a.dcm")["transfer_syntax"]
     np.testing.assert_array_equal(frames_of(tmp_path / "a.dcm")[0], GREY[0])
+
+
+def test_a_region_without_corners_is_no_damage(tmp_path):
+    region = pydicom.Dataset()
+    region.PhysicalDeltaX = region.PhysicalDeltaY = 1
+    assert (
+        inspect(write_dicom(tmp_path / "a.dcm", GREY, SequenceOfUltrasoundRegions=[region]))["spacing_mm"]
+        is None
+    )
+
+
+@pytest.mark.parametrize("codec", ["lossless", "2000", "baseline"])
+def test_damage_that_kills_gdcm_is_an_error(trocar, codec):
+    result = trocar("inspect", Path(__file__).parents[1] / "cases" / "dicom-damaged" / f"jpeg_{codec}.dcm")
+    assert result.code == 2 and "damaged" in result.err
 
 
 def test_a_real_segmented_palette_in_the_other_byte_order(data, tmp_path):

@@ -252,6 +252,14 @@ def test_an_index_is_read_as_spreadsheets_save_it(tmp_path, text):
     assert case.files == [(tmp_path / "images" / "f0.png", tmp_path / "masks" / "f0.png")]
 
 
+def test_an_index_in_capitals_counts_and_an_empty_cell_is_refused(trocar, tmp_path):
+    (tmp_path / "Index.CSV").write_text("image,mask\na.png,b.png\n,c.png\n")
+    assert (
+        "line 3: an image or a mask is not named"
+        in trocar("vein", "evaluate", tmp_path, "--modality", "us").err
+    )
+
+
 def test_the_modality_is_told_from_labelled_images(data):
     assert evident_modality(data / "vessels" / "nir-forearm-veincv", "1=vein") == "nir"
     assert evident_modality(data / "vessels" / "us-nerve-vessel-usgra", "2=vessel") == "us"

@@ -15,12 +15,12 @@ from pydicom.errors import InvalidDicomError
 from pydicom.filereader import read_file_meta_info
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut, convert_color_space
-from pydicom.pixels.utils import iter_pixels
 from pydicom.uid import DeflatedExplicitVRLittleEndian, JPEGExtended12Bit, MPEGTransferSyntaxes
 
 from trocar.core import limits
 from trocar.core.errors import InputError
 from trocar.core.samples import Kind
+from trocar.formats.dicom_decoding import stored_frames
 from trocar.formats.dicom_frames import frame_spacings_mm, frame_times
 from trocar.formats.streams import Source, Stream
 
@@ -131,8 +131,10 @@ def _check_deflated_size(path: Path) -> None:
 def _regions(header: pydicom.Dataset) -> list[Region]:
     regions = []
     for item in header.get("SequenceOfUltrasoundRegions", ()):
-        left, top = item.RegionLocationMinX0, item.RegionLocationMinY0
-        right, bottom = item.RegionLocationMaxX1, item.RegionLocationMaxY1
+        # GDCM, and so ITK, writes a region without corners.
+        left, top = item.get("RegionLocationMinX0") or 0, item.get("RegionLocationMinY0") or 0
+        right = item.get("RegionLocationMaxX1") or header.Columns - 1
+        bottom = item.get("RegionLocationMaxY1") or header.Rows - 1
         across, down = (abs(item.get(f"PhysicalDelta{axis}") or 0.0) * 10 for axis in "XY")
         in_cm = all(item.get(f"PhysicalUnits{axis}Direction") == _CENTIMETRES for axis in "XY")
         is_picture = item.get("RegionSpatialFormat", _TWO_DIMENSIONAL) == _TWO_DIMENSIONAL
@@ -170,9 +172,7 @@ def _spacing_mm(header: pydicom.Dataset, regions: list[Region]) -> tuple[tuple[f
 
 
 def _frames(path: Path, header: pydicom.Dataset, count: int) -> Iterator[NDArray[Any]]:
-    with _explained(path):
-        deflated = header.file_meta.TransferSyntaxUID.is_deflated
-        decoded = iter_pixels(pydicom.dcmread(path) if deflated else path)
+    decoded = stored_frames(path, header.file_meta.TransferSyntaxUID)
     for index in range(count):
         with _explained(path, f"frame {index + 1} of {count}"):
             frame = _displayed(next(decoded), header)

@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -100,7 +101,7 @@ def _from_struct(value: Any) -> Any:
 
 def _documents(path: PathLike) -> list[Any]:
     """An echoed ROS topic is a document for each message."""
-    text = read_text(path, limits.CAMERAS_BYTES)
+    text = unicodedata.normalize("NFKC", read_text(path, limits.CAMERAS_BYTES))
     if text.lstrip().startswith("<"):
         return [_from_xml(parse_xml(text, path))]
     if re.search(r"^\[[A-Za-z][\w /]*\] *$", text, re.MULTILINE):

@@ -170,7 +170,7 @@ class _Entries:
         matrix = self.numbers(key, 3 * columns).reshape(3, columns)
         if not np.allclose(matrix[2, :3], (0, 0, 1)) or min(matrix[0, 0], matrix[1, 1]) <= 0:
             cause = "a camera matrix has positive focal lengths and a last row of 0, 0, 1"
-            remedy = "If it comes from MATLAB's IntrinsicMatrix, transpose K1, K2 and R too, or every depth is wrong"
+            remedy = "If it comes from MATLAB, transpose K1, K2 and R too, or every depth is wrong"
             raise self.error(key, cause, f"{remedy}. Or save toStruct(stereoParams), which is read as it is")
         return matrix
 
@@ -229,7 +229,10 @@ class _Entries:
         units = [" ".join(words) for name, words in self._values if _UNIT_ENTRY.fullmatch(_plain(name))]
         if "T" in self and (named := re.search(f"{_OF_THE_PAIR['T']}$", _plain(self._found["T"][0]))):
             units.append(named["unit"])
-        scales = {factor(unit, "mm"): unit for unit in units if unit}
+        try:
+            scales = {factor(unit, "mm"): unit for unit in units if unit}
+        except InputError as error:
+            raise InputError(error.cause, "Give --unit mm, cm or m") from None
         if len(scales) > 1:
             raise InputError(
                 f"it states the units {' and '.join(scales.values())}", "Give --unit mm, cm or m"

@@ -38,7 +38,7 @@ def read_pairs(
             )
         if abs(one[0] - other[0]) > 0.75 * (min(one[0], other[0]) - previous_s):
             raise InputError(
-                f"frame {count} was taken at {one[0]:.3f} s in the left video, and {other[0]:.3f} s in this one",
+                f"frame {count} was taken at {one[0]:.3f} s on the left, and {other[0]:.3f} s here",
                 "One dropped a frame or has another rate. Resample both to one constant rate",
                 file=right,
             )

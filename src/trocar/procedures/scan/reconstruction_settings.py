@@ -87,7 +87,7 @@ class ReconstructionSettings(_PlusSchema):
     fan_radius_start_pixel: NonNegativeFloat = 0
     fan_radius_stop_pixel: NonNegativeFloat = 500
     optimization: str = "NONE"
-    """With FULL or PARTIAL, PLUS moves each edge of the fan a pixel towards its axis. Unstated, it is exact."""
+    """With FULL or PARTIAL, PLUS moves each edge of the fan a pixel towards its axis."""
     pixel_rejection_threshold: float | None = None
     skip_interval: PositiveInt = 1
     hole_filling: tuple[HoleFilling, ...] = ()

@@ -68,20 +68,26 @@ def list_cases(folder: PathLike, modality: Modality, labels: str | None = None) 
     "1=artery,2=vein", and makes other values background.
     """
     root = Path(folder)
-    listed = _indexed(root) if (root / "index.csv").is_file() else _by_stem(root)
+    index = next((file for file in sorted(root.glob("*")) if file.name.lower() == "index.csv"), None)
+    listed = _indexed(index) if index else _by_stem(root)
     masks = [mask for _, files in listed for _, mask in files]
     meanings = stated_meanings(labels) if labels else evident_meanings(masks, modality)
     return [Case(group, files, meanings) for group, files in listed]
 
 
-def _indexed(root: Path) -> list[tuple[str, list[tuple[Path, Path]]]]:
+def _indexed(file: Path) -> list[tuple[str, list[tuple[Path, Path]]]]:
     from trocar.formats.tables import read_table
 
-    index = read_table(root / "index.csv")
+    root, index = file.parent, read_table(file)
     images, masks = (
         [PureWindowsPath(path).as_posix() for path in index.text(index.select(name)[0])]
         for name in ("image", "mask")
     )
+    for row, paths in enumerate(zip(images, masks, strict=True)):
+        if "." in paths:
+            raise InputError(
+                "an image or a mask is not named", "Name both", file=file, place=index.place(row)
+            )
     groups = index.text(name) if (name := index.find("group")) else images
     rows = zip(groups, images, masks, strict=True)
     return [(group or image, [(root / image, root / mask)]) for group, image, mask in rows]
