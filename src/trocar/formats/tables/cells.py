@@ -13,6 +13,8 @@ DecimalMark = Literal[".", ","] | None
 MISSING = frozenset(
     ["", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "--", "\u2013", "\u2014"]
 )
+SPREAD = re.compile(r"[-+]?[\d.,]+ ?\w* ?(?:(?:±|\+/?-) ?[\d.,]+ ?\w*|\([\d.,]+\))")
+"""A mean with its spread, as in `0.15 ± 0.03`."""
 _FLAGS = {"true": "1", "false": "0"}
 _GROUPS = r"\d{1,3}(?:[.,'\u2019 \u00a0\u202f]\d{3})+(?:[.,]\d+)?"
 _NUMBER = re.compile(rf"[-+\u2212]?(?:{_GROUPS}|\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:[eE][-+\u2212]?\d+)?")

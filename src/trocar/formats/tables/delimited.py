@@ -11,7 +11,7 @@ import polars as pl
 
 from trocar.core import limits
 from trocar.core.errors import InputError
-from trocar.formats.tables.cells import DecimalMark, decimal_mark, is_text, is_value, unit_in
+from trocar.formats.tables.cells import SPREAD, DecimalMark, decimal_mark, is_text, is_value, unit_in
 from trocar.formats.tables.layout import COMMENT, SAMPLE_ROWS, Row, extent, find_layout, framed, no_rows
 from trocar.formats.tables.table import Table
 
@@ -115,7 +115,7 @@ def _separator(sample: Sequence[str]) -> str:
 
 def _is_quantity(cell: str) -> bool:
     """A value, or one such as `2.5 mm`, whose space is then no separator."""
-    return is_value(cell) or (" " in cell and bool(unit_in(cell)))
+    return is_value(cell) or (" " in cell and bool(unit_in(cell) or SPREAD.fullmatch(cell)))
 
 
 def _end_of_whole_rows(text: str, start: int, separator: str) -> int:

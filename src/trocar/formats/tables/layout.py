@@ -11,12 +11,10 @@ import polars as pl
 
 from trocar.core.arrays import Ints
 from trocar.core.errors import InputError
-from trocar.core.units import unit_named
 from trocar.formats.tables.cells import DecimalMark, is_text, is_value, is_word
-from trocar.formats.tables.names import unique, with_unit
+from trocar.formats.tables.exports import Row, export_header, under_labels
+from trocar.formats.tables.names import is_unit, unique, with_unit
 from trocar.formats.tables.table import Table
-
-Row = Sequence[str]
 
 SAMPLE_ROWS = 300
 """The header must be among this many first rows."""
@@ -33,6 +31,8 @@ class Layout(NamedTuple):
     header_row: int
     """Index of the header, or of the first row of data where there is none."""
     width: int
+    settings: Sequence[Row] = ()
+    """More lines for the preamble."""
 
 
 def extent(row: Row) -> int:
@@ -43,6 +43,9 @@ def extent(row: Row) -> int:
 def find_layout(rows: Sequence[Row], *, exact_header: bool = False) -> Layout:
     """`exact_header` is for text split at spaces, where any title has several cells."""
     filled = [index for index, row in enumerate(rows) if extent(row)]
+    if export := export_header([row[: extent(row)] for row in rows]):
+        first = next((index for index in filled if index > export.last_row), len(rows))
+        return Layout(export.names, first, first, len(export.names), export.settings)
     plain = [index for index in filled if not re.match(COMMENT, rows[index][0])]
     # In a table of words alone, only its width tells the header from a title.
     wide = [index for index in plain if extent(rows[index]) > 1]
@@ -75,9 +78,15 @@ def find_layout(rows: Sequence[Row], *, exact_header: bool = False) -> Layout:
             continue
         names = [_HEADER_MARK.sub("", rows[index][0]), *rows[index][1:]]
         below = [later for later in filled[position + 1 : position + 12] if later in plain][:2]
-        if below and _is_units(rows[below[0]], names):
-            units = [*rows[below.pop(0)], *[""] * len(names)]
-            names = list(map(with_unit, names, units))
+        above = [rows[earlier] for earlier in filled[:position][-1:] if earlier == index - 1]
+        for later in filled[position + 1 : position + 12]:
+            if later > (below or [-1])[0]:
+                break
+            if _is_units(units := [_HEADER_MARK.sub("", rows[later][0]), *rows[later][1:]], names):
+                names = list(map(with_unit, names, [*units, *[""] * len(names)]))
+                below = [row for row in below if row != later]
+                break
+        names = _with_row_above(names, *above)
         exact = exact_header or index not in plain
         fits = width <= extent(names) <= length if exact else extent(names) >= min(2, width)
         if below and below[0] in data and fits and is_heading(names) == any(numeric):
@@ -88,6 +97,19 @@ def find_layout(rows: Sequence[Row], *, exact_header: bool = False) -> Layout:
         (i for i in body if i in data and (extent(rows[i]) == width or not misplaced_text(rows[i]))), body[0]
     )
     return Layout(None, first, first, length)
+
+
+def _with_row_above(names: list[str], above: Row = ()) -> list[str]:
+    """It may give each column's unit, or label the groups whose names repeat: `Skin,,,Liver` over `x,y,z`."""
+    cells = [cell for cell in above if cell]
+    if len(cells) < 2 or extent(above) > extent(names) or not all(map(is_word, cells)):
+        return names
+    if extent(above) == extent(names) and all(
+        is_unit(cell.strip("()[]")) for cell in above[1 : extent(above)]
+    ):
+        return list(map(with_unit, names, above)) if is_unit(above[0]) or len(cells) > 2 else names
+    labelled = under_labels(above, names)
+    return labelled if len({*names}) < len({*labelled}) == len(names) else names
 
 
 def _count_up(cells: Row) -> bool:
@@ -102,7 +124,7 @@ def _is_units(row: Row, names: Row) -> bool:
         extent(row) <= extent(names) + 1
         and sum(map(bool, names)) > 1
         and not any(map(is_value, [*stated, *names]))
-        and 2 * sum(unit_named(cell) is not None for cell in stated) >= len(stated)
+        and 2 * sum(map(is_unit, stated)) >= len(stated)
     )
 
 
@@ -149,6 +171,10 @@ def framed(
         if stated or column.str.strip_chars().fill_null("").ne("").any()
     ]
     preamble = [row[: extent(row)] for row in head[: layout.header_row] if extent(row)]
+    preamble += [
+        row for row in head[layout.header_row + 1 : layout.first_row] if row and re.match(COMMENT, row[0])
+    ]
+    preamble += layout.settings
     return Table(
         path, pl.DataFrame(columns), lines, row_word, decimal_mark, layout.names is not None, preamble, notes
     )

@@ -10,13 +10,22 @@ from trocar.core.units import unit_named
 _BRACKETED = re.compile(r"[\s_]*[(\[{]\s*(?:in\s+)?([^()\[\]{}]+?)\s*[)\]}]")
 _NO_UNIT = re.compile(
     r"(?i)[xyzw\d-]+|n ?=.*|mean.*|avg|average|s\.?d\.?|std|measured|true|left|right|ras|lps"
+    r"|utc|unix|epoch|local|abs.*|rel.*"
 )
 _BEFORE_SUFFIX = re.compile(r"\s+in\s+|\s*[_/,.\s-]\s*|(?<=[a-z])(?=[A-Z%]\w|%)")
 _ENDING = re.compile(r"(?i)(?:[_.\s](?:[xyz]|\d+|mean|avg|sd|std))?(?:#\d+)?$")
 _FOREIGN = re.compile(r"(?i)px|pixels?|voxels?|ticks|counts|volts?|mv|[kdn]m|mils?|days")
 _UNIT_ONLY_AFTER = {"in": "(^|_)[xyz]|depth", **dict.fromkeys(["min", "h"], "^t|time|exposure|duration")}
 _LETTERED = re.compile(r"(.+[\W_])[^\W\d_](#\d+)?")
-_AXIS = re.compile(r"[xyzw](?=\d*(?:_|$))|(?<![^_])[xyzw]|(?:(?<=q)|(?<=q_)|(?<=quat_)|(?<=quat))[0-4os]$")
+_AXIS = re.compile(r"[xyzw]|(?:(?<=q)|(?<=q_)|(?<=quat)|(?<=quat_))[0-4os]")
+_KINDS = {
+    "turn rate": r"gyr|omega|angular|^[gw]$",
+    "acceleration": r"acc|^a$",
+    "speed": r"vel|twist|^v$",
+    "angle": r"rot(?!\w*(?:pos|_t$))|euler|angle|orient|(?:^|_)r(?:_\d+)?$",
+    "force": r"force|(?:^|_)f$",
+    "other": r"(?:^|_)(?:mag|torque|moment|normal|dir|err|std|cov|q$|quat|m$)",
+}
 _NUMBERED = dict(zip("0123", "wxyz", strict=True))
 _LETTERS = dict(zip("0oswxyz", "wwwwxyz", strict=True))
 
@@ -42,6 +51,15 @@ class Group(NamedTuple):
     columns: dict[str, str]
     """By component: x, y, z, and for a quaternion w, also where it is called `q0` or `qs`."""
 
+    @property
+    def kind(self) -> str:
+        """`quaternion`, `other`, or the quantity in `UNITS` that its name speaks of; by default a length."""
+        is_lettered = len(self.quantity) == 1 and self.columns["x"][0] in "xX"  # `xa` is no acceleration.
+        named = (
+            kind for kind, words in _KINDS.items() if re.search(words, self.quantity) and not is_lettered
+        )
+        return "quaternion" if "w" in self.columns else next(named, "length")
+
     def ordered(self) -> list[str]:
         """x, y, z, or w, x, y, z."""
         return [self.columns[axis] for axis in "wxyz" if axis in self.columns]
@@ -51,8 +69,9 @@ def heading(name: str, *, is_component: bool = False) -> Heading:
     """`is_component` says that the name's last letter is one, whatever unit it looks like."""
     brackets = [found for found in _BRACKETED.finditer(name) if found.start()]
     for found in reversed(brackets):
-        if (unit := unit_named(found[1])) and not (found[1] == "w" and "pow" not in name.casefold()):
-            return Heading(name[: found.start()] + name[found.end() :], unit, found[1])
+        for spelt in re.split(r"[,;]| since | from | in ", found[1]):
+            if (unit := unit_named(spelt)) and not (spelt == "w" and "pow" not in name.casefold()):
+                return Heading(name[: found.start()] + name[found.end() :], unit, spelt)
     body = re.sub(r"[\W_]\w(#\d+)?$", "", name) if is_component else _ENDING.sub("", name, count=1)
     for gap in _BEFORE_SUFFIX.finditer(body, 1):
         label, suffix = body[: gap.start()], body[gap.end() :]
@@ -106,9 +125,16 @@ def _readings(label: str) -> Iterator[tuple[tuple[str, str], str]]:
         yield (stem[: found.start()], stem[found.end() :]), found[0]
 
 
+def is_unit(cell: str) -> bool:
+    """Whether a cell below the header looks like a unit, even one that cannot be converted."""
+    return bool(
+        unit_named(cell) or _FOREIGN.fullmatch(cell) or re.fullmatch(r"(?i)v|k?hz|k?pa|a\.?u\.?", cell)
+    )
+
+
 def with_unit(name: str, unit: str) -> str:
     """A name joined to the unit that a row below the header, or a line above it, gives for it."""
-    spelt, own = unit.strip("()[]- "), heading(name)
+    spelt, own = re.sub(r"(?i)^units?:?$", "", unit.strip("()[]- ")), heading(name)
     return f"{name} ({spelt})" if spelt and (unit_named(spelt) or spelt) != (own.unit or own.stated) else name
 
 

@@ -11,11 +11,15 @@ from trocar.core import limits
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike
 from trocar.formats.address import Address
+from trocar.formats.tables.clock import timed, with_clock
 from trocar.formats.tables.delimited import read_delimited
+from trocar.formats.tables.exports import vicon_sections
 from trocar.formats.tables.ndi import with_tracker_conventions
 from trocar.formats.tables.recorded import holds_streams, recording_table, stream_tables
+from trocar.formats.tables.ros import with_ros_conventions
 from trocar.formats.tables.rpm import is_rpm, read_rpm
 from trocar.formats.tables.table import Table
+from trocar.formats.tables.validity import without_flagged
 from trocar.formats.text import read_text
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -38,19 +42,20 @@ def read_table(path: PathLike) -> Table:
         if file.suffix.lower() in _ARRAYS:
             from trocar.formats.tables.matlab import read_variables
 
-            table = read_variables(file, part)
+            table = without_flagged(with_clock(read_variables(file, part)))
         elif file.suffix.lower() == ".vxp":
             table = read_rpm(file, read_text(file, limits.TABLE_BYTES), part)
         elif part is None and file.suffix.lower() == ".mcap" and (recorded := recording_table(file)):
             table = recorded
         elif part is None and not _is_workbook(file) and not holds_streams(file):
-            table = _read_text_table(file)
+            table = _chosen(file, _text_tables(file), None)
         else:
             table = _chosen(file, read_streams(file), part)
     if rate_hz is None:
         return _with_assumed_time_unit(table)
-    timed = table.with_columns({"time_s": np.arange(len(table)) / rate_hz})
-    return replace(timed, stated_time="time_s")
+    note = f"Column {table.time_name} gave way to the rate of {rate_hz:g} Hz." if table.time_name else ""
+    table = timed(table, np.arange(len(table)) / rate_hz, note)
+    return table if holds_streams(file) else without_flagged(table)
 
 
 def read_streams(path: PathLike) -> dict[str, Table]:
@@ -62,16 +67,16 @@ def read_streams(path: PathLike) -> dict[str, Table]:
         if file.suffix.lower() in _ARRAYS:
             from trocar.formats.tables.matlab import read_groups
 
-            return read_groups(file)
+            return {name: without_flagged(with_clock(group)) for name, group in read_groups(file).items()}
         if _is_workbook(file):
             from trocar.formats.tables.spreadsheet import read_sheets
 
-            return {name: with_tracker_conventions(sheet) for name, sheet in read_sheets(file).items()}
+            return {name: _understood(sheet) for name, sheet in read_sheets(file).items()}
         if holds_streams(file):
             return stream_tables(file)
-        table = _read_text_table(file)
-    if table.device_name is None:
-        return {"": table}
+        tables = _text_tables(file)
+    if (table := tables.get("")) is None or table.device_name is None:
+        return tables
     devices = np.array(table.text(table.device_name))
     return {str(device): table.rows(devices == device) for device in np.unique(devices)}
 
@@ -86,15 +91,25 @@ def _is_workbook(file: Path) -> bool:
 
 def _with_assumed_time_unit(table: Table) -> Table:
     name = table.time_name
-    if name is None or table.unit(name) or (unit := table.time_unit(name)) in (None, "s"):
+    if name is None or table.unit(name, "s") or (unit := table.time_unit(name)) in (None, "s"):
         return table
     return replace(table, notes=[*table.notes, f"Column {name} states no unit and was read as {unit}."])
 
 
-def _read_text_table(file: Path) -> Table:
+def _text_tables(file: Path) -> dict[str, Table]:
     text = read_text(file, limits.TABLE_BYTES)
     # Under any name, so that the patient's ID in its header is never taken for a title or a column.
-    return read_rpm(file, text) if is_rpm(text) else with_tracker_conventions(read_delimited(file, text))
+    if is_rpm(text):
+        return {"": read_rpm(file, text)}
+    sections = list(vicon_sections(text))
+    return {
+        title: _understood(read_delimited(file, section, first_line=line))
+        for title, line, section in (sections if len(sections) > 1 else [("", 1, text)])
+    }
+
+
+def _understood(table: Table) -> Table:
+    return without_flagged(with_clock(with_tracker_conventions(with_ros_conventions(table))))
 
 
 def _chosen(file: Path, streams: dict[str, Table], part: str | None) -> Table:

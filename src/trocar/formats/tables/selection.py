@@ -26,12 +26,17 @@ def matching(item: str, headings: Mapping[str, Heading]) -> list[str]:
             and (unit is None or UNITS[found.unit or unit].quantity == UNITS[unit].quantity)
         ]
 
+    def is_like(part: str) -> bool:
+        return fnmatch.fnmatchcase(heading(part).stem, item.casefold().replace(" ", "_"))
+
     wanted = heading(item)
     return (
         [name for name in names if name.casefold() == item.casefold()]
         or [name for name in names if fnmatch.fnmatchcase(name.casefold(), item.casefold())]
         or like(item)
         or like(wanted.label, wanted.unit)
+        # `CH1: Belt (V)` and `Subject:Skin X` also go by either side of the colon.
+        or [name for name in names if ":" in name and any(map(is_like, name.split(":")))]
         # The columns of a matrix variable `M1` are `M1_1`, `M1_2` and so on.
         or [name for name in names if re.fullmatch(rf"{re.escape(plain(item))}_\d+", plain(name))]
     )

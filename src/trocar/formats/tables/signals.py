@@ -8,13 +8,15 @@ import numpy as np
 
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError
+from trocar.core.units import unit_named
 from trocar.estimation.signals import Signal
 from trocar.formats.tables.table import Table
 
 _BOOKKEEPING = re.compile(
     r"n|no|unnamed|row|seq|sequence|count|(?:frame|sample)(?:s|_no|_number|_count)?|(?:\w+_)?(?:id|index|idx|counter)"
-    r"|t|ms|(?:hour|minute|second)s?|(?:\w+_)?(?:time|timestamp|stamp)"
+    r"|t|tv|ms|(?:hour|minute|second)s?|(?:\w+_)?(?:time|timestamp|stamp)"
     r"|is_\w+|(?:\w+_)?(?:valid|flag)|radius95"
+    r"|sub_frame|packet_?counter|sampletimefine|(?:\w+_)?(?:seq|status|quality|marker_error|\w+_covariance\d+)"
     r"|face|port|tools|markers|error|validflag|ttlin|ttlout|mark|phase"  # Of NDI Track and Varian RPM.
 )
 _MOST_REPEATED_SHARE = 0.25
@@ -43,6 +45,11 @@ class Timeline(NamedTuple):
         return full
 
 
+def is_bookkeeping(table: Table, name: str) -> bool:
+    """Whether the name is that of a clock, a counter or a flag."""
+    return bool(_BOOKKEEPING.fullmatch(table.stem(name)) or unit_named(name) in ("ns", "us") or name == "sec")
+
+
 def signal_names(table: Table) -> list[str]:
     """The numeric columns, other than clocks, counters, flags and a recording's own decisions."""
     decided = ("command_", "reading_") if table.path.suffix.lower() == ".mcap" else ()
@@ -51,7 +58,7 @@ def signal_names(table: Table) -> list[str]:
         for name in table.numeric_names
         if name != table.time_name
         and not name.startswith(decided)
-        and not _BOOKKEEPING.fullmatch(table.stem(name))
+        and not is_bookkeeping(table, name)
         and not _counts_rows(table, name)
     ]
     if not names:

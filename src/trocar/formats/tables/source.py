@@ -36,7 +36,7 @@ def table_source(path: PathLike) -> Source:
                     )
                 )
         notes += table.notes
-        if table.time_name and not table.unit(table.time_name):
+        if table.time_name and not table.unit(table.time_name, "s"):
             notes.append(
                 f"Column {table.time_name} is the time, in {table.time_unit(table.time_name) or 'dates'}."
             )

@@ -13,17 +13,19 @@ from numpy.typing import NDArray
 
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError, blamed_on, unknown_name
-from trocar.core.units import factor, unit_named
+from trocar.core.units import UNITS, factor, unit_named
 from trocar.formats.tables import times
-from trocar.formats.tables.cells import DecimalMark, is_value, to_floats, unit_in
+from trocar.formats.tables.cells import SPREAD, DecimalMark, is_value, to_floats, unit_in
 from trocar.formats.tables.names import Group, Heading, groups, heading, headings, plain
+from trocar.formats.tables.preamble import stated_units
 from trocar.formats.tables.selection import matching
 
 _TIME_STEMS = (
     *("t", "time", "times", "elapsed", "elapsed_time", "time_elapsed", "timestamp", "timestamps", "stamp"),
     *("date_time", "seconds", "sec", "secs", "millis", "ts", "unix_time", "epoch", "time_of_day"),
 )
-_BARE_TIME_UNITS = {"millis": "ms", "seconds": "s", "sec": "s", "secs": "s"}
+_TIME_WORDS = re.compile(r"time|stamp|elapsed|^(?:zeit|temps|tiempo|tempo|x_value)$")
+_LEADING_COLUMNS = 4
 _NDI_MISSING = -3.69e28
 _SAMPLE_ROWS = 200
 _MOST_DEVICES = 32
@@ -44,6 +46,8 @@ class Table:
     """What was left out or assumed while reading, as sentences for the user."""
     stated_time: str | None = None
     """The time column, where the user chose it."""
+    unflagged: "Table | None" = None
+    """The table before a status column emptied any cells, for columns that no tracker measured."""
     _parsed: dict[str, tuple[Floats, Bools]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -79,9 +83,17 @@ class Table:
         """As x, y, z or w, x, y, z if the names are those of one group, and otherwise as given."""
         return next((g.ordered() for g in self.groups if {*g.columns.values()} == {*names}), list(names))
 
-    def unit(self, name: str) -> str | None:
-        """The key of `core.units.UNITS` that the column's name states, or else its first cell."""
-        return self.heading(name).unit or unit_named(unit_in(self._first_text(name)))
+    def vectors(self, kind: str) -> list[list[str]]:
+        """The ordered columns of each group of one `Group.kind`, such as `length` or `quaternion`."""
+        return [group.ordered() for group in self.groups if group.kind == kind]
+
+    def unit(self, name: str, like: str | None = None) -> str | None:
+        """The key of `core.units.UNITS` that the column's name, its first cell or the preamble states.
+
+        A preamble speaks of quantities. `like` is a unit of the column's, where its name does not show it.
+        """
+        stated = self._stated(name, like)
+        return stated if stated in UNITS else None
 
     def stem(self, name: str) -> str:
         """The name in lower case without its unit: `Scan Time (ms)` gives `scan_time`."""
@@ -89,8 +101,8 @@ class Table:
 
     def output_name(self, name: str, unit: str) -> str:
         """The user's own spelling, unless converting the column to `unit` makes it false."""
-        label, stated, _ = self.heading(name)
-        return name if stated in (None, unit) else f"{label}_{unit.replace('/', '_')}"
+        stated = self.unit(name, unit) if name in self.cells else heading(name).unit
+        return name if stated in (None, unit) else f"{self.heading(name).label}_{unit.replace('/', '_')}"
 
     def find(self, *stems: str) -> str | None:
         """The column whose name without its unit is one of `stems`. Earlier stems are preferred."""
@@ -128,7 +140,7 @@ class Table:
         for index, name in enumerate(names):
             values, unread = self._floats(name)
             self._refuse_unread(name, unread, "a number")
-            np.multiply(values, self._factor(name, self._stated(name), unit), out=result[:, index])
+            np.multiply(values, self._factor(name, self._stated(name, unit), unit), out=result[:, index])
         return result
 
     @cached_property
@@ -143,8 +155,11 @@ class Table:
         if name := self.stated_time or self.find(*_TIME_STEMS):
             return name
         first = self.names[0]
-        if re.search(r"(^|_)time(stamp)?($|_)", self.stem(first)) and self._rises(first):
-            return first
+        for name in self.names[:_LEADING_COLUMNS]:
+            if (
+                _TIME_WORDS.search(self.stem(name)) or (name == first and self._named_unit(name))
+            ) and self._rises(name):
+                return name
         dated = next(filter(self._holds_moments, self.names), None)
         return dated or (
             first if not self.has_header and len(self.names) > 1 and self._rises(first) else None
@@ -154,7 +169,7 @@ class Table:
         """The unit that a time column is read in; None for dates."""
         if self._holds_moments(name):
             return None
-        stated = self._stated(name) or _BARE_TIME_UNITS.get(self.stem(name))
+        stated = self._named_unit(name) or self._stated(name, "s")
         return stated or times.unstated_unit(self.stem(name), self._floats(name)[0])
 
     def time_s(self, name: str | None = None) -> Floats:
@@ -187,13 +202,17 @@ class Table:
                 and 1 < column.n_unique() <= min(_MOST_DEVICES, len(column) // 8)
                 and not any(is_value(cell.strip()) for cell in column.unique())
                 and column.rle_id()[-1] > len(column) / 4
+                and not re.search("stat(?:us|e)|valid|visib|tracked", self.stem(name))
                 and self.time_name
             ):
                 return name
         return None
 
     def rows(self, keep: Bools) -> "Table":
-        return replace(self, cells=self.cells.filter(pl.Series(keep)), lines=self.lines[keep])
+        unflagged = None if self.unflagged is None else self.unflagged.rows(keep)
+        return replace(
+            self, cells=self.cells.filter(pl.Series(keep)), lines=self.lines[keep], unflagged=unflagged
+        )
 
     def with_columns(self, columns: Mapping[str, Floats], note: str = "") -> "Table":
         """A copy with these columns replaced, or added at the end."""
@@ -219,17 +238,27 @@ class Table:
             self._parsed[name] = np.where(parsed < _NDI_MISSING, np.nan, parsed), unread
         return self._parsed[name]
 
-    def _stated(self, name: str) -> str | None:
-        return self.unit(name) or self.heading(name).stated
+    def _stated(self, name: str, like: str | None) -> str | None:
+        """A unit that cannot be used comes in quotes."""
+        _, unit, spelt = self.heading(name)
+        if own := unit or unit_named(unit_in(self._first_text(name))) or (spelt and repr(spelt)):
+            return own
+        if not self._preamble_units:
+            return None
+        kind = next((group.kind for group in self.groups if name in group.columns.values()), "")
+        stated = self._preamble_units.get(UNITS[key].quantity if (key := unit_named(like or "")) else kind)
+        return stated if stated is None or stated in UNITS else repr(stated)
+
+    @cached_property
+    def _preamble_units(self) -> dict[str, str]:
+        return stated_units(self.preamble)
 
     def _factor(self, name: str, stated: str | None, wanted: str | None) -> float:
-        if wanted and self.heading(name).stated and not self.unit(name):
-            remedy = (
-                f"Convert it, or name the unit that it is in, as in '{self.heading(name).label} ({wanted})'"
-            )
-            cause = f"the unit {stated!r} is unknown or ambiguous"
-            raise InputError(cause, remedy, file=self.path, place=f"column {name!r}")
         with blamed_on(self.path, f"column {name!r}"):
+            if stated and wanted and stated not in UNITS:
+                example = f"{self.heading(name).label} ({wanted})"
+                remedy = f"Convert it, or name the unit that it is in, as in {example!r}"
+                raise InputError(f"the unit {stated} is unknown or ambiguous", remedy)
             return factor(stated, wanted) if stated and wanted else 1.0
 
     def _refuse_unread(self, name: str, unread: Bools, kind: str) -> None:
@@ -241,7 +270,14 @@ class Table:
         if re.fullmatch(r"[-+]?\d{1,3}[.,]\d{3}", cell):
             cause = f"{cell!r} in column {name!r} is ambiguous: its mark may be decimal or separate thousands"
             remedy = "Save the file with decimal points and no thousands separators"
+        elif SPREAD.fullmatch(cell):
+            remedy = "Keep one number in a cell. Put what follows ± in a column of its own, such as SD"
         raise InputError(cause, remedy, file=self.path, place=self.place(row))
+
+    def _named_unit(self, name: str) -> str | None:
+        """The unit of a time column that is named for it alone, as `millis` or `min`."""
+        unit = unit_named(name) if len(name) > 1 else None
+        return unit if unit and UNITS[unit].quantity == "time" else None
 
     def _holds_moments(self, name: str) -> bool:
         return times.looks_like_moment(self._first_text(name))

@@ -9,7 +9,7 @@ from trocar.core.errors import InputError
 from trocar.formats.tables import Table
 from trocar.formats.tables.signals import signal_names
 
-_SURROGATE = r"(^|_)(surrogate|resp|breath|bellows|belt|rpm|amplitude|marker|skin|chest|abdom|external)"
+_SURROGATE = r"(^|_)(surrogate|resp|rsp|breath|bellows|belt|rpm|amplitude|marker|skin|chest|abdom|external)"
 _TARGET = r"(^|_)(target|fix|lesion|tumou?r|liver|internal)"
 _POSITION = r"^((t|pos_?|position_)?[xyz]|lr|si|ap)$"
 _QUATERNION = r"(^|_)(q|quat|quaternion|orientation)_?[wxyz0-4]$"
@@ -27,13 +27,23 @@ def surrogate_names(table: Table, columns: str | None, taken: Sequence[str] | No
 
 
 def target_names(table: Table, columns: str | None, taken: Sequence[str] = ()) -> list[str]:
+    """As x, y, z, unless they are listed one by one."""
     if columns:
-        return table.select(columns)
+        return table.select(columns) if "," in columns else table.in_order(table.select(columns))
     names = [name for name in signal_names(table) if name not in taken]
-    for found in (_matching(table, names, _TARGET), _matching(table, names, _POSITION)):
+    named = _matching(table, names, _TARGET)
+    surrogates = _matching(table, names, _SURROGATE)
+    others = [name for name in names if name not in surrogates]
+    for found in (
+        named,
+        _position(table, named),
+        _matching(table, names, _POSITION),
+        _position(table, others),
+    ):
         if 0 < len(found) <= 3:
-            return found
-    return names if taken == () and 0 < len(names) <= 3 else _unclear(table, "target")
+            return table.in_order(found)
+    found = names if taken == () and len(names) <= 3 else []
+    return table.in_order(found) or _unclear(table, "target")
 
 
 def motion_names(table: Table, columns: str | None) -> list[str]:
@@ -41,12 +51,16 @@ def motion_names(table: Table, columns: str | None) -> list[str]:
     if columns:
         return table.select(columns)
     names = signal_names(table)
-    return _matching(table, names, _POSITION) or _orientation_names(table, names) or names
+    lengths = [name for name in _position(table, names) if table.unit(name)]
+    return _matching(table, names, _POSITION) or lengths or _orientation_names(table, names) or names
 
 
 def imu_names(table: Table, names: Sequence[str]) -> list[list[str]]:
     """Those that are named as a quaternion's, an accelerometer's and a gyroscope's."""
-    return [_matching(table, names, pattern) for pattern in (_QUATERNION, _ACCELERATION, _TURN_RATE)]
+    patterns = {"quaternion": _QUATERNION, "acceleration": _ACCELERATION, "turn rate": _TURN_RATE}
+    return [
+        _matching(table, names, pattern) or _among(table, names, kind) for kind, pattern in patterns.items()
+    ]
 
 
 def refuse_nan(table: Table, names: Sequence[str], spellings: str = "nan|inf") -> None:
@@ -64,6 +78,17 @@ def refuse_nan(table: Table, names: Sequence[str], spellings: str = "nan|inf") -
 def _orientation_names(table: Table, names: Sequence[str]) -> list[str]:
     quaternion, accelerations, turn_rates = imu_names(table, names)
     return quaternion or accelerations + turn_rates
+
+
+def _position(table: Table, names: Sequence[str]) -> list[str]:
+    """The one x, y and z among the names."""
+    found = _among(table, names, "length")
+    return found if len(found) == 3 else []
+
+
+def _among(table: Table, names: Sequence[str], kind: str) -> list[str]:
+    whole = {name for vector in table.vectors(kind) if {*vector} <= {*names} for name in vector}
+    return [name for name in names if name in whole]
 
 
 def _matching(table: Table, names: Sequence[str], pattern: str) -> list[str]:

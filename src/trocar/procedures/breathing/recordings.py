@@ -13,6 +13,7 @@ from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import PathLike
 from trocar.estimation.signals import Signal
 from trocar.formats.tables import Table, read_table, table_file
+from trocar.formats.tables.scale import refuse_impossible_scale
 from trocar.formats.tables.signals import Timeline, timeline
 from trocar.procedures.breathing.columns import refuse_nan, surrogate_names, target_names
 from trocar.procedures.breathing.fitting import fit, track
@@ -24,6 +25,7 @@ from trocar.procedures.breathing.tracker import Track
 if TYPE_CHECKING:
     from trocar.estimation.alignment import Alignment
 
+_TARGET_TRAVEL_MM = (0.1, 500.0)
 _SAME_CLOCK_S = 0.3  # An organ lags or leads the skin by up to this, which the model learns by itself.
 
 
@@ -113,7 +115,8 @@ def read_recording(
 
     if not skip_nan:
         refuse_nan(table, names)
-    kind, used, signal = read_surrogate(table, clock, names, kind, gyro_unit)
+    as_stored = stored is not None and [*map(table.stem, names)] == [*map(table.stem, stored.sensor.columns)]
+    kind, used, signal = read_surrogate(table, clock, names, kind, gyro_unit, as_stored=as_stored)
     written = [target_table.output_name(name, "mm") for name in targets] or (
         stored.target_columns if stored else []
     )
@@ -132,7 +135,8 @@ def read_recording(
     known = np.isfinite(positions_mm)
     if partial := np.count_nonzero(known.any(axis=1) & ~known.all(axis=1)):
         recording.notes.append(f"Set aside {partial} true position(s) that lack a coordinate.")
-    if any(target_table.unit(name) is None for name in targets):
+    refuse_impossible_scale(target_table, targets, recording.target_mm.values, _TARGET_TRAVEL_MM, "target")
+    if any(target_table.unit(name, "mm") is None for name in targets):
         recording.notes.append("The target's columns state no unit, and were taken as millimetres.")
     if target_file:
         recording.notes += [*target_table.notes, *target_clock.notes]

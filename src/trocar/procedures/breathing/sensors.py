@@ -1,5 +1,6 @@
 """What kind of sensor wrote a table's surrogate columns, and in which order and units."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,16 +31,22 @@ def read_surrogate(
     names: list[str],
     kind: SurrogateKind | None = None,
     gyro_unit: str | None = None,
+    *,
+    as_stored: bool = False,
 ) -> Surrogate:
-    """Without a `kind`, an IMU's quaternion is preferred to its raw columns."""
+    """Without a `kind`, an IMU's quaternion is preferred to its raw columns.
+
+    Components are put in order by their names, unless they are `as_stored` in a calibration.
+    """
+    in_order: Callable[[list[str]], list[str]] = list if as_stored else table.in_order
     quaternion, accelerations, turn_rates = imu_names(table, names)
     if kind is None and len(quaternion) == 4 and len(names) == 4 + len(accelerations + turn_rates):
         names = quaternion
     named_imu = len(accelerations) == len(turn_rates) == 3 and len(names) == 6
     if named_imu:
-        names = accelerations + turn_rates
-    elif len(names) == 4 and table.stem(names[3]).endswith("w"):
-        names = [names[3], *names[:3]]
+        names = in_order(accelerations) + in_order(turn_rates)
+    elif len(names) == 4:
+        names = in_order(names)
     signal = clock.signal(np.hstack([table.numbers([name], _base_unit(table.unit(name))) for name in names]))
     start = signal.before(signal.time_s[0] + _JUDGED_S).without_missing()
 

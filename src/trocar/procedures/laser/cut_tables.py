@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError, unknown_name
-from trocar.core.units import unit_named
+from trocar.core.units import factor, unit_named
 from trocar.formats.tables import Table
 from trocar.procedures.laser.cuts import LABELS, NUMBERS, PULSE_NUMBERS, Cuts, Shots
 from trocar.procedures.laser.dose import MODES, label
@@ -22,12 +22,12 @@ _COLUMNS: dict[str, tuple[str | None, tuple[str, ...]]] = {
     "sd_mm": ("mm", ("sd", "sd_depth", "depth_sd", "std", "std_depth", "depth_std", "stdev", "sigma")),
     "count": (None, ("n", "count", "n_cuts", "repeats")),
     "exposure_s": ("s", ("exposure", "exposure_time", "t_exp", "duration")),
-    "energy_j": (None, ("energy_j", "energy")),
+    "energy_j": ("j", ("energy", "total_energy")),
     "power_w": ("w", ("power", "laser_power", "watts", "wattage")),
     "scan_time_ms": ("ms", ("scan_time", "scanning_time", "scan_period", "t_s", "scan")),
     "length_mm": ("mm", ("length", "line_length", "scan_length", "incision_length", "cut_length")),
     "pulse_s": ("s", ("pulse", "pulse_duration", "pulse_length", "pulse_width")),
-    "duty": (None, ("duty", "duty_cycle")),
+    "duty": ("fraction", ("duty", "duty_cycle")),
     "mode": (None, ("mode", "delivery_mode", "laser_mode", "delivery")),
     "tissue": (None, ("tissue", "tissue_type", "tissue_name", "material")),
     "laser": (None, ("laser",)),
@@ -35,6 +35,12 @@ _COLUMNS: dict[str, tuple[str | None, tuple[str, ...]]] = {
 _OF_A_LINE = ("scan_time_ms", "length_mm")
 _MISSPELT = 0.82
 _DEEPEST_MM = 50.0
+_USUAL = {
+    "depth_mm": (0.005, _DEEPEST_MM, "depth_m"),
+    "exposure_s": (0.0, 200.0, "exposure_ms"),
+    "power_w": (0.0, 500.0, "power_mw"),
+}
+"""Where the median of a column that states no unit can be, and the name to suggest otherwise."""
 _UNIT_GAP, _EXPOSURE_GAP = 100.0, 25.0
 """No real table jumps by such a factor between neighbouring values, and a change of unit mostly does."""
 
@@ -72,6 +78,7 @@ def read_cuts(table: Table, stated: Mapping[str, Any] | None = None) -> tuple[Cu
     remedy = "Use one unit, and state it in the header, as in depth_um"
     _refuse(table, depth_mm > _DEEPEST_MM, "mixed units: {:g} is too deep to be mm", remedy, depth_mm)
 
+    _refuse_other_scale(table)
     settings = _settings(table, stated or {})
     for name, other in permutations([name for name in _OF_A_LINE if name in settings], 2):
         cause = f"{name} is missing, though {other} shows that this cut is a line"
@@ -116,12 +123,23 @@ def _settings(table: Table, stated: Mapping[str, Any]) -> dict[str, NDArray[Any]
         if column is not None and (np.any(column != "") if name in LABELS else not np.isnan(column).all()):
             settings[name] = column
     if "duty" in settings:
-        remedy = "Give it as a share, such as 0.5"
+        remedy = "Give it as a share, such as 0.5, or name the column 'duty (%)'"
         _refuse(table, settings["duty"] > 1, "the duty {:g} is above 1", remedy, settings["duty"])
     if "mode" not in settings and settings.keys() & PULSE_NUMBERS:
         pulsed = settings["pulse_s"] > 0 if "pulse_s" in settings else settings["duty"] % 1 > 0
         settings["mode"] = np.where(pulsed, "rp", "cw")
     return {name: np.full(len(table), value) for name, value in stated.items()} | settings
+
+
+def _refuse_other_scale(table: Table) -> None:
+    for ours, (least, most, example) in _USUAL.items():
+        name, unit = column_for(table, ours), unit_of(ours)
+        if name and not table.unit(name, unit):
+            values = _required(table, ours)
+            if (values > 0).any() and not least <= (usual := np.median(values[values > 0])) <= most:
+                cause = f"it states no unit, and {usual:g} cannot be {unit} in a laser cut"
+                remedy = f"State the unit in its name, as in {example} or {ours}"
+                raise InputError(cause, remedy, file=table.path, place=f"column {name!r}")
 
 
 def _refuse_misspelt(table: Table, stated: Mapping[str, Any]) -> None:
@@ -155,6 +173,9 @@ def _numbers(table: Table, ours: str) -> Floats | None:
     unit = unit_of(ours)
     # The same quantity may be spread over columns of different units, or have its unit in a column beside it.
     alike = table.numbers([other for other in table.names if table.stem(other) == table.stem(name)], unit)
+    depth = column_for(table, "depth_mm")
+    if ours == "sd_mm" and depth and not table.unit(name):  # A spread is in the unit of its quantity.
+        alike *= factor(table.unit(depth, "mm") or "mm", table.unit(name, "mm") or "mm")
     values: Floats = np.fmax.reduce(alike, axis=1)
     least = np.fmin.reduce(alike, axis=1)
     _refuse(table, np.isinf(values) | np.isinf(least), f"{ours} is infinite", "Correct it")
@@ -163,9 +184,11 @@ def _numbers(table: Table, ours: str) -> Floats | None:
     units = table.find(f"{table.stem(name)}_unit", *(["unit", "units"] if ours == "depth_mm" else []))
     if units and unit:
         written = table.text(units)
-        other = np.array([bool(text) and unit_named(text) != (table.unit(name) or unit) for text in written])
+        other = np.array(
+            [bool(text) and unit_named(text) != (table.unit(name, unit) or unit) for text in written]
+        )
         cause = f"mixed units: {{!r}} is not the unit of column {ours}"
-        _refuse(table, other, cause, f"Convert it to {table.unit(name) or unit}", written)
+        _refuse(table, other, cause, f"Convert it to {table.unit(name, unit) or unit}", written)
     return values
 
 
@@ -211,11 +234,11 @@ def _check_amount(table: Table, name: str, values: Floats, *, needed: bool) -> N
     _refuse(table, odd, f"mixed units: {name} {{:g}} is far from the other rows", "Use one unit", values)
 
 
-def _beyond_gap(values: Floats, factor: float) -> Bools:
+def _beyond_gap(values: Floats, gap: float) -> Bools:
     """The smaller side of the widest jump between positive values, if a change of unit would explain it."""
     ordered = np.unique(values[values > 0])
     jumps = ordered[1:] / ordered[:-1]
-    if not np.any(jumps > factor):
+    if not np.any(jumps > gap):
         return np.zeros(len(values), dtype=bool)
     above = values > ordered[jumps.argmax()]
     below = (values > 0) & ~above

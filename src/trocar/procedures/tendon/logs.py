@@ -10,10 +10,14 @@ from trocar.core.arrays import Floats
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.units import UNITS
 from trocar.formats.tables import Table
+from trocar.formats.tables.scale import refuse_impossible_scale
 from trocar.procedures.tendon.parameters import Parameters
 from trocar.robot.chain import Chain
 
 MAX_MOTORS = 48
+_TIP_TRAVEL_MM = (1.0, 3000.0)
+_UNIT_GAP = 100.0
+"""A tool does not change its size by this much between logs, and a change of unit mostly does."""
 _OUR_UNITS = {"length": "mm", "angle": "rad"}
 _COMMAND_WORDS = re.compile(r"(cmd|command|motor|servo|tendon|cable)s?(_|\d|$)")
 
@@ -69,17 +73,7 @@ def log_to_fit(table: Table, commands: str | None, tip: str | None, tool: Chain 
     else:
         names, units = _in_drive_order(table, names, tool), ["mm" if s else "rad" for s in tool.slides]
     log = _read(table, names, units, tips)
-    seen = log.tips_mm[np.isfinite(log.tips_mm[:, 0])]
-    if (
-        len(seen)
-        and not table.unit(tips[0])
-        and 0 < np.ptp(np.percentile(seen, [5, 95], axis=0), 0).max() < 1
-    ):
-        raise InputError(
-            f"{tips[0]!r} states no unit, and the tip moves too little for it to be mm",
-            f"State the unit in each tip column's name, as in {tips[0]}_m or {tips[0]}_mm",
-            file=table.path,
-        )
+    refuse_impossible_scale(table, tips, log.tips_mm, _TIP_TRAVEL_MM, "tip")
     return log
 
 
@@ -99,16 +93,33 @@ def log_to_predict(table: Table, parameters: Parameters, commands: str | None, t
     )
     tips = tips if len(tips) == 3 else point_columns(table, tip)
     log = _read(table, names, [motor.unit for motor in parameters.motors], tips)
+    _refuse_other_scale(table, log, tips, parameters)
     return log if tips else replace(log, tip_names=parameters.tip_columns)
 
 
+def _refuse_other_scale(table: Table, log: Log, tips: list[str], parameters: Parameters) -> None:
+    """Commands that are too large are withheld row by row, but those too small would pass for rest."""
+    moves = False
+    for name, motor, column in zip(log.motor_names, parameters.motors, log.motors.T, strict=True):
+        values = column[np.isfinite(column)]
+        if not len(values):
+            continue
+        moves |= np.ptp(values) > (motor.upper - motor.lower) / 2
+        is_tiny = np.ptp(values) > 0 and np.abs(values).max() < max(-motor.lower, motor.upper) / _UNIT_GAP
+        if is_tiny and motor.unit == "mm" and table.heading(motor.column).unit and not table.unit(name, "mm"):
+            cause = f"{name!r} states no unit, and is far smaller than {motor.column!r} was in calibration"
+            raise InputError(cause, f"State its unit, as in {name}_m or {name}_mm", file=table.path)
+    if tips:
+        travel_mm = (moves * parameters.size_mm / _UNIT_GAP, parameters.size_mm * _UNIT_GAP)
+        refuse_impossible_scale(table, tips, log.tips_mm, travel_mm, "tip")
+
+
 def _read(table: Table, names: list[str], units: Sequence[str | None], tips: list[str]) -> Log:
-    motors = np.hstack([table.numbers([name], unit) for name, unit in zip(names, units, strict=True)])
+    commanded = table if table.unflagged is None else table.unflagged
+    motors = np.hstack([commanded.numbers([name], unit) for name, unit in zip(names, units, strict=True)])
     tips_mm = table.numbers(tips, "mm") if tips else np.full((len(table), 3), np.nan)
     # Trackers write zeros for a hidden marker.
     tips_mm[~np.isfinite(tips_mm).all(axis=1) | ~tips_mm.any(axis=1)] = np.nan
-    if flag := table.find("valid"):
-        tips_mm[table.numbers([flag])[:, 0] == 0] = np.nan
     time_s = table.time_s() if table.time_name not in (None, *names, *tips) else None
     return Log(motors, tips_mm, time_s, names, units, [table.output_name(name, "mm") for name in tips])
 
@@ -118,12 +129,15 @@ def point_columns(table: Table, tip: str | None) -> list[str]:
         for pattern in ("tip_{}", "{}_tip", "{}", "p{}", "pos_{}", "position_{}"):
             if len(names := [name for axis in "xyz" if (name := table.find(pattern.format(axis)))]) == 3:
                 return names
-        return []
+        points = [
+            found for found in table.vectors("length") if not _COMMAND_WORDS.match(table.stem(found[0]))
+        ]
+        tips = [found for found in points if "tip" in table.stem(found[0])] or points
+        return tips[0] if len(tips) == 1 else []
     names = table.select(tip)
     if len(names) != 3:
         raise InputError(f"--tip names {len(names)} columns: {names}", "Name x, y and z", file=table.path)
-    # A pattern gives them in the file's order.
-    return sorted(names, key=table.stem) if sorted(table.stem(n)[-1:] for n in names) == [*"xyz"] else names
+    return table.in_order(names)
 
 
 def _namesake(table: Table, column: str) -> str:
