@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
 
-.PHONY: demo test lint wheel bench guards
+.PHONY: demo test lint wheel slicer bench guards
 
 demo: $(VENV)/.product
 	$(BIN)/trocar demo $(ARGS)
@@ -21,6 +21,10 @@ lint: $(VENV)/.tests
 # Builds the wheel, installs it in a clean environment, and runs every demo there.
 wheel: $(VENV)/.tests
 	$(BIN)/pytest tests/install/check_install.py $(ARGS)
+
+# Exchanges files with 3D Slicer's own libraries.
+slicer: $(VENV)/.tests $(VENV)/.slicer
+	SLICER_PYTHON=$(VENV)/slicer-peer/bin/python $(BIN)/pytest tests/slicer_files/check_slicer.py $(ARGS)
 
 bench: $(VENV)/.benchmarks
 	failed=; for script in $(filter-out %/timing.py %/guards.py %/endurance.py,$(wildcard benchmarks/*.py)); do \
@@ -42,6 +46,12 @@ $(VENV)/.tests: $(VENV)/.product
 	$(PIP) install --editable ".[cluster,ros,train]" --group test
 	$(BIN)/python -m venv --without-pip $(VENV)/ros-peer
 	$(PIP) --python $(VENV)/ros-peer install --group ros-peer
+	touch $@
+
+# 800 MB, so it too has an environment of its own.
+$(VENV)/.slicer: $(VENV)/.product
+	$(BIN)/python -m venv --without-pip $(VENV)/slicer-peer
+	$(PIP) --python $(VENV)/slicer-peer install "slicer-core>=5.13"
 	touch $@
 
 $(VENV)/.benchmarks: $(VENV)/.tests

@@ -60,4 +60,5 @@ def fit(
     figures = {**calibration.valid_range, "held_out_rms_error_mm": calibration.held_out["rms_error_mm"]}
     use = "a robot, or advice alone" if pair and tips else 'advice alone, with mode = "advice"'
     notes = [f"The error is {calibration.held_out['method']}.", f"Saved to {output}, for {use}."]
+    notes += calibration.held_out.get("notes", [])
     show(Report("Cannulation head", "your data", figures, notes=notes), as_json, report)

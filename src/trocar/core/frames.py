@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 
@@ -12,8 +13,16 @@ from trocar.core.errors import InputError
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 """Its own inverse."""
 
+Axes = Literal["LPS", "RAS"] | None
+"""The patient's axes that a file says its numbers are in. Readers give LPS; None is left as it stands."""
+
 # Trackers and float32 links round a rotation's entries to about four digits.
 _RIGID_TOLERANCE = 5e-3
+
+
+def to_lps(axes: Axes) -> Floats:
+    """The 4x4 matrix from a file's numbers to those that trocar works in, and back."""
+    return RAS_TO_LPS if axes == "RAS" else np.eye(4)
 
 
 def frames_of(name: str) -> tuple[str, str]:

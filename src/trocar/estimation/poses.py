@@ -8,6 +8,7 @@ LONGEST_GAP_S = 0.5
 """PLUS's limit too."""
 _QUATERNION_TOLERANCE = 0.02
 _SAME_TIME_S = 1e-6
+_NEAR_SHARE = 0.25
 
 
 def is_known(samples: Floats) -> Bools:
@@ -45,6 +46,31 @@ def poses_at(wanted_s: Floats, time_s: Floats, poses: Floats, longest_gap_s: flo
         share = (wanted_s - time_s[before])[between] / gap_s[between]
         result[between] = _blended(poses[before[between]], poses[after[between]], share[:, None, None])
     return result
+
+
+def paired(first_s: Floats, first: Floats, second_s: Floats, second: Floats) -> tuple[Floats, Floats, Bools]:
+    """Two logs at the stamps of the second, or of the first if it is much sparser, and which were met.
+
+    A log too sparse to interpolate, as of a robot that stops for each picture, gives its nearest pose.
+    """
+    if np.array_equal(first_s, second_s, equal_nan=True):
+        return first, second, np.ones(len(first), bool)
+    if _step_s(first_s) > 2 * _step_s(second_s):
+        second, first, reached = paired(second_s, second, first_s, first)
+        return first, second, reached
+    order = np.argsort(first_s, kind="stable")[: np.isfinite(first_s).sum()]
+    time_s, poses = first_s[order], first[order]
+    if (step_s := _step_s(time_s)) <= LONGEST_GAP_S:
+        reached = is_known(poses_at(second_s, time_s, np.broadcast_to(np.eye(4), poses.shape)))
+        return poses_at(second_s, time_s, poses), second, reached
+    nearest = np.searchsorted((time_s[1:] + time_s[:-1]) / 2, second_s)
+    reached = abs(time_s[nearest] - second_s) <= _NEAR_SHARE * step_s
+    return np.where(reached[:, None, None], poses[nearest], np.nan), second, reached
+
+
+def _step_s(time_s: Floats) -> float:
+    steps_s = np.diff(np.unique(time_s[np.isfinite(time_s)]))
+    return float(np.median(steps_s)) if len(steps_s) else 0.0
 
 
 def pose_matrices(positions: Floats, quaternions: Floats) -> Floats:

@@ -14,6 +14,10 @@ from trocar.estimation.scores import rms
 _LEAST_PIVOT_POSES = 10
 _LEAST_TURN_RAD = np.radians(2)
 _MOST_PIVOT_RESIDUAL_MM = 5.0
+_MOST_RESIDUAL_MM = 10.0
+_SPANS_MM = (2.5, 5000.0)
+_MOST_METRES = 20.0
+_STATE_UNIT = "State the unit in the columns' names, as in x_m, or give --unit"
 _OUTLIER_MEDIANS = 4.0
 _LEAST_SPREAD = 0.01
 _MOST_SCALE_ERROR = 0.1
@@ -93,9 +97,7 @@ def landmarks(moving_mm: Floats, fixed_mm: Floats) -> Registration:
         raise InputError("the landmarks are too few, or lie on one line", "Use three or more, well spread")
     scale = rms(fixed - fixed.mean(axis=0)) / rms(moving - moving.mean(axis=0))
     if abs(scale - 1) > _MOST_SCALE_ERROR:
-        raise InputError(
-            f"one set is {max(scale, 1 / scale):.4g} times the size of the other", "Check their units"
-        )
+        raise InputError(f"one set is {max(scale, 1 / scale):.4g} times the size of the other", _STATE_UNIT)
     transform = rigid_fit(moving, fixed)
     errors_mm = np.linalg.norm(apply(transform, moving_mm) - fixed_mm, axis=1)
     mirrored_mm = np.linalg.norm(apply(rigid_fit(-moving, fixed), -moving) - fixed, axis=1)
@@ -106,6 +108,13 @@ def landmarks(moving_mm: Floats, fixed_mm: Floats) -> Registration:
     if rms(errors_mm[used]) > 0.2 * size_mm:
         cause = f"the landmarks do not correspond: they stay {rms(errors_mm[used]):.1f} mm apart"
         raise InputError(cause, "Give them in the same order")
+    if rms(errors_mm[used]) > _MOST_RESIDUAL_MM:
+        cause = (
+            f"the landmarks stay {rms(errors_mm[used]):.1f} mm apart, and the limit is {_MOST_RESIDUAL_MM:g}"
+        )
+        raise InputError(
+            cause, f"Check their unit, and number {np.nanargmax(errors_mm) + 1}, which fits worst"
+        )
     held_out = [
         np.linalg.norm(apply(rigid_fit(moving[~one], fixed[~one]), moving[one]) - fixed[one])
         for one in _folds(np.ones(len(moving), bool), 50)
@@ -152,9 +161,28 @@ def hand_eye(hand_to_base: Floats, pattern_to_camera: Floats) -> Registration:
         raise InputError(
             cause, "Check the rows' order, which way each transform points, and whether the camera is fixed"
         )
+    _require_one_scale(hand_to_base[used], transform, pattern_to_camera[used], rms(errors_mm[used]))
+    if rms(errors_mm[used]) > _MOST_RESIDUAL_MM:
+        cause = f"the views disagree by {rms(errors_mm[used]):.1f} mm, and the limit is {_MOST_RESIDUAL_MM:g}"
+        raise InputError(
+            cause, "Check the units, the pattern's size, the clocks, and that the pattern is still"
+        )
     folds = _folds(used) if used.sum() > _FOLDS else []
     held_out = [solve(used & ~fold)[1][fold] for fold in folds]
     return Registration(transform, errors_mm, used, rms(np.concatenate([[], *held_out])), residual_rad)
+
+
+def require_millimetres(positions: Floats, may_be_still: bool = False) -> None:
+    """For positions of no stated unit. A sensor at a tool's tip `may_be_still`, but not at its tracker."""
+    positions = positions[is_known(positions)]
+    span = float(np.linalg.norm(np.ptp(positions, axis=0)))
+    is_far = may_be_still and np.linalg.norm(positions, axis=1).max() > _MOST_METRES
+    if positions.any() and (span > _SPANS_MM[1] or (span < _SPANS_MM[0] and not is_far)):
+        likely = "micrometres" if span > _SPANS_MM[1] else "metres"
+        cause = (
+            f"no unit is stated, and the positions would span {span:.3g} mm, so they seem to be in {likely}"
+        )
+        raise InputError(cause, f"{_STATE_UNIT} {'m' if likely == 'metres' else 'um'}")
 
 
 def dwell_points(time_s: Floats, tip_mm: Floats) -> Floats:
@@ -197,6 +225,24 @@ def touched_landmarks(defined_mm: Floats, dwells_mm: Floats) -> Floats:
 def _is_line(points: Floats) -> bool:
     spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     return bool(spreads[1] <= _LEAST_SPREAD * spreads[0])
+
+
+def _require_one_scale(hands: Floats, camera: Floats, views: Floats, residual_mm: float) -> None:
+    """Fit the shifts again, with the views' scale free. The rotation does not depend on it."""
+    turns = hands[:, :3, :3]
+    sights = turns @ camera[:3, :3] @ views[:, :3, 3:]
+    design = np.concatenate([sights, turns, np.broadcast_to(-np.eye(3), turns.shape)], axis=2)
+    solution = np.linalg.lstsq(design.reshape(-1, 7), -hands[:, :3, 3].ravel())[0]
+    left_mm = rms(np.linalg.norm(design @ solution + hands[:, :3, 3], axis=1))
+    scale = solution[0]
+    # What is left is in the hand's unit, and rounding alone may favour any scale.
+    is_clear = residual_mm > max(3 * left_mm, 1e-4 * rms(sights))
+    if is_clear and scale > 0 and abs(scale - 1) > _MOST_SCALE_ERROR:
+        larger = "hand's" if scale > 1 else "pattern's"
+        cause = (
+            f"the two differ in scale by {float(f'{max(scale, 1 / scale):.2g}'):g}, the {larger} being larger"
+        )
+        raise InputError(cause, f"{_STATE_UNIT} for each, as in m,mm. Check the pattern's size too")
 
 
 def _require_turns(poses: Floats, remedy: str) -> None:

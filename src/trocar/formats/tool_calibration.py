@@ -11,46 +11,13 @@ from trocar.core import calibration
 from trocar.core.arrays import Floats
 from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import PathLike
-from trocar.core.frames import frames_of, is_rigid
-from trocar.core.samples import Kind
-from trocar.estimation.poses import poses_at
+from trocar.core.frames import Axes, frames_of, is_rigid, to_lps
 from trocar.estimation.registration import Registration, dwell_points, touched_landmarks
 from trocar.formats.address import Address
+from trocar.formats.itk_transforms import ITK_SUFFIXES, read_itk, write_itk
 from trocar.formats.plus.config import PlusConfig, write_transform
 from trocar.formats.sources import open_source
-from trocar.formats.streams import Source, Stream
-from trocar.formats.tracking import Tracking, names_two_frames
-
-
-def read_tool(path: PathLike, transform: str | None = None) -> tuple[str, Floats]:
-    """A tool's name and poses. Among several it is the stylus, against the reference if that was in view."""
-    tracking = Tracking(_with_poses(path))
-    if transform is None and "StylusToTracker" in tracking.streams:
-        reference = tracking.streams.get("ReferenceToTracker")
-        transform = "StylusToReference" if reference and reference.valid.any() else "StylusToTracker"
-    stream = tracking.recorded(transform)
-    return (frames_of(stream.name)[0] if names_two_frames(stream.name) else "Stylus"), _rigid(path, stream)
-
-
-def read_pose_pairs(first: PathLike, second: PathLike) -> tuple[Floats, Floats]:
-    """Row by row where there are as many of each, and otherwise the first at the times of the second."""
-    one, other = (_with_poses(path).stream(None, Kind.POSE) for path in (first, second))
-    poses = _rigid(first, one)
-    if len(one) != len(other) and np.isfinite(one.time_s).any() and np.isfinite(other.time_s).any():
-        poses = poses_at(other.time_s, one.time_s, poses)
-    return poses, _rigid(second, other)
-
-
-def read_points(path: PathLike) -> Floats:
-    """The columns x, y and z of a table, or its only three columns of numbers, in millimetres."""
-    from trocar.formats.tables import read_table
-
-    table = read_table(path)
-    names = [name for name in map(table.find, "xyz") if name]
-    names = names if len(names) == 3 else table.numeric_names
-    if len(names) != 3:
-        raise InputError("it is not clear which columns are the points", "Name them x, y and z", file=path)
-    return table.numbers(names, "mm")
+from trocar.formats.tracking import Tracking
 
 
 def read_touches(
@@ -64,12 +31,27 @@ def read_touches(
         return defined_mm, touched_landmarks(defined_mm, dwell_points(tip.time_s, tip.array()[:, :3, 3]))
 
 
-def save(path: PathLike, method: str, name: str, found: Registration, inputs: Sequence[Path]) -> None:
-    """As a PLUS configuration if the name ends in .xml, and otherwise as a calibration file."""
-    if Path(path).suffix.lower() == ".xml":
+def save(
+    path: PathLike,
+    method: str,
+    name: str,
+    found: Registration,
+    inputs: Sequence[Path],
+    axes: tuple[Axes, Axes] = (None, None),
+) -> None:
+    """For PLUS if the name ends in .xml, for 3D Slicer if in .tfm, and otherwise as a calibration file.
+
+    `axes` are those that the moving and the fixed landmarks stated.
+    """
+    suffix = Path(path).suffix.lower()
+    if suffix == ".xml":
         write_transform(path, name, found.transform, found.residual_mm)
         return
+    if suffix == ".tfm":
+        write_itk(path, found.transform, axes if method == "landmarks" else None)
+        return
     rows = len(found.used)
+    stated = {"axes": list(axes)} if any(axes) else {}
     calibration.Calibration(
         procedure="calibrate",
         model=method,
@@ -81,41 +63,64 @@ def save(path: PathLike, method: str, name: str, found: Registration, inputs: Se
             else calibration.Source.from_file(file, rows)
             for file in inputs
         ],
-        parameters={"name": name, "matrix": found.transform.tolist()},
+        parameters={"name": name, "matrix": found.transform.tolist(), **stated},
     ).save(path)
 
 
 def read_transform(path: PathLike) -> Floats:
-    """The rigid transform that `save` wrote, in either form."""
-    if Path(path).suffix.lower() == ".xml":
+    """A rigid transform between devices, from `save` or 3D Slicer.
+
+    It maps the numbers that its landmarks' files held, or for an ITK file those that Slicer shows.
+    """
+    matrix, (start, end) = _stored(Path(path), itk_axes="RAS")
+    return to_lps(end) @ matrix @ to_lps(start)
+
+
+def read_placement(path: PathLike, mesh_axes: Axes) -> Floats:
+    """The rigid transform from a mesh, as `read_mesh` gives it, to a device.
+
+    The device's numbers are those of the file, or with `FILE:ras` those that 3D Slicer shows.
+    """
+    file, part, _ = Address.parse(path)
+    if part and part.casefold() != "ras":
+        raise InputError(f"{part!r} is not 'ras'", "Leave it out, or give FILE:ras", file=file)
+    matrix, (start, end) = _stored(file, itk_axes="LPS")
+    if start == "RAS" and mesh_axes is None:
+        cause = "it is from landmarks in RAS, and the mesh does not say whether it is in RAS or LPS"
+        raise InputError(cause, "Save the mesh from 3D Slicer, which writes that into it", file=file)
+    if mesh_axes == "RAS" and file.suffix.lower() == ".xml":
+        cause = "the mesh is in RAS, and PLUS's XML does not say whether its transform is from RAS or LPS"
+        raise InputError(cause, "Save the calibration as .json", file=file)
+    # What states no axes was measured in the mesh's own numbers.
+    return to_lps("RAS" if part and end else end) @ matrix @ to_lps(None if start else mesh_axes)
+
+
+def _stored(path: Path, itk_axes: Axes) -> tuple[Floats, tuple[Axes, Axes]]:
+    """The matrix, which is in LPS on each side that has axes. `itk_axes` are for another program's file."""
+    suffix = path.suffix.lower()
+    axes: Any = (None, None)
+    if suffix == ".xml":
         found: list[Any] = list(PlusConfig.load(path).transforms.values())
+    elif _is_itk(path):
+        matrix, noted = read_itk(path)
+        found, axes = [matrix], noted or (itk_axes, itk_axes)
+    elif suffix in (".mat", ".nii", ".gz", ".nrrd", ".mha", ".csv"):
+        remedy = "Save a linear transform from 3D Slicer as .tfm or .h5, or make one with 'trocar calibrate'"
+        raise InputError(f"a transform is not read from {suffix!r}", remedy, file=path)
     else:
-        found = [calibration.Calibration.load(path, "calibrate").parameters.get("matrix")]
+        parameters = calibration.Calibration.load(path, "calibrate").parameters
+        found, axes = [parameters.get("matrix")], parameters.get("axes", axes)
     with suppress(TypeError, ValueError):
-        if len(found) == 1 and is_rigid(matrix := np.array(found[0], float)):
-            return matrix
+        start, end = axes
+        is_known = {start, end} <= {None, "LPS", "RAS"}
+        if is_known and len(found) == 1 and is_rigid(matrix := np.array(found[0], float)):
+            return matrix, (start, end)
     raise InputError("it does not hold one rigid transform", "Make it with 'trocar calibrate'", file=path)
 
 
-def _with_poses(path: PathLike) -> Source:
-    """`FILE:NAME` may name one of a table's poses, as it does a stream of any other file."""
-    file, part, _ = Address.parse(path)
-    source = open_source(file)
-    if part and part.casefold() in [stream.name.casefold() for stream in source.of_kind(Kind.POSE)]:
-        return Source(source.path, source.format, source.frames, [source.stream(part, Kind.POSE)])
-    source = source if file == Path(path) else open_source(path)
-    if not source.of_kind(Kind.POSE):
-        remedy = "In a table, name the columns x, y, z, qw, qx, qy, qz, or give a matrix's 12 or 16 numbers"
-        raise InputError("there are no poses", remedy, file=path)
-    return source
-
-
-def _rigid(path: PathLike, stream: Stream) -> Floats:
-    poses = stream.array()
-    for index in np.flatnonzero(stream.valid):
-        if not is_rigid(poses[index]):
-            cause = (
-                f"{stream.name} is {'mirrored' if np.linalg.det(poses[index]) < 0 else 'scaled or sheared'}"
-            )
-            raise InputError(cause, "Give rigid poses", file=path, place=f"sample {index + 1}")
-    return poses
+def _is_itk(path: Path) -> bool:
+    """A calibration file may have any name."""
+    if path.suffix.lower() not in ITK_SUFFIXES or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(1) != b"{"

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from trocar.formats.tables.names import unique
-from trocar.formats.tables.poses import pose_columns
+from trocar.formats.tables.pose_names import pose_columns
+from trocar.formats.tables.poses import quaternions_of, unstacked
 from trocar.formats.tables.table import Table
 from trocar.formats.tables.times import past_midnight
 
@@ -15,9 +16,9 @@ _CLOCK_S = {("hour", "hours"): 3600, ("minute", "minutes"): 60, ("second", "seco
 
 def with_tracker_conventions(table: Table) -> Table:
     """Empty the poses that a tracker did not see. Any other table comes back as it is."""
-    if table.find("q0") and table.find("state") and any(name.startswith("Port ") for name in table.names):
-        return _ndi_track(table)
-    return _with_clock(_without_zero_poses(table))
+    if table.find("tx") and table.find("state") and any(name.startswith("Port ") for name in table.names):
+        return _with_quaternions(_ndi_track(table))
+    return _with_clock(_without_zero_poses(unstacked(table)))
 
 
 def _ndi_track(table: Table) -> Table:
@@ -32,9 +33,9 @@ def _ndi_track(table: Table) -> Table:
         elif name == "State":
             marker, state = marker + 1, given
             prefix = f"tool{tool}_marker{marker}_" if marker else prefix
-        elif name in ("Tx", "Ty", "Tz", "Error", "Q0", "Qx", "Qy", "Qz") and state:
+        elif name in ("Tx", "Ty", "Tz", "Error", "Q0", "Qx", "Qy", "Qz", "Rx", "Ry", "Rz") and state:
             states[given] = state
-            name += "" if name.startswith("Q") else "_mm"
+            name += {"Q": "", "R": "_deg"}.get(name[0], "_mm")
         names.append(name if tool == 1 and name.startswith("Time") else prefix + name)
     seen = {state: np.char.lower(table.text(state)) == "ok" for state in set(states.values())}
     table = table.with_columns(
@@ -43,10 +44,21 @@ def _ndi_track(table: Table) -> Table:
     return replace(table, cells=table.cells.rename(dict(zip(table.names, unique(names), strict=True))))
 
 
+def _with_quaternions(table: Table) -> Table:
+    """NDI's Euler angles turn about z, then the new y, then the newest x."""
+    for tool in [name.removesuffix("Rz_deg") for name in table.names if name.endswith("_Rz_deg")]:
+        angles = table.numbers([f"{tool}R{axis}_deg" for axis in "zyx"], "rad")
+        names = [f"{tool}Q{component}" for component in "0xyz"]
+        table = table.with_columns(dict(zip(names, quaternions_of(angles, "ZYX").T, strict=True)))
+    return table
+
+
 def _without_zero_poses(table: Table) -> Table:
     """No rotation has a quaternion of zeros, so a position and quaternion that are all zero are no pose."""
     for found in pose_columns(table):
-        names = [*found.position, *found.quaternion]
+        names = [*found.position, *found.rotation]
+        if found.form != "quaternion":
+            continue
         pose = table.numbers(names)
         if (missing := (pose == 0).all(axis=1)).any():
             pose[missing] = np.nan

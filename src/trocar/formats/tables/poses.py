@@ -1,52 +1,67 @@
-"""Poses in tables: a position beside a quaternion, or the numbers of a matrix."""
+"""Poses in tables: a position beside a rotation, or the numbers of a matrix."""
 
-import re
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from trocar.core.arrays import Bools, Floats
+from trocar.core.errors import InputError
 from trocar.core.frames import is_rigid
 from trocar.estimation.poses import pose_matrices
+from trocar.formats.tables.names import unique
+from trocar.formats.tables.pose_names import PoseColumns, numbered_columns, pose_columns
 from trocar.formats.tables.table import Table
 
-_POSITION = re.compile(r"(\w*)x(\w*) \1y\2 \1z\2")
-_SCALAR_FIRST = re.compile(r"(\w+)(?:[w0os](\w*) \1x\2 \1y\2 \1z\2|0(\w*) \1[1]\3 \1[2]\3 \1[3]\3)")
-_SCALAR_LAST = re.compile(r"(\w+)x(\w*) \1y\2 \1z\2 \1w\2")
-_NOT_A_NAME = re.compile(r"(?:^|_)(?:t|p|pos|position|translation)_?$")
+_ORDERS = tuple(map("".join, itertools.permutations("XYZ")))
+ROTATIONS = {3: ("vector", *_ORDERS), 4: ("wxyz", "xyzw"), 9: ("rows", "columns")}
+"""How a rotation of so many numbers may be meant. `ZYX` turns about z, then the new y, then the newest x."""
+
+_MEANT = {"quaternion": "wxyz", "matrix": "rows", "vector": "vector", "roll": "ZYX"}
+_HINTS = {
+    3: "vector (as in Universal Robots and OpenCV), or an order of Euler angles such as ZYX",
+    4: "wxyz, or xyzw (as in ROS and TUM files)",
+    9: "rows, or columns",
+}
+_SAMPLE_ROWS = 100
+_MOST_SEARCHED_COLUMNS = 100
+_STACKED_NAMES = [f"m{row}{column}" for row in range(4) for column in range(4)]
 
 
-class PoseColumns(NamedTuple):
-    name: str
+class Poses(NamedTuple):
+    matrices: Floats
+    """A 4x4 matrix in millimetres for each row. A missing pose is NaN."""
     position: list[str]
-    quaternion: list[str]
-    """w, x, y, z, whichever order the file has."""
+    columns: list[str]
 
 
-def pose_columns(table: Table) -> list[PoseColumns]:
-    """Each run of seven columns whose names say which is which, such as `x y z qx qy qz qw`.
+def read_poses(table: Table) -> dict[str, Floats]:
+    return {name: poses.matrices for name, poses in find_poses(table).items()}
 
-    The columns of a table's only pose may stand in any order.
-    """
-    stems = [table.stem(name) for name in table.names]
-    found, start = [], 0
-    while start + 7 <= len(stems):
-        for at, turn in ((start, start + 3), (start + 4, start)):
-            position = _POSITION.fullmatch(" ".join(stems[at : at + 3]))
-            spelt, quaternion = " ".join(stems[turn : turn + 4]), table.names[turn : turn + 4]
-            scalar_last = _SCALAR_LAST.fullmatch(spelt)
-            if position and (scalar_last or _SCALAR_FIRST.fullmatch(spelt)):
-                name = (_NOT_A_NAME.sub("", position[1]) + position[2]).strip("_") or "pose"
-                ordered = [quaternion[3], *quaternion[:3]] if scalar_last else quaternion
-                found.append(PoseColumns(name, table.names[at : at + 3], ordered))
-                start += 6
-                break
-        start += 1
-    if found or not (scalar := table.find("qw", "q0")):
-        return found
-    place = [column for axis in "xyz" if (column := table.find(axis, f"t{axis}", f"p{axis}"))]
-    vector = [column for axis in "xyz" if (column := table.find(f"q{axis}"))]
-    return [PoseColumns("pose", place, [scalar, *vector])] if len(place) == len(vector) == 3 else []
+
+def find_poses(table: Table, rotation: str | None = None) -> dict[str, Poses]:
+    """By tool. `rotation`, one of `ROTATIONS`, is for a table whose names leave that open."""
+    found = []
+    for columns in pose_columns(table):
+        if meant := _meant(table, columns, rotation):
+            found.append((columns.name, _composed(table, columns, meant)))
+    found = found or list(_matrices(table))
+    if not found and (unnamed := _unnamed(table)) and (meant := _meant(table, unnamed, rotation)):
+        found = [("pose", _composed(table, unnamed, meant))]
+    return dict(zip(unique([name for name, _ in found]), (poses for _, poses in found), strict=True))
+
+
+def no_poses(table: Table) -> InputError:
+    """Why `find_poses` finds none."""
+    if doubtful := next(iter(pose_columns(table)), None) or _unnamed(table):
+        cause = f"the columns {', '.join(doubtful.rotation)} do not say how their rotation is meant"
+        return InputError(cause, f"Give --rotation {_HINTS[len(doubtful.rotation)]}", file=table.path)
+    remedy = "Name the columns x, y, z, qw, qx, qy, qz, or give the 12 or 16 numbers of rigid matrices"
+    listed = ", ".join(table.names[:20]) + ", ..." * (len(table.names) > 20)
+    return InputError(f"there are no poses among the columns {listed}", remedy, file=table.path)
 
 
 def polled_again(table: Table, name: str, poses: Floats) -> Bools:
@@ -59,17 +74,126 @@ def polled_again(table: Table, name: str, poses: Floats) -> Bools:
     return again
 
 
-def read_poses(table: Table) -> dict[str, Floats]:
-    """A 4x4 matrix in millimetres for each row, by tool. A missing pose is NaN."""
-    poses = {}
-    for name, position, quaternion in pose_columns(table):
-        # An accelerometer beside a quaternion has the same pattern of names.
-        if not re.search("acc|gyr|mag", name):
-            poses[name] = pose_matrices(table.numbers(position, "mm"), table.numbers(quaternion))
-    names = [name for name in table.numeric_names if name != table.time_name]
-    if not poses and len(names) in (12, 16):
+def unstacked(table: Table) -> Table:
+    """Matrices of three or four rows, one below another, get a row each. Any other table is left as it is."""
+    if not 4 <= len(table.names) <= 6 or len(names := (head := _head(table)).numeric_names[-4:]) < 4:
+        return table
+    cells = _lenient(head, names)
+    for rows in (4, 3):
+        blocks = cells[: len(cells) // rows * rows].reshape(-1, 4 * rows)
+        if len(blocks) > 1 and _mostly_rigid(blocks) is not None:
+            whole = len(table) // rows * rows
+            numbers = table.numbers(names)[:whole].reshape(-1, 4 * rows)
+            firsts = table.rows((np.arange(len(table)) % rows == 0) & (np.arange(len(table)) < whole))
+            note = "The last matrix is cut off and was left out." if whole < len(table) else ""
+            # Only the last column is a length.
+            unit = f" ({stated})" if (stated := table.heading(names[3]).stated) else ""
+            spelt = [name + unit * name.endswith("3") for name in _STACKED_NAMES]
+            joined = firsts.with_columns(dict(zip(spelt, numbers.T, strict=False)), note)
+            return replace(joined, cells=joined.cells.drop(names))
+    return table
+
+
+def _meant(table: Table, columns: PoseColumns, rotation: str | None) -> str | None:
+    if columns.form in _MEANT and columns.form != "roll":
+        return _MEANT[columns.form]
+    if rotation in ROTATIONS[len(columns.rotation)]:
+        return rotation
+    is_vicon = table.find("sub_frame") and not any("euler" in name.casefold() for name in columns.rotation)
+    return "vector" if is_vicon and columns.form == "angles" else _MEANT.get(columns.form)
+
+
+def _composed(table: Table, columns: PoseColumns, meant: str) -> Poses:
+    positions, names = table.numbers(columns.position, "mm"), columns.rotation
+    if len(names) == 4:
+        matrices = pose_matrices(positions, np.roll(table.numbers(names), int(meant == "xyzw"), axis=1))
+    elif len(names) == 9:
+        turns = table.numbers(names).reshape(-1, 3, 3)
         matrices = np.tile(np.eye(4), (len(table), 1, 1))
-        matrices[:, : len(names) // 4] = table.numbers(names).reshape(len(table), -1, 4)
-        if any(map(is_rigid, matrices[:100])):
-            poses["pose"] = matrices
-    return poses
+        matrices[:, :3, :3], matrices[:, :3, 3] = turns.mT if meant == "columns" else turns, positions
+        matrices[~turns.any(axis=(1, 2))] = np.nan
+    else:
+        angles = table.numbers(names, "rad")
+        if not table.unit(names[0]) and (abs(angles) > 2 * np.pi + 0.01).any():
+            angles = np.radians(angles)
+        # Unnamed angles stand in the order in which they turn.
+        by_axis = meant != "vector" and columns.name
+        turns = angles[:, ["XYZ".index(axis) for axis in meant]] if by_axis else angles
+        matrices = pose_matrices(positions, quaternions_of(turns, meant))
+        matrices[~np.c_[positions, angles].any(axis=1)] = np.nan
+    return Poses(matrices, columns.position, [*columns.position, *names])
+
+
+def quaternions_of(angles_rad: Floats, meant: str) -> Floats:
+    """w, x, y, z from rotation vectors, or from Euler angles in the order in which they turn."""
+    from scipy.spatial.transform import Rotation
+
+    known = np.isfinite(angles_rad).all(axis=1, keepdims=True)
+    angles = np.where(known, angles_rad, 0)
+    turns = Rotation.from_rotvec(angles) if meant == "vector" else Rotation.from_euler(meant, angles)
+    return np.where(known, turns.as_quat(scalar_first=True), np.nan)
+
+
+def _matrices(table: Table) -> Iterator[tuple[str, Poses]]:
+    """Numbered sets of 16 or 12 columns, or else any such run, whose numbers are rigid matrices."""
+    numeric = table.numeric_names
+    if len(numeric) < 12:
+        return
+    candidates = [(name, names) for name, names in numbered_columns(table) if len(names) in (12, 16)]
+    if len(numeric) <= _MOST_SEARCHED_COLUMNS:
+        candidates += [("", numeric[at : at + n]) for n in (16, 12) for at in range(len(numeric) - n + 1)]
+    sample = table.rows(np.arange(len(table)) % -(-len(table) // _SAMPLE_ROWS) == 0)
+    found, taken = [], set[str]()
+    for name, names in candidates:
+        if taken.isdisjoint(names) and (by_columns := _mostly_rigid(_lenient(sample, names))) is not None:
+            taken.update(names)
+            position = names[12:15] if by_columns else names[3:12:4]
+            matrices = _as_matrices(table.numbers(names), by_columns)
+            matrices[:, :3, 3] = table.numbers(position, "mm")
+            matrices[~matrices[:, :3, :3].any(axis=(1, 2))] = np.nan
+            found.append((name, Poses(matrices, position, names)))
+    for name, poses in found:
+        yield name if name and len(found) > 1 else "pose", poses
+
+
+def _unnamed(table: Table) -> PoseColumns | None:
+    """A position and a rotation side by side, perhaps after a time or a counter."""
+    names = table.numeric_names
+    sizes = [size for size in (9, 4, 3) if 0 <= len(names) - 3 - size <= 1 + (size > 3)]
+    cells = _lenient(_head(table), names) if sizes else np.empty(0)
+    for size in sizes:
+        first = len(names) - 3 - size
+        for at, turn in ((first, first + 3), (first + size, first)):
+            part = cells[:, turn : turn + size]
+            length = np.linalg.norm(part, axis=1) / (np.sqrt(3) if size == 9 else 1)
+            is_placed = not table.has_header or table.stem(names[at]) == "x"
+            if is_placed if size == 3 else np.mean(abs(length - 1) < 0.01) > 0.5:
+                return PoseColumns("", names[at : at + 3], names[turn : turn + size], "four")
+    return None
+
+
+def _mostly_rigid(rows: Floats) -> bool | None:
+    """Whether rigid matrices are listed column by column, or None if these are none."""
+    rows = rows[np.isfinite(rows).all(axis=1) & rows[:, :11].any(axis=1)]
+    for by_columns in (False, True)[: 1 + (rows.shape[1] == 16)]:
+        if 2 * sum(map(is_rigid, _as_matrices(rows, by_columns))) > len(rows):
+            return by_columns
+    return None
+
+
+def _as_matrices(rows: Floats, by_columns: bool) -> Floats:
+    matrices = np.tile(np.eye(4), (len(rows), 1, 1))
+    matrices[:, : rows.shape[1] // 4] = rows.reshape(len(rows), rows.shape[1] // 4, 4)
+    return matrices.mT.copy() if by_columns else matrices
+
+
+def _head(table: Table) -> Table:
+    return replace(table, cells=table.cells.head(_SAMPLE_ROWS), lines=table.lines[:_SAMPLE_ROWS])
+
+
+def _lenient(table: Table, names: list[str]) -> Floats:
+    """For telling a layout. A stray word is refused when its column is read."""
+    try:
+        return table.numbers(names)
+    except InputError:
+        return table.cells.select(pl.col(names).cast(pl.Float64, strict=False)).to_numpy().astype(float)
