@@ -39,6 +39,11 @@ def test_hazard_19_an_ordinary_cut_raises_no_alarm_of_the_threshold(demo):
     assert rig.cut(1.6) == {"target"}
 
 
+def test_hazard_19_no_warning_sounds_if_the_automatic_stop_will_come_first(demo):
+    assert rig_of(demo, threshold_mm=1.55).cut(3.6) == {"target"}
+    assert "near-threshold" in rig_of(demo, threshold_mm=1.55, auto_stop=False).cut(3.1)
+
+
 def test_hazard_19_a_cut_that_the_automatic_stop_ends_just_under_the_threshold_is_done(demo):
     rig = rig_of(demo, threshold_mm=1.5)
     assert rig.cut(3.6) == {"target"}

@@ -119,7 +119,7 @@ function judge({ readings, state, commands, inputs }, editing) {
   if (readings.past_target) return [firing ? "RELEASE" : "TOO DEEP", "danger", `Well past the ${goal}`];
   if (readings.at_target && firing) return ["RELEASE", "warning", `At the ${goal}`];
   if (firing) return ["FIRING", "warning", ""];
-  if (editing) return ["HOLD", "warning", "Press Enter to apply what is typed, or Escape"];
+  if (editing) return ["HOLD", "warning", "Press Enter to apply what is typed"];
   if (readings.at_target) {
     const known = !readings.uncertain && Number.isFinite(depth?.value);
     return known ? ["DONE", "good", `At the ${goal}`] : ["CHECK", "warning", `It may be past the ${goal}`];

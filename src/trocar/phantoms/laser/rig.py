@@ -89,9 +89,6 @@ class LaserPhantom:
 
     def write(self, now: float, commands: Commands) -> None:
         """A setting is taken when it changes. As on a real laser, its knob may be turned afterwards."""
-        is_new_specimen = commands.get("specimen") is not None and (
-            np.asarray(commands["specimen"]).tolist() != self._commanded["specimen"]
-        )
         for name, value in commands.items():
             numbers = [0.0] if name == "permit" and value is None else np.asarray(value).tolist()
             if numbers is None or numbers == self._commanded.get(name):
@@ -101,7 +98,7 @@ class LaserPhantom:
                 self._schedule(now + self._latency_s, "permit", bool(numbers[0]))
             elif name == "path":
                 self._path = Path(np.reshape(numbers, (-1, 2)))
-            elif name == "site" and not is_new_specimen:
+            elif name == "site":
                 self.specimen.move_on()
             elif name == "specimen":
                 self.specimen = Specimen(self._material, self._field_mm, self._random)

@@ -11,22 +11,20 @@ from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.estimate import Estimate
 from trocar.core.guide import Action, Decision, Inputs, Reading
-from trocar.core.ports import OFF, ON, Input, Output
-from trocar.core.samples import Kind
+from trocar.core.ports import OFF, ON
 from trocar.core.states import State
-from trocar.procedures.laser import actions, alarms
+from trocar.procedures.laser import actions, alarms, ports
 from trocar.procedures.laser.depth_model import DepthModel
 from trocar.procedures.laser.dose import energy_density_j_mm2, irradiance_w_mm2
 from trocar.procedures.laser.footprint import Footprint, Grid, footprint, straight
 from trocar.procedures.laser.meter import BeamMeter, BeamTime
 from trocar.procedures.laser.permission import judge
 from trocar.procedures.laser.settings import Settings
-from trocar.procedures.laser.site import Site
+from trocar.procedures.laser.site import NoEstimateError, Site
 from trocar.procedures.laser.specimen import Specimen
 
 __all__ = ["LaserGuide", "Settings", "build"]
 
-_POWER_MAX_AGE_S = 1.0
 _POWER_DEADBAND = 0.005
 _OLDEST_MEASUREMENT_S = 2.0
 _PAST_TARGET = 1.1
@@ -48,19 +46,7 @@ class LaserGuide:
                 cause, "If that is yours, name it; if not, calibrate", place="settings.setting.laser"
             )
         self.tick_s = settings.tick_s
-        self.inputs = (
-            Input(name="footswitch", kind=Kind.SWITCH, max_age_s=settings.footswitch_silence_s),
-            Input(name="power", kind=Kind.SIGNAL, size=1, required=False, max_age_s=_POWER_MAX_AGE_S),
-            Input(name="depth", kind=Kind.SIGNAL, size=1, required=False),
-            Input(name="video", kind=Kind.IMAGE, required=False, max_age_s=1.0),
-        )
-        self.outputs = (
-            Output(name="permit", kind=Kind.SWITCH, safe=OFF, required=settings.interlocked),
-            Output(name="path", kind=Kind.SIGNAL, required=settings.steered),
-            Output(name="setting", kind=Kind.SIGNAL, size=4, required=False),
-            Output(name="site", kind=Kind.SIGNAL, size=1, required=False),
-            Output(name="specimen", kind=Kind.SIGNAL, size=1, required=False),
-        )
+        self.inputs, self.outputs = ports.inputs(settings), ports.outputs(settings)
         self._model, self._settings = model, settings
         self._meter = BeamMeter(
             interlocked=settings.interlocked,
@@ -101,7 +87,7 @@ class LaserGuide:
             self._follow_video(*inputs.new["video"][-1].value.shape[:2])
         for sample in inputs.new.get("depth", ())[-1:]:
             if sample.time_s > self._aimed_s:
-                with suppress(ValueError):  # A probe also reports while there is no estimate to correct.
+                with suppress(NoEstimateError):  # A probe may report all the time.
                     self._measure(sample.time_s, float(sample.value[0]))
         for action in inputs.actions:
             self._act(now, action, beam)

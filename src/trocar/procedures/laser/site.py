@@ -23,6 +23,10 @@ _NOTHING = BeamTime(0.0, 0.0, 0.0)
 _PAST_RANGE = "the exposure has left the calibrated range"
 
 
+class NoEstimateError(ValueError):
+    pass
+
+
 class Limits(NamedTuple):
     """As the meter will read them: the likely beam time for the target, and the most for the others."""
 
@@ -101,18 +105,18 @@ class Site:
     def measure(self, share_of_path: float, beam_s: float, depth_mm: float, sd_mm: float) -> bool:
         """Learn from a depth measured when the meter read `beam_s`.
 
-        False if it is incredible, and a ValueError if there is no estimate to correct.
+        False if it is incredible, and a NoEstimateError if there is nothing to correct.
         """
         if self.objection or not self._stroke or not self._tracker:
-            raise ValueError(self.objection)
+            raise NoEstimateError(self.objection)
         if beam_s < self._origin.likely_s - 1e-9:
-            raise ValueError("the setting has changed since")
+            raise NoEstimateError("the setting has changed since")
         time_s = self._stroke.beam_time_at(share_of_path, beam_s - self._origin.likely_s)
         if time_s > self._longest_s:
-            raise ValueError(_PAST_RANGE)
+            raise NoEstimateError(_PAST_RANGE)
         if time_s <= 0:
             if depth_mm <= CREDIBLE_SDS * sd_mm:
-                raise ValueError("nothing has been cut here")
+                raise NoEstimateError("nothing has been cut here")
             self._map.find_cut(self.path, depth_mm)
             self._begin(0.0)
             return False
