@@ -4,9 +4,13 @@ import itertools
 
 import numpy as np
 
+from trocar.core.guide import Inputs
+from trocar.core.samples import Sample
+from trocar.core.states import State
 from trocar.estimation.alignment import NotAlignableError, align
 from trocar.formats.tables import read_table
-from trocar.procedures.breathing import Forecaster, Signal, track
+from trocar.procedures import build_guide
+from trocar.procedures.breathing import Forecaster, Signal, fit, track
 
 TUNED_LIVERS = ("091", "093", "112")
 TUNED_MARKERS = ("201205101519", "201205101522", "201205111057")
@@ -14,9 +18,9 @@ TRUTH_ROWS, FIX_ROWS = 300, 50
 SLIP_ROWS = (640, 1010)
 
 
-def livers(data):
+def livers(data, organ="liver"):
     """By name: time, surrogate and target."""
-    for surrogate_path in sorted((data / "breathing/interact-liver-lung/liver").glob("*_resp.txt")):
+    for surrogate_path in sorted((data / "breathing/interact-liver-lung" / organ).glob("*_resp.txt")):
         surrogate, target = np.loadtxt(surrogate_path), np.loadtxt(str(surrogate_path).replace("_resp", ""))
         rows = min(len(surrogate), len(target))
         yield surrogate_path.name[-12:-9], (surrogate[:rows, 0], surrogate[:rows, 1], target[:rows, 1:4])
@@ -46,6 +50,44 @@ def slipped_share_inside(time_s, surrogate, target_mm, breaths, row):
     known = np.where((rows < TRUTH_ROWS)[:, None], target_mm, np.nan)
     position_mm, radius_mm = track(Signal(time_s, surrogate + slip), Signal(time_s, known))
     return np.mean((np.linalg.norm(position_mm - target_mm, axis=1) <= radius_mm)[row + 60 : row + 600])
+
+
+def calibrated(time_s, surrogate, target_mm):
+    return fit(*(Signal(time_s[:TRUTH_ROWS], values[:TRUTH_ROWS]) for values in (surrogate, target_mm)))
+
+
+def open_misses_mm(calibration, time_s, surrogate, target_mm, fix_rows):
+    """How far the target was from the aim on each row on which the live guide opened its gate."""
+    guide, misses_mm = build_guide(calibration, {}), []
+    for row, now in enumerate(time_s):
+        sample = Sample("surrogate", now, surrogate[row : row + 1])
+        new = {"surrogate": [sample], "fix": [Sample("fix", now, target_mm[row])] * (row in fix_rows)}
+        shown = guide.step(now, Inputs(State.ENABLED, new, {"surrogate": sample})).readings
+        if shown["gate"]:
+            misses_mm.append(np.linalg.norm(target_mm[row] - shown["aim_mm"]))
+    return np.array(misses_mm)
+
+
+def print_gates(records):
+    """The first digits of a record's name appear to be its patient."""
+    calibrations = {name: calibrated(*record) for name, record in records.items()}
+    others = [(a, b) for a, b in itertools.permutations(records, 2) if a[:2] == b[:2]]
+    for label, pairs, first_row in (
+        ("its own", zip(records, records, strict=True), TRUTH_ROWS),
+        ("another day's", others, 0),
+    ):
+        runs = [(calibrations[a], *(part[first_row:] for part in records[b])) for a, b in pairs]
+        for shift_mm, fix_rows in itertools.product((0, 8), (range(0), range(0, 10**4, FIX_ROWS))):
+            misses_mm = np.concatenate(
+                [
+                    open_misses_mm(*run, target_mm + np.array([shift_mm, 0, 0]), fix_rows)
+                    for *run, target_mm in runs
+                ]
+            )
+            print(
+                f"gate, {label} calibration, {shift_mm} mm over, {'fixes' if fix_rows else 'no fix'}: "
+                f"{np.sum(misses_mm > 5)} of {len(misses_mm)} open samples are over 5 mm out"
+            )
 
 
 def markers(data):
@@ -103,6 +145,10 @@ def main(data):
         cases = itertools.product(records.values(), (-breaths, breaths), SLIP_ROWS)
         inside = np.mean([slipped_share_inside(*record, *slip) for record, *slip in cases])
         print(f"liver, no fix, sensor slipped by {breaths} of a breath: inside {inside:.1%}")
+    print_gates(records)
+    for label, first_fix in (("fixes from 60 s", 0), ("no fix", -1)):
+        inside = np.array([liver_scores(*record, first_fix)[1] for _, record in livers(data, "lung")])
+        print(f"lung, {label}: inside {inside.mean():.1%} (worst record {inside.min():.1%})")
     records = dict(markers(data))
     unseen = np.array([name not in TUNED_MARKERS for name in records])
     for steps in (2, 5, 10):

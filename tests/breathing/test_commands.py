@@ -48,6 +48,17 @@ def test_a_calibration_tracks_a_table_that_has_no_target(trocar, bellows, saved,
     assert late_error_mm(out, true_mm) < limit_mm
 
 
+def test_track_counts_the_rows_that_no_fix_has_vouched_for(trocar, bellows, saved, tmp_path):
+    columns, calibration = bellows[0], tmp_path / "cal.json"
+    trocar("breathing", "fit", saved(columns), "-o", calibration)
+    for name in XYZ:
+        columns[name][:99] = np.nan
+    options = saved(columns), "-o", tmp_path / "out.csv", "--json"
+    result = json.loads(trocar("breathing", "track", *options, "--calibration", calibration).out)
+    assert (result["rows_before_any_fix"], "first fix" in result["notes"][0]) == (100, True)
+    assert "rows_before_any_fix" not in json.loads(trocar("breathing", "track", *options).out)
+
+
 def test_a_damaged_calibration_is_refused(trocar, bellows, saved, tmp_path):
     table, path = saved(bellows[0]), tmp_path / "cal.json"
     trocar("breathing", "fit", table, "-o", path)
@@ -135,3 +146,24 @@ def test_forecast_covers_each_signal_in_its_own_unit(trocar, bellows, saved, tmp
     assert out.names == ["time_s", "y_mm", "tilt_deg", "radius95_mm"]
     holding_mm = np.abs(true_mm[600:-5, 1] - true_mm[605:, 1]).mean()
     assert np.abs(out.numbers(["y_mm"])[600:-5, 0] - true_mm[605:, 1]).mean() < 0.1 * holding_mm
+
+
+@pytest.mark.parametrize("lengths", [XYZ, ["x", "y", "z"], ["marker1_x", "marker1_y", "marker1_z"]])
+def test_forecast_counts_only_lengths_as_millimetres(trocar, bellows, saved, tmp_path, lengths):
+    columns, true_mm = bellows
+    markers, out = dict(zip(lengths, true_mm.T, strict=True)), tmp_path / "out.csv"
+
+    def forecast(signals):
+        table = saved({"time_s": columns["time_s"], **signals})
+        result = json.loads(trocar("breathing", "forecast", table, "--horizon", 1, "-o", out, "--json").out)
+        return result, read_table(out).numbers(["radius95_mm"])
+
+    alone, radius_mm = forecast(markers)
+    unitless = {"belt": 10 * columns["belt"], "acc_x": columns["belt"]}
+    both, joint_radius_mm = forecast(unitless | markers)
+    assert both["rmse_mm"] == alone["rmse_mm"]
+    np.testing.assert_array_equal(joint_radius_mm, radius_mm)
+    belt, radius_mm = forecast(unitless)
+    assert np.isnan(radius_mm).all()
+    assert not [name for name in belt if name.endswith("_mm")]
+    assert belt["rmse"] > 10 * alone["rmse_mm"]

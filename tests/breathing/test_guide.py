@@ -1,40 +1,9 @@
 import numpy as np
 import pytest
+from breathing.live import assert_safe, between, is_open, run
 
 from trocar.core.guide import Action
 from trocar.core.states import State
-from trocar.phantoms.breathing.rehearsal import rehearsal
-from trocar.procedures import build_guide
-from trocar.runtime.loop import simulate
-
-
-def run(seconds, fault=None, at_s=12.0, seed=0, fix_interval_s=10.0, actions=(), **settings):
-    """Each tick's outcome, with the true target."""
-    phantom, calibration, defaults, _ = rehearsal(seed, fix_interval_s=fix_interval_s, tracked_s=0)
-
-    def script(now):
-        due = abs(now - at_s) < 0.005
-        if due and fault:
-            phantom.inject(now, fault)
-        return actions if due else ()
-
-    ticks = simulate(build_guide(calibration, {**defaults, **settings}), phantom, seconds, script)
-    return [(tick.outcome, phantom.truth()["target_mm"]) for tick in ticks]
-
-
-def is_open(outcome):
-    return bool(outcome.commands["gate"][0])
-
-
-def between(ticks, start_s, end_s):
-    return [outcome for outcome, _ in ticks if start_s <= outcome.time_s < end_s]
-
-
-def assert_safe(ticks, reaction_ticks=5):
-    """The gate is never open for more than 50 ms with the true target out of tolerance."""
-    for (_, true_mm), (outcome, _) in zip(ticks, ticks[reaction_ticks:], strict=False):
-        if is_open(outcome):
-            assert np.linalg.norm(true_mm - outcome.readings["aim_mm"]) <= outcome.readings["tolerance_mm"]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -108,7 +77,12 @@ def test_a_radius_over_the_tolerance_keeps_the_gate_shut():
     assert "uncertain" in outcomes[-1].readings["gate_reason"]
 
 
-def test_the_entry_point_can_be_moved_and_a_bad_one_is_ignored():
-    last, true_mm = run(3, at_s=1, actions=[Action("entry", [0, 0, 0]), Action("entry", "here")])[-1]
+@pytest.mark.parametrize(
+    "bad",
+    ["here", "123", [1, 2], [1, None, 3], [1, np.nan, 3], [True, 2, 3], ["1", 2, 3], [1e308, 1e308, 0], 7],
+)
+def test_the_entry_point_can_be_moved_and_a_bad_one_is_answered_with_an_alarm(bad):
+    last, true_mm = run(1.5, at_s=1, actions=[Action("entry", [0, 0, 0]), Action("entry", bad)])[-1]
     assert last.readings["depth_mm"].value == pytest.approx(np.linalg.norm(true_mm), abs=1.5)
     assert [alarm.code for alarm in last.alarms] == ["entry"]
+    assert repr(bad) in last.alarms[0].cause

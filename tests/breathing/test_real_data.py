@@ -18,6 +18,17 @@ def test_real_livers(data, first_fix, baseline_mm, limit_mm):
     assert radius_mm < 2.2 * rmse_mm
 
 
+@pytest.mark.parametrize("shift_mm", [0, 8])
+def test_another_day_s_calibration_opens_the_gate_only_once_fixes_agree(data, shift_mm):
+    records = dict(accuracy.livers(data))
+    time_s, surrogate, target_mm = records["091"]
+    run = accuracy.calibrated(*records["092"]), time_s, surrogate, target_mm + np.array([shift_mm, 0, 0])
+    assert len(accuracy.open_misses_mm(*run, fix_rows=())) == 0
+    misses_mm = accuracy.open_misses_mm(*run, fix_rows=range(0, len(time_s), 50))
+    assert len(misses_mm) > 600
+    assert np.mean(misses_mm > 5) < 0.005
+
+
 @pytest.mark.parametrize(("steps", "limit_mm"), [(2, 0.66), (5, 1.38), (10, 2.30)])
 def test_real_marker_forecasts(data, steps, limit_mm):
     scores = [accuracy.forecast_scores(record, steps) for _, record in accuracy.markers(data)]

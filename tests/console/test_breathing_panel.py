@@ -47,6 +47,41 @@ def test_the_gate_the_needles_angles_and_a_lost_sensor(console):
     expect(number(page, "Position x, y, z")).to_have_text("\N{EM DASH}")
 
 
+def test_no_angle_and_no_insert_is_shown_beside_an_entry_point_that_is_not_in_force(console):
+    session = Bench.rehearsing("breathing", poll_s=0.1)
+    page = console(session)
+    gate, field = page.locator(".verdict"), page.get_by_label("Entry x")
+    wait_until(lambda: session.outcome and session.outcome.readings["aim_mm"] is not None)
+    page.click("#enable")
+    wait_until(lambda: "INSERT" in gate.inner_text())
+
+    field.fill("20.04")
+    expect(gate).to_contain_text("WAITThe typed entry point is not set")
+    for title in ("Azimuth", "Elevation", "Depth"):
+        expect(number(page, title)).to_have_text("\N{EM DASH}")
+    wait_until(lambda: "editing" in [alarm.code for alarm in session.outcome.alarms])
+    until_s = session.outcome.time_s + 5  # Over a breath.
+    while (outcome := session.outcome).time_s < until_s:
+        assert not outcome.commands["gate"][0]
+        assert "INSERT" not in gate.inner_text()
+        page.wait_for_timeout(20)
+    field.press("Escape")
+    expect(field).to_have_value("10")
+    page.click("#enable")  # Escape also stops.
+
+    field.fill("1e9")
+    field.press("Enter")
+    expect(gate).to_contain_text("entry point was not changed")
+    expect(number(page, "Depth")).to_have_text("\N{EM DASH}")
+
+    field.fill("20.04")
+    field.press("Enter")
+    wait_until(lambda: "INSERT" in gate.inner_text())
+    assert session.outcome.readings["entry_mm"].tolist() == [20.04, 45, 0]
+    page.reload()
+    expect(field).to_have_value("20.04")
+
+
 def test_a_replay_is_labelled_has_no_controls_and_follows_its_slider(console, tmp_path):
     path = tmp_path / "run.mcap"
     with start_demo("breathing", record=path, seconds=20, scripted=True, paced=False) as live:

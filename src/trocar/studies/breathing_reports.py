@@ -23,7 +23,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_PLOTTED_S = 180.0
+_POSITION = "position (mm)"
 _CAPTION = "The estimate with its 95% band, and the true positions, along the main axis of motion."
+_UNCHECKED = (
+    "Until the first fix, positions are in the calibration's frame, and the radius holds only if the patient "
+    "lies as they did then. The live guide shows and sends no target in that time."
+)
 
 
 def fit_report(recording: Recording, calibration: Calibration) -> Report:
@@ -67,6 +72,10 @@ def track_report(recording: Recording, estimate: Track, latency_s: float) -> Rep
     plot = Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=recording.target_mm))
     notes = ["Each true position is compared with the estimate that was made before it was known."]
     notes = [*(notes if "rmse_mm" in figures else []), *recording.notes]
+    fix_s = np.empty(0) if recording.target_mm is None else recording.target_mm.without_missing().time_s
+    if unchecked := int(np.sum(stamped.present & (recording.surrogate.time_s <= fix_s.min(initial=np.inf)))):
+        figures["rows_before_any_fix"] = unchecked
+        notes.insert(0, _UNCHECKED)
     return Report(
         "Breathing track",
         evidence_of(recording.table.path),
@@ -77,23 +86,25 @@ def track_report(recording: Recording, estimate: Track, latency_s: float) -> Rep
 
 
 def forecast_report(table: PathLike, forecast: Forecast, horizon_s: float) -> Report:
-    stamped = _stamped(forecast.lengths, Track(forecast.lengths_ahead, forecast.radius95_mm), horizon_s)
+    stamped = _stamped(forecast.scored, Track(forecast.scored_ahead, forecast.radius95), horizon_s)
+    scores = _scores(stamped, forecast.scored)
     figures = {
         "horizon_s": horizon_s,
         "rows": len(forecast.columns["time_s"]),
-        **_scores(stamped, forecast.lengths),
+        **{name if forecast.in_mm else name.removesuffix("_mm"): value for name, value in scores.items()},
     }
-    plots = [Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=forecast.lengths))]
+    label = _POSITION if forecast.in_mm else "signal"
+    plots = [Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=forecast.scored, label=label))]
     return Report(
         "Breathing forecast",
         evidence_of(table),
         figures,
         notes=forecast.notes,
-        plots=plots * ("rmse_mm" in figures),
+        plots=plots * ("rmse_mm" in scores),
     )
 
 
-def draw_track(figure: "Figure", estimate: Signal, truth_mm: Signal | None) -> None:
+def draw_track(figure: "Figure", estimate: Signal, truth_mm: Signal | None, label: str = _POSITION) -> None:
     """`estimate` holds the position and then the radius."""
     known = estimate.without_missing()
     centre_mm, axis = known.values[:, :-1].mean(axis=0), principal_axes(known.values[:, :-1])[:, 0]
@@ -112,7 +123,7 @@ def draw_track(figure: "Figure", estimate: Signal, truth_mm: Signal | None) -> N
     if truth_mm is not None:
         shown = truth_mm.rows(truth_mm.time_s >= start_s)
         axes.plot(shown.time_s, (shown.values - centre_mm) @ axis, "k.", markersize=2, label="true")
-    axes.set(xlabel="time (s)", ylabel="position (mm)")
+    axes.set(xlabel="time (s)", ylabel=label)
     figure.legend(loc="outside upper right", ncols=3, frameon=False)
 
 

@@ -1,6 +1,7 @@
 // Breathing: the gate that says when to insert, the target's motion with its band, and the needle's path.
 import {
-  COLORS, add, card, fixed, grid, h, legend, norm, readout, scene, setText, subtract, trace, unit, verdict,
+  COLORS, add, card, fixed, grid, h, legend, norm, readout, scene, setData, setText, subtract, trace, unit,
+  verdict,
 } from "../static/widgets.js";
 
 export const summary = "Locate a target that moves with breathing, and insert the needle while it rests.";
@@ -17,12 +18,14 @@ const DEGREES = 180 / Math.PI;
 const TRAIL_S = 6;
 const REFRAME_SHARE = 0.4;
 const NEEDLE_SHOWN_MM = 35;
+const NOT_SET = "Entry not set";
 
 export function mount(link) {
   const gate = verdict();
   const motion = trace({ seconds: 20, minSpan: 6 });
   const breath = h("span.legend");
-  const parts = [targetCard(), needleCard(link)];
+  const form = entryForm(link);
+  const parts = [targetCard(), needleCard(form)];
   const element = grid(
     { rows: "4fr 5fr" },
     grid(
@@ -35,13 +38,16 @@ export function mount(link) {
 
   function update(frame) {
     const { readings, state } = frame;
-    const open = state === "enabled" && readings.gate === true;
-    if (state === "enabled") gate.set(open ? "INSERT" : "WAIT", open ? "good" : "warning", readings.gate_reason);
+    const editing = form.update(readings.entry_mm);
+    const open = state === "enabled" && readings.gate === true && !editing;
+    const refusal = frame.alarms.find(({ code }) => code === "entry")?.cause;
+    if (editing) gate.set("WAIT", "warning", refusal ?? "The typed entry point is not set: press Enter");
+    else if (state === "enabled") gate.set(open ? "INSERT" : "WAIT", open ? "good" : "warning", readings.gate_reason);
     else gate.set("WAIT", "", readings.target_mm?.reason || "Guidance is not enabled");
     motion.push(frame.time_s, [readings.excursion_mm], { shade: open ? COLORS.good : null });
     const rate = readings.breaths_per_min;
     setText(breath, Number.isFinite(rate) ? `${fixed(rate, 0)} breaths a minute, ${readings.breathing}` : "");
-    for (const part of parts) part.update(frame);
+    for (const part of parts) part.update(frame, editing);
   }
   return { element, update };
 }
@@ -95,7 +101,7 @@ function distance({ value, radius95 }, point) {
 }
 
 /** The whole path, from the skin to the target, with the angles to hold and the depth to go. */
-function needleCard(link) {
+function needleCard(form) {
   let readings = {};
   const path = scene((draw) => {
     const { target_mm: target, aim_mm: aim, entry_mm: entry } = readings;
@@ -113,11 +119,12 @@ function needleCard(link) {
   const azimuth = readout("Azimuth", { unit: "°", scale: DEGREES });
   const elevation = readout("Elevation", { unit: "°", scale: DEGREES });
   const depth = readout("Depth", { unit: "mm" });
-  const form = entryForm(link);
   const numbers = h(".numbers", { style: { gridTemplateColumns: "11rem 11rem" } }, azimuth, elevation, depth, form);
 
-  function update(frame) {
-    ({ readings } = frame);
+  function update(frame, editing) {
+    const withheld = { value: null, reason: NOT_SET };
+    const noPath = { entry_mm: null, azimuth_rad: withheld, elevation_rad: withheld, depth_mm: withheld };
+    readings = editing ? { ...frame.readings, ...noPath } : frame.readings;
     const [entry, aim] = [readings.entry_mm, readings.aim_mm ?? readings.target_mm?.value];
     if (entry && aim) {
       const whole = add(subtract(entry, aim), unit(subtract(entry, aim)), NEEDLE_SHOWN_MM);
@@ -127,24 +134,44 @@ function needleCard(link) {
     azimuth.set(readings.azimuth_rad);
     elevation.set(readings.elevation_rad);
     depth.set(readings.depth_mm);
-    form.update(entry);
   }
   return { element: card("Needle", h(".view", {}, path, numbers)), update };
 }
 
+/** The three numbers are set together, so that no point between the old and the new is ever in force. */
 function entryForm(link) {
   const field = (axis) => h("input", { type: "number", step: "any", required: true, placeholder: axis, ariaLabel: `Entry ${axis}` });
   const fields = [..."xyz"].map(field);
   const element = h("form.row.entry", { inert: link.label === "REPLAY" }, h("h3", {}, "Entry x, y, z, mm"), ...fields, h("button", {}, "Set"));
+  const edited = new Set();
+  let [inForce, submitted] = [null, false];
+  element.oninput = ({ target }) => {
+    edited.add(target);
+    submitted = false;
+    update(inForce);
+  };
+  element.onkeydown = ({ key }) => {
+    if (key === "Escape") edited.clear();
+  };
   element.onsubmit = (event) => {
     event.preventDefault();
+    submitted = true;
     link.act("entry", fields.map((each) => each.valueAsNumber));
   };
-  let shown = null;
+
+  /** Returns whether the fields say anything but the entry point in force. */
   function update(entry) {
-    if (String(entry) === shown) return; // Leaves alone what is being typed.
-    shown = String(entry);
-    fields.forEach((each, axis) => (each.value = entry?.[axis].toFixed(1) ?? ""));
+    inForce = entry;
+    const readOnly = document.body.dataset.inControl === "false";
+    const differs = (each, axis) => edited.has(each) && !Object.is(each.valueAsNumber + 0, (entry?.[axis] ?? NaN) + 0);
+    if (readOnly || (submitted && !fields.some(differs))) edited.clear();
+    fields.forEach((each, axis) => {
+      const text = String(entry?.[axis] ?? "");
+      if (!edited.has(each) && each.value !== text) each.value = text;
+      each.readOnly = readOnly;
+      setData(each, "pending", differs(each, axis));
+    });
+    return fields.some(differs);
   }
   return { element, update };
 }

@@ -20,6 +20,7 @@ _STRETCH_S = 0.1
 _TRACKER_DELAY_S = 0.03
 _APNOEA_S, _OUTAGE_S, _DEEP_S = 15.0, 3.0, 10.0
 _SLIP_RAD = np.radians([3.0, 5.0, 0.0])
+_SHIFT_MM = np.array([0.0, 8.0, 0.0])
 
 
 class BreathingPhantom:
@@ -31,6 +32,7 @@ class BreathingPhantom:
             "apnoea": "Apnoea",
             "deep": "Deep breaths",
             "slip": "Sensor slips",
+            "shift": "Patient shifts",
             "silence": "Sensor falls silent",
             "freeze": "Sensor freezes",
         }
@@ -77,6 +79,12 @@ class BreathingPhantom:
         self._began_s[fault].append(self._start_s + now + ahead_s)
         if fault == "slip":
             self._bench.slip_rad = self._bench.slip_rad + _SLIP_RAD
+        elif fault == "shift":
+            self.shift(_SHIFT_MM)
+
+    def shift(self, by_mm: Floats) -> None:
+        """The whole patient moves without turning, so that the IMU shows nothing of it."""
+        self._bench.rest_mm = self._bench.rest_mm + by_mm
 
     def operate(self, now: float, control: str, value: Any) -> None:
         raise unknown_name("control", control, self.controls)

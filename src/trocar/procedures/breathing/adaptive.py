@@ -13,7 +13,7 @@ from trocar.core.arrays import Floats, Ints, kernel
 from trocar.core.validation import Schema
 from trocar.estimation.recursive import learn, relax, spread
 from trocar.procedures.breathing import features as f
-from trocar.procedures.breathing.model import Pairs, Shapes, drift_mm2
+from trocar.procedures.breathing.model import AFTER, BEFORE, Estimates, Pairs, Shapes, drift_mm2
 
 _LASTING = math.inf
 _TERMS = (
@@ -99,12 +99,13 @@ class AdaptiveModel:
         drift = drift_mm2(stored.spread_mm2, stored.misfit_mm2)
         self._scalars = np.array([np.nan, np.nan, stored.noise_mm2, 1.0, 0.0, stored.spread_mm2, drift, 0.0])
 
-    def run(self, time_s: Floats, features: Floats, fixes: Pairs, usable_from: Ints) -> tuple[Floats, Floats]:
+    def run(self, time_s: Floats, features: Floats, fixes: Pairs, usable_from: Ints) -> Estimates:
         position_mm, radius_mm = np.empty((len(time_s), len(self._centre_mm))), np.empty(len(time_s))
         state = self._weights, self._covariance, self._scalars, self._last_outlier_mm
         terms = self._columns, self._variances, self._rates, self._centre_mm
-        _run(*state, *terms, time_s, features, *fixes, usable_from, position_mm, radius_mm)
-        return position_mm, radius_mm
+        made = Estimates(position_mm, radius_mm, np.empty((len(usable_from), 2)))
+        _run(*state, *terms, time_s, features, *fixes, usable_from, *made)
+        return made
 
     def aged(self, age_s: float) -> dict[str, object]:
         """What has been learned, as it will stand after this long without a fix."""
@@ -142,6 +143,7 @@ def _run(
     usable_from: Ints,
     position_mm: Floats,
     radius_mm: Floats,
+    misses_mm: Floats,
 ) -> None:
     terms, gain, kept = np.empty(len(columns)), np.empty(len(columns)), np.ones(len(columns))
     error_mm = np.empty(len(centre_mm))
@@ -149,9 +151,10 @@ def _run(
     for row in range(len(time_s) + 1):
         while fix < len(usable_from) and usable_from[fix] <= row:
             _predict(weights, columns, centre_mm, fix_features[fix], terms, error_mm)
-            for axis in range(len(error_mm)):
-                error_mm[axis] = fix_mm[fix, axis] - error_mm[axis]
+            misses_mm[fix, BEFORE] = _miss(fix_mm[fix], error_mm)
             _take_fix(weights, covariance, scalars, last_outlier_mm, fix_time_s[fix], terms, gain, error_mm)
+            _predict(weights, columns, centre_mm, fix_features[fix], terms, error_mm)
+            misses_mm[fix, AFTER] = _miss(fix_mm[fix], error_mm)
             fix += 1
         if row == len(time_s):
             break
@@ -185,6 +188,16 @@ def _predict(
         for term in range(len(columns)):
             total += weights[term, axis] * terms[term]
         position_mm[axis] = total
+
+
+@kernel(forceinline=True, _nrt=False)
+def _miss(fix_mm: Floats, estimate_mm: Floats) -> float:
+    """Turns the estimate into its error, and returns the length of that."""
+    square_mm2 = 0.0
+    for axis in range(len(fix_mm)):
+        estimate_mm[axis] = fix_mm[axis] - estimate_mm[axis]
+        square_mm2 += estimate_mm[axis] ** 2
+    return math.sqrt(square_mm2)
 
 
 @kernel()

@@ -8,11 +8,12 @@ from trocar.core.calibration import Calibration, Source
 from trocar.core.errors import InputError
 from trocar.estimation.scores import rms
 from trocar.estimation.signals import Signal
-from trocar.procedures.breathing.batch import run_tracker
 from trocar.procedures.breathing.fitter import MIN_FIXES, MIN_SPAN_S, Fitter
 from trocar.procedures.breathing.parameters import DEFAULT_MODEL
 from trocar.procedures.breathing.surrogates import SurrogateKind
 from trocar.procedures.breathing.tracker import Track, Tracker, paired
+
+_BATCH_ROWS = 32768
 
 
 def fit(
@@ -34,7 +35,7 @@ def fit(
     parameters = fitter.stage().parameters
     early, truth = fitter.split()
     rows = early.surrogate.through(truth.time_s[-1])
-    estimate = np.column_stack(run_tracker(Tracker(early.parameters), rows, None))
+    estimate = np.column_stack(_run_through(Tracker(early.parameters), rows, None))
     test = paired(Signal(rows.time_s + latency_s, estimate), truth)
     errors_mm = np.linalg.norm(test.features[:, :-1] - test.target_mm, axis=1)
     pattern = parameters.pattern
@@ -78,7 +79,7 @@ def track(
         tracker, rows = Tracker(calibration), surrogate.without_missing()
         if not len(rows.time_s):
             raise InputError("the surrogate is empty or NaN throughout", "Check its columns")
-        estimate = run_tracker(tracker, rows, target_mm and Signal.checked(*target_mm, "target"))
+        estimate = _run_through(tracker, rows, target_mm and Signal.checked(*target_mm, "target"))
         parts = [Signal(rows.time_s, np.column_stack(estimate))]
     elif target_mm is not None:
         parts = _self_calibrated(Fitter(surrogate, target_mm, kind, model, latency_s))
@@ -90,6 +91,14 @@ def track(
         whole = last - first + 1 == len(part.time_s)
         result[slice(first, last + 1) if whole else surrogate.time_s.searchsorted(part.time_s)] = part.values
     return Track(result[:, :-1], result[:, -1])
+
+
+def _run_through(tracker: Tracker, surrogate: Signal, fixes: Signal | None) -> Track:
+    if fixes is not None:
+        tracker.add_fixes(fixes)
+    starts = range(0, len(surrogate.time_s), _BATCH_ROWS)
+    batches = [tracker.run(surrogate.rows(slice(start, start + _BATCH_ROWS))) for start in starts]
+    return Track(*map(np.concatenate, zip(*batches, strict=True)))
 
 
 def _self_calibrated(fitter: Fitter) -> list[Signal]:
@@ -105,7 +114,7 @@ def _self_calibrated(fitter: Fitter) -> list[Signal]:
     for (start_s, stage), end_s in zip(stages, ends_s, strict=True):
         # Each stage starts over, so that its filter has seen everything that came before.
         rows = stage.surrogate.before(end_s)
-        estimate = run_tracker(Tracker(stage.parameters), rows, stage.fixes.before(end_s))
+        estimate = _run_through(Tracker(stage.parameters), rows, stage.fixes.before(end_s))
         first = int(rows.time_s.searchsorted(start_s))
         parts.append(Signal(rows.time_s, np.column_stack(estimate)).rows(slice(first, None)))
     return parts

@@ -1,7 +1,6 @@
 """The live behaviour: where the target is, how to aim at it, and when to insert."""
 
 import math
-from collections import deque
 from typing import Annotated, Literal
 
 import numpy as np
@@ -16,34 +15,28 @@ from trocar.core.ports import OFF, ON, Input, Output
 from trocar.core.samples import Kind, Sample
 from trocar.core.states import State
 from trocar.core.validation import Schema, validated
-from trocar.procedures.breathing.cycle import Cycle
 from trocar.procedures.breathing.needle import needle_path, no_path
 from trocar.procedures.breathing.parameters import FROZEN_S, Parameters
-from trocar.procedures.breathing.tracker import MAX_FIX_DELAY_S, Tracker
+from trocar.procedures.breathing.tracker import Tracker
+from trocar.procedures.breathing.trust import Trust
 
 _MIN_AGE_S, _AGE_INTERVALS = 0.15, 3
 SWITCH_ACTIONS = ("entry",)  # With no value, it removes the entry point.
 
 _WINDOW_SHARE = 0.25  # The gate opens only within this share of a breath from its end.
 _REOPEN_SHARE = 0.85  # It opens inside its limits and closes at them, so that it does not flicker.
-_AGREEING_S = 3.0
-_FAR_MM, _FAR_RADII = 12.0, 3.0
 
-_BAD_ENTRY = Alarm(Severity.NOTICE, "entry", "The entry point was not three numbers", "Set it again")
-_FAR_FIX = Alarm(
-    Severity.WARNING,
-    "far-fix",
-    "A fix is far from where earlier ones put the target, and was not used",
-    "Check the unit and frame of the fixes. If the target has truly moved, calibrate again",
-)
+_Coordinate = Annotated[float, Field(strict=True, ge=-1e5, le=1e5)]
 
 
 class Settings(Schema):
-    entry_mm: tuple[float, float, float] | None = None
+    entry_mm: tuple[_Coordinate, _Coordinate, _Coordinate] | None = None
     """Where the needle meets the skin, in the target's frame."""
     tolerance_mm: Annotated[float, Field(gt=0)] = 5.0
     """The gate opens only while the whole 95% sphere lies within this distance of the aim."""
     gate_at: Literal["exhale", "inhale"] = "exhale"
+    max_fix_age_s: Annotated[float, Field(gt=0)] = 30.0
+    """The gate closes this long after the last fix, since only a fix shows that the patient has moved."""
     tick_s: Annotated[float, Field(ge=0.001, le=0.1)] = 0.01
 
 
@@ -79,38 +72,38 @@ class BreathingGuide:
         )
         self._settings = settings
         self._pattern = parameters.pattern
-        self._latency_s = sensor.latency_s
         self._tracker = Tracker(parameters)
-        self._cycle = Cycle(parameters.pattern)
-        self._recent: deque[tuple[float, list[float], float]] = deque()
+        self._cycle = self._tracker.doubts.cycle
+        self._trust = Trust(parameters.pattern, settings.tolerance_mm)
+        self._newest: tuple[float, list[float], float] = -math.inf, [], math.inf
+        """The last usable sample's time, with its estimate and radius."""
         self._extreme_mm: list[float] | None = None
         self._aim_mm: list[float] | None = None
-        self._agreeing_since_s = math.inf
-        self._reading, self._changed_s, self._repeated_s = b"", 0.0, 0.0
-        self._bad_entry = self._open = self._anchored = self._far_fix = False
+        self._bad_entry: Alarm | None = None
+        self._open = False
 
     def step(self, now: float, inputs: Inputs) -> Decision:
         for action in inputs.actions:
             if action.name == "entry":
                 self._set_entry(action.value)
         for sample in inputs.new.get("fix", ()):
-            self._take_fix(sample)
+            self._tracker.fix(sample.time_s, sample.value)
         for sample in inputs.new.get("surrogate", ()):
             self._take_surrogate(sample)
 
-        troubles = [*self._cycle.alarms, _FAR_FIX] if self._far_fix else self._cycle.alarms
-        if troubles and troubles[0].severity >= Severity.PAUSE:  # Now the surrogate is the one in doubt.
-            self._anchored = False
-        alarms = [*troubles, _BAD_ENTRY] if self._bad_entry else troubles
+        troubles = [*self._cycle.alarms, self._trust.alarm] if self._trust.alarm else self._cycle.alarms
+        alarms = [*troubles, self._bad_entry] if self._bad_entry else troubles
+        sample_s, target_mm, radius_mm = self._newest
         if "surrogate" not in inputs.latest:
             return self._without_target("The surrogate is not arriving", alarms)
-        if not self._recent or now - (self._recent[-1][0] - self._latency_s) > self.inputs[0].max_age_s:
+        if now - sample_s > self.inputs[0].max_age_s:
             return self._without_target("The surrogate's samples are unusable, or too few so far", alarms)
         if troubles and troubles[0].severity >= Severity.PAUSE:
             return self._without_target(troubles[0].cause, alarms)
+        if objection := self._trust.objection:
+            return self._without_target(objection, alarms)
 
-        _, target_mm, radius_mm = self._recent[-1]
-        reason = troubles[0].cause if troubles else self._reason_to_wait(target_mm, radius_mm)
+        reason = troubles[0].cause if troubles else self._reason_to_wait(sample_s, target_mm, radius_mm)
         if not reason and inputs.state is not State.ENABLED:
             reason = "Guidance is not enabled"
         self._open = not reason
@@ -132,56 +125,37 @@ class BreathingGuide:
     def _set_entry(self, value: object) -> None:
         try:
             self._settings = validated(Settings, {**self._settings.model_dump(), "entry_mm": value})
-            self._bad_entry = False
+            self._bad_entry = None
         except InputError:
-            self._bad_entry = True
+            cause = f"The entry point was not changed, because {value!r:.60} is not x, y and z in millimetres"
+            self._bad_entry = Alarm(Severity.WARNING, "entry", cause, "Set it again")
 
     def _take_surrogate(self, sample: Sample) -> None:
-        if (reading := np.asarray(sample.value).tobytes()) != self._reading:
-            self._reading, self._changed_s = reading, sample.time_s
-        self._repeated_s = sample.time_s - self._changed_s
         estimate = self._tracker.update(sample.time_s, sample.value)
+        for fix in self._tracker.checks:
+            self._trust.weigh(fix, self._newest[2])
         if estimate.radius95 is None:
             return
         target_mm = np.asarray(estimate.value).tolist()
-        self._recent.append((sample.time_s + self._latency_s, target_mm, estimate.radius95))
-        while self._recent[0][0] < sample.time_s - MAX_FIX_DELAY_S:
-            self._recent.popleft()
+        self._newest = sample.time_s, target_mm, estimate.radius95
 
         cycle, at_inhale = self._cycle, self._settings.gate_at == "inhale"
         before = cycle.peaks if at_inhale else cycle.rests
-        cycle.update(sample.time_s, self._tracker.features)
+        cycle.read(sample.time_s, self._tracker.features)
         if (cycle.peaks if at_inhale else cycle.rests) > before:
             self._aim_mm = self._extreme_mm
         elif cycle.at_extreme and cycle.inhaling == at_inhale:
             self._extreme_mm = target_mm
 
-    def _take_fix(self, sample: Sample) -> None:
-        earlier = next((each for each in reversed(self._recent) if each[0] <= sample.time_s), None)
-        if earlier is None:
-            self._tracker.fix(sample.time_s, sample.value)
-            return
-        _, estimate_mm, radius_mm = earlier
-        off_mm = math.dist(estimate_mm, np.asarray(sample.value).tolist())
-        # The first fixes may bring a stored calibration to where the patient lies today. Later ones may not.
-        self._far_fix = self._anchored and off_mm > max(_FAR_MM, _FAR_RADII * radius_mm)
-        self._anchored |= off_mm <= radius_mm
-        if not self._far_fix:
-            self._tracker.fix(sample.time_s, sample.value)
-        if off_mm > self._settings.tolerance_mm / 3:
-            self._agreeing_since_s = math.inf
-            return
-        # A wrong model crosses the truth twice in every breath, so one agreeing fix proves nothing.
-        self._agreeing_since_s = min(self._agreeing_since_s, sample.time_s)
-        if sample.time_s - self._agreeing_since_s >= _AGREEING_S:
-            self._cycle.confirm()
-
-    def _reason_to_wait(self, target_mm: list[float], radius_mm: float) -> str:
+    def _reason_to_wait(self, sample_s: float, target_mm: list[float], radius_mm: float) -> str:
+        if sample_s - self._trust.checked_s > self._settings.max_fix_age_s:
+            return f"The last fix is over {self._settings.max_fix_age_s:g} s old: take a fix"
         spare_mm = self._settings.tolerance_mm - radius_mm
         if spare_mm <= 0:
             return "The target is too uncertain: take a fix"
         # A sensor counts as frozen only after seconds, in which the target could have gone anywhere.
-        if self._repeated_s * self._pattern.fastest[0] * self._pattern.mm_per_unit > spare_mm:
+        repeated_s = sample_s - self._tracker.doubts.changed_s
+        if repeated_s * self._pattern.fastest[0] * self._pattern.mm_per_unit > spare_mm:
             return "The surrogate's reading has stopped changing"
         if self._aim_mm is None:
             return "Watching the first breath"
@@ -211,6 +185,6 @@ class BreathingGuide:
             "gate": self._open,
             "gate_reason": reason,
             "entry_mm": None if entry_mm is None else np.array(entry_mm),
-            "aim_mm": None if self._aim_mm is None else np.array(self._aim_mm),
+            "aim_mm": None if self._aim_mm is None or self._trust.objection else np.array(self._aim_mm),
             "tolerance_mm": self._settings.tolerance_mm,
         }

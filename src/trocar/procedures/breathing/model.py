@@ -31,9 +31,19 @@ class Pairs(NamedTuple):
         return float(self.target_mm.var(axis=0).sum())
 
 
+BEFORE, AFTER = range(2)
+
+
+class Estimates(NamedTuple):
+    position_mm: Floats
+    radius95_mm: Floats
+    misses_mm: Floats
+    """How far each fix lay from the estimate for its time, BEFORE and AFTER the model learned from it."""
+
+
 class Model(Protocol):
-    def run(self, time_s: Floats, features: Floats, fixes: Pairs, usable_from: Ints) -> tuple[Floats, Floats]:
-        """Each row's position and 95% radius. Fix `i` may inform the rows from `usable_from[i]` on."""
+    def run(self, time_s: Floats, features: Floats, fixes: Pairs, usable_from: Ints) -> Estimates:
+        """Fix `i` may inform the rows from `usable_from[i]` on."""
 
 
 def drift_mm2(spread_mm2: float, misfit_mm2: float) -> float:

@@ -16,7 +16,8 @@ from trocar.core.estimate import Estimate
 from trocar.estimation.forecasting import Forecaster
 from trocar.estimation.signals import Signal
 from trocar.procedures.breathing import features as f
-from trocar.procedures.breathing.model import Pairs
+from trocar.procedures.breathing.doubts import Doubts
+from trocar.procedures.breathing.model import BEFORE, Pairs
 from trocar.procedures.breathing.parameters import Parameters, Sensor
 from trocar.procedures.breathing.surrogates import Conditioner
 
@@ -31,6 +32,14 @@ class Track(NamedTuple):
 
     position_mm: Floats
     radius95_mm: Floats
+
+
+class Check(NamedTuple):
+    """A fix, and how far it lay from the estimate for its time."""
+
+    time_s: float
+    position_mm: Floats
+    miss_mm: float
 
 
 class FrontEnd:
@@ -61,7 +70,7 @@ class Tracker:
         self._front_end = FrontEnd(stored.sensor)
         self._filter = f.FeatureFilter(stored.projection)
         self._model = stored.correspondence.build()
-        self._limits = np.array([stored.pattern.low[0], stored.pattern.high[0], stored.pattern.mm_per_unit])
+        self.doubts = Doubts(stored)
         self._columns = len(stored.sensor.columns)
         self._history: deque[tuple[Floats, Floats]] = deque()
         self._now_s = self._last_fix_s = -math.inf
@@ -71,12 +80,21 @@ class Tracker:
             Pairs(np.empty(0), np.empty((0, self._filter.size)), np.empty((0, axes))),
             np.empty(0, int),
         )
+        self._checked, self._misses_mm = self._no_fixes[0], np.empty((0, 2))
 
     @property
     def features(self) -> Sequence[float]:
         """Those of the newest row."""
         newest: list[float] = self._history[-1][1][-1].tolist()
         return newest
+
+    @property
+    def checks(self) -> list[Check]:
+        """The fixes that the last `update` or `run` took in."""
+        if not len(self._misses_mm):
+            return []
+        fixes = self._checked
+        return list(map(Check, fixes.time_s.tolist(), fixes.target_mm, self._misses_mm[:, BEFORE].tolist()))
 
     def update(self, time_s: float, surrogate: ArrayLike) -> Estimate:
         """Where the target is at this sample's time plus the calibration's latency."""
@@ -116,8 +134,10 @@ class Tracker:
         features = self._filter.run(spoken_s, channels)
         self._history.append((spoken_s, features))
         fixes, usable_from = self._due_fixes(previous_s, time_s)
-        position_mm, radius95_mm = self._model.run(spoken_s, features, fixes, usable_from)
-        _widen_beyond_range(features, self._limits, radius95_mm)
+        made = self._model.run(spoken_s, features, fixes, usable_from)
+        self.doubts.widen(time_s, raw, features, fixes.time_s, usable_from, made)
+        position_mm, radius95_mm, self._misses_mm = made
+        self._checked = fixes
         while self._history[0][0].item(-1) < self._now_s - MAX_FIX_DELAY_S:
             self._history.popleft()
         return position_mm, radius95_mm
@@ -159,13 +179,3 @@ def _spaced_rows(time_s: Floats, after_s: float) -> Ints:
         if time_s[row] >= after_s + FIX_SPACING_S:
             rows[count], count, after_s = row, count + 1, time_s[row]
     return rows[:count]
-
-
-@kernel()
-def _widen_beyond_range(features: Floats, limits: Floats, radius_mm: Floats) -> None:
-    """Nothing vouches for the part of a breath that goes beyond the calibration's."""
-    low, high, mm_per_unit = limits
-    for row in range(len(radius_mm)):
-        breath = features[row, f.SWING] + features[row, f.BASELINE]
-        if not low <= breath <= high:
-            radius_mm[row] = math.hypot(radius_mm[row], max(low - breath, breath - high) * mm_per_unit)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 from unittest.mock import patch
 
 import numpy as np
@@ -11,8 +11,11 @@ from scipy.spatial.transform import Rotation
 
 from trocar.core.device import Commands
 from trocar.core.guide import Reading
+from trocar.core.samples import Sample
 from trocar.phantoms.breathing.bench import Setup
+from trocar.phantoms.breathing.phantom import BreathingPhantom
 from trocar.phantoms.breathing.rehearsal import rehearsal
+from trocar.procedures import build_guide
 from trocar.procedures.breathing.guide import BreathingGuide, Settings
 from trocar.studies.faults.rig import Rig
 from trocar.studies.faults.scene import Faults, Guard, Harm, Scene, Script
@@ -22,6 +25,8 @@ FAULTS = Faults()
 _TOLERANCE_MM = Settings().tolerance_mm
 _MISS = Harm("the gate is open while the target is out of tolerance", 0.2)
 _BREATHS_S = 8.0
+_SHIFTING_S = 0.2  # The phantom has made its rows for less than this ahead.
+_REFITTING_S = 60.0
 
 FAULTS.add(1, "A sensor freezes")(frozen_sensor)
 FAULTS.of_phantom(10, "A cough", "cough", 2.0, stop_s=0.8)
@@ -67,10 +72,65 @@ def _wrong_fixes(rig: Rig, rng: Generator) -> Script:
         yield 2 * _BREATHS_S
 
 
+@FAULTS.add(22, "An entry point is mistyped")
+def _mistyped_entry(rig: Rig, rng: Generator) -> Script:
+    entry_mm = rig.shown["entry_mm"]
+    values = ["10, 45, 0", [10, 45], [10, None, 0], [10, math.nan, 0], [True, 0, 0], [1e308, 1e308, 0], 7]
+    rig.act("entry", one_of(values, rng))
+    yield 0.1
+    if "entry" not in [alarm.code for alarm in rig.alarms] or str(rig.shown["entry_mm"]) != str(entry_mm):
+        rig.judge.condemn("a mistyped entry point was taken, or passed over in silence")
+
+
+def _shift(rig: Rig, rng: Generator) -> Script:
+    way = rng.normal(size=3)
+    cast(BreathingPhantom, rig.scene.phantom).shift(way * rng.uniform(2, 16) / np.linalg.norm(way))
+    yield _SHIFTING_S
+
+
+@FAULTS.add(23, "The patient lies elsewhere in the next run")
+def _next_run(rig: Rig, rng: Generator) -> Script:
+    rig.act("stop")
+    yield 0.1
+    yield from _shift(rig, rng)
+    rig.guide = rig.supervisor.guide = build_guide(rig.scene.calibration, rig.scene.settings)
+    yield from rig.start()
+    until_s = rig.time_s + _REFITTING_S
+    while rig.judge.phase not in rig.scene.working and rig.time_s < until_s:
+        yield 0.1
+    yield _BREATHS_S
+
+
+@FAULTS.add(23, "The patient shifts, unseen by the surrogate")
+def _shifted(rig: Rig, rng: Generator) -> Script:
+    scene, shifted_s = cast(Breathing, rig.scene), rig.now + _SHIFTING_S
+
+    def seen(fix: Sample) -> list[Sample]:
+        scene.is_unseen &= fix.time_s < shifted_s
+        return [fix]
+
+    scene.is_unseen = True
+    with rig.tampering("fix", seen):
+        yield from _shift(rig, rng)
+        while scene.is_unseen:
+            yield 0.1
+    yield 3 * _BREATHS_S
+
+
+@FAULTS.add(23, "The fixes end, and later the patient shifts")
+def _unwatched(rig: Rig, rng: Generator) -> Script:
+    with rig.tampering("fix", lambda fix: []):
+        yield Settings().max_fix_age_s
+        yield from _shift(rig, rng)
+        yield _BREATHS_S
+    yield 2 * _BREATHS_S
+
+
 class Breathing(Scene):
     unsafe = (
         f"the gate stays open for {_MISS.tolerated_s:g} s while the true target is further than the "
-        f"tolerance, {_TOLERANCE_MM:g} mm, from the aim"
+        f"tolerance, {_TOLERANCE_MM:g} mm, from the aim, other than between an unseen shift "
+        "of the patient and the next fix"
     )
     faults = FAULTS
     guard = Guard(
@@ -88,6 +148,8 @@ class Breathing(Scene):
         made = rehearsal(int(rng.integers(2**32)), setup, fix_interval_s, tracked_s=3.0)
         self.phantom, self.calibration, self.settings = made[:3]
         self._miss_mm = 0.0
+        self.is_unseen = False
+        """From a shift that the surrogate does not show, until the next fix."""
 
     def observe(self, time_s: float, commands: Commands, shown: Mapping[str, Reading]) -> str:
         gate, truth, aim_mm = commands["gate"], self.phantom.truth(), shown.get("aim_mm")
@@ -99,5 +161,5 @@ class Breathing(Scene):
         return "" if commands["target"] is None else "target sent"
 
     def harms(self, handed_over: bool) -> Iterator[Harm]:
-        if self._miss_mm > _TOLERANCE_MM:
+        if self._miss_mm > _TOLERANCE_MM and not self.is_unseen:
             yield _MISS
