@@ -11,6 +11,7 @@ from trocar.core.files import PathLike
 from trocar.formats.images import Image
 from trocar.formats.meshes import Mesh
 from trocar.formats.stereo_calibration import StereoCalibration
+from trocar.vision.overlay import covered, overlay
 from trocar.vision.pairs import TRUSTED, Match, checked_pair
 from trocar.vision.rectification import Rectifier
 from trocar.vision.stereo import DEFAULT_METHOD, match
@@ -70,8 +71,10 @@ class StereoCamera:
         rectifier, lowest = self._rectifier(pair[0]), self.min_disparity
         if not self._settled:
             self._settle(pair, rectifier)
+        text = overlay(*pair)
+        texts = None if text is None else (text, text)
         if rectifier is not None and not self.rectified:
-            pair = rectifier.rectify(*pair)
+            pair, texts = rectifier.rectify(*pair), texts and rectifier.rectify(*texts)
         if rectifier is not None and lowest is None:
             lowest = math.floor(rectifier.infinity_px)
         found = match(
@@ -79,6 +82,8 @@ class StereoCamera:
         )
         if rectifier is not None and not self.rectified:
             found.confidence[~rectifier.seen_by_both(found.disparity)] = 0
+        if texts:
+            found.confidence[covered(*texts, found.disparity)] = 0
         return Reconstruction(pair[0], *found, rectifier)
 
     def _rectifier(self, image: Image) -> Rectifier | None:

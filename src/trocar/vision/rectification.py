@@ -7,6 +7,7 @@ from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError
 from trocar.formats.images import Image
 from trocar.formats.stereo_calibration import Rectification, StereoCalibration
+from trocar.vision.overlay import covered
 
 _CENTRE_TOLERANCE = 0.12
 """Where a file states no size: how far the optical centre may lie from the middle, as a share of a side."""
@@ -42,10 +43,8 @@ class Rectifier:
     def seen_by_both(self, disparity: Image) -> Bools:
         """Where a rectified pixel and its match both come from inside the raw images."""
         inside, kernel = np.full(disparity.shape, 255, np.uint8), np.ones((2 * _EDGE_PX + 1,) * 2, np.uint8)
-        left, right = (cv2.erode(eye, kernel) == 255 for eye in self.rectify(inside, inside))
-        width = disparity.shape[1]
-        partner = np.clip(np.arange(width, dtype=np.float32) - disparity, 0, width - 1).astype(np.int32)
-        return np.asarray(left & np.take_along_axis(right, partner, axis=1))
+        left, right = (~cv2.erode(eye, kernel) for eye in self.rectify(inside, inside))
+        return ~covered(left, right, disparity)
 
     def depth_mm(self, disparity: Image) -> Image:
         """Along the rectified left camera's axis; NaN at infinity and beyond."""
