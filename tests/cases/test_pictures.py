@@ -148,6 +148,15 @@ def test_slicers_segments_go_by_name_and_land_where_they_were_cropped_from(tmp_p
     np.testing.assert_array_equal(labels_from(tmp_path, None, "IJV=vein"), KINDS == 1)
 
 
+@pytest.mark.parametrize(
+    ("name", "labels"), [("cropped", None), ("layered", "carotid artery=artery,jugular vein=vein")]
+)
+def test_segmentations_that_slicer_5_13_wrote(tmp_path, name, labels):
+    (tmp_path / "masks").mkdir()
+    shutil.copy(CASES / "slicer-written" / f"{name}.seg.nrrd", tmp_path / "masks" / "a.seg.nrrd")
+    np.testing.assert_array_equal(labels_from(tmp_path, None, labels), KINDS)
+
+
 def save_pages(path, pages):
     path.parent.mkdir(exist_ok=True)
     first, *others = map(PIL.Image.fromarray, pages)

@@ -152,6 +152,12 @@ def test_a_slicer_sequences_index_keeps_its_unit(name, duration_s):
     assert bool(found["notes"]) == (duration_s is None)
 
 
+def test_a_sequence_that_slicer_5_13_wrote_in_milliseconds():
+    assert open_source(CASES / "slicer-written" / "ms.seq.nrrd").streams[0].time_s == pytest.approx(
+        [0, 0.04, 0.08]
+    )
+
+
 def test_a_nrrds_other_units(tmp_path):
     content = (CASES / "slicer-sequence-index" / "ms.seq.nrrd").read_bytes()
     (tmp_path / "a.nrrd").write_bytes(
@@ -172,7 +178,7 @@ def test_a_second_configuration_adds_to_the_first(trocar, tmp_path):
     np.testing.assert_array_equal(volume.voxels, frames)
     assert volume.origin_mm.tolist() == [7, 0, 0]
     result = trocar(
-        "scan", "reconstruct", sweep, "--config", second, "--config", first, "-o", tmp_path / "v.mha"
+        "scan", "reconstruct", sweep, "--config", first, "--config", second, "-o", tmp_path / "v.mha"
     )
     assert result.code == 0
     write_transform(second, "StylusTipToStylus", np.eye(4), 0)

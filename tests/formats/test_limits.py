@@ -22,7 +22,7 @@ from rosbags.rosbag2 import CompressionMode, StoragePlugin, Writer
 
 from trocar.core import limits
 from trocar.core.errors import InputError
-from trocar.formats import rosbag
+from trocar.formats import bag_storage
 from trocar.formats.recording import Recording
 from trocar.formats.tables import write_table
 from trocar.vision import disparity
@@ -200,10 +200,10 @@ def test_a_recordings_chunk_that_is_too_large_is_not_unpacked(monkeypatch):
 
 def test_a_packed_message_that_hides_its_size_is_not_unpacked_past_the_limit(monkeypatch):
     packed = zstandard.ZstdCompressor(write_content_size=False).compress(bytes(1000))
-    assert rosbag._unpacked(Path("bag"), packed) == bytes(1000)
+    assert bag_storage._unpacked(Path("bag"), packed) == bytes(1000)
     monkeypatch.setattr(limits, "CHUNK_BYTES", limits.CHUNK_BYTES._replace(most=10))
     with pytest.raises(zstandard.ZstdError):
-        rosbag._unpacked(Path("bag"), packed)
+        bag_storage._unpacked(Path("bag"), packed)
 
 
 def huge_npz():

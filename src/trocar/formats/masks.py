@@ -80,7 +80,7 @@ def _values(pixels: Image) -> NDArray[Any]:
     red, green, blue = np.moveaxis(whole.astype(np.uint32), -1, 0)
     shift = 8 * (pixels.dtype.itemsize == 2)
     colour = _COLOUR | red >> shift << 16 | green >> shift << 8 | blue >> shift
-    return np.where((red == green) & (green == blue), red, colour)
+    return np.asarray(np.where((red == green) & (green == blue), red, colour))
 
 
 def _segmentation(path: Path) -> Iterator[Drawing]:
@@ -92,19 +92,22 @@ def _segmentation(path: Path) -> Iterator[Drawing]:
     layers = layers.reshape(len(layers), -1, *layers.shape[-2:])
     slices = _values(layers.reshape(-1, layers.shape[-1])).reshape(layers.shape)
     segments = [found[1] for key in fields if (found := re.fullmatch(r"(Segment\d+)_Name", key))]
-    values, names = slices.max(axis=0), {}
+    values, names, parts = slices.max(axis=0), {}, {}
     try:
         for number, segment in enumerate(segments):
             # Before Slicer 4.11, each segment had a layer to itself.
             layer = int(fields.get(f"{segment}_Layer", number if len(slices) > 1 else 0))
             value = int(fields.get(f"{segment}_LabelValue", 1))
             if len(slices) > 1:
-                values = np.where(slices[layer] == value, number + 1, values)
+                parts[number + 1] = slices[layer] == value
             names[number + 1 if len(slices) > 1 else value] = fields[f"{segment}_Name"]
         offset = fields.get("Segmentation_ReferenceImageExtentOffset")
         column, row, first = map(int, (offset or "0 0 0").split())
     except (ValueError, IndexError):
         raise InputError("its segments do not match its layers", "Save it again from 3D Slicer") from None
+    # Where segments overlap, the smaller shows: a vessel, and not the tissue around it.
+    for number, inside in sorted(parts.items(), key=lambda part: -np.count_nonzero(part[1])):
+        values = np.where(inside, number, values)
     if first:
         remedy = "Save it again without 'Crop to minimum extent'"
         raise InputError(f"the segmentation is cropped, and starts at slice {first}", remedy)

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trocar.core.errors import InputError
+from trocar.core import limits
+from trocar.core.errors import InputError, blamed_on
 from trocar.core.samples import Kind
 from trocar.formats.bag_storage import SUFFIXES, Stored, is_ros1, stored_messages
 from trocar.formats.ros_images import image_of
@@ -46,6 +47,8 @@ class _Topic:
         try:
             self._decode(stored)
         except ValueError as error:
+            if limits.IMAGE_PIXELS.subject in str(error):
+                raise
             self.undecoded[len(self.arrived_s)] = getattr(error, "cause", str(error))
         self.arrived_s.append(stored.arrived_s)
 
@@ -80,10 +83,11 @@ def is_bag_folder(path: Path) -> bool:
 def read_bag(path: Path) -> Source:
     """Times are the messages' own stamps where they have them, and otherwise the bag's."""
     topics: dict[str, _Topic] = {}
-    for stored in stored_messages(path):
-        if stored.topic not in topics:
-            topics[stored.topic] = _Topic(stored.type)
-        topics[stored.topic].add(stored)
+    with blamed_on(path):
+        for stored in stored_messages(path):
+            if stored.topic not in topics:
+                topics[stored.topic] = _Topic(stored.type)
+            topics[stored.topic].add(stored)
     found, joints = _by_stream(topics)
     streams = [_stream(path, name, samples, topics.get(name)) for name, samples in found.items()]
     for name, topic in topics.items():
