@@ -34,9 +34,15 @@ def test_a_locked_elbow_the_switch_for_adaptation_and_steering_with_the_pointer(
     page.mouse.move(x, y)
     page.mouse.down()
     page.mouse.move(x + pixels[0], y + pixels[1], steps=5)
-    page.mouse.up()
-    page.mouse.move(x - 100, y - 100)  # The clutch is released, so this moves nothing.
     goal = start[:2] + 0.25 * 25.4 / 96 * pixels * [1, -1]
     wait_until(lambda: np.linalg.norm(session.outcome.readings["wanted_mm"][:2] - goal) < 0.01)
     wait_until(lambda: np.linalg.norm(session.phantom.truth()["tip_mm"][:2] - goal) < 0.3)
-    assert not session.outcome.readings["clutch"]
+    page.mouse.up()
+    wait_until(lambda: not session.outcome.readings["clutch"])
+    page.mouse.move(x - 100, y - 100)  # The clutch is released, so this moves nothing.
+
+    page.get_by_role("button", name="Tracker shifts").click()
+    wait_until(lambda: "SHIFTED" in status.inner_text())
+    assert np.linalg.norm(session.phantom.truth()["tip_mm"][:2] - goal) < 1.5
+    page.get_by_role("button", name="Accept the change").click()
+    expect(status).to_contain_text("HOLDING")

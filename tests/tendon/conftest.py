@@ -47,6 +47,9 @@ class Rig:
         wanted = [outcome.readings["wanted_mm"] for outcome in self.outcomes[-ticks:]]
         return np.sqrt(np.mean(np.sum((np.array(self.tips[-ticks:]) - wanted)[:, :axes] ** 2, axis=1)))
 
+    def top_speed_mm_s(self):
+        return np.linalg.norm(np.diff(self.tips, axis=0), axis=1).max() / 0.01
+
     def sent(self):
         return np.array(
             [each.commands["servo"] for each in self.outcomes if each.commands["servo"] is not None]

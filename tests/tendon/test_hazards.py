@@ -9,6 +9,7 @@ from trocar.procedures.tendon.diagnosis import diagnose
 from trocar.procedures.tendon.model import SOURCE
 from trocar.procedures.tendon.motor_history import MotorHistory
 from trocar.procedures.tendon.transmission import features_along
+from trocar.robot import LimitGate
 
 SPEED = np.array([2, 2, 2, 3, 3, 3]) * 0.01
 
@@ -75,12 +76,28 @@ def test_7_releasing_the_clutch_stops_a_tool_that_lags_a_quick_hand(rig):
     assert_smooth(bench)
 
 
+def test_7_and_11_a_quick_drag_keeps_to_the_speed_limit_and_stops_when_it_is_let_go(rig):
+    bench = rig(circle=None).start(0.3)
+    bench.run(0.15, ("pointer", [0, 0, 0]), ("pointer", [45, 0, 0]), ("pointer", [45, 45, 0]))
+    bench.run(1, ("pointer", None))
+    assert np.linalg.norm(np.array(bench.tips[-100:]) - bench.tips[-100], axis=1).max() < 1.5
+    assert 20 < bench.top_speed_mm_s() < 40
+    assert_smooth(bench)
+
+
+def test_11_the_gate_holds_the_tip_to_its_speed_whatever_is_asked(rig, monkeypatch):
+    bench, command = rig().start(), LimitGate.command
+    monkeypatch.setattr(LimitGate, "command", lambda gate, wanted: command(gate, gate.positions + 1))
+    bench.run(0.25)
+    assert 20 < bench.top_speed_mm_s() < 40
+
+
 @pytest.mark.parametrize("value", [[np.nan, 0, 0], [1e300, 0, 0], ["1", 2, 3], [1, 2], "x", [0, 60, 0]])
 def test_2_and_11_a_senseless_or_leaping_pointer_moves_nothing(rig, value):
     bench = rig(circle=None).start(0.3)
     start = bench.run(0.1, ("pointer", [0, 0, 0])).readings["wanted_mm"]
     outcome = bench.run(0.2, ("pointer", value))
-    assert outcome.state == "enabled"
+    assert (outcome.state, bench.codes) == ("enabled", ["action"])
     np.testing.assert_array_equal(outcome.readings["wanted_mm"], start)
 
 
@@ -119,6 +136,7 @@ def test_7_and_16_a_pause_freezes_learning_and_enabling_resumes_from_where_the_t
     assert not bench.run(1).readings["changed"]
     bench.phantom.motors = moved = bench.phantom.motors + 0.1
     bench.run(0.1)
+    bench.run(0.1, "accept")
     assert np.abs(bench.run(0.02, "enable").commands["servo"] - moved).max() < 0.01
 
 
@@ -204,11 +222,13 @@ def test_12_outliers_move_neither_model_nor_tool(rig):
     assert bench.rmse_mm(6) < 0.15
 
 
-def test_12_a_stuck_tracker_is_told_from_a_changed_tool(rig):
-    bench = rig().start()
+@pytest.mark.parametrize("adapt", [True, False])
+def test_12_a_stuck_tracker_is_told_from_a_changed_tool(rig, adapt):
+    bench = rig(adapt=adapt).start()
     bench.inject("tracker_stuck")
     bench.run(1)
     assert_holds(bench, "paused", "tracker")
+    assert "stuck" in bench.outcomes[-1].alarms[0].cause
     assert np.linalg.norm(bench.outcomes[-1].readings["tip_mm"].value - bench.tips[-1]) < 0.7  # Rolled back.
     assert np.abs(np.linalg.norm(np.array(bench.tips[200:])[:, :2], axis=1) - 6).max() < 1.5  # No runaway.
 
@@ -243,9 +263,19 @@ def test_12_no_joint_is_learned_to_move_backwards(model):
     assert diagnose(model, states, tips).change.gain == 0
 
 
-def test_19_a_refused_action_is_shown_for_long_enough_to_read(rig):
+@pytest.mark.parametrize(
+    ("name", "bad", "good"), [("scale", -1, 1), ("adapt", "on", True), ("teleoperate", False, True)]
+)
+def test_19_a_refused_action_is_named_until_it_is_put_right(rig, name, bad, good):
+    bench = rig(circle=None).start(0.1)
+    bench.run(0.1, (name, bad))
+    (alarm,) = bench.run(1, ("pointer", None)).alarms
+    assert (alarm.code, name in alarm.cause, repr(bad) in alarm.cause) == ("action", True, True)
+    assert not bench.run(0.01, (name, good)).alarms
+
+
+def test_22_an_action_takes_effect_while_the_encoders_are_silent(rig):
     bench = rig().start(0.1)
-    bench.run(2, ("scale", -1))
-    assert bench.codes == ["action"]
-    bench.run(0.01, ("scale", 1))
-    assert bench.codes == []
+    bench.tamper = changing("motors", lambda sample: None)
+    bench.run(0.3)
+    assert bench.run(0.1, ("adapt", False)).readings["adapting"] is False

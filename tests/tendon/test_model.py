@@ -156,6 +156,12 @@ def test_a_row_with_a_missing_or_far_command_gets_a_reason_and_no_number(arm):
     )
 
 
+@pytest.mark.parametrize("wrist_rad", [12.0, -12.0, np.nan])
+def test_a_model_refuses_a_motor_far_outside_its_range(model, wrist_rad):
+    with pytest.raises(InputError, match="wrist_pitch is at"):
+        model.move(np.array([0, 0, 0, wrist_rad, 0, 0.4]))
+
+
 def test_a_first_version_calibration_still_opens():
     model = tendon.Model.from_calibration(
         Calibration.load(Path(__file__).with_name("calibration_v1.json"), "tendon")

@@ -31,7 +31,8 @@ def score(name, predicted, log, rows=slice(None)):
         np.sqrt(np.mean(errors**2)),
         np.mean(errors <= predicted.radius95_mm[rows][measured]),
     )
-    print("{}: mean {:.3f} mm, RMSE {:.3f} mm, {:.1%} within the radius".format(name, *found))
+    radius_mm = np.median(predicted.radius95_mm[rows][measured])
+    print("{}: mean {:.3f} mm, RMSE {:.3f} mm, {:.1%} within {:.2f} mm".format(name, *found, radius_mm))
     return found
 
 
@@ -52,10 +53,14 @@ def model_of(dvrk):
 def test_the_last_fifth_of_a_dvrk_run(dvrk, run, tool, limit_mm):
     log = dvrk(run)
     split = int(0.8 * len(log.motors))
-    predicted = tendon.predict(fitted(log.rows(slice(split)), tool), log)
-    mean_mm, _, coverage = score(f"{run}, tool {tool}", predicted, log, slice(split, None))
+    model, last = fitted(log.rows(slice(split)), tool), slice(split, None)
+    mean_mm, _, coverage = score(f"{run}, tool {tool}", tendon.predict(model, log), log, last)
     assert mean_mm < limit_mm
-    assert 0.9 < coverage < 0.995
+    # Commands cannot show that this is the calibration's own run, so only measured tips narrow the radius.
+    assert coverage > 0.9
+    assert (
+        0.9 < score("  adapted", tendon.predict(model, every_tenth(log), "recursive"), log, last)[2] < 0.995
+    )
 
 
 def test_the_continuum_robot_with_no_tool_named(data):
@@ -91,14 +96,12 @@ def test_the_frozen_radius_fits_the_errors_of_another_run(dvrk, model_of, source
     assert predicted.radius95_mm.mean() < 2.5 * rmse_mm
 
 
-def test_the_same_commands_at_other_times_are_another_run(dvrk, model_of):
+def test_the_radius_does_not_recognise_the_log_that_it_was_fitted_to(dvrk, model_of):
     model, log = model_of("pick_place"), dvrk("pick_place")
-    own, again = (
-        tendon.predict(model, each).radius95_mm for each in (log, replace(log, time_s=log.time_s * 1.001))
-    )
-    assert np.median(again / own) > 1.5
-    # Rows are known to be of the calibration's run only by those before them.
-    np.testing.assert_allclose(tendon.predict(model, log.rows(slice(200))).radius95_mm, own[:200])
+    nudged = log.motors.copy()
+    nudged[0, 0] += 1e-6
+    own, other = (tendon.predict(model, each).radius95_mm for each in (log, replace(log, motors=nudged)))
+    np.testing.assert_allclose(other, own, rtol=1e-3)
 
 
 def test_adapting_is_no_worse_than_frozen_between_any_of_the_short_runs(dvrk, model_of):

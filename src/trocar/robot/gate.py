@@ -40,6 +40,10 @@ class LimitGate:
         """The last command."""
         self.step: Floats = np.zeros_like(self.positions)
         """How far the last command moved."""
+        self.tip_shares: Floats = np.zeros((3, len(self.positions)))
+        """To bound a tip's speed too, keep this at the Jacobian over the tip's longest step. The bound holds
+        even if some drives, such as those in their backlash, fail to cancel the others.
+        """
 
     @property
     def moving(self) -> bool:
@@ -55,9 +59,9 @@ class LimitGate:
             return None
         if wanted is None or wanted.shape != self.positions.shape:
             wanted = self.positions
-        step = _nearest_step(self.limits, self.positions, self.step, wanted)
+        step = _nearest_step(self.limits, self.tip_shares, self.positions, self.step, wanted)
         if self._allowed is not None and not self._allowed(self._resting_place(step)):
-            step = _nearest_step(self.limits, self.positions, self.step, self.positions)
+            step = _nearest_step(self.limits, self.tip_shares, self.positions, self.step, self.positions)
         self.positions, self.step = self.positions + step, step
         return self.positions
 
@@ -87,7 +91,22 @@ def _fastest_approach(room: float, change: float) -> float:
 
 
 @kernel()
-def _nearest_step(limits: Floats, positions: Floats, last_step: Floats, wanted: Floats) -> Floats:
+def _furthest_tip_step(jacobian: Floats, step: Floats) -> float:
+    """Along each axis, by the drives that push one way or by those that push the other."""
+    squared = 0.0
+    for axis in range(3):
+        forth = back = 0.0
+        for drive in range(len(step)):
+            forth += max(jacobian[axis, drive] * step[drive], 0.0)
+            back -= min(jacobian[axis, drive] * step[drive], 0.0)
+        squared += max(forth, back) ** 2
+    return math.sqrt(squared)
+
+
+@kernel()
+def _nearest_step(
+    limits: Floats, tip_shares: Floats, positions: Floats, last_step: Floats, wanted: Floats
+) -> Floats:
     """All drives are slowed alike where possible, so that the tool keeps its direction."""
     count = len(positions)
     low, high, step = np.empty(count), np.empty(count), np.empty(count)
@@ -99,6 +118,7 @@ def _nearest_step(limits: Floats, positions: Floats, last_step: Floats, wanted: 
     for drive in range(count):
         step[drive] = wanted[drive] - positions[drive] if math.isfinite(total) else 0.0
         of_step = min(of_step, limits[_SPEED, drive] / max(abs(step[drive]), 1e-300))
+    of_step = min(of_step, 1 / max(_furthest_tip_step(tip_shares, step), 1e-300))
     for drive in range(count):
         change = abs(of_step * step[drive] - last_step[drive])
         of_change = min(of_change, limits[_ACCELERATION, drive] / max(change, 1e-300))

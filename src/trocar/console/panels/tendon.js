@@ -47,13 +47,14 @@ export function mount(link) {
     status.set(...describe(shown));
     error.set(readings.error_mm ?? { value: null, reason: "Not moving" });
     errors.push(time_s, [readings.error_mm, shown.enabled && readings.adapting ? readings.change_mm : null]);
-    for (const part of [tool, pad, controls]) part.update(readings);
+    for (const part of [tool, pad, controls]) part.update(readings, shown.enabled);
   }
   return { element, update };
 }
 
 function describe({ readings, enabled }) {
   const change = readings.diagnosis || "the tool is no longer as it was calibrated";
+  if (readings.in_doubt) return [enabled ? "CHECKING" : "SHIFTED", "danger", "The tracked tip is not where the model has it"];
   if (!enabled) return ["HOLDING", "", readings.tip_mm?.reason || "Motion is not enabled"];
   if (readings.error_mm > readings.tolerance_mm) return ["OFF PATH", "danger", "The tip is far from its target"];
   if (readings.changed) return [readings.adapting ? "ADAPTING" : "CHANGED", "warning", change];
@@ -137,16 +138,19 @@ function padView(shown, link) {
 function controlsCard(link, error) {
   const adapt = toggle("Adaptation", (on) => link.act("adapt", on));
   const teleoperate = toggle("Teleoperate", (on) => link.act("teleoperate", on));
-  const scale = h("input", { type: "range", min: 0.05, max: 1, step: 0.05, ariaLabel: "Scale" });
+  const scale = h("input", { type: "range", min: 0.05, max: Math.max(1, link.settings.scale ?? 0), step: 0.05, ariaLabel: "Scale" });
   scale.oninput = () => link.act("scale", scale.valueAsNumber);
   const ratio = h("span");
   const forget = h("button", { onclick: () => link.act("forget") }, "Forget what was learned");
-  const inputs = h(".side", { inert: link.label === "REPLAY" }, h(".row", {}, adapt, teleoperate), h("label", {}, "Scale", scale, ratio), forget);
+  const accept = h("button", { onclick: () => link.act("accept"), title: "Only if the tracker is in its place" }, "Accept the change");
+  const inputs = h(".side", { inert: link.label === "REPLAY" }, h(".row", {}, adapt, teleoperate), h("label", {}, "Scale", scale, ratio), forget, accept);
 
-  function update(readings) {
+  function update(readings, enabled) {
     adapt.set(readings.adapting);
     teleoperate.set(readings.teleoperating);
-    if (document.activeElement !== scale && readings.scale) scale.value = readings.scale;
+    accept.hidden = !readings.in_doubt || enabled;
+    forget.hidden = !accept.hidden;
+    if (!scale.matches(":active") && readings.scale) scale.value = readings.scale;
     ratio.textContent = readings.scale?.toFixed(2) ?? "";
   }
   return { element: card("Control", h(".side", { style: { flex: 1 } }, error, inputs)), update };

@@ -22,6 +22,7 @@ TRACKER_NOISE_MM = 0.1
 """Along each axis, about what an electromagnetic tracker gives."""
 HOME = (0.0, 0.0, 0.0, 0.0, 0.0, 0.4)
 LOCKED_ELBOW_RAD = math.radians(10)
+TRACKER_SHIFT_MM = (3.0, 4.0, 0.0)
 _SERVO_S = 0.015
 _ENCODER_RAD = 1e-4
 _COMMAND_LIFE_S = 0.1
@@ -38,6 +39,7 @@ class TendonPhantom:
             "tip_load": "Tip load",
             "collision": "Collision",
             "tracker_stuck": "Tracker sticks",
+            "tracker_shift": "Tracker shifts",
             "tracker_outliers": "Tracker outliers",
         }
         self.controls: dict[str, str] = {}
@@ -120,6 +122,8 @@ class TendonPhantom:
                 self._reported = np.array(self.tool.points_mm()[-1]) @ self._turn + self._shift
             wild = "tracker_outliers" in self._injected and self._rng.random() < 0.05
             error = noise[:3] * (15.0 if wild else TRACKER_NOISE_MM)
+            if "tracker_shift" in self._injected:
+                error += TRACKER_SHIFT_MM
             self._in_transit.append(Sample("tip", time_s, self._reported + error))
         wrench = 0.02 * noise[3:]
         wrench[0] += self.tool.load_n

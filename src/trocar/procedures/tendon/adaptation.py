@@ -64,7 +64,7 @@ class Observation(NamedTuple):
 
 class Adapter:
     def __init__(self, calibrated: Model, learner: Callable[[Model], Learner] = RecursiveLearner) -> None:
-        self._calibrated, self._new_learner = calibrated, learner
+        self.calibrated, self._new_learner = calibrated, learner
         self._sigma_mm = calibrated.parameters.sigma_mm
         self._max_change_mm = calibrated.parameters.max_change_mm
         self.reset()
@@ -78,7 +78,7 @@ class Adapter:
 
     def reset(self) -> None:
         """Go back to the calibrated model."""
-        self.learner = self._new_learner(self._calibrated)
+        self.learner = self._new_learner(self.calibrated)
         self.measurements = 0
         """How many have been believed."""
         self.change_mm = 0.0
@@ -89,7 +89,7 @@ class Adapter:
         self._wins = self._surprises = self._calm = self._gathered = 0
         self._checkpoint = self._next_checkpoint = self.learner.copy()
         self._checkpoint_age, self._learned_at_rest = 0, False
-        self._watch, self._radius = StillnessWatch(self._calibrated), RunningRadius()
+        self._watch, self._radius = StillnessWatch(self.calibrated), RunningRadius()
         self._evidence: deque[tuple[Floats, Floats]] = deque(maxlen=_EVIDENCE)
 
     @property
@@ -105,25 +105,37 @@ class Adapter:
         self.learner, self._challenger = self._checkpoint.copy(), None
         self._next_checkpoint, self._learned_at_rest = self._checkpoint, False
 
-    def observe(self, features: Floats, tip_mm: Floats = NO_TIP, leniency: float = 1.0) -> Observation:
+    def restore(self, learner: Learner) -> None:
+        """Go back to a copy of the learner that was kept earlier."""
+        self._checkpoint = learner
+        self.roll_back()
+        self._forget_evidence()
+
+    def watch(self, features: Floats, tip_mm: Floats) -> tuple[list[float], Verdict]:
+        """Predict the tip, and only look at the measured one for a tracker that has stuck."""
+        calibrated, adapted = (model.tip_at(features).tolist() for model in (self.calibrated, self.model))
+        step = Step(calibrated, adapted, self._sigma_mm, False)
+        stuck = self._is_stuck(features, tip_mm.tolist(), step, self.calibrated.parameters.radius95_mm)
+        return adapted, Verdict.STUCK if stuck else Verdict.DOUBTED
+
+    def observe(
+        self, features: Floats, tip_mm: Floats = NO_TIP, leniency: float = 1.0, revisiting: bool = False
+    ) -> Observation:
         """Predict the tip for these features, and then judge the measured one and perhaps learn from it.
 
         `leniency` widens the gate, for motion so unlike the calibration's that a large error is no surprise.
+        `revisiting` is for the tip of features that have been observed without it.
         """
         tip, watch, radius = tip_mm.tolist(), self._watch, self._radius
         moved = watch.has_moved(tip)
         doubted = watch.on_probation or (watch.doubting and not moved)
         gate = 0.0 if doubted else leniency * min(GATE_RADII * radius.usual, _WIDEST_GATE)
-        step = self.learner.step(features, tip_mm, gate, self._max_change_mm)
+        step = self.learner.step(features, tip_mm, gate, self._max_change_mm, revisiting)
         radius_mm = radius.value * step.spread_mm
         if not math.isfinite(sum(tip)):
             return Observation(step.adapted_mm, radius_mm, Verdict.ABSENT)
-        watch.update(features, tip, step, radius_mm)
-        self._learned_at_rest = self._learned_at_rest and not moved
-        if watch.stuck:
+        if self._is_stuck(features, tip, step, radius_mm):
             verdict = Verdict.STUCK
-            if self._learned_at_rest or step.learned:
-                self.roll_back()  # The first readings at this spot were stuck too.
         elif doubted:
             verdict = Verdict.DOUBTED
         elif step.learned or self._challenger_wins(features, tip_mm, step):
@@ -134,6 +146,13 @@ class Adapter:
         if verdict not in (Verdict.STUCK, Verdict.ERRATIC) and not watch.on_probation:
             radius.add(math.dist(tip, step.adapted_mm) / step.spread_mm)
         return Observation(step.adapted_mm, radius_mm, verdict)
+
+    def _is_stuck(self, features: Floats, tip_mm: list[float], step: Step, radius95_mm: float) -> bool:
+        self._learned_at_rest = self._learned_at_rest and not self._watch.has_moved(tip_mm)
+        self._watch.update(features, tip_mm, step, radius95_mm)
+        if self._watch.stuck and (self._learned_at_rest or step.learned):
+            self.roll_back()  # The first readings at this spot were stuck too.
+        return self._watch.stuck
 
     def _challenger_wins(self, features: Floats, tip_mm: Floats, incumbent: Step) -> bool:
         if self._challenger is None:
@@ -161,7 +180,7 @@ class Adapter:
         far = self.change_mm > CHANGED_SIGMAS * self._sigma_mm
         if not far and not self._evidence:
             return Verdict.OK
-        motors = slice(1, 1 + len(self._calibrated.parameters.motors))
+        motors = slice(1, 1 + len(self.calibrated.parameters.motors))
         if (
             not self._evidence
             or math.dist(features[motors], self._evidence[-1][0][motors]) > _EVIDENCE_SPACING
@@ -178,7 +197,7 @@ class Adapter:
             self._forget_evidence()
         elif self._gathered % _DIAGNOSIS_EVERY == 0:
             states, tips = map(np.array, zip(*self._evidence, strict=True))
-            found = self.diagnosis = diagnose(self._calibrated, states, tips, self.diagnosis)
+            found = self.diagnosis = diagnose(self.calibrated, states, tips, self.diagnosis)
             if found.change and found.clear and found.unexplained_mm < CHANGED_SIGMAS * self._sigma_mm:
                 self.learner.explain(found.change)
 

@@ -18,6 +18,8 @@ _AIM_RATE_PER_S = 2.0
 _NEAR_LIMIT = 0.6
 # The share of the error that one tick removes, at most and for each second of the tick.
 _MOST_CORRECTION, _CORRECTION_PER_S = 0.7, 70.0
+# The real tip may move this much further than the calibration has it.
+_SPEED_MARGIN = 1.15
 
 
 class Controller:
@@ -26,6 +28,7 @@ class Controller:
     def __init__(self, model: Model, settings: Settings) -> None:
         parameters, self._settings, self._model = model.parameters, settings, model
         lower, upper = np.array([(motor.lower, motor.upper) for motor in parameters.motors]).T
+        self._calibrated = model
         self._tool = None if parameters.tool is None else Chain(parameters.tool)
         speed = np.maximum((upper - lower) / 2, 1e-9)
         if self._tool is not None:
@@ -82,17 +85,29 @@ class Controller:
         self.state[:] = state
         self._last_target = self._model.tip_at(state)
 
+    def halt(self) -> Floats:
+        """Give up the target for the tip of the last command, which is returned."""
+        self._last_target = self._model.tip_at(self.state)
+        return self._last_target.copy()
+
     def allows(self, motors: Floats) -> bool:
         """Whether the tip is within the workspace, and the shaft at its port."""
         box, port = self._settings.workspace_mm, self._settings.remote_centre
         if self._port and port and not self._port.distance_mm(motors) <= port.tolerance_mm:
             return False
-        tip = self._model.move(motors, self.state).tip_mm if box else None
+        tip = self._model.tip_after(motors, self.state) if box else None
         return box is None or bool(np.all((np.min(box, axis=0) <= tip) & (tip <= np.max(box, axis=0))))
 
-    def solve(self, model: Model, target_mm: Floats) -> tuple[Floats, float]:
-        """The motor positions to ask of the gate, and how far from its last target the model puts the tip."""
+    def solve(self, model: Model, target_mm: Floats, most_mm_s: float = math.inf) -> tuple[Floats, float]:
+        """The motor positions to ask of the gate, and how far from its last target the model puts the tip.
+
+        The gate judges the tip's speed by the calibration, since a tracker that lies can mislead `model`.
+        """
         self._model, gate = model, self.gate
+        longest_mm = min(most_mm_s, self._settings.max_tip_speed_mm_s) * self._settings.tick_s
+        _share_out(
+            self._calibrated.arrays, self.state, gate.positions, longest_mm / _SPEED_MARGIN, gate.tip_shares
+        )
         if self._port:
             self._set_level("port", *self._port.task(gate.positions))
         if "orientation" in self._first and self._tool and self._settings.direction:
@@ -130,6 +145,14 @@ class Controller:
     def _set_level(self, name: str, targets: Floats, jacobian: Floats) -> None:
         rows = slice(self._first[name], self._first[name] + 3)
         self._rows[rows], self._targets[rows] = jacobian * self._model.parameters.transmission.span, targets
+
+
+@kernel(error_model="numpy")
+def _share_out(model: Arrays, state: Floats, positions: Floats, longest_mm: float, shares: Floats) -> None:
+    """Fill `shares` with the Jacobian beyond the backlash, over the tip's longest step."""
+    work = np.empty((WORK_ROWS, model[3].sum()))
+    respond(model, state, positions, math.inf, True, np.empty(len(state)), np.empty(3), shares, work)
+    shares /= longest_mm
 
 
 @kernel(error_model="numpy")

@@ -131,7 +131,9 @@ class RecursiveLearner:
         self._covariance = np.diag(terms[:, VARIANCE] + doubt)
         self.model.corrections[:] = weights
 
-    def step(self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float) -> Step:
+    def step(
+        self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float, revisiting: bool = False
+    ) -> Step:
         earned = min(1.0, max(0.0, self._helped / self._tried))
         if self._least_proof is not None:
             earned *= min(1.0, max(0.0, self._helped / math.sqrt(self._tried) - self._least_proof))
@@ -139,7 +141,7 @@ class RecursiveLearner:
             self.model.arrays,
             self._weights,
             self._covariance,
-            self._positions,
+            self._positions[:0] if revisiting else self._positions,
             features,
             tip_mm,
             (
@@ -200,7 +202,7 @@ def _filter(
     for motor in range(len(positions)):
         travel += (features[1 + motor] - positions[motor]) ** 2
         positions[motor] = features[1 + motor]
-    travel = (math.sqrt(travel) if travel > 0 else 0.0) + _TRAVEL_AT_REST
+    travel = (math.sqrt(travel) if travel > 0 else 0.0) + _TRAVEL_AT_REST * math.isfinite(tip[0])
     prior, kept = np.empty(count), np.empty(count)
     for term in range(count):
         urgent = terms[term, MEMORY] <= _LOCAL_MEMORY or terms[term, FAULT_VARIANCE] > 0

@@ -22,7 +22,6 @@ GROSS_TOLERANCES = 10.0
 # An encoder at the end of the calibrated range reads a little beyond it.
 _RANGE_MARGIN = 0.02
 _UNMOVED_SHARE = 0.005
-_AWAY_SHARE = 0.75
 
 OUTSIDE_WORKSPACE = Alarm(
     Severity.PAUSE,
@@ -35,12 +34,6 @@ _UNREACHABLE = Alarm(
     "unreachable",
     "The target is out of reach",
     "Change the path or steer back, then enable again",
-)
-REVERSED = Alarm(
-    Severity.FAULT,
-    "reversed",
-    "The tip moves away as it is corrected: the tracker is mirrored, or the tool is pushed or broken",
-    "Check the tracker's axes and the tool, then clear the fault",
 )
 _UNMOVED = Alarm(
     Severity.FAULT,
@@ -104,24 +97,6 @@ class Encoders:
         elif (np.abs(commanded - self._commanded) > self._least_step).any():
             self._asked_s = min(self._asked_s, now)
         return [_UNMOVED] if now - self._asked_s > UNMOVED_AFTER_S else []
-
-
-class Reversal:
-    """A mirrored or turned tracker looks like a changed tool, until correcting it drives the tip away."""
-
-    def __init__(self, tolerance_mm: float) -> None:
-        self._tolerance_mm = tolerance_mm
-        self._last_mm: Floats | None = None
-        self._away_mm = 0.0
-
-    def shows(self, tip_mm: Floats, wanted_mm: Floats, believed: bool) -> bool:
-        """Take each tip. The jump of a change is not believed at once, and so does not count."""
-        last_mm, self._last_mm = self._last_mm, tip_mm if believed else None
-        error_mm = math.dist(tip_mm, wanted_mm)
-        if last_mm is not None and believed:
-            away_mm = self._away_mm + error_mm - math.dist(last_mm, wanted_mm)
-            self._away_mm = max(away_mm, 0.0) * (error_mm > self._tolerance_mm)
-        return self._away_mm > _AWAY_SHARE * self._tolerance_mm
 
 
 class Progress:

@@ -31,8 +31,11 @@ class Learner(Protocol):
     def explain(self, change: JointChange) -> None:
         """This one change accounts for the recent measurements."""
 
-    def step(self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float) -> Step:
+    def step(
+        self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float, revisiting: bool = False
+    ) -> Step:
         """Predict, and then learn from the measured tip, unless that is NaN.
 
         A tip is refused if it is `gate` spreads from the prediction, or `max_change_mm` from the calibration.
+        `revisiting` says that the motors have passed these features already, so going back is no travel.
         """

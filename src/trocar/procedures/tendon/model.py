@@ -40,6 +40,10 @@ class Model:
         self.feature_table = parameters.transmission.table()
         self.weights = np.array(parameters.weights)
         self.terms = np.array(parameters.terms, dtype=float).reshape(-1, 6)
+        self.limits = np.array(
+            [[m.lowest for m in parameters.motors], [m.highest for m in parameters.motors]]
+        )
+        """The lowest and highest positions of the motors for which the model gives a tip."""
         self._motors = len(parameters.motors)
         # The first joints only place the base.
         self._drawn = np.unique(np.linspace(2, len(self.chain.table) - 1, 21).round().astype(int))
@@ -68,10 +72,22 @@ class Model:
         if len(motors) != self._motors or len(state) != len(self._no_history):
             raise InputError(f"the model takes {self._motors} motors", "Give those, and a state from `move`")
         tip, jacobian, after = np.empty(3), np.empty((3, self._motors)), np.empty(len(state))
-        respond(
-            self.arrays, state, motors, elapsed_s, False, after, tip, jacobian, np.empty(self._work_shape)
-        )
+        work = np.empty(self._work_shape)
+        far = _move(self.arrays, self.limits, state, motors, elapsed_s, after, tip, jacobian, work)
+        if far >= 0:
+            motor = self.parameters.motors[far]
+            raise InputError(
+                f"{motor.column} is at {motors[far]:.3g}, and the model holds from {motor.lowest:.3g} to "
+                f"{motor.highest:.3g}",
+                "Check its unit, or calibrate more widely",
+            )
         return tuple.__new__(Response, (tip, jacobian, after))  # Skips a Python-level constructor.
+
+    def tip_after(self, motors: Floats, state: Floats) -> Floats:
+        """For a guard that tries out positions, which may lie outside the limits."""
+        after = np.empty(len(state))
+        advance(self.feature_table, state, motors, math.inf, after, np.empty(len(state)))
+        return self.tip_at(after)
 
     def tip_at(self, state: Floats) -> Floats:
         return self._tip_and_drives(state)[0]
@@ -166,3 +182,23 @@ def respond(
         for index in range(len(table)):
             direct[axis, index] += by_value[axis, index]
     to_motors(table, slopes, direct, engaged, jacobian)
+
+
+@kernel(_nrt=False)
+def _move(
+    model: Arrays,
+    limits: Floats,
+    before: Floats,
+    motors: Floats,
+    elapsed_s: float,
+    after: Floats,
+    tip: Floats,
+    jacobian: Floats,
+    work: Floats,
+) -> int:
+    """`respond`, unless a motor is outside its limits. Returns that motor, or -1."""
+    for motor in range(len(motors)):
+        if not limits[0, motor] <= motors[motor] <= limits[1, motor]:
+            return motor
+    respond(model, before, motors, elapsed_s, False, after, tip, jacobian, work)
+    return -1

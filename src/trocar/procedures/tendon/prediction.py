@@ -8,13 +8,12 @@ from trocar.core.arrays import Floats
 from trocar.core.progress import with_progress
 from trocar.procedures.tendon.adaptation import Adapter, Method, Verdict
 from trocar.procedures.tendon.diagnosis import Diagnosis
+from trocar.procedures.tendon.estimator import Estimator
 from trocar.procedures.tendon.logs import Log
 from trocar.procedures.tendon.model import Model
-from trocar.procedures.tendon.novelty import beyond_measured, calibrated_radius95_mm
+from trocar.procedures.tendon.novelty import CalibratedRadius
 from trocar.procedures.tendon.transmission import features_along
 
-# The calibrated radius gives way to the adapter's over about this many measurements.
-_HANDOVER = 6.0
 _ROWS_AT_ONCE = 20_000
 
 
@@ -34,7 +33,7 @@ def predict(
     """`adapt` is `recursive` or `paper`, to learn from earlier rows' tips. Without it no tip is looked at."""
     parameters, rows = model.parameters, len(log.motors)
     # A wild command, such as 9999, must not linger in the state of later rows.
-    motors = np.clip(log.motors, *np.transpose([(m.lowest, m.highest) for m in parameters.motors]))
+    motors = np.clip(log.motors, *model.limits)
     inside = motors == log.motors
     usable = np.asarray(inside.all(axis=1))
     reasons = [""] * rows
@@ -45,23 +44,19 @@ def predict(
 
     features = features_along(model.feature_table, motors, log.elapsed_s(parameters.step_s), usable)
     tips_mm, radius95_mm = np.full((rows, 3), np.nan), np.full(rows, np.nan)
-    shift_mm = parameters.run.shift_mm if parameters.run else 0.0
-    radius95_mm[usable] = frozen_mm = np.hypot(calibrated_radius95_mm(parameters, features), shift_mm)
     verdicts = [Verdict.ABSENT] * rows
-    if adapt is None:
+    if adapt is None:  # What an Estimator gives before its first tip, for many rows at once.
         parts = np.array_split(features, 1 + len(features) // _ROWS_AT_ONCE)
         tips_mm[usable] = np.vstack([model.tips(part) for part in parts])
+        radius95_mm[usable] = CalibratedRadius(parameters).along(features)
         return Prediction(tips_mm, radius95_mm, reasons, verdicts)
 
-    adapter, measured = Adapter.by_method(model, adapt, threshold_mm), np.ascontiguousarray(log.tips_mm)
+    estimator = Estimator(Adapter.by_method(model, adapt, threshold_mm))
+    measured_mm, has_tip = np.ascontiguousarray(log.tips_mm), np.isfinite(log.tips_mm).all(axis=1).tolist()
     for row, state in with_progress(
-        zip(np.flatnonzero(usable), features, strict=True), "Adapting", len(features)
+        zip(np.flatnonzero(usable).tolist(), features, strict=True), "Adapting", len(features)
     ):
-        calibrated_share = _HANDOVER**2 / (_HANDOVER**2 + adapter.measurements**2)
-        leniency = 1 + calibrated_share * (radius95_mm[row] / parameters.radius95_mm - 1)
-        tips_mm[row], radius_mm, verdicts[row] = adapter.observe(state, measured[row], leniency)
-        radius95_mm[row] += (1 - calibrated_share) * (radius_mm - radius95_mm[row])
-    learned = np.array([verdict in (Verdict.OK, Verdict.CHANGED) for verdict in verdicts], dtype=bool)[usable]
-    adapted_mm, widening = radius95_mm[usable], beyond_measured(parameters, features, learned)
-    radius95_mm[usable] = np.maximum(adapted_mm, np.minimum(adapted_mm * widening, frozen_mm))
-    return Prediction(tips_mm, radius95_mm, reasons, verdicts, adapter.diagnosis)
+        tips_mm[row], radius95_mm[row] = estimator.estimate(state)
+        if has_tip[row]:
+            verdicts[row] = estimator.measure(state, measured_mm[row])
+    return Prediction(tips_mm, radius95_mm, reasons, verdicts, estimator.adapter.diagnosis)

@@ -39,7 +39,9 @@ class PaperLearner:
     def explain(self, change: JointChange) -> None:
         """The paper's network knows no joints."""
 
-    def step(self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float) -> Step:
+    def step(
+        self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float, revisiting: bool = False
+    ) -> Step:
         calibrated, adapted = self._calibrated.tip_at(features), self.model.tip_at(features)
         spread_mm = math.sqrt(3) * self._calibrated.parameters.sigma_mm
         learned = (

@@ -60,12 +60,15 @@ class Clutch:
     def release(self) -> None:
         self._last = None
 
-    def follow(self, source: str, master_mm: Sequence[float] | Floats) -> Floats:
+    def follow(self, source: str, master_mm: Sequence[float] | Floats) -> Floats | None:
+        """None for a leap, which moves nothing."""
         position, last = np.array(master_mm, dtype=float), self._last
         self._last = source, position
-        if last is None or last[0] != source or math.dist(position, last[1]) > MAX_MASTER_JUMP_MM:
+        if last is None or last[0] != source:
             return np.zeros(3)
-        return np.asarray(self.scale * (position - last[1]))
+        return (
+            None if math.dist(position, last[1]) > MAX_MASTER_JUMP_MM else self.scale * (position - last[1])
+        )
 
 
 class Target:
@@ -87,8 +90,12 @@ class Target:
         self._on_path = False
         self.clutch.release()
 
-    def steer(self, source: str, master_mm: Sequence[float] | Floats) -> None:
-        self._goal_mm = self._goal_mm + self.clutch.follow(source, master_mm)
+    def steer(self, source: str, master_mm: Sequence[float] | Floats) -> bool:
+        """False if the master has leapt."""
+        step_mm = self.clutch.follow(source, master_mm)
+        if step_mm is not None:
+            self._goal_mm = self._goal_mm + step_mm
+        return step_mm is not None
 
     def advance(self, waiting: bool, lead_s: float) -> Floats:
         """Move on by one tick. Returns the point to aim at, which on a path leads by the motors' delay."""

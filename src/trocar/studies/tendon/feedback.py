@@ -29,7 +29,9 @@ class FeedbackLearner:
     def explain(self, change: JointChange) -> None:
         """It knows no joints."""
 
-    def step(self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float) -> Step:
+    def step(
+        self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float, revisiting: bool = False
+    ) -> Step:
         calibrated, shifted = self._calibrated.tip_at(features), self.model.tip_at(features)
         learned = math.dist(tip_mm, calibrated) < max_change_mm
         if learned:

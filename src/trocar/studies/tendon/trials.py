@@ -61,8 +61,13 @@ class Outcome(NamedTuple):
 class _Unguarded(Adapter):
     """A baseline learns from every measurement, so that our guards never stop it early."""
 
-    def observe(self, features: Floats, tip_mm: Floats = NO_TIP, leniency: float = 1.0) -> Observation:
-        step = self.learner.step(features, tip_mm, math.inf, math.inf)
+    def watch(self, features: Floats, tip_mm: Floats) -> tuple[list[float], Verdict]:
+        return self.model.tip_at(features).tolist(), Verdict.DOUBTED
+
+    def observe(
+        self, features: Floats, tip_mm: Floats = NO_TIP, leniency: float = 1.0, revisiting: bool = False
+    ) -> Observation:
+        step = self.learner.step(features, tip_mm, math.inf, math.inf, revisiting)
         return Observation(step.adapted_mm, step.spread_mm, Verdict.OK)
 
 
@@ -79,7 +84,7 @@ def run_tool(conditions: Sequence[Condition], seed: int) -> list[Outcome]:
             return _Unguarded(network(), functools.partial(PaperLearner, threshold_mm=PAPER_THRESHOLD_MM))
         if condition.method == "feedback":
             return _Unguarded(hybrid, functools.partial(FeedbackLearner, gain=condition.gain))
-        return Adapter(hybrid)
+        return _Unguarded(hybrid) if condition.method == "fixed" else Adapter(hybrid)
 
     return [_run(copy.deepcopy(phantom), adapter(each), each, lock_s, hand) for each in conditions]
 
