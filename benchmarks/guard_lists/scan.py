@@ -10,6 +10,41 @@ GUARDS = {
         (9, "found.append(alarms.BIASED)", "pass", "biased_sensor"),
         (9, "found.append(alarms.NEAR_FORCE)", "pass", "warning_comes"),
         (16, "found.append(alarms.LIFTING)", "pass", "enabling_waits"),
+        (11, 'arm.watch(inputs.latest.get("joints"))', "pass", "joint_near"),
+        (11, "top_pace(self._arm.dexterity_m)", "1.0", "singular"),
+        (15, "not arm.is_as_described", "False", "another_order"),
+        (22, "if remedy:", "if False:", "bad_value"),
+    ],
+    ("procedures/scan/routing.py", "scan/test_hazards.py"): [
+        (9, "or self._sees(place, goal)", "or True", "goes_around"),
+        (9, "bool((closed[1:] & ~closed[:-1]).any())", "False", "no_way_around"),
+    ],
+    ("procedures/scan/settings.py", "scan/test_drivers.py"): [
+        (21, "if is_from_rig and", "if False and", "does_not_say"),
+    ],
+    ("links/ros2/link.py", "scan/test_drivers.py"): [
+        (21, 'getattr(port, "must_lapse", False)', "False", "forward_controller"),
+    ],
+    ("procedures/scan/arms.py", "scan/test_drivers.py"): [
+        (21, 'settings.gravity == "driver"', "False", "sent_torques_without"),
+    ],
+    ("cli/scan.py", "scan/test_sweeps.py"): [
+        (11, "reach is None or reach.room < 1", "False", "cannot_follow"),
+    ],
+    ("procedures/scan/planning.py", "scan/test_sweeps.py"): [
+        (22, "surface.region.sum() * site.left_out_share", "0", "asked_for and coverage"),
+    ],
+    ("procedures/scan/pilot.py", "scan/test_drift_and_shift.py"): [
+        (9, "if self._must_check_zero():", "if False:", "under_drift"),
+        (23, "self.landmarks.close()", "pass", "complete_only"),
+    ],
+    ("procedures/scan/guards.py", "scan/test_drift_and_shift.py"): [
+        (9, "_DRIFT_SLACK = 1.25", "_DRIFT_SLACK = math.inf", "faster_than_stated"),
+        (10, "regained_n > self._settings.drift_n", "False", "cough_during"),
+    ],
+    ("procedures/scan/landmarks.py", "scan/test_drift_and_shift.py"): [
+        (23, "if not self._is_placed:", "if False:", "not_where"),
+        (23, "abs(touch.height_mm - self._expected_mm) > most_mm", "False", "mid_sweep"),
     ],
     ("procedures/scan/guards.py", "scan/test_hazards.py"): [
         (1, "self._unmoved_s < _FROZEN_S", "True", "frozen_encoders"),

@@ -22,7 +22,7 @@ def test_a_sweep_shows_its_coverage_and_a_drag_leads_the_probe(console, tmp_path
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
     page.mouse.down()
     # The probe comes to rest about 3 mm behind the hand, where its pull falls under the breakaway force.
-    wait_until(lambda: np.hypot(*session.outcome.readings["uvd_mm"][:2]) < 4.5, patience_s=90)
+    wait_until(lambda: np.hypot(*session.outcome.readings["uvd_mm"][:2]) < 3.5, patience_s=90)
     page.mouse.up()
     page.get_by_role("switch", name="Whole arm").click()
     expect(page.get_by_role("switch", name="Whole arm")).to_be_checked()

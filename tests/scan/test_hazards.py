@@ -39,7 +39,7 @@ def assert_lifts_along_the_axis(log, code, peak_n):
     assert log.columns["force_n"][-1] == 0
     assert log.columns["d_mm"][-1] == pytest.approx(10, abs=0.3)
     lifting = log.stack("u_mm", "v_mm", "d_mm")[log.during("lift")]
-    assert np.ptp(lifting[:, :2], axis=0).max() < 1
+    assert np.ptp(lifting[:, :2], axis=0).max() < 0.6
     assert np.diff(lifting[20:, 2]).max() / 0.01 < 15
 
 
@@ -112,6 +112,29 @@ def test_hazard_9_the_probe_does_not_land_on_a_keep_out(mode):
     assert [alarm.code for alarm in outcomes[-1].alarms] == ["kept-out"]
 
 
+def flown_over(bench, keep_outs, seconds):
+    """From the start of one path to that of another, on the far side."""
+    settings = {"pattern": "drawn", "path_uv_mm": [(0, 20), (2, 20)], "keep_out_uv_mm": keep_outs}
+    return [
+        tick.outcome for tick in simulate(build_guide(bench.calibration, settings), bench.phantom, seconds)
+    ]
+
+
+def test_hazard_9_the_probe_goes_around_a_keep_out_on_its_way_to_the_sweep():
+    bench = set_up(Setup(cortex(), (0, 0, 0), 24, {"pattern": "drawn", "path_uv_mm": [(0, -20), (2, -20)]}))
+    outcomes = flown_over(bench, [[(-3, -3), (3, -3), (3, 3), (-3, 3)]], 4.5)
+    places = np.array([each.readings["uvd_mm"][:2] for each in outcomes])
+    assert np.linalg.norm((np.abs(places) - 3).clip(0), axis=1).min() > np.hypot(15, 12) / 2
+    assert places[-1] == pytest.approx((0, 20), abs=1)
+
+
+def test_hazard_9_with_no_way_around_a_keep_out_the_probe_stays():
+    bench = set_up(Setup(cortex(), (0, 0, 0), 24, {"pattern": "drawn", "path_uv_mm": [(0, -20), (2, -20)]}))
+    last = flown_over(bench, [[(-40, -6), (40, -6), (40, -4), (-40, -4)]], 1.0)[-1]
+    assert last.readings["uvd_mm"] == pytest.approx((0, -20, 10), abs=1)
+    assert [alarm.code for alarm in last.alarms] == ["no-way"]
+
+
 def test_hazard_9_bone_in_the_way():
     assert_lifts_along_the_axis(meet("bone"), "force", 4.5)
 
@@ -154,12 +177,24 @@ def test_hazard_10_a_cough_is_not_followed():
     assert log.columns["time_s"][log.during("sweep")][-1] < FAULT_S + 0.15
 
 
-def test_hazard_11_a_singular_pose():
-    assert_lifts_along_the_axis(meet("singular"), "singular", 1.2)
+@pytest.mark.parametrize("output", ["torque", "pose"])
+def test_hazard_11_a_singular_pose(output):
+    # With no checks of the zero, so that the alarm finds the probe on the move.
+    assert_lifts_along_the_axis(meet("singular", output=output, max_drift_n_s=0), "singular", 1.2)
 
 
-def test_hazard_11_a_joint_near_its_limit():
-    bench = bench_of()
+def test_hazard_11_joints_in_another_order_than_the_arms_file_are_noticed_on_an_arm_that_takes_poses():
+    def reverse(sample):
+        return sample._replace(value=sample.value[::-1]) if sample.stream == "joints" else sample
+
+    log = run_scan(tampered(bench_of(output="pose"), reverse), seconds=0.2)
+    assert log.alarm.code == "other-arm"
+    assert log.during("idle").all()
+
+
+@pytest.mark.parametrize("output", ["torque", "pose"])
+def test_hazard_11_a_joint_near_its_limit(output):
+    bench = bench_of(output=output)
     elbow, start = bench.calibration.parameters["arm"]["links"][3]["hinge"], bench.phantom.robot.positions[3]
     elbow["range_rad"] = (start - 0.05, start + 0.05)
     assert run_scan(bench, seconds=0.1).alarm.code == "joint-limit"
@@ -198,3 +233,15 @@ def test_hazard_16_stop_lifts_and_enabling_waits_for_that_then_resumes_the_sweep
     assert log.during("idle")[(time_s > 6.5) & (time_s < 7)].all()
     places = log.stack("u_mm", "v_mm")
     assert places[sweep & (time_s > 7)][0] == pytest.approx(places[sweep & (time_s < 7)][-1], abs=0.3)
+
+
+@pytest.mark.parametrize(
+    "action",
+    [("mode", "Hover"), ("mode", ["hover"]), ("section", 41), ("section", "deep"), ("section", True)],
+)
+def test_hazard_22_a_bad_value_is_answered_and_changes_nothing(action):
+    bench = bench_of(image_to_probe=np.eye(4).tolist())
+    guide = build_guide(bench.calibration, bench.settings.model_dump())
+    *_, last = simulate(guide, bench.phantom, 0.25, at(0.01, Action(*action)))
+    assert [alarm.code for alarm in last.outcome.alarms] == ["bad-action"]
+    assert (last.outcome.readings["mode"], last.outcome.readings["section_mm"]) == ("sweep", 15)

@@ -18,6 +18,7 @@ from trocar.phantoms.scan.bench import Setup, set_up
 from trocar.phantoms.scan.sonography import TUMOUR_MM, TUMOUR_RADII_MM
 from trocar.phantoms.scan.tissue import TissueKind
 from trocar.procedures import build_guide, scan
+from trocar.runtime.loop import simulate
 from trocar.runtime.rig import Rig
 from trocar.runtime.station import _calibration_and_settings
 from trocar.studies.experiments import scan as study
@@ -94,7 +95,7 @@ def test_the_force_is_held_through_breathing_and_the_stiffness_is_learned(output
         ("torque", {"joints": 500, "wrench": 100}),
         ("torque", {"joints": 300, "wrench": 500}),
         ("torque", {"joints": 300, "wrench": 100}),
-        ("pose", {"pose": 100, "wrench": 100}),
+        ("pose", {"pose": 100, "joints": 100, "wrench": 100}),
     ],
 )
 def test_the_force_is_held_at_the_lowest_rates_that_are_asked_for(output, rates_hz):
@@ -160,6 +161,27 @@ def test_a_surface_recovered_anew_while_hovering_is_the_one_that_is_touched():
     )
 
 
+def test_coverage_is_of_the_area_that_was_asked_for():
+    """The slopes of the ridge at one side are too steep to scan."""
+    mesh = height_field(lambda x, y: -3 * np.logaddexp(0, x - 3), 45, 121)
+    bench = set_up(Setup(mesh, (0, 0, 0), 18, {"speed_mm_s": 16, "max_drift_n_s": 0}))
+    shown = [
+        tick.outcome.readings.get("coverage")
+        for tick in simulate(
+            build_guide(bench.calibration, bench.settings.model_dump()),
+            bench.phantom,
+            bench.plan.duration_s + 4,
+        )
+    ][-1]
+    points, _, areas = bench.phantom.tissue.samples
+    asked = np.linalg.norm(points, axis=1) < 18
+    true = areas[asked & bench.phantom.tissue.imaged].sum() / areas[asked].sum()
+    assert true < 0.85
+    # The image reaches a little past the region, which is not counted.
+    assert true - 0.25 < bench.plan.coverage < true + 0.02
+    assert shown == pytest.approx(bench.plan.coverage, abs=0.02)
+
+
 def test_feedforward_is_what_tracks_a_leaf():
     errors = []
     for feedforward in (True, False):
@@ -169,7 +191,7 @@ def test_feedforward_is_what_tracks_a_leaf():
     assert errors[0] < errors[1] / 2 < 0.3
 
 
-def test_fit_writes_a_calibration_and_a_rig_that_run_accepts(trocar, ball, tmp_path):
+def test_fit_writes_a_rig_that_run_accepts_unless_the_arm_cannot_follow(trocar, ball, tmp_path):
     placing = np.eye(4)
     placing[:3, 3] = 500, 0, 150
     write_transform(tmp_path / "placing.xml", "MeshToBase", placing, 0.0)
@@ -218,7 +240,9 @@ def test_fit_writes_a_calibration_and_a_rig_that_run_accepts(trocar, ball, tmp_p
 
     placing[0, 3] = 2000
     write_transform(tmp_path / "placing.xml", "MeshToBase", placing, 0.0)
-    assert not json.loads(trocar(*arguments, "-o", tmp_path / "site.json").out)["reachable"]
+    result = trocar(*arguments, "-o", tmp_path / "far.json", "--rig", tmp_path / "far.toml")
+    assert (result.code, "the arm cannot" in result.err) == (2, True)
+    assert not list(tmp_path.glob("far.*"))
     write_transform(tmp_path / "placing.xml", "MeshToBase", placing * [1e3, 1e3, 1e3, 1], 0.0)
     assert "rigid" in trocar(*arguments, "-o", tmp_path / "site.json").err
 

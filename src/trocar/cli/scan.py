@@ -55,7 +55,7 @@ def simulate(
     from trocar.formats.tables import write_table
     from trocar.formats.volumes import require_raster_name, write_volume
     from trocar.phantoms.scan.bench import Setup, set_up
-    from trocar.procedures.scan import volume_of
+    from trocar.procedures.scan.imaging import compounded, steady_frames
     from trocar.robot.arm import load_arm
     from trocar.studies.scan.reports import simulation_report
     from trocar.studies.scan.simulation import run_scan, scores
@@ -79,9 +79,16 @@ def simulate(
         bench = set_up(setup, seed)
     log = run_scan(bench)
     write_table(output, log.columns)
+    notes = []
     if volume and log.frames:
-        write_volume(volume, volume_of(log.frames))
-    show(simulation_report(bench, log, scores(bench, log)), as_json, report)
+        try:
+            taken = steady_frames(log.frames)
+        except InputError as error:
+            notes = [f"There is no volume: {error.cause}."]
+        else:
+            write_volume(volume, compounded(taken))
+            notes = taken.notes()
+    show(simulation_report(bench, log, scores(bench, log), notes), as_json, report)
     if log.alarm:
         raise typer.Exit(1)
 
@@ -108,7 +115,10 @@ def fit(
     heading: given.Heading = 0.0,
     path: given.Drawn = None,
     keep_out: given.KeepOut = None,
-    control: given.Control = "torque",
+    breathing: Annotated[bool, typer.Option("--breathing", help="The tissue rises and falls.")] = False,
+    control: given.Control = "pose",
+    gravity: given.Gravity = None,
+    command_timeout: given.Timeout = None,
     leaves: Annotated[str, typer.Option(metavar="LOW,HIGH", help="Smooth until d may span this.")] = "-5,12",
     rig: Annotated[
         Path | None, typer.Option(metavar="RIG.toml", help="Also write a rig file to edit.")
@@ -116,7 +126,7 @@ def fit(
     report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Make the calibration for 'trocar run': fit the surface, plan, and check the arm's reach."""
+    """Make the calibration for 'trocar run': fit the surface, plan, and check that the arm can follow."""
     from trocar.core.calibration import Source
     from trocar.formats.tool_calibration import read_transform
     from trocar.procedures import scan
@@ -128,8 +138,14 @@ def fit(
     check_outputs([output, rig, report], [mesh, arm, path, mesh_to_base])
     if rig and rig.exists():
         raise InputError("this rig file exists already", "Name a new one, or leave out --rig", file=rig)
+    if rig and control == "torque" and not (gravity and command_timeout):
+        raise InputError(
+            "torques are safe only if the arm's driver holds when they stop, which ros2_control's do not",
+            "Leave out --control torque. If yours does hold, give --command-timeout and --gravity",
+        )
+    driver = {"breathing": breathing, "gravity": gravity, "command_timeout_s": command_timeout}
     settings = given.settings(
-        force, speed, overlap, heading, control, given.route(pattern, path, keep_out, unit)
+        force, speed, overlap, heading, control, given.route(pattern, path, keep_out, unit) | driver
     )
     probe, described = given.probe_of(probe_face, probe_tip, probe_mass), load_arm(arm, flange)
     shape, centre_mm = given.mesh_and_centre(mesh, center, unit)
@@ -142,11 +158,19 @@ def fit(
     calibration = scan.calibrate(patch, read_transform(mesh_to_base), described, probe, sources)
     site = calibration.parameters_as(scan.Site)
     surface = site.surface()
+    surface.require_leaf(settings.hover_mm, "hover_mm")
     plan = scan.plan_sweep(site, surface, settings)
     reach = best_reach(Dynamics(site.loaded_arm()), surface, plan, settings.hover_mm)
+    if reach is None or reach.room < 1:
+        cause = "reach the start of" if reach is None else "keep clear of joint limits and singular poses on"
+        raise InputError(
+            f"the arm cannot {cause} this plan",
+            "Move its base or the patient, or change --heading or --radius",
+            file=mesh_to_base,
+        )
     calibration.save(output)
     if rig:
-        given.write_rig(rig, output, settings)
+        given.write_rig(rig, output, settings, described)
     show(fit_report(patch, plan, reach, described.name, described.links[described.tip].name), as_json, report)
 
 
@@ -160,14 +184,16 @@ def volume_of_run(
     """Build the volume (.mha or .nrrd) of a recorded scan, in the mesh's frame, less the breathing."""
     from trocar.formats.recording import Recording
     from trocar.formats.volumes import require_raster_name, write_volume
-    from trocar.procedures.scan import volume_of
+    from trocar.procedures.scan.imaging import compounded, steady_frames
 
     require_raster_name(output)
     check_outputs([output], [recording])
     with blamed_on(recording):
-        volume = volume_of(Recording(recording).ticks(), spacing)
+        taken = steady_frames(Recording(recording).ticks())
+        volume = compounded(taken, spacing)
     write_volume(output, volume)
-    show(Report("Volume", evidence_of(recording), _extent(volume)), as_json)
+    figures = _extent(volume) | {"frames_left_out": taken.left_out, "frames_unchecked": taken.unchecked}
+    show(Report("Volume", evidence_of(recording), figures, notes=taken.notes()), as_json)
 
 
 def _extent(volume: "Volume") -> dict[str, Any]:
@@ -177,7 +203,12 @@ def _extent(volume: "Volume") -> dict[str, Any]:
 @app.command()
 def reconstruct(
     sweep: Annotated[Path, typer.Argument(help="A PLUS sequence, bag or recording.")],
-    config: Annotated[Path, typer.Option(metavar="PLUS.xml", help="The calibration and the settings.")],
+    config: Annotated[
+        list[Path],
+        typer.Option(
+            metavar="PLUS.xml", help="The calibration and the settings. Each adds to those before it."
+        ),
+    ],
     output: OutputOption,
     tracker: Annotated[Path | None, typer.Option(help="The poses, if they are a file of their own.")] = None,
     lag: Annotated[float, typer.Option(metavar="S", help="lag_s from 'trocar sync VIDEO TRACKER'.")] = 0.0,
@@ -202,7 +233,7 @@ def reconstruct(
     from trocar.procedures import scan
 
     require_raster_name(output)
-    check_outputs([output], [sweep, config, tracker])
+    check_outputs([output], [sweep, *config, tracker])
     if any("=" not in pair for pair in pose or ()):
         raise InputError("--pose needs a name and a stream", "Write them as in ProbeToTracker=/ndi/probe")
     result = scan.reconstruct(

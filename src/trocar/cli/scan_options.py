@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from trocar.formats.meshes import Mesh
     from trocar.procedures.scan.settings import Settings
     from trocar.procedures.scan.site import Probe
+    from trocar.robot.arm import Arm
 
 MeshArgument = Annotated[Path, typer.Argument(help="The tissue's surface: .ply, .stl or .obj.")]
 Centre = Annotated[str, typer.Option("--center", "--centre", metavar="X,Y,Z", help="A point of the mesh.")]
@@ -42,6 +43,13 @@ ProbeTip = Annotated[
 ]
 ProbeMass = Annotated[float, typer.Option(metavar="KG", help="All that hangs on the force sensor.")]
 Control = Annotated[Literal["torque", "pose"], typer.Option(help="What the arm takes.")]
+Gravity = Annotated[
+    Literal["trocar", "driver"] | None, typer.Option(help="For torques: who adds those that carry the arm.")
+]
+Timeout = Annotated[
+    float | None,
+    typer.Option(metavar="S", help="For torques: the driver holds the arm this long after the last."),
+]
 
 
 def numbers(option: str, text: str, count: int) -> list[float]:
@@ -97,7 +105,7 @@ def route(pattern: str, drawn: Path | None, keep_out: list[str] | None, unit: st
 
 
 def settings(
-    force: float, speed: float, overlap: float, heading: float, control: str, routed: dict[str, Any]
+    force: float, speed: float, overlap: float, heading: float, control: str, more: dict[str, Any]
 ) -> "Settings":
     from trocar.procedures.scan.settings import Settings
 
@@ -108,25 +116,29 @@ def settings(
         "heading_deg": heading,
         "output": control,
     }
-    return validated(Settings, chosen | routed)
+    return validated(Settings, chosen | more)
 
 
-def write_rig(path: Path, calibration: Path, chosen: "Settings") -> None:
+def write_rig(path: Path, calibration: Path, chosen: "Settings", arm: "Arm") -> None:
     """A start for a ROS 2 arm with CRTK's topics."""
     import tomli_w
 
     from trocar.runtime.rig import FORMAT_VERSION
 
     by_torque = chosen.output == "torque"
+    device = {"type": "ros2", "namespace": "arm", "prismatic_joints": []}
+    if all(names := [hinge.name for hinge in arm.hinges]):  # A driver may send its joints in any order.
+        device["joint_names"] = names
     content = {
         "version": FORMAT_VERSION,
         "procedure": "scan",
         "calibration": os.path.relpath(calibration, path.parent),
-        "settings": {"force_n": chosen.force_n, **chosen.model_dump(mode="json", exclude_defaults=True)},
-        "devices": {"arm": {"type": "ros2", "namespace": "arm", "prismatic_joints": []}},
-        "inputs": {"wrench": "arm:measured_cf"}
-        | ({"joints": "arm:measured_js"} if by_torque else {"pose": "arm:measured_cp"}),
-        "outputs": {"torques": "arm:effort_controller/commands"} if by_torque else {"target": "arm:servo_cp"},
+        "settings": {"force_n": chosen.force_n, "output": chosen.output}
+        | chosen.model_dump(mode="json", exclude_defaults=True),
+        "devices": {"arm": device},
+        "inputs": {"wrench": "arm:measured_cf", "joints": "arm:measured_js"}
+        | ({} if by_torque else {"pose": "arm:measured_cp"}),
+        "outputs": {"torques": "arm:torques"} if by_torque else {"target": "arm:servo_cp"},
     }
     with atomic_path(path) as scratch:
         scratch.write_text(

@@ -57,6 +57,8 @@ class Input(Port):
 class Output(Port):
     safe: Value | None = None
     """Sent unless the procedure is enabled. None withdraws the value: a robot holds, a display blanks."""
+    must_lapse: bool = False
+    """Whether a device that keeps the last value does harm, as with a torque."""
 
 
 ON = np.ones(1)

@@ -46,8 +46,11 @@ def build_model(arm: Arm) -> Any:
 class Dynamics:
     """`place` and `update` fill the arrays in place, so copy what is to be kept."""
 
-    def __init__(self, arm: Arm) -> None:
+    def __init__(self, arm: Arm, *, weightless: bool = False) -> None:
+        """`weightless` leaves gravity out of the bias, for a driver that adds it."""
         self._model = build_model(arm)
+        if weightless:
+            self._model.opt.gravity[:] = 0.0
         self._data = data = mujoco.MjData(self._model)
         ranges = [hinge.range_rad or (-math.inf, math.inf) for hinge in arm.hinges]
         self.lower_rad, self.upper_rad = np.array(ranges).T.copy()

@@ -27,6 +27,7 @@ const PHASES = {
   touch: ["TOUCH", "good", "On the recovered surface"],
   press: ["PRESS", "good", "Holding the force on one spot"],
   "hands-on": ["HANDS-ON", "good", "Lead the probe; force and axis are kept for you"],
+  zero: ["ZERO", "good", "Just clear for a moment, to check the force sensor and the tissue's place"],
   lift: ["LIFT", "danger", "Unloading along the probe's axis"],
 };
 // By the values of the coverage map: outside the region, kept out of, wanted, imaged.
@@ -216,6 +217,7 @@ function volumeCard(link) {
     level.set(readings.level);
     upright.set(readings.upright);
     slider.hidden = readings.section_mm === undefined;
+    if (document.activeElement !== depth && !slider.hidden) depth.value = readings.section_mm;
     setText(shown, `Level, ${readings.section_mm} mm down`);
   }
   const keys = h("span.legend", {}, "level and upright sections");

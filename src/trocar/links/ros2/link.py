@@ -21,4 +21,11 @@ def connect(settings: Settings, wiring: Wiring) -> Link:
                 f"a JointState does not say which joints of {port.name!r} are in metres",
                 "Set prismatic_joints: [3] for a dVRK PSM, or [] if every joint turns",
             )
+    for port, names in wiring.writes:
+        if getattr(port, "must_lapse", False) and any(name.split("/")[-1] == "commands" for name in names):
+            raise InputError(
+                f"{names[0]!r} is a ros2_control forward controller, which would repeat the last "
+                f"{port.name!r} for ever",
+                "Send poses, or send these to a node that holds the arm when they stop",
+            )
     return RosLink(settings, wiring)

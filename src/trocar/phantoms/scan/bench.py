@@ -25,7 +25,7 @@ from trocar.procedures.scan.patch import LEAVES_MM, STEEPEST_DEG, Patch, checked
 from trocar.procedures.scan.planning import Plan, plan_sweep
 from trocar.procedures.scan.reach import ENOUGH_ROOM, Reach, best_reach
 from trocar.procedures.scan.samples import Samples, sample_around, unit
-from trocar.procedures.scan.settings import Settings
+from trocar.procedures.scan.settings import LONGEST_TIMEOUT_S, Settings
 from trocar.procedures.scan.site import Probe, Site, calibrate
 from trocar.robot.arm import Arm, built_in_arm
 from trocar.robot.chain import frame_along
@@ -88,11 +88,13 @@ def set_up(setup: Setup, seed: int = 0) -> Bench:
 
     sonograph = Sonograph(setup.probe.width_mm, rng) if setup.images else None
     softest_n_mm = max(kind.stiffness_n_mm * (1 - VARIATION), 1e-3)
-    suited = {
+    suited: dict[str, Any] = {
         "breathing": kind.breathing_mm > 0,
         "max_depth_mm": min(math.ceil(settings.force_n / softest_n_mm + kind.breathing_mm * 0.6 + 6), 60),
         "image_to_probe": sonograph and sonograph.image_to_probe.tolist(),
     }
+    if settings.output == "torque":
+        suited |= {"gravity": "trocar", "command_timeout_s": LONGEST_TIMEOUT_S}
     settings = validated(Settings, {**suited, **setup.settings})
     for steepest_deg in _STEEPEST_DEG:  # Give up the steepest rim, if the arm cannot follow it.
         patch = cut_patch(
@@ -117,7 +119,7 @@ def set_up(setup: Setup, seed: int = 0) -> Bench:
         tissue.harden(frames.apply(to_tissue, np.array(ball_mm)), 0.0, radius_mm)
     robot = Robot(site.loaded_arm(), reach.start_rad, rng)
     phantom = ScanPhantom(site, robot, tissue, np.array(site.mesh_to_base) @ tissue_to_mesh, sonograph, rng)
-    phantom.takes_poses = settings.output == "pose"
+    phantom.takes_poses, phantom.adds_gravity = settings.output == "pose", settings.gravity == "driver"
     return Bench(phantom, calibration, settings, patch, plan, kind, setup.radius_mm)
 
 

@@ -20,6 +20,7 @@ from trocar.phantoms.scan.tissue import Tissue
 from trocar.procedures.scan.site import Site
 
 FORCE_NOISE_N, FORCE_BIAS_N, ENCODER_NOISE_RAD = 0.02, 0.1, 2e-6
+DRIFT_N_S, _DRIFT_S = 0.05, 12.0
 _FRAME_STEPS, _OUTAGE_S = 25, 3.0
 _CAMERA_POINTS, _CAMERA_NOISE_MM = 84, 0.1
 _HAND_MM_S, _HAND_N_MM, _HAND_SLACK_MM = 12.0, 1.0, 7.0
@@ -37,6 +38,7 @@ class ScanPhantom:
             "silence": "Force sensor falls silent",
             "freeze": "Force sensor freezes",
             "bias": "Force sensor jumps",
+            "drift": "Force sensor drifts",
             "encoders": "Encoders freeze",
         }
     )
@@ -55,6 +57,10 @@ class ScanPhantom:
     ) -> None:
         self.robot, self.tissue, self._sonograph, self._rng = robot, tissue, sonograph, rng
         self.takes_poses = False
+        self.adds_gravity = self.repeats_commands = False
+        """As the drivers of Franka and UR do, and as ros2_control's forward controllers do."""
+        self.raised_mm = 0.0
+        """How much higher the patient lies than when the surface was recovered."""
         self._tissue_to_base, self._base_to_tissue = tissue_to_base, np.linalg.inv(tissue_to_base)
         self.tissue_to_mesh = np.linalg.inv(site.mesh_to_base) @ tissue_to_base
         self._probe_to_flange = site.probe.to_flange
@@ -80,7 +86,9 @@ class ScanPhantom:
         return samples
 
     def write(self, now: float, commands: Commands) -> None:
-        self._written = commands.get("target" if self.takes_poses else "torques")
+        command = commands.get("target" if self.takes_poses else "torques")
+        if command is not None or not self.repeats_commands:
+            self._written = command
 
     def close(self) -> None:
         """Nothing is held open."""
@@ -122,9 +130,11 @@ class ScanPhantom:
         elif self.takes_poses:
             robot.follow(command @ self._probe_to_flange)
         else:
-            robot.drive(command, self._force_n + hand_n)
-        self._risen_mm = self.tissue.breathing.at(time_s) + sum(
-            self._moved_mm(name, time_s) for name in self._moves
+            robot.drive(command + robot.weight_nm() if self.adds_gravity else command, self._force_n + hand_n)
+        self._risen_mm = (
+            self.raised_mm
+            + self.tissue.breathing.at(time_s)
+            + sum(self._moved_mm(name, time_s) for name in self._moves)
         )
         self._probe_to_tissue = self._base_to_tissue @ robot.probe_to_base
         self._probe_to_tissue[:3, 3] -= self._risen_mm * self.tissue.rising
@@ -138,16 +148,16 @@ class ScanPhantom:
         _sense(robot.probe_to_base, self._probe_to_flange, self._tips_mm, felt_n, robot.probe_kg, wrench)
         wrench[:3] += self._bias_n
         wrench[2] += 3.0 * self._lasts("bias", time_s)
+        if (drifted_s := time_s - self._began_s["drift"]) < math.inf:
+            wrench[2] += DRIFT_N_S * min(drifted_s, _DRIFT_S)
         if not self._lasts("silence", time_s):
             samples.append(self._sample("wrench", time_s, wrench, "freeze"))
         if self.takes_poses:
             samples.append(
                 self._sample("pose", time_s, robot.probe_to_base @ self._flange_to_probe, "encoders")
             )
-        else:
-            samples.append(
-                self._sample("joints", time_s, robot.positions + ENCODER_NOISE_RAD * noise[6:], "encoders")
-            )
+        joints_rad = robot.positions + ENCODER_NOISE_RAD * noise[6:]
+        samples.append(self._sample("joints", time_s, joints_rad, "encoders"))
         if self._sonograph and self._steps % _FRAME_STEPS == 0:
             samples.append(
                 Sample("image", time_s, self._sonograph.frame(self._probe_to_tissue, self.tissue.strips))

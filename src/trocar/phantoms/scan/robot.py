@@ -48,6 +48,11 @@ class Robot:
         mujoco.mj_step2(self._model, self._data)
         self._settle()
 
+    def weight_nm(self) -> Floats:
+        """What a driver that knows only the arm's description adds for gravity."""
+        self._servo.update(self.positions, np.zeros_like(self.positions))
+        return self._servo.bias_nm
+
     def follow(self, probe_to_base: Floats) -> None:
         """A stiff position servo, which lags and which no force deflects."""
         self._servo.place(self.positions)

@@ -28,6 +28,36 @@ FORCE_FELL = Alarm(
     "The force fell suddenly: its sensor's zero jumped, or the tissue moved away",
     _AGAIN,
 )
+DRIFT = Alarm(
+    Severity.PAUSE,
+    "sensor-drift",
+    "The force sensor's zero moved faster than max_drift_n_s, so the force was not what was shown",
+    "Let the sensor warm up and see that its cable does not pull, then enable again",
+)
+MISPLACED = Alarm(
+    Severity.PAUSE,
+    "misplaced",
+    "The tissue is not where the calibration has it",
+    "Recover the surface again, or fit anew. If the tissue breathes, set breathing = true",
+)
+SHIFTED = Alarm(
+    Severity.PAUSE,
+    "shifted",
+    "The tissue has shifted, so the images since its last check are left out of the volume",
+    "Recover the surface again, then enable to start a new volume. If it breathes, set breathing = true",
+)
+MAY_HAVE_SHIFTED = Alarm(
+    Severity.WARNING,
+    "may-have-shifted",
+    "The tissue may have shifted, so the images since its last check are held back from the volume",
+    "Choose Sweep, which checks",
+)
+OTHER_ARM = Alarm(
+    Severity.PAUSE,
+    "other-arm",
+    "The arm's joints and its flange's pose disagree, so it was told to hold",
+    "Lift the probe by hand. Check the joints' order and units, the pose's frame, and the arm's file",
+)
 NEAR_FORCE = Alarm(
     Severity.WARNING, "near-force", "The force is well above its set value", "Be ready to stop"
 )
@@ -80,6 +110,12 @@ KEPT_OUT = Alarm(
     "The probe is over a keep-out, so it will not come down here",
     "Choose Sweep, or pause and move the probe",
 )
+NO_WAY = Alarm(
+    Severity.WARNING,
+    "no-way",
+    "The probe cannot get to the sweep without passing over a keep-out or leaving the region",
+    "Pause, and move the probe to the side of the planned path",
+)
 LIFTING = Alarm(Severity.PAUSE, "lifting", "The probe is being lifted off the tissue", _AGAIN)
 POINTS_IGNORED = Alarm(
     Severity.NOTICE,
@@ -87,3 +123,9 @@ POINTS_IGNORED = Alarm(
     "A new view of the surface was not used",
     "Send it while the probe hovers, in the arm's base frame and in millimetres",
 )
+
+
+def bad_value(action: str, value: object, remedy: str) -> Alarm:
+    return Alarm(
+        Severity.WARNING, "bad-action", f"'{action}' cannot be {value!r:.40}, so nothing changed", remedy
+    )

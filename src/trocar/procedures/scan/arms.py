@@ -12,13 +12,14 @@ from trocar.procedures.scan.impedance import Impedance, Motion
 from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.site import Site
 from trocar.procedures.scan.task import Task
-from trocar.robot.dynamics import Dynamics
+from trocar.robot.dynamics import Dynamics, turn_between
 
 MAX_AGE_S = 0.03
 """In this time a probe at its fastest goes 1.2 mm."""
 _SPEED_SHARE = 0.7
 _RATE_SHARE = 0.8
 """A device that runs at the rate that is asked for is a little under it half of the time."""
+_AGREED_MM, _AGREED_RAD = 10.0, 0.1
 
 
 def steady_input(name: str, kind: Kind, rate_hz: float, **more: Any) -> Input:
@@ -26,12 +27,17 @@ def steady_input(name: str, kind: Kind, rate_hz: float, **more: Any) -> Input:
 
 
 class Follower:
-    """An arm that takes poses of its flange and minds its own joints. The force loop is its admittance."""
+    """An arm that takes poses of its flange. The force loop is its admittance, and its joints are watched."""
 
     tank_j = dexterity_m = margin_rad = math.inf
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, weightless: bool = False) -> None:
+        self._dynamics = dynamics = Dynamics(site.loaded_arm(), weightless=weightless)
+        self._ranges = list(zip(dynamics.lower_rad.tolist(), dynamics.upper_rad.tolist(), strict=True))
         self.input = steady_input("pose", Kind.POSE, 100)
+        self.watched = [steady_input("joints", Kind.JOINTS, 100, size=len(self._ranges))]
+        self.is_as_described = True
+        """Whether the calibration's arm, at these joints, has this pose."""
         self.output = Output(name="target", kind=Kind.POSE)
         self._probe_to_flange = site.probe.to_flange
         self._flange_to_probe = np.linalg.inv(self._probe_to_flange)
@@ -53,6 +59,23 @@ class Follower:
     def _place(self, value: Floats, rate: Floats) -> None:
         self.probe_to_base = value @ self._probe_to_flange
 
+    def watch(self, joints: Sample | None) -> None:
+        if joints is None or self._last is None:
+            self.is_as_described = True
+            return
+        positions, described = np.asarray(joints.value), self._dynamics.tip_to_base
+        self._dynamics.place(positions)
+        self._measure_room(positions)
+        self.is_as_described = (
+            math.dist(described[:3, 3].tolist(), self.probe_to_base[:3, 3].tolist()) < _AGREED_MM
+            and math.hypot(*turn_between(described, self.probe_to_base)) < _AGREED_RAD
+        )
+
+    def _measure_room(self, positions: Floats) -> None:
+        self.dexterity_m = self._dynamics.dexterity_m()
+        pairs = zip(positions.tolist(), self._ranges, strict=True)
+        self.margin_rad = min(min(angle - low, high - angle) for angle, (low, high) in pairs)
+
     def start(self) -> None:
         """It has nothing to remember."""
 
@@ -60,30 +83,28 @@ class Follower:
         return task.pose(wanted.position, risen_mm) @ self._flange_to_probe
 
     def outline_mm(self) -> Floats:
-        return np.array([(self.probe_to_base @ self._flange_to_probe)[:3, 3], self.probe_to_base[:3, 3]])
+        ends_mm = (self.probe_to_base @ self._flange_to_probe)[:3, 3], self.probe_to_base[:3, 3]
+        return np.vstack([np.zeros(3), self._dynamics.joints_mm(), *ends_mm])
 
 
 class TorqueArm(Follower):
     def __init__(self, site: Site, settings: Settings, tick_s: float) -> None:
-        super().__init__(site)
-        self._dynamics = Dynamics(site.loaded_arm())
+        super().__init__(site, weightless=settings.gravity == "driver")
         self._impedance = Impedance(self._dynamics, settings, tick_s)
         count = len(site.arm.hinges)
-        self.input = steady_input("joints", Kind.JOINTS, 300, size=count)
-        self.output = Output(name="torques", kind=Kind.SIGNAL, size=count)
+        self.input, self.watched = steady_input("joints", Kind.JOINTS, 300, size=count), []
+        self.output = Output(name="torques", kind=Kind.SIGNAL, size=count, must_lapse=True)
         self._positions, self._speeds = np.zeros(count), np.zeros(count)
-        self._ranges = list(
-            zip(self._dynamics.lower_rad.tolist(), self._dynamics.upper_rad.tolist(), strict=True)
-        )
         self.probe_to_base = self._dynamics.tip_to_base
 
     def _place(self, value: Floats, rate: Floats) -> None:
         self._positions = value
         self._speeds += _SPEED_SHARE * (rate - self._speeds)
         self._dynamics.update(value, self._speeds)
-        self.dexterity_m = self._dynamics.dexterity_m()
-        pairs = zip(value.tolist(), self._ranges, strict=True)
-        self.margin_rad = min(min(angle - low, high - angle) for angle, (low, high) in pairs)
+        self._measure_room(value)
+
+    def watch(self, joints: Sample | None) -> None:
+        """They are what it reads."""
 
     def start(self) -> None:
         self._impedance.start(self._positions)
@@ -93,6 +114,3 @@ class TorqueArm(Follower):
         torques = self._impedance.torques(task, self._positions, self._speeds, wanted, press_n)
         self.tank_j = self._impedance.tank_j
         return torques
-
-    def outline_mm(self) -> Floats:
-        return np.vstack([np.zeros(3), self._dynamics.joints_mm(), super().outline_mm()])

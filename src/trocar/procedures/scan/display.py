@@ -45,8 +45,13 @@ class Display:
         self._shown["surface_mm"] = surface.survey(uv_mm).points_mm.astype(np.float32)
 
     def show_depth(self, depth_mm: float) -> None:
-        if self._preview and 0 <= depth_mm <= 1e3:
+        if self._preview:
             self._preview.depth_mm = float(depth_mm)
+
+    def clear(self) -> None:
+        self._coverage.clear()
+        if self._preview:
+            self._preview.clear()
 
     def touch(self, time_s: float, uv_mm: Floats, probe_to_base: Floats, shift_mm: Floats) -> None:
         """The probe is in good contact, on tissue that breathing has shifted."""

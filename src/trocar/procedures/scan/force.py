@@ -17,7 +17,7 @@ _RESERVE_N_MM = 0.15
 """Lowers the gain on the softest tissue, where what is left of the probe's inertia would make it ring."""
 
 _BLOCK_S = 0.04
-_SPEED_RAD_S, _RISE_LEAK_RAD_S = 40.0, 0.2
+_SPEED_RAD_S, _RISE_LEAK_RAD_S, _CATCH_UP_MM_S = 40.0, 0.2, 25.0
 
 
 class Stiffness:
@@ -32,9 +32,13 @@ class Stiffness:
         self._touched_s = 0.0
 
     def restart(self, force_n: float, depth_mm: float) -> None:
-        self._filters[:] = self._weights[:] = self._touched_s = 0.0
+        self._weights[:], self._covariance[:], self.n_mm = 0.0, 1.0, _PRIOR_N_MM
+        self.resume(force_n, depth_mm)
+
+    def resume(self, force_n: float, depth_mm: float) -> None:
+        """On the same spot after a gap."""
+        self._filters[:] = self._touched_s = 0.0
         self._filters[:, 0] = force_n, depth_mm
-        self._covariance[:], self.n_mm = 1.0, _PRIOR_N_MM
 
     def update(self, force_n: float, depth_mm: float) -> None:
         self._touched_s += self._tick_s
@@ -103,6 +107,8 @@ class Breath:
         """Along the normal under the probe."""
         self.risen_mm = 0.0
         """Along the centre's normal, from the mean."""
+        self.missed_mm = 0.0
+        """How far the tissue rose while the probe was off it, until that has gone into `risen_mm`."""
 
     def update(self, now: float, height_mm: float) -> None:
         self._sum_mm, self._count = self._sum_mm + height_mm, self._count + 1
@@ -121,6 +127,9 @@ class Breath:
         speed_mm_s = (
             self.speed_mm_s * min(1 / max(cosine, 0.5), 4 * cosine) - _RISE_LEAK_RAD_S * self.risen_mm
         )
+        catching_mm_s = min(max(_SPEED_RAD_S * self.missed_mm, -_CATCH_UP_MM_S), _CATCH_UP_MM_S)
+        self.missed_mm -= catching_mm_s * self._tick_s
+        speed_mm_s += catching_mm_s
         self.risen_mm += speed_mm_s * self._tick_s
         return speed_mm_s
 

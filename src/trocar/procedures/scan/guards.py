@@ -17,6 +17,7 @@ _LOST_S, _HARD_S = 0.2, 0.1
 _LAG_RAD, _LATE_S = 0.35, 0.03
 """The impedance's phase margin is used up by about twice this lag. One late packet does not last so long."""
 _MOTION_RAD_S = 30.0
+_DRIFT_SLACK = 1.25
 _FALL_SHARE, _FALL_S = 0.45, 0.05
 
 
@@ -24,6 +25,11 @@ def posture_trouble(dexterity_m: float, margin_rad: float, share: float = 1.0) -
     if not dexterity_m > share * LEAST_DEXTERITY_M:
         return alarms.SINGULAR
     return None if margin_rad > share * JOINT_MARGIN_RAD else alarms.JOINT_LIMIT
+
+
+def top_pace(dexterity_m: float) -> float:
+    """Near a singular pose the arm feels like hundreds of kilograms, which its bounded push must stop."""
+    return min(1.0, dexterity_m / (2 * LEAST_DEXTERITY_M)) ** 1.5
 
 
 class Guards:
@@ -78,6 +84,12 @@ class Guards:
             self._fallen_s += self._tick_s
         # If the force has gone altogether, so has the tissue, and that has an alarm of its own.
         return alarms.FORCE_FELL if self._fallen_s > _FALL_S and not self._loose_s else None
+
+    def hop(self, regained_n: float, rezeroed_n: float, is_done: bool) -> Alarm | None:
+        """Call on each tick on which the probe rises to check the zero."""
+        if regained_n > self._settings.drift_n:
+            return alarms.MOTION
+        return alarms.DRIFT if is_done and abs(rezeroed_n) > _DRIFT_SLACK * self._settings.drift_n else None
 
     def lifted(self) -> None:
         self._loose_s = self._hard_s = 0.0

@@ -17,9 +17,11 @@ from trocar.core.states import State
 from trocar.procedures.scan import alarms
 from trocar.procedures.scan.arms import Follower, TorqueArm, steady_input
 from trocar.procedures.scan.display import Display
-from trocar.procedures.scan.gauge import Gauge
-from trocar.procedures.scan.guards import MOST_BIAS_N, Guards, posture_trouble
+from trocar.procedures.scan.gauge import UNTARED_N, Gauge
+from trocar.procedures.scan.guards import MOST_BIAS_N, Guards, posture_trouble, top_pace
+from trocar.procedures.scan.imaging import PREVIEW_DEPTH_MM
 from trocar.procedures.scan.impedance import RESERVE_J
+from trocar.procedures.scan.landmarks import Finding
 from trocar.procedures.scan.pilot import Phase, Pilot
 from trocar.procedures.scan.planning import plan_sweep
 from trocar.procedures.scan.settings import Mode, Settings
@@ -32,6 +34,7 @@ TICK_S = 0.002
 MOST_POINTS = 300
 _WORST_START_RAD = math.radians(60)
 _NOTICE_S = 3.0
+_MOVED = {Finding.SHIFTED: alarms.SHIFTED, Finding.MISPLACED: alarms.MISPLACED}
 
 
 class ScanGuide:
@@ -44,13 +47,15 @@ class ScanGuide:
         surface.require_leaf(settings.leaf_mm or 0.0, "leaf_mm")
         self.plan = plan_sweep(site, surface, settings)
         self._arm = TorqueArm(site, settings, TICK_S) if settings.output == "torque" else Follower(site)
-        self._task, self._gauge = Task(surface, self.plan.heading_rad), Gauge(site.probe, TICK_S)
+        self._task = Task(surface, self.plan.heading_rad)
+        self._gauge = Gauge(site.probe, settings.max_drift_n_s, TICK_S)
         self._pilot = Pilot(settings, self.plan, self._task, self._gauge, TICK_S)
         self._guards = Guards(settings, TICK_S)
         self._display = Display(site, surface, self.plan, settings, TICK_S)
-        self._notice = Lingering(_NOTICE_S)
+        self._notice, self._refusal = Lingering(_NOTICE_S), Lingering()
         self.inputs = [
             self._arm.input,
+            *self._arm.watched,
             steady_input("wrench", Kind.WRENCH, 100, frozen_after_s=0.05),
             Input(name="image", kind=Kind.IMAGE, max_age_s=1.0, required=False),
             Input(name="points", kind=Kind.SIGNAL, required=False),
@@ -60,9 +65,10 @@ class ScanGuide:
     def step(self, now: float, inputs: Inputs) -> Decision:
         pilot, arm, enabled = self._pilot, self._arm, inputs.state is State.ENABLED
         for action in inputs.actions:
-            self._obey(action)
+            self._obey(now, action)
         state, wrench = inputs.latest.get(arm.input.name), inputs.latest.get("wrench")
         arm.read(state)
+        arm.watch(inputs.latest.get("joints"))
         placed = state is not None and self._task.measure(arm.probe_to_base, pilot.breath.risen_mm)
         if felt := state is not None and wrench is not None:
             self._gauge.update(np.asarray(wrench.value), arm.probe_to_base, arm.tip_mm_s)
@@ -72,6 +78,11 @@ class ScanGuide:
             self._notice.show(now, alarms.POINTS_IGNORED)
 
         found = self._check(placed, felt, now - state.time_s) if state is not None else []
+        if finding := self._locate_tissue() if placed and felt and not found else None:
+            pilot.heed(finding)
+        if finding in _MOVED:
+            found.append(_MOVED[finding])
+            self._display.clear()
         if not placed:
             pilot.let_go()  # Without a trusted pose, lifting would be a guess.
         elif found or not (enabled and felt):
@@ -86,20 +97,54 @@ class ScanGuide:
             found.append(alarms.NEAR_FORCE)
         if pilot.is_barred:
             found.append(alarms.KEPT_OUT)
-        found += self._notice.at(now)
+        if pilot.router.is_blocked:
+            found.append(alarms.NO_WAY)
+        if pilot.landmarks.due is not None and pilot.mode != "sweep":
+            found.append(alarms.MAY_HAVE_SHIFTED)
+        found += (*self._notice.at(now), *self._refusal.at(now))
         commands = {arm.output.name: command}
         readings = self._readings(inputs, state, placed, felt)
+        if finding:
+            readings["tissue"] = finding.value
         return Decision(readings, commands, found, commands if pilot.phase is Phase.LIFT else {})
 
-    def _obey(self, action: Action) -> None:
-        if action.name == "mode" and action.value in get_args(Mode):
-            self._pilot.choose(action.value)
-        elif action.name == "section" and isinstance(action.value, int | float):
-            self._display.show_depth(action.value)
+    def _obey(self, now: float, action: Action) -> None:
+        name, value, remedy = action.name, action.value, ""
+        if name == "mode":
+            if value in get_args(Mode):
+                self._pilot.choose(value)
+            else:
+                remedy = f"Choose from: {', '.join(get_args(Mode))}"
+        elif name == "section":
+            if not self._settings.image_to_probe:
+                remedy = "Set image_to_probe, without which there is no volume"
+            elif (
+                isinstance(value, int | float)
+                and not isinstance(value, bool)
+                and 0 <= value <= PREVIEW_DEPTH_MM
+            ):
+                self._display.show_depth(value)
+            else:
+                remedy = f"Give a depth from 0 to {PREVIEW_DEPTH_MM:g} mm"
+        if remedy:
+            self._refusal.show(now, alarms.bad_value(name, value, remedy))
+
+    def _locate_tissue(self) -> Finding | None:
+        pilot, place = self._pilot, complex(*self._task.coordinates[:D].tolist())
+        if pilot.phase in (Phase.HOVER, Phase.ZERO):
+            pilot.landmarks.lifted()
+        elif pilot.at_work and pilot.regulating:
+            return pilot.landmarks.press(place, pilot.height_mm())
+        elif pilot.is_feeling:
+            return pilot.landmarks.descend(place, pilot.height_mm(), self._gauge.axial_n)
+        return None
 
     def _check(self, placed: bool, felt: bool, age_s: float) -> list[Alarm]:
         """Why the probe must lift, or may not start. An arm that cannot be trusted is let go."""
         pilot, arm, gauge, guards = self._pilot, self._arm, self._gauge, self._guards
+        if not arm.is_as_described:
+            pilot.let_go()
+            return [alarms.OTHER_ARM]
         found = [posture_trouble(arm.dexterity_m, arm.margin_rad)]
         if not placed or (pilot.phase is Phase.IDLE and not self._may_start()):
             found.append(alarms.OFF_PATCH)
@@ -123,7 +168,11 @@ class ScanGuide:
             else:
                 guards.lifted()
             found.append(guards.zero(gauge.axial_n, pilot.is_feeling))
-            if pilot.is_free and not gauge.tare(MOST_BIAS_N):
+            if hopping := pilot.phase is Phase.ZERO:
+                found.append(guards.hop(pilot.hop.regained_n, pilot.rezeroed_n, pilot.hop.is_done))
+            is_free = pilot.hop.is_free if hopping else pilot.is_free
+            # A hand that leads the probe pushes across its axis.
+            if is_free and not gauge.tare(MOST_BIAS_N, axial_only=pilot.mode == "hands-on"):
                 found.append(alarms.BIASED)
         return [alarm for alarm in found if alarm]
 
@@ -135,6 +184,7 @@ class ScanGuide:
 
     def _drive(self, now: float) -> Floats:
         pilot = self._pilot
+        pilot.top_pace = top_pace(self._arm.dexterity_m)
         wanted = pilot.advance(now)
         return self._arm.command(self._task, wanted, pilot.breath.risen_mm, pilot.press_n)
 
@@ -152,6 +202,7 @@ class ScanGuide:
         trial = Task(surface, self.plan.heading_rad)
         if not trial.measure(self._arm.probe_to_base, pilot.breath.risen_mm):
             return False
+        pilot.landmarks.refit(task.surface, surface)
         task.surface, task.coordinates = surface, trial.coordinates
         self._display.show_surface(surface)
         if pilot.is_free:
@@ -161,14 +212,16 @@ class ScanGuide:
     def _readings(self, inputs: Inputs, state: Sample | None, placed: bool, felt: bool) -> dict[str, Reading]:
         pilot, gauge, settings = self._pilot, self._gauge, self._settings
         readings: dict[str, Any] = {
-            "phase": pilot.phase.value,
+            "phase": pilot.shown_phase.value,
             "mode": pilot.mode,
-            "progress": min(pilot.progress_s / self.plan.duration_s, 1.0),
+            "progress": pilot.progress,
             "force_n": Estimate.withheld("the force sensor or the arm is not heard"),
             "stiffness_n_mm": Estimate.withheld("it is learned while the probe presses"),
         }
         if felt:
             force_n, bound_n = gauge.axial_n, gauge.bound_n
+            if pilot.phase is Phase.IDLE:  # A sensor that is further off is refused before the next descent.
+                bound_n = min(bound_n, UNTARED_N)
             readings["force_n"] = Estimate.between(force_n, force_n - bound_n, force_n + bound_n)
         if pilot.regulating and pilot.phase is not Phase.LOAD:
             value, factor = pilot.stiffness.n_mm, math.exp(2 * pilot.stiffness.spread)
@@ -189,14 +242,15 @@ class ScanGuide:
 
 def build(calibration: Calibration, settings: Settings) -> ScanGuide:
     site = calibration.parameters_as(Site)
-    _warm_up(ScanGuide(site, settings))
+    _warm_up(ScanGuide(site, settings), site)
     return ScanGuide(site, settings)
 
 
-def _warm_up(guide: ScanGuide) -> None:
+def _warm_up(guide: ScanGuide, site: Site) -> None:
     """Run every kernel once, on a guide that is then thrown away."""
     arm, pilot, task = guide._arm, guide._pilot, guide._task
     arm.read(Sample("", 0.0, np.eye(4) if arm.input.kind is Kind.POSE else np.ones(arm.input.size or 0)))
+    arm.watch(Sample("", 0.0, np.ones(len(site.arm.hinges))))
     start = guide.plan.at(0.0)
     pose = task.surface.pose(start.real, start.imag, 0.0, guide.plan.heading_rad)
     task.measure(pose, 0.0)

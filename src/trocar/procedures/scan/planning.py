@@ -38,9 +38,11 @@ class Plan(NamedTuple):
     allowed: Bools
     """Those where the probe's middle may go."""
     coverage: float
-    """The share of the wanted cells that the image passes through."""
+    """The share of `asked_cells` that the image passes through."""
     barred: Bools
     """The cells where the probe may not land, since its face could touch a keep-out."""
+    asked_cells: float
+    """The area that was asked for: the wanted cells, and what the fit had to leave out."""
 
     @property
     def duration_s(self) -> float:
@@ -59,7 +61,7 @@ def as_uv(places: Places) -> Floats:
     return np.stack([places.real, places.imag], axis=-1)
 
 
-def _as_places(uv_mm: Floats) -> Places:
+def as_places(uv_mm: Floats) -> Places:
     return np.asarray(uv_mm @ [1, 1j], complex)
 
 
@@ -80,7 +82,7 @@ def plan_sweep(site: Site, surface: Surface, settings: Settings) -> Plan:
     clearance_mm = corner_mm + _ROUNDING_MM + surface.cell_mm
     allowed = largest_part(surface.region & ~grown(kept_out, clearance_mm / surface.cell_mm))
     turn = cmath.exp(1j * heading_rad)
-    places = _as_places(surface.cells_uv[allowed]) / turn
+    places = as_places(surface.cells_uv[allowed]) / turn
     pitch_mm = probe.width_mm * (1 - settings.overlap)
     if settings.pattern == "raster":
         strokes = [turn * line for line in _raster(places, pitch_mm)]
@@ -91,7 +93,7 @@ def plan_sweep(site: Site, surface: Surface, settings: Settings) -> Plan:
         drawn = np.array(settings.path_uv_mm)
         if np.abs(drawn).max() > 2 * surface.half_mm:
             raise InputError("the path lies far off the surface", "Give (u, v) in mm from the centre")
-        strokes = [_as_places(drawn)]
+        strokes = [as_places(drawn)]
     runs = [run for stroke in strokes for run in _runs_within(surface, allowed, _evenly(stroke))]
     if not runs:
         raise InputError("no part of the path lies where the probe may go", "Check the path and keep-outs")
@@ -101,7 +103,9 @@ def plan_sweep(site: Site, surface: Surface, settings: Settings) -> Plan:
     for offset in imaged_strip(surface, probe.width_mm, heading_rad):
         imaged[surface.cell_of(as_uv(path + offset))] = True
     barred = grown(kept_out, corner_mm / surface.cell_mm)
-    return Plan(path, heading_rad, wanted, allowed, float(imaged[wanted].mean()), barred)
+    asked_cells = float(wanted.sum() + surface.region.sum() * site.left_out_share / (1 - site.left_out_share))
+    coverage = float(imaged[wanted].sum() / asked_cells)
+    return Plan(path, heading_rad, wanted, allowed, coverage, barred, asked_cells)
 
 
 def _kept_out(site: Site, surface: Surface, settings: Settings) -> Bools:
@@ -158,20 +162,24 @@ def _nearest_first(runs: list[Places]) -> list[Places]:
     return ordered
 
 
-def _joined(surface: Surface, allowed: Bools, runs: list[Places]) -> Places:
-    """Straight from one run to the next, or else by the shortest way through the allowed cells."""
-    lenient, parts = grown(allowed, 1), [runs[0]]
-    numbers = np.pad(
-        np.where(allowed, np.arange(allowed.size).reshape(allowed.shape), -1), 1, constant_values=-1
-    )
+def cell_graph(costs: Floats) -> sparse.csr_array:
+    """Links between neighbouring cells, by their flat indices. A cell of no cost has none."""
+    numbers = np.pad(np.where(costs, np.arange(costs.size).reshape(costs.shape), -1), 1, constant_values=-1)
     links = []
     for shift in ((0, 1), (1, 0), (1, 1), (1, -1)):
         other = np.roll(numbers, shift, (0, 1))
         both = (numbers >= 0) & (other >= 0)
-        links.append((np.full(both.sum(), math.hypot(*shift)), numbers[both], other[both]))
+        first, second = numbers[both], other[both]
+        links.append((math.hypot(*shift) * np.maximum(costs.flat[first], costs.flat[second]), first, second))
     lengths, *ends = map(np.concatenate, zip(*links, strict=True))
-    graph = sparse.csr_array((lengths, ends), shape=(allowed.size, allowed.size))
-    places = _as_places(surface.cells_uv.reshape(-1, 2))
+    return sparse.csr_array((lengths, ends), shape=(costs.size, costs.size))
+
+
+def _joined(surface: Surface, allowed: Bools, runs: list[Places]) -> Places:
+    """Straight from one run to the next, or else by the shortest way through the allowed cells."""
+    lenient, parts = grown(allowed, 1), [runs[0]]
+    graph = cell_graph(allowed.astype(float))
+    places = as_places(surface.cells_uv.reshape(-1, 2))
     for run in runs[1:]:
         gap = np.array([parts[-1][-1], run[0]])
         if not lenient[surface.cell_of(as_uv(_evenly(gap)))].all():

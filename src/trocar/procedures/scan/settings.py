@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, ValidationInfo, model_validator
 
 from trocar.core.validation import Schema
 
@@ -12,6 +12,8 @@ Place = tuple[float, float]
 Mode = Literal["sweep", "hover", "touch", "press", "hands-on"]
 Pattern = Literal["raster", "spiral", "drawn"]
 MOST_PLACES = 2000
+LONGEST_TIMEOUT_S = 0.02
+"""As for libfranka's torques. In this time an arm with no support at all falls 2 mm."""
 
 
 class Settings(Schema):
@@ -35,6 +37,10 @@ class Settings(Schema):
     """x, y, z in the mesh's frame, and a radius."""
 
     output: Literal["torque", "pose"] = "torque"
+    gravity: Literal["trocar", "driver"] | None = None
+    """Who adds the torques that carry the arm and the probe."""
+    command_timeout_s: Annotated[float, Field(gt=0, le=LONGEST_TIMEOUT_S)] | None = None
+    """The arm's driver drops a torque that is this old, and holds the arm's position."""
     bandwidth_rad_s: Annotated[float, Field(ge=10, le=80)] = 50.0
     """Of the impedance. The force loop's follows from it."""
     power_w: Annotated[float, Field(ge=0, le=20)] = 6.0
@@ -50,6 +56,11 @@ class Settings(Schema):
     max_stiffness_n_mm: PositiveFloat = 8.0
     """Anything stiffer is taken for bone."""
     max_tissue_speed_mm_s: PositiveFloat = 25.0
+    max_drift_n_s: Annotated[float, Field(ge=0, le=0.1)] = 0.05
+    """How fast the force sensor's zero may wander. It sets how often that is checked."""
+    max_surface_error_mm: PositiveFloat = 4.0
+    """How far from the calibrated surface the first touch may find the tissue."""
+    max_shift_mm: PositiveFloat | None = None
 
     image_to_probe: Matrix | None = None
     """From (column, row, 0, 1) to the probe's frame. Without it there is no volume."""
@@ -66,6 +77,29 @@ class Settings(Schema):
     @property
     def warning_n(self) -> float:
         return (self.force_n + self.stop_n) / 2
+
+    @property
+    def drift_n(self) -> float:
+        """How far the zero may have wandered before it is checked."""
+        return max(0.3, 0.15 * self.force_n)
+
+    @property
+    def shift_mm(self) -> float:
+        return self.max_shift_mm or (2.0 if self.breathing else 1.0)
+
+    @model_validator(mode="after")
+    def _safe_when_torques_stop(self, info: ValidationInfo) -> Self:
+        """A rig file may lead to a real arm, and trocar holds an arm by sending nothing."""
+        is_from_rig = info.context and info.context.get("file")
+        if is_from_rig and self.output == "torque" and not (self.gravity and self.command_timeout_s):
+            raise ValueError(
+                "this rig sends torques, without saying who adds gravity and that the arm holds when they "
+                "stop. A driver that repeats its last torque, as ros2_control's do, or that adds gravity "
+                "too, drives the probe into the patient. Write a rig that sends poses with 'trocar scan fit "
+                f"--rig'. Only for a driver that holds within {LONGEST_TIMEOUT_S} s of the last torque, set "
+                'command_timeout_s, and gravity = "trocar" or "driver"'
+            )
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

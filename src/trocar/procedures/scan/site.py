@@ -49,6 +49,8 @@ class Site(Schema):
     knot_mm: PositiveFloat
     region: list[Annotated[str, Field(pattern="^[01]+$")]]
     """A row of cells for each u."""
+    left_out_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Of the surface that was asked for: what is not in the region."""
     mesh_to_base: Matrix
     arm: Arm
     probe: Probe
@@ -94,6 +96,7 @@ def calibrate(
         "leans_rad": surface.leans_rad.round(4).tolist(),
         "knot_mm": surface.knot_mm,
         "region": ["".join(row) for row in np.where(surface.region, "1", "0")],
+        "left_out_share": min(max(patch.left_out_share, 0.0), 0.999),
         "mesh_to_base": mesh_to_base.tolist(),
         "arm": arm,
         "probe": probe,

@@ -24,7 +24,7 @@ _FORCES_N = {"brain": 1.0, "abdomen": 5.0}
 _OURS, _PAPER, _FIXED = "trocar", "paper: fixed d, no feedforward", "fixed d, with feedforward"
 _VARIANTS: dict[str, dict[str, Any]] = {
     "trocar, pose output": {"output": "pose"},
-    "trocar, no forecast": {"breathing": False},
+    "trocar, no forecast": {"breathing": False, "max_surface_error_mm": 20, "max_shift_mm": 20},
 }
 _LEAF_S, _VARIANT_S, _TOUCH_DOWN_S = 20.0, 30.0, 5.0
 _NOTES = (

@@ -19,26 +19,25 @@ if TYPE_CHECKING:
 _NOTEWORTHY_SHARE = 0.02
 
 
-def fit_report(patch: Patch, plan: Plan, reach: Reach | None, arm_name: str, flange: str) -> Report:
+def fit_report(patch: Patch, plan: Plan, reach: Reach, arm_name: str, flange: str) -> Report:
     notes = [*_patch_notes(patch), "The held-out error is against the mesh, whose own error comes on top."]
-    if reach is None or reach.room < 1:
-        notes.insert(0, "The arm cannot follow this plan. Move its base or the patient, or change --heading.")
-    elif reach.room < ENOUGH_ROOM:
+    if reach.room < ENOUGH_ROOM:
         notes.insert(0, "The plan takes the arm close to a joint limit or a singular pose.")
     figures = _patch_figures(patch, plan) | {
         "arm": f"{arm_name}, up to {flange}",
-        "reachable": reach is not None and reach.room >= 1,
-        "start_joints_rad": reach and reach.start_rad.round(3),
+        "reachable": reach.room >= 1,
+        "start_joints_rad": reach.start_rad.round(3),
     }
     return Report("Scan site", "your data", figures, notes=notes, plots=[_plan_plot(patch, plan)])
 
 
-def simulation_report(bench: "Bench", log: "Log", scores: dict[str, Any]) -> Report:
+def simulation_report(bench: "Bench", log: "Log", scores: dict[str, Any], more_notes: list[str]) -> Report:
     tissue = bench.tissue
     notes = [
         f"The tissue is {tissue.stiffness_n_mm:g} N/mm and breathes {tissue.breathing_mm:g} mm (--tissue). "
         "Forces, positions and coverage are the phantom's truth. The axis points out of the tissue.",
         *_patch_notes(bench.patch),
+        *more_notes,
     ]
     if log.alarm:
         notes.insert(0, f"The scan ended early. {log.alarm.cause}. {log.alarm.remedy}.")
@@ -63,6 +62,7 @@ def _patch_figures(patch: Patch, plan: Plan) -> dict[str, Any]:
         "leaves_mm": surface.leaves_mm,
         "distortion_percent": 100 * np.quantile(np.abs(stretches - 1).max(axis=1), 0.95),
         "area_mm2": stretches.prod(axis=1).sum() * surface.cell_mm**2,
+        "left_out_percent": 100 * max(patch.left_out_share, 0.0),
         "planned_coverage_percent": 100 * plan.coverage,
         "sweep_s": plan.duration_s,
     }

@@ -31,7 +31,7 @@ class Log:
     alarm: Alarm | None
     """What ended the scan early."""
     frames: list[Tick]
-    """The ticks on which an image went into the volume."""
+    """The ticks on which an image was placed, or the tissue's place was checked."""
 
     def stack(self, *names: str) -> Floats:
         return np.column_stack([self.columns[name] for name in names])
@@ -46,7 +46,7 @@ def run_scan(bench: Bench, script: Operator | None = None, seconds: float | None
     for index, tick in enumerate(_ticks(bench, script, seconds)):
         outcome = tick.outcome
         readings: Mapping[str, Any] = outcome.readings
-        if "image_to_mesh" in readings:
+        if "image_to_mesh" in readings or (kept and "tissue" in readings):
             kept.append(tick)
         if alarm is None and index > 1 and outcome.state is not State.ENABLED:
             alarm = next((each for each in outcome.alarms if each.severity >= Severity.PAUSE), None)
