@@ -89,6 +89,11 @@ def test_a_letter_is_a_unit_only_where_it_is_no_component():
         "t,x,y,z\n# Length unit = centimetre",
         "All positions are in cm.\n\nt,x,y,z",
         "Tip position (cm)\nt,x,y,z",
+        "# x, y, z in centimetres\nt,x,y,z",
+        "# units: position in cm, time in s\nt,x,y,z",
+        "# probe=2 units=cm\nt,x,y,z",
+        "Start position (m),0.3\nUnits [cm]\nt,x,y,z",
+        "t,x\uff08cm\uff09,y\uff08cm\uff09,z\uff08cm\uff09",
         "Units: mm\nt,x_cm,y_cm,z_cm",
     ],
 )
@@ -107,6 +112,7 @@ def test_a_unit_is_honoured_wherever_it_is_stated(table_of, header):
         ("t,x,y,z\ns,V,V,V", "'V'"),
         ("Length Units,Cubits\nt,x,y,z", "cubits"),
         ("Units: m\nUnits: mm\nt,x,y,z", "m or mm"),
+        ("Coordinates in pixels\nt,x,y,z", "pixels"),
         ("Time (ticks),x,y,z", "ticks"),
     ],
 )
@@ -130,6 +136,8 @@ CLOCKS = {
     "time_s,time_ms": [TIME_S, COUNT * 50],
     "Frame,HostTimestamp (ms)": [COUNT, COUNT * 50],
     "Time (ms since boot)": [COUNT * 50],
+    "Sampled at 20 Hz\nFrame": [COUNT],
+    "time_us": [[f"{10**7 + row * 50_000:,}".replace(",", "\u00a0") for row in COUNT]],
     "micros": [COUNT * 50_000],
     "Time unit: ms\ntime": [COUNT * 50],
     "Sampling rate: 100 Hz\ntime_s": [TIME_S],
@@ -245,3 +253,14 @@ def test_cuts_that_cannot_be_in_our_units(trocar, table_of, tmp_path, header, sc
     table = table_of(header + "\n", (1 + TIME_S) * scales[0], (1 + TIME_S) * 0.3 * scales[1])
     result = trocar("laser", "fit", table.path, "-o", tmp_path / "out")
     assert result.code == 2 and remedy in result.err
+
+
+@pytest.mark.parametrize(("scale", "message"), [(1e-3, "smaller"), (1e3, "larger"), (1, "")])
+def test_a_surrogate_in_another_unit_than_its_calibration(trocar, tmp_path, scale, message):
+    time_s, belt = np.arange(600) / 10, np.sin(np.arange(600) / 7)
+    write_table(tmp_path / "a.csv", {"time_s": time_s, "skin": 100 + 5 * belt, "z_mm": 9 * belt})
+    held = 1e-3 if scale == 1 else 5  # A held breath is no change of unit.
+    write_table(later := tmp_path / "b.csv", {"time_s": time_s, "skin": (100 + held * belt) * scale})
+    assert trocar("breathing", "fit", tmp_path / "a.csv", "-o", fitted := tmp_path / "a.json").code == 0
+    result = trocar("breathing", "track", later, "--calibration", fitted, "-o", tmp_path / "out.csv")
+    assert result.code == (2 if message else 0) and message in result.err

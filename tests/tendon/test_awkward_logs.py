@@ -113,3 +113,31 @@ def test_one_wild_command_spoils_neither_the_calibrated_range_nor_later_rows(dvr
     spoilt, clean = tendon.predict(model, wild), tendon.predict(model, log)
     assert np.flatnonzero(np.isnan(spoilt.radius95_mm)).tolist() == [100]
     np.testing.assert_allclose(spoilt.radius95_mm[200:], clean.radius95_mm[200:], rtol=0.1)
+
+
+def test_rows_of_the_robot_and_of_the_tracker_are_paired_by_time(tmp_path):
+    commands = [f"{row / 10},{row},,," for row in range(30) if row not in (13, 14, 15)]
+    tips = [f"{row / 10 + 0.03:.2f},,{row},1,2" for row in range(0, 30, 5)]
+    (path := tmp_path / "log.csv").write_text("\n".join(["time_s,cmd_1,x,y,z", *sorted(commands + tips), ""]))
+    log = tendon.log_to_fit(read_table(path), None, None)
+    np.testing.assert_array_equal(log.motors[np.isfinite(log.tips_mm[:, 0]), 0], [0, 5, 10, np.nan, 20, 25])
+    path.write_text("\n".join(["time_s,cmd_1,x,y,z", *sorted(commands + tips, reverse=True), ""]))
+    with pytest.raises(InputError, match="Sort them by time"):
+        tendon.log_to_fit(read_table(path), None, None)
+
+
+@pytest.mark.parametrize("tip", ["a,b,c", "tip_x,tip_y,tip_z"])
+def test_a_flag_empties_the_tip_and_keeps_the_commands(tmp_path, tip):
+    rows = "".join(f"{row},1,2,{3 * row},1,2,{'MISSING' if row == 4 else 'OK'}\n" for row in range(9))
+    (tmp_path / "log.csv").write_text(f"cmd_x,cmd_y,cmd_z,{tip},status\n{rows}")
+    log = tendon.log_to_fit(read_table(tmp_path / "log.csv"), None, tip)
+    assert np.isfinite(log.motors).all() and np.flatnonzero(np.isnan(log.tips_mm[:, 0])).tolist() == [4]
+
+
+def test_a_later_log_in_metres_is_refused(dvrk, tmp_path):
+    log = dvrk("verify_uncompensated")
+    parameters = fitted(log).parameters
+    columns = dict(zip(log.motor_names, log.motors.T, strict=True))
+    write_table(tmp_path / "log.csv", columns | dict(zip("xyz", log.tips_mm.T / 1e3, strict=True)))
+    with pytest.raises(InputError, match="x_m"):
+        tendon.log_to_predict(read_table(tmp_path / "log.csv"), parameters, None, None)

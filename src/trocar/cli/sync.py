@@ -29,6 +29,7 @@ def sync(
     as_json: JsonOption = False,
 ) -> None:
     """Find the clock offset and drift between two recordings of one motion, or a video and a tracker."""
+    notes = ["A(t) matches B(t + lag_s + drift * (t - start_s))."]
     if not tap and (holds_images(a) or holds_images(b)):
         from trocar.procedures.scan import sync_video
 
@@ -36,6 +37,5 @@ def sync(
     else:
         from trocar.procedures.breathing.clocks import sync_tables
 
-        alignment = sync_tables(a, b, columns_a, columns_b, tap=tap, max_lag_s=max_lag_s)
-    meaning = "A(t) matches B(t + lag_s + drift * (t - start_s))."
-    show(Report("Clock alignment", evidence_of(a, b), alignment._asdict(), notes=[meaning]), as_json)
+        alignment = sync_tables(a, b, columns_a, columns_b, tap=tap, max_lag_s=max_lag_s, notes=notes)
+    show(Report("Clock alignment", evidence_of(a, b), alignment._asdict(), notes=notes), as_json)

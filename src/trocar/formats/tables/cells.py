@@ -70,7 +70,7 @@ def to_floats(cells: pl.Series, mark: DecimalMark) -> tuple[pl.Series, pl.Series
         .str.replace_all("\u2212", "-", literal=True)
     )
     missing = spelt.is_in(list(MISSING)).fill_null(True)
-    spelt = spelt.replace(_FLAGS).str.replace_all("(\\d)['\u2019 ](\\d{3})", "${1}${2}")
+    spelt = spelt.replace(_FLAGS).str.replace_all("\\b['\u2019 ](\\d{3})", "${1}")
     spelt = spelt.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")
     point, comma = _proves(spelt, "."), _proves(spelt, ",")
     if point != comma:

@@ -57,7 +57,7 @@ def _split_stamps(table: Table) -> Floats | None:
 
 def _ros_stamps(table: Table) -> Floats | None:
     """`rostopic` gives the time of arrival first. The header's stamp, if it is set, is that of measuring."""
-    if not any(name.startswith("field.") for name in table.names):
+    if not any(name.casefold().startswith("field.") for name in table.names):
         return None
     for name in filter(None, map(table.find, ("field.header.stamp", "time"))):
         nanoseconds = table.numbers([name])[:, 0]

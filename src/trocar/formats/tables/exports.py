@@ -56,14 +56,14 @@ def under_labels(labels: Row, names: Row) -> list[str]:
 
 
 def _vicon(rows: Sequence[Row], index: int) -> Header:
-    above = rows[max(index - 2, 0) : index]
-    labels = above[-1] if above and not any(above[-1][:2]) else []
+    labels = rows[index - 1] if index and not any(rows[index - 1][:2]) else []
+    rates = [["Sample rate", *row] for row in rows[:index] if len(row) == 1 and is_value(row[0])]
     names = under_labels(labels, rows[index])
     units = next(iter(rows[index + 1 :]), ["0"])
     has_units = not any(map(is_value, units[:1]))
     if has_units:
         names[2:] = map(with_unit, names[2:], [*units[2:], *[""] * len(names)])
-    return Header(names, index + has_units, [["Sample rate", *row] for row in above[:1] if len(row) == 1])
+    return Header(names, index + has_units, rates[-1:])
 
 
 def _trc(rows: Sequence[Row], index: int) -> Header:

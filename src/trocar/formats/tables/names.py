@@ -1,6 +1,7 @@
 """Column names: the quantity that each stands for, its component, and the unit that it states."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -67,6 +68,7 @@ class Group(NamedTuple):
 
 def heading(name: str, *, is_component: bool = False) -> Heading:
     """`is_component` says that the name's last letter is one, whatever unit it looks like."""
+    name = unicodedata.normalize("NFKC", name)
     brackets = [found for found in _BRACKETED.finditer(name) if found.start()]
     for found in reversed(brackets):
         for spelt in re.split(r"[,;]| since | from | in ", found[1]):

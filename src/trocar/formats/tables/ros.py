@@ -25,7 +25,7 @@ def with_ros_conventions(table: Table) -> Table:
     """Any other table comes back as it is."""
     if not table.has_header:
         table = _with_field_names(table)
-    if not any(re.search(r"^field\.|header[./_]stamp", name) for name in table.names):
+    if not any(re.search(r"^field\.|header[./_]stamp", name.casefold()) for name in table.names):
         return table
     note = "These are ROS messages, so lengths that state no unit were read as metres."
     notes = [*table.notes, note] if table.vectors("length") else table.notes

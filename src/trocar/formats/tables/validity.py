@@ -31,13 +31,17 @@ _BAD = re.compile(
     r"miss|out.?of|^oo[vr]$|invalid|lost|occlu|hidden|invisible|untracked|too.?few|disabled|fail|^bad|stale"
     r"|^error|time.?out|^no[t_ ]|^nok$|off.?angle|interference"
 )
+_COMMAND = re.compile("cmd|command|desired|setpoint")
 _TRUTHS = {"true": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "no": 0, "n": 0, "0": 0, "-1": 0}
 _MATRIX_NUMBERS = 12
 _MOST_CODES = 16
 
 
-def without_flagged(table: Table) -> Table:
-    """Empty what a status or validity column disowns, and say on how many rows."""
+def without_flagged(table: Table, *, is_log: bool = False) -> Table:
+    """Empty what a status or validity column disowns, and say on how many rows.
+
+    `is_log` says that it is a log of measurements, though it may have neither times nor named poses.
+    """
     grouped = [name for group in table.groups for name in group.columns.values()]
     subjects = {
         name: subject
@@ -47,7 +51,7 @@ def without_flagged(table: Table) -> Table:
         and table.cells[name].n_unique() <= _MOST_CODES
     }
     result = table
-    for flag, names in _scopes(table, subjects, grouped).items():
+    for flag, names in _scopes(table, subjects, grouped, is_log).items():
         flagged, unknown = _judged(table, flag, names)
         notes = []
         if (count := np.sum(flagged & ~_in_all(table, [pl.col(name).is_null() for name in names]))) > 0:
@@ -79,7 +83,9 @@ def _subject(name: str) -> set[str] | None:
     return words - marks - _FILLERS if words & marks else None
 
 
-def _scopes(table: Table, subjects: dict[str, set[str]], grouped: list[str]) -> dict[str, list[str]]:
+def _scopes(
+    table: Table, subjects: dict[str, set[str]], grouped: list[str], is_log: bool
+) -> dict[str, list[str]]:
     """A flag speaks for the columns named like it; else for the poses; else for all of a log's numbers."""
     if not subjects:
         return {}
@@ -88,8 +94,8 @@ def _scopes(table: Table, subjects: dict[str, set[str]], grouped: list[str]) -> 
         for name in table.numeric_names
         if name not in subjects and name != table.time_name and not is_bookkeeping(table, name)
     ]
-    grouped = [name for name in grouped if name in measured]
-    is_log = table.time_name is not None or len(measured) >= _MATRIX_NUMBERS
+    grouped = [name for name in grouped if name in measured and not _COMMAND.search(table.stem(name))]
+    is_log |= table.time_name is not None or len(measured) >= _MATRIX_NUMBERS
     named = {flag: [n for n in measured if words and words <= _words(n)] for flag, words in subjects.items()}
     scopes = {}
     for flag, words in subjects.items():
@@ -111,7 +117,8 @@ def _judged(table: Table, flag: str, names: list[str]) -> tuple[Bools, list[str]
     if is_truth and ((words & (_SEEN | _UNSEEN) and not words & _STATUS) or {*codes} & {"true", "false"}):
         bad = [_TRUTHS.get(code) == bool(words & _UNSEEN) for code in codes]
         return np.array(bad)[rows], []
-    flagged = np.array([bool(_BAD.search(code)) for code in codes])[rows]
+    zero_is_bad = bool(words & _SEEN) and not words & _STATUS
+    flagged = np.array([bool(_BAD.search(code)) or (zero_is_bad and code == "0") for code in codes])[rows]
     unclear = [index for index, code in enumerate(codes) if not (_BAD.search(code) or _GOOD.fullmatch(code))]
     if len(codes) < 2 or not ("status" in words or "ok" in codes):
         return flagged, []

@@ -21,15 +21,20 @@ def sync_tables(
     *,
     tap: bool = False,
     max_lag_s: float = math.inf,
+    notes: list[str] | None = None,
 ) -> Alignment:
-    (raw_a, motion_a), (raw_b, motion_b) = _read(a, columns_a), _read(b, columns_b)
+    """What was left out or assumed while reading is added to `notes`."""
+    notes = [] if notes is None else notes
+    (raw_a, motion_a), (raw_b, motion_b) = _read(a, columns_a, notes), _read(b, columns_b, notes)
     with blamed_on(f"{a} and {b}"):
         if tap:
             return align_by_taps(raw_a, raw_b, motions=(motion_a, motion_b))
         return align(motion_a, motion_b, max_lag_s=max_lag_s)
 
 
-def _read(path: PathLike, columns: str | None) -> tuple[Signal, Signal]:
+def _read(path: PathLike, columns: str | None, notes: list[str]) -> tuple[Signal, Signal]:
     table = read_table(path)
-    kind, _, raw = read_surrogate(table, timeline(table), motion_names(table, columns))
+    clock = timeline(table)
+    kind, _, raw = read_surrogate(table, clock, motion_names(table, columns))
+    notes += [f"{table.path.name}: {note}" for note in (*table.notes, *clock.notes)]
     return raw, conditioned(raw, kind)

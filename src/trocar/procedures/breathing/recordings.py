@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from trocar.estimation.alignment import Alignment
 
 _TARGET_TRAVEL_MM = (0.1, 500.0)
+_UNIT_GAP = 200.0
 _SAME_CLOCK_S = 0.3  # An organ lags or leads the skin by up to this, which the model learns by itself.
 
 
@@ -117,6 +118,8 @@ def read_recording(
         refuse_nan(table, names)
     as_stored = stored is not None and [*map(table.stem, names)] == [*map(table.stem, stored.sensor.columns)]
     kind, used, signal = read_surrogate(table, clock, names, kind, gyro_unit, as_stored=as_stored)
+    if stored is not None and kind is SurrogateKind.SIGNAL:
+        _refuse_other_scale(table, used, signal, stored)
     written = [target_table.output_name(name, "mm") for name in targets] or (
         stored.target_columns if stored else []
     )
@@ -166,6 +169,22 @@ def synchronise(
     except InputError as error:
         error.remedy += ". If both files are on one clock, pass --sync none"
         raise
+
+
+def _refuse_other_scale(table: Table, names: list[str], signal: Signal, stored: Parameters) -> None:
+    """The calibration's first axis gives its own breathing a standard deviation of 1, and a travel of 3."""
+    axis, values = np.array(stored.projection.axes[0]), signal.without_missing().values
+    if len(axis) != len(names) or not len(values):
+        return
+    travel = np.ptp(np.percentile(values @ axis, [5, 95]))
+    # A held breath moves as little, but it stays at the calibration's level.
+    level = np.percentile(np.abs(values) @ np.abs(axis), 95)
+    calibrated = np.abs(stored.projection.centre) @ np.abs(axis) + 1
+    if travel > _UNIT_GAP or (travel > 0 and max(travel / 3, level / calibrated) < 1 / _UNIT_GAP):
+        size = "larger" if travel > 1 else "smaller"
+        cause = f"{names[0]!r} is hundreds of times {size} than in the calibration, as in another unit"
+        remedy = "State the unit in the column's name in both files, as in skin_z_m, or calibrate again"
+        raise InputError(cause, remedy, file=table.path)
 
 
 def _as_stored(table: Table, given: str | None, stored: Sequence[str]) -> str | None:

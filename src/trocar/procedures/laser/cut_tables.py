@@ -19,7 +19,21 @@ _DEPTHS = ("depth", "incision_depth", "cut_depth", "ablation_depth", "depth_of_c
 _COLUMNS: dict[str, tuple[str | None, tuple[str, ...]]] = {
     # Ours: (its unit, its names without a unit).
     "depth_mm": ("mm", (*_DEPTHS, "measured_depth", "mean_depth", "depth_mean", "mean", "d")),
-    "sd_mm": ("mm", ("sd", "sd_depth", "depth_sd", "std", "std_depth", "depth_std", "stdev", "sigma")),
+    "sd_mm": (
+        "mm",
+        (
+            "sd",
+            "sd_depth",
+            "depth_sd",
+            "std",
+            "std_depth",
+            "depth_std",
+            "stdev",
+            "std_dev",
+            "standard_deviation",
+            "sigma",
+        ),
+    ),
     "count": (None, ("n", "count", "n_cuts", "repeats")),
     "exposure_s": ("s", ("exposure", "exposure_time", "t_exp", "duration")),
     "energy_j": ("j", ("energy", "total_energy")),

@@ -11,6 +11,7 @@ from trocar.core.errors import InputError, unknown_name
 from trocar.core.units import UNITS
 from trocar.formats.tables import Table
 from trocar.formats.tables.scale import refuse_impossible_scale
+from trocar.formats.tables.validity import without_flagged
 from trocar.procedures.tendon.parameters import Parameters
 from trocar.robot.chain import Chain
 
@@ -117,11 +118,30 @@ def _refuse_other_scale(table: Table, log: Log, tips: list[str], parameters: Par
 def _read(table: Table, names: list[str], units: Sequence[str | None], tips: list[str]) -> Log:
     commanded = table if table.unflagged is None else table.unflagged
     motors = np.hstack([commanded.numbers([name], unit) for name, unit in zip(names, units, strict=True)])
-    tips_mm = table.numbers(tips, "mm") if tips else np.full((len(table), 3), np.nan)
+    tips_mm = (
+        without_flagged(table, is_log=True).numbers(tips, "mm") if tips else np.full((len(table), 3), np.nan)
+    )
     # Trackers write zeros for a hidden marker.
     tips_mm[~np.isfinite(tips_mm).all(axis=1) | ~tips_mm.any(axis=1)] = np.nan
     time_s = table.time_s() if table.time_name not in (None, *names, *tips) else None
+    if time_s is not None:
+        if np.sum(np.diff(time_s) < 0) > len(time_s) / 4:
+            raise InputError(
+                "the rows are not in the order of their times", "Sort them by time", file=table.path
+            )
+        motors = _paired_by_time(motors, tips_mm, time_s)
     return Log(motors, tips_mm, time_s, names, units, [table.output_name(name, "mm") for name in tips])
+
+
+def _paired_by_time(motors: Floats, tips_mm: Floats, time_s: Floats) -> Floats:
+    """Where the robot and the tracker wrote rows of their own, a tip gets the command that stood then."""
+    commanded, seen = np.isfinite(motors).all(axis=1), np.isfinite(tips_mm[:, 0])
+    if commanded.sum() < 2 or np.sum(seen & commanded) >= np.sum(seen & ~commanded):
+        return motors
+    latest = np.maximum.accumulate(np.where(commanded, np.arange(len(motors)), 0))
+    age_s = time_s - time_s[latest]
+    stands = seen & (age_s >= 0) & (age_s < 1.5 * np.nanmedian(np.diff(time_s[commanded])))
+    return np.where(stands[:, None], motors[latest], motors)
 
 
 def point_columns(table: Table, tip: str | None) -> list[str]:
