@@ -7,6 +7,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 from sweeps import pose
 
+from trocar.formats.pose_logs import read_log
+
 TIP_MM, CAMERA = [5.0, -3.0, 160.0], pose((30, -20, 80), (0.2, -0.1, 0.4))
 PATTERN = pose((500, 40, -90), (3, 0, 0.2))
 UNITS = {"mm": 1, "millimeters": 1, "cm": 10, "m": 1e3, "metres": 1e3, "um": 1e-3, "inch": 25.4}
@@ -129,6 +131,29 @@ def test_a_rotation_that_may_be_meant_in_several_ways_is_never_guessed(
 def test_matrices_under_no_header(tmp_path, calibrate, cells):
     found = calibrate("pivot", write(tmp_path / "a.txt", [], cells, " "))
     assert (found["translation_mm"], found["samples"]) == (pytest.approx(TIP_MM), 24)
+
+
+@pytest.mark.parametrize("title", ["Pose {n}:", "{n}.5", "# t = {n}.5", ""])
+def test_matrices_among_titles_stamps_and_brackets(tmp_path, calibrate, title):
+    blocks = [f"{title.format(n=n * 2)}\n{matrix}\n" for n, matrix in enumerate(POSES)]
+    (tmp_path / "a.txt").write_text("".join(blocks))
+    assert calibrate("pivot", tmp_path / "a.txt")["translation_mm"] == pytest.approx(TIP_MM, abs=1e-3)
+    assert (read_log(tmp_path / "a.txt").time_s[3] == 6.5) == (".5" in title)
+
+
+@pytest.mark.parametrize(
+    ("names", "turns"),
+    [
+        ("x y z w x y z", TURNS.as_quat(scalar_first=True)),
+        ("x y z x y z w", TURNS.as_quat()),
+        ("PosX PosY PosZ RotX RotY RotZ RotW", TURNS.as_quat()),
+        ("t1 t2 t3 r11 r12 r13 r21 r22 r23 r31 r32 r33", TURNS.as_matrix().reshape(-1, 9)),
+        ("x y z Rxx Rxy Rxz Ryx Ryy Ryz Rzx Rzy Rzz", TURNS.as_matrix().reshape(-1, 9)),
+    ],
+)
+def test_other_names(tmp_path, calibrate, names, turns):
+    path = write(tmp_path / "a.csv", names.split(), np.c_[POSES[:, :3, 3], turns])
+    assert calibrate("pivot", path)["translation_mm"] == pytest.approx(TIP_MM)
 
 
 def test_a_vicon_object_turns_by_its_rotation_vector(tmp_path, calibrate):

@@ -1,6 +1,7 @@
 """One tool's poses from any file, for calibrating, and two such logs paired with each other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +20,10 @@ from trocar.formats.sources import open_source
 from trocar.formats.tables import Table, read_streams
 from trocar.formats.tables.poses import Poses, find_poses, no_poses, polled_again
 from trocar.formats.tables.recorded import holds_streams
+from trocar.formats.tables.stacked import read_stacked
 from trocar.formats.tracking import Tracking, names_two_frames
 
+_ARRAYS = (".mat", ".h5", ".hdf5")
 _OTHER_LAYOUTS = {
     "a NumPy array": ".npy .npz",
     "a Python pickle": ".pkl .pickle",
@@ -106,17 +109,20 @@ def _from_tables(path: PathLike, name: str | None, unit: str | None, rotation: s
         return "".join(filter(str.isalnum, text.casefold()))
 
     file, part, rate_hz = Address.parse(path)
-    tables = read_streams(file if part else path)
+    stacked = read_stacked(file)
+    with _naming_arrays(file):
+        tables = read_streams(file if part else path) if stacked is None else {"": stacked}
     found = by_name(tables)
     if part and spelt(part) in map(spelt, found):
         name = part
     elif part:
-        if list(tables) == [""] and found and file.suffix.lower() not in (".mat", ".h5", ".hdf5"):
+        if list(tables) == [""] and found and file.suffix.lower() not in _ARRAYS:
             raise unknown_name("pose", part, found, file=file)
         found = by_name(tables := read_streams(path))
     if not found:
-        raise no_poses(max(tables.values(), key=len))
-    chosen = [key for key in found if name is None or spelt(name) in (spelt(key), spelt(found[key][1]))]
+        with _naming_arrays(file):
+            raise no_poses(max(tables.values(), key=len))
+    chosen = [key for key in found if name is None or spelt(name) in map(spelt, [key, *key.split("/")])]
     if not chosen:
         raise unknown_name("pose stream", str(name), found, file=file)
     if len(chosen) > 1:
@@ -135,6 +141,16 @@ def _from_tables(path: PathLike, name: str | None, unit: str | None, rotation: s
     return _checked(log, lambda index: table.place(rows[index]))
 
 
+@contextmanager
+def _naming_arrays(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if file.suffix.lower() in _ARRAYS:
+            error.remedy += ". A 4x4xN array is not read: save it as N rows of 16, as by reshape(T, 16, [])'"
+        raise
+
+
 def _stamps(table: Table, pose_names: list[str]) -> Floats:
     """Under no header, a first column that rises may be a counter, or part of the pose."""
     if table.time_name and table.time_name not in pose_names:
@@ -145,7 +161,9 @@ def _stamps(table: Table, pose_names: list[str]) -> Floats:
 
 
 def _checked(log: PoseLog, place: Callable[[int], str]) -> PoseLog:
-    known = is_known(log.poses)
+    if not (known := is_known(log.poses)).any():
+        remedy = "Check its status column, that no column is empty, and that its quaternions have length 1"
+        raise InputError(f"every sample of {log.name} is missing or invalid", remedy, file=log.path)
     for index in np.flatnonzero(known).tolist():
         if not is_rigid(pose := log.poses[index]):
             cause = f"{log.name} is {'mirrored' if np.linalg.det(pose) < 0 else 'scaled or sheared'}"

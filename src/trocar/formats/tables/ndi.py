@@ -11,12 +11,14 @@ from trocar.formats.tables.poses import quaternions_of, unstacked
 from trocar.formats.tables.table import Table
 from trocar.formats.tables.times import past_midnight
 
+_PORT = re.compile("port ", re.IGNORECASE)
+_POSE = ("Tx", "Ty", "Tz", "Error", "Q0", "Qx", "Qy", "Qz", "Rx", "Ry", "Rz")
 _CLOCK_S = {("hour", "hours"): 3600, ("minute", "minutes"): 60, ("second", "seconds"): 1}
 
 
 def with_tracker_conventions(table: Table) -> Table:
     """Empty the poses that a tracker did not see. Any other table comes back as it is."""
-    if table.find("tx") and table.find("state") and any(name.startswith("Port ") for name in table.names):
+    if table.find("tx") and table.find("state") and any(map(_PORT.match, table.names)):
         return _with_quaternions(_ndi_track(table))
     return _with_clock(_without_zero_poses(unstacked(table)))
 
@@ -27,13 +29,14 @@ def _ndi_track(table: Table) -> Table:
     prefix, state, tool, marker = "", "", 0, -1
     for given in table.names:
         name = re.sub(r"#\d+$", "", given)
-        if name.startswith("Port "):
+        name = name.capitalize() if name.capitalize() in ("State", *_POSE) else name
+        if _PORT.match(name):
             tool, marker, name = tool + 1, -1, "Port"
             prefix, state = f"tool{tool}_", ""
         elif name == "State":
             marker, state = marker + 1, given
             prefix = f"tool{tool}_marker{marker}_" if marker else prefix
-        elif name in ("Tx", "Ty", "Tz", "Error", "Q0", "Qx", "Qy", "Qz", "Rx", "Ry", "Rz") and state:
+        elif name in _POSE and state:
             states[given] = state
             name += {"Q": "", "R": "_deg"}.get(name[0], "_mm")
         names.append(name if tool == 1 and name.startswith("Time") else prefix + name)

@@ -18,8 +18,8 @@ _NO_PLACE = re.compile(
 _ELEMENT = re.compile(r"(.*?)_?(\d_?\d?)")
 _ROLL = re.compile(r"(.*)(roll|pitch|yaw)(.*)")
 
-Form = Literal["quaternion", "matrix", "vector", "roll", "angles", "four"]
-"""`angles` are about x, y and z in an order that is not stated, and `four` is q1 to q4."""
+Form = Literal["quaternion", "matrix", "vector", "roll", "angles", "open"]
+"""`angles` are about x, y and z in an order that is not stated, and `open` says even less, as q1 to q4."""
 
 
 class PoseColumns(NamedTuple):
@@ -37,7 +37,7 @@ def position_groups(table: Table) -> list[Group]:
         for group in table.groups
         if "w" not in group.columns
         and not _NO_PLACE.search(group.quantity)
-        and _quantity(table, group) in (None, "length")
+        and _quantity(table, group.columns["x"]) in (None, "length")
     ]
     return [group for group in found if not _has(_ANGLES, group.quantity)] or found
 
@@ -54,6 +54,8 @@ def pose_columns(table: Table) -> list[PoseColumns]:
             at = [column[name] for name in names]
             if by_name:
                 fitting = [group for group in others if _tool(group.quantity) == _tool(quantity)]
+            elif form != "quaternion" and _tool(quantity):
+                continue  # Such as a robot's joints `cmd_roll`, `cmd_pitch` and `cmd_yaw`.
             else:
                 beside = {min(at) - 1, max(at) + 1}
                 fitting = [g for g in others if not beside.isdisjoint(map(column.get, g.columns.values()))]
@@ -86,7 +88,7 @@ def _rotations(table: Table) -> list[tuple[str, list[str], Form]]:
             names = [group.columns.get("w") or str(scalar), *group.ordered()[-3:]]
             found.append((group.quantity, names, "quaternion"))
         elif not _NO_PLACE.search(group.quantity):
-            measure = _quantity(table, group)
+            measure = _quantity(table, group.columns["x"])
             if measure == "angle" or (measure is None and _has(_ANGLES, group.quantity)):
                 form: Form = "vector" if _has(_VECTOR, group.quantity) else "angles"
                 angles.append((group.quantity, group.ordered(), form))
@@ -96,10 +98,11 @@ def _rotations(table: Table) -> list[tuple[str, list[str], Form]]:
             found.append((_without("m|a|mat|matrix|dcm", quantity), names, "matrix"))
         elif len(names) == 4 and grouped.isdisjoint(names) and _has(f"{_QUATERNION}|{_ANGLES}|e", quantity):
             from_zero = re.search(r"0\W*(#\d+)?$", names[0])
-            (found if from_zero else angles).append((quantity, names, "quaternion" if from_zero else "four"))
+            (found if from_zero else angles).append((quantity, names, "quaternion" if from_zero else "open"))
     flown: dict[str, dict[str, str]] = defaultdict(dict)
     for name in table.names:
-        if parts := _ROLL.fullmatch(table.stem(name)):
+        is_angle = not table.heading(name).stated or _quantity(table, name) == "angle"
+        if is_angle and (parts := _ROLL.fullmatch(table.stem(name))):
             flown[plain(f"{parts[1]} {parts[3]}")][parts[2]] = name
     for quantity, named in flown.items():
         if len(named) == 3 and not _NO_PLACE.search(quantity):
@@ -107,8 +110,8 @@ def _rotations(table: Table) -> list[tuple[str, list[str], Form]]:
     return found + angles
 
 
-def _quantity(table: Table, group: Group) -> str | None:
-    unit = table.unit(group.columns["x"])
+def _quantity(table: Table, name: str) -> str | None:
+    unit = table.unit(name)
     return UNITS[unit].quantity if unit else None
 
 

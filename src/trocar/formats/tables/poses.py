@@ -1,6 +1,7 @@
 """Poses in tables: a position beside a rotation, or the numbers of a matrix."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from trocar.core.errors import InputError
 from trocar.core.frames import is_rigid
 from trocar.estimation.poses import pose_matrices
 from trocar.formats.tables.names import unique
-from trocar.formats.tables.pose_names import PoseColumns, numbered_columns, pose_columns
+from trocar.formats.tables.pose_names import Form, PoseColumns, numbered_columns, pose_columns
 from trocar.formats.tables.table import Table
 
 _ORDERS = tuple(map("".join, itertools.permutations("XYZ")))
@@ -26,6 +27,7 @@ _HINTS = {
     4: "wxyz, or xyzw (as in ROS and TUM files)",
     9: "rows, or columns",
 }
+_ROW_START = re.compile(r"(?i)(\D*)([01x])(_?)\2 \1\2\3[12y]")
 _SAMPLE_ROWS = 100
 _MOST_SEARCHED_COLUMNS = 100
 _STACKED_NAMES = [f"m{row}{column}" for row in range(4) for column in range(4)]
@@ -104,6 +106,11 @@ def _meant(table: Table, columns: PoseColumns, rotation: str | None) -> str | No
 
 
 def _composed(table: Table, columns: PoseColumns, meant: str) -> Poses:
+    if columns.form == "quaternion":
+        # In `x, y, z, w, x, y, z`, only the numbers tell to which three the w belongs.
+        other = [columns.rotation[0], *columns.position]
+        if _are_unit(_head(table), other) and not _are_unit(_head(table), columns.rotation):
+            columns = columns._replace(position=columns.rotation[1:], rotation=other)
     positions, names = table.numbers(columns.position, "mm"), columns.rotation
     if len(names) == 4:
         matrices = pose_matrices(positions, np.roll(table.numbers(names), int(meant == "xyzw"), axis=1))
@@ -143,9 +150,12 @@ def _matrices(table: Table) -> Iterator[tuple[str, Poses]]:
     if len(numeric) <= _MOST_SEARCHED_COLUMNS:
         candidates += [("", numeric[at : at + n]) for n in (16, 12) for at in range(len(numeric) - n + 1)]
     sample = table.rows(np.arange(len(table)) % -(-len(table) // _SAMPLE_ROWS) == 0)
+    cells, column = _lenient(sample, numeric), {name: index for index, name in enumerate(numeric)}
     found, taken = [], set[str]()
     for name, names in candidates:
-        if taken.isdisjoint(names) and (by_columns := _mostly_rigid(_lenient(sample, names))) is not None:
+        if not (taken.isdisjoint(names) and column.keys() >= {*names}):
+            continue
+        if (by_columns := _mostly_rigid(cells[:, list(map(column.__getitem__, names))])) is not None:
             taken.update(names)
             position = names[12:15] if by_columns else names[3:12:4]
             matrices = _as_matrices(table.numbers(names), by_columns)
@@ -160,21 +170,31 @@ def _unnamed(table: Table) -> PoseColumns | None:
     """A position and a rotation side by side, perhaps after a time or a counter."""
     names = table.numeric_names
     sizes = [size for size in (9, 4, 3) if 0 <= len(names) - 3 - size <= 1 + (size > 3)]
-    cells = _lenient(_head(table), names) if sizes else np.empty(0)
     for size in sizes:
         first = len(names) - 3 - size
         for at, turn in ((first, first + 3), (first + size, first)):
-            part = cells[:, turn : turn + size]
-            length = np.linalg.norm(part, axis=1) / (np.sqrt(3) if size == 9 else 1)
-            is_placed = not table.has_header or table.stem(names[at]) == "x"
-            if is_placed if size == 3 else np.mean(abs(length - 1) < 0.01) > 0.5:
-                return PoseColumns("", names[at : at + 3], names[turn : turn + size], "four")
+            is_placed = not table.has_header or (
+                table.stem(names[at]) == "x" and table.stem(names[turn])[:1] != "q"
+            )
+            if is_placed if size == 3 else _are_unit(_head(table), names[turn : turn + size]):
+                # `r11, r12` and `Rxx, Rxy` are a row.
+                by_rows = size == 9 and _ROW_START.fullmatch(" ".join(names[turn : turn + 2]))
+                form: Form = "matrix" if by_rows else "open"
+                return PoseColumns("", names[at : at + 3], names[turn : turn + size], form)
     return None
+
+
+def _are_unit(table: Table, names: list[str]) -> bool:
+    """Whether most known rows have the length of a quaternion, or of a rotation's nine numbers."""
+    lengths = np.linalg.norm(_lenient(table, names), axis=1) / (np.sqrt(3) if len(names) == 9 else 1)
+    return bool(2 * np.sum(abs(lengths - 1) < 0.01) > np.sum(lengths > 0))
 
 
 def _mostly_rigid(rows: Floats) -> bool | None:
     """Whether rigid matrices are listed column by column, or None if these are none."""
     rows = rows[np.isfinite(rows).all(axis=1) & rows[:, :11].any(axis=1)]
+    if not (abs(np.linalg.norm(rows[:, :3], axis=1) - 1) < 0.01).any():  # Quick, for wide tables.
+        return None
     for by_columns in (False, True)[: 1 + (rows.shape[1] == 16)]:
         if 2 * sum(map(is_rigid, _as_matrices(rows, by_columns))) > len(rows):
             return by_columns
