@@ -40,8 +40,7 @@ export function mount(link) {
     const { readings, state } = frame;
     const editing = form.update(readings.entry_mm);
     const open = state === "enabled" && readings.gate === true && !editing;
-    const refusal = frame.alarms.find(({ code }) => code === "entry")?.cause;
-    if (editing) gate.set("WAIT", "warning", refusal ?? "The typed entry point is not set: press Enter");
+    if (editing) gate.set("WAIT", "warning", readings.entry_refusal ?? "The typed entry point is not set: press Enter");
     else if (state === "enabled") gate.set(open ? "INSERT" : "WAIT", open ? "good" : "warning", readings.gate_reason);
     else gate.set("WAIT", "", readings.target_mm?.reason || "Guidance is not enabled");
     motion.push(frame.time_s, [readings.excursion_mm], { shade: open ? COLORS.good : null });

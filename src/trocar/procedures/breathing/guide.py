@@ -185,6 +185,7 @@ class BreathingGuide:
             "gate": self._open,
             "gate_reason": reason,
             "entry_mm": None if entry_mm is None else np.array(entry_mm),
+            "entry_refusal": self._bad_entry and self._bad_entry.cause,
             "aim_mm": None if self._aim_mm is None or self._trust.objection else np.array(self._aim_mm),
             "tolerance_mm": self._settings.tolerance_mm,
         }
