@@ -70,7 +70,7 @@ def test_we_read_its_transforms(folder, shown, suffix):
 def test_we_read_its_segmentations(folder, shown, name):
     (drawing,) = read_drawings(folder / f"{name}.seg.nrrd")
     expected = np.full((30, 40), "", object)
-    for label, top, bottom, first, last in shown["boxes"][name]:
+    for label, top, bottom, first, last in reversed(shown["boxes"][name]):  # The smaller shows.
         expected[top:bottom, first:last] = label
     found = np.full((30, 40), "", object)
     for value, label in drawing.names.items():
