@@ -43,7 +43,7 @@ class Rectifier:
     def seen_by_both(self, disparity: Image) -> Bools:
         """Where a rectified pixel and its match both come from inside the raw images."""
         inside, kernel = np.full(disparity.shape, 255, np.uint8), np.ones((2 * _EDGE_PX + 1,) * 2, np.uint8)
-        left, right = (~cv2.erode(eye, kernel) for eye in self.rectify(inside, inside))
+        left, right = (cv2.bitwise_not(cv2.erode(eye, kernel)) for eye in self.rectify(inside, inside))
         return ~covered(left, right, disparity)
 
     def depth_mm(self, disparity: Image) -> Image:

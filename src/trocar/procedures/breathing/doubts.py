@@ -45,7 +45,7 @@ class Doubts:
     @property
     def changed_s(self) -> float:
         """When the surrogate's reading last differed from the one before."""
-        return self._state.item(_CHANGED_S)
+        return float(self._state[_CHANGED_S])
 
     def widen(
         self, time_s: Floats, raw: Floats, features: Floats, fix_s: Floats, usable_from: Ints, made: Estimates
