@@ -13,6 +13,8 @@ DecimalMark = Literal[".", ","] | None
 MISSING = frozenset(
     ["", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "--", "\u2013", "\u2014"]
 )
+SPREAD = re.compile(r"[-+]?[\d.,]+ ?\w* ?(?:(?:±|\+/?-) ?[\d.,]+ ?\w*|\([\d.,]+\))")
+"""A mean with its spread, as in `0.15 ± 0.03`."""
 _FLAGS = {"true": "1", "false": "0"}
 _GROUPS = r"\d{1,3}(?:[.,'\u2019 \u00a0\u202f]\d{3})+(?:[.,]\d+)?"
 _NUMBER = re.compile(rf"[-+\u2212]?(?:{_GROUPS}|\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:[eE][-+\u2212]?\d+)?")
@@ -68,7 +70,7 @@ def to_floats(cells: pl.Series, mark: DecimalMark) -> tuple[pl.Series, pl.Series
         .str.replace_all("\u2212", "-", literal=True)
     )
     missing = spelt.is_in(list(MISSING)).fill_null(True)
-    spelt = spelt.replace(_FLAGS).str.replace_all("(\\d)['\u2019 ](\\d{3})", "${1}${2}")
+    spelt = spelt.replace(_FLAGS).str.replace_all("\\b['\u2019 ](\\d{3})", "${1}")
     spelt = spelt.str.replace(r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}")
     point, comma = _proves(spelt, "."), _proves(spelt, ",")
     if point != comma:

@@ -6,18 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from trocar.formats.tables.names import unique
-from trocar.formats.tables.poses import pose_columns
+from trocar.formats.tables.pose_names import pose_columns
+from trocar.formats.tables.poses import quaternions_of, unstacked
 from trocar.formats.tables.table import Table
 from trocar.formats.tables.times import past_midnight
 
+_PORT = re.compile("port ", re.IGNORECASE)
+_POSE = ("Tx", "Ty", "Tz", "Error", "Q0", "Qx", "Qy", "Qz", "Rx", "Ry", "Rz")
 _CLOCK_S = {("hour", "hours"): 3600, ("minute", "minutes"): 60, ("second", "seconds"): 1}
 
 
 def with_tracker_conventions(table: Table) -> Table:
     """Empty the poses that a tracker did not see. Any other table comes back as it is."""
-    if table.find("q0") and table.find("state") and any(name.startswith("Port ") for name in table.names):
-        return _ndi_track(table)
-    return _with_clock(_without_zero_poses(table))
+    if table.find("tx") and table.find("state") and any(map(_PORT.match, table.names)):
+        return _with_quaternions(_ndi_track(table))
+    return _with_clock(_without_zero_poses(unstacked(table)))
 
 
 def _ndi_track(table: Table) -> Table:
@@ -26,15 +29,16 @@ def _ndi_track(table: Table) -> Table:
     prefix, state, tool, marker = "", "", 0, -1
     for given in table.names:
         name = re.sub(r"#\d+$", "", given)
-        if name.startswith("Port "):
+        name = name.capitalize() if name.capitalize() in ("State", *_POSE) else name
+        if _PORT.match(name):
             tool, marker, name = tool + 1, -1, "Port"
             prefix, state = f"tool{tool}_", ""
         elif name == "State":
             marker, state = marker + 1, given
             prefix = f"tool{tool}_marker{marker}_" if marker else prefix
-        elif name in ("Tx", "Ty", "Tz", "Error", "Q0", "Qx", "Qy", "Qz") and state:
+        elif name in _POSE and state:
             states[given] = state
-            name += "" if name.startswith("Q") else "_mm"
+            name += {"Q": "", "R": "_deg"}.get(name[0], "_mm")
         names.append(name if tool == 1 and name.startswith("Time") else prefix + name)
     seen = {state: np.char.lower(table.text(state)) == "ok" for state in set(states.values())}
     table = table.with_columns(
@@ -43,10 +47,21 @@ def _ndi_track(table: Table) -> Table:
     return replace(table, cells=table.cells.rename(dict(zip(table.names, unique(names), strict=True))))
 
 
+def _with_quaternions(table: Table) -> Table:
+    """NDI's Euler angles turn about z, then the new y, then the newest x."""
+    for tool in [name.removesuffix("Rz_deg") for name in table.names if name.endswith("_Rz_deg")]:
+        angles = table.numbers([f"{tool}R{axis}_deg" for axis in "zyx"], "rad")
+        names = [f"{tool}Q{component}" for component in "0xyz"]
+        table = table.with_columns(dict(zip(names, quaternions_of(angles, "ZYX").T, strict=True)))
+    return table
+
+
 def _without_zero_poses(table: Table) -> Table:
     """No rotation has a quaternion of zeros, so a position and quaternion that are all zero are no pose."""
     for found in pose_columns(table):
-        names = [*found.position, *found.quaternion]
+        names = [*found.position, *found.rotation]
+        if found.form != "quaternion":
+            continue
         pose = table.numbers(names)
         if (missing := (pose == 0).all(axis=1)).any():
             pose[missing] = np.nan

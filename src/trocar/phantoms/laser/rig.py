@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from trocar.core.arrays import Floats
 from trocar.core.device import Commands
 from trocar.core.errors import unknown_name
 from trocar.core.guide import Reading
@@ -59,7 +60,7 @@ class LaserPhantom:
         self._permit_until_s = math.inf
         self._silent_until_s = -math.inf
         self._lose_edge = False
-        self._commanded: dict[str, Any] = {"permit": [0.0], "site": [1.0]}
+        self._commanded: dict[str, Any] = {"permit": [0.0], "site": [1.0], "specimen": [1.0]}
         self._outbox: list[Sample] = []
 
     def read(self, now: float) -> list[Sample]:
@@ -98,6 +99,8 @@ class LaserPhantom:
             elif name == "path":
                 self._path = Path(np.reshape(numbers, (-1, 2)))
             elif name == "site":
+                self.specimen.move_on()
+            elif name == "specimen":
                 self.specimen = Specimen(self._material, self._field_mm, self._random)
             elif name == "setting":
                 source, self._report_s = self.source, now
@@ -139,6 +142,10 @@ class LaserPhantom:
     def depth_mm(self) -> float:
         """In the middle of the path, where the paper sections its cuts."""
         return self.specimen.depth_at(self._path.middle_mm)
+
+    @property
+    def path_mm(self) -> Floats:
+        return self._path.table[1:].T
 
     def close(self) -> None:
         pass
