@@ -20,7 +20,7 @@ print(
 )
 print(f"At 5 W: {model.estimate(3.0, power_w=5).reason}")
 
-guide = LaserGuide(model, Settings(target_mm=0.85, interlocked=True, auto_stop=True))
+guide = LaserGuide(model, Settings(target_mm=0.85, threshold_mm=1.8, interlocked=True, auto_stop=True))
 phantom = LaserPhantom(seed=1, video=False)
 phantom.operate(0.2, "footswitch", True)
 measured = False
