@@ -9,12 +9,47 @@ GUARDS = {
         (9, "load > _WARNING_SHARE", "False", "high_force"),
         (9, "else [alarms.BIASED]", "else []", "biased_sensor"),
         (10, "senses.arm.suddenness >= 1", "False", "twitch"),
-        (10, "step in NEEDLE_IN and drives.tip_depth_mm > 0", "False", "twitch"),
+        (10, "step in NEEDLE_IN and drives.may_be_in_skin", "False", "twitch"),
         (10, "_STILL_S, _UNMAPPED_S = 1.0,", "_STILL_S, _UNMAPPED_S = 0.01,", "twitch"),
         (11, "drives.held_back_mm > _HELD_BACK_MM", "False", "out_of_reach"),
-        (13, "self._workflow.attempts >= self._settings.max_attempts", "False", "never_gives"),
+        (13, "self._workflow.is_out_of_attempts", "False", "never_gives"),
         (13, "senses.line_kpa > _ARTERIAL_KPA", "False", "arterial_pressure"),
-        (16, "step in AT_REST and drives.tip_depth_mm > 0", "False", "without_a_pose"),
+        (16, "step is Step.HELD and drives.may_be_in_skin", "False", "without_a_pose"),
+        (10, "not is_watched or ", "", "cannot_see_the_arm"),
+        (10, "math.hypot(*self._drift_mm)", "0", "holds_its_needle"),
+    ],
+    ("procedures/vein/guards.py", "cannulation/test_consent.py"): [
+        (21, "not self._workflow.pump.is_usable", "False", "gives_no_position"),
+        (21, "self._workflow.pump.strays", "False", "does_not_follow"),
+        (22, "sites.has_been_seen(now)", "True", "before_a_ring"),
+        (24, "if workflow.awaits_again:", "if False:", "second_stick"),
+    ],
+    ("procedures/vein/pump.py", "cannulation/test_consent.py"): [
+        (21, "if self._settings.pump_times_out:", "if step_s:", "last_command"),
+    ],
+    ("procedures/vein/sites.py", "cannulation/test_consent.py"): [
+        (22, "arm.is_mapped and not self.is_clicked", "arm.is_mapped", "that_is_lost"),
+        (22, "arm.epoch != self._epoch", "not arm.is_tracked", "that_is_lost"),
+        (22, "_CLICK_MM, _SAME_MM = 3.0, 5.0,", "_CLICK_MM, _SAME_MM = 3.0, 500.0,", "means_nothing"),
+    ],
+    ("procedures/vein/actions.py", "cannulation/test_consent.py"): [
+        (22, "found.append(alarms.SITE_CHANGED)", "pass", "wrong_time"),
+    ],
+    ("procedures/vein/workflow.py", "cannulation/test_consent.py"): [
+        (22, "sites.is_accepted and ", "", "outside_the_ring"),
+        (22, "target.is_in_ring(target.vessel)", "True", "outside_the_ring"),
+    ],
+    ("procedures/vein/drives.py", "cannulation/test_hazards.py"): [
+        (1, "_FROZEN_STRAY_MM if is_frozen else ", "", "freeze_in_a_draw"),
+    ],
+    ("procedures/vein/collapse.py", "cannulation/test_hazards.py"): [
+        (25, "max(stood) <= _STRAY_FRAMES", "True", "colour_is_steady"),
+    ],
+    ("procedures/vein/advice.py", "cannulation/test_advice.py"): [
+        (25, "proof=HandPress()", "proof=None", "never_advised"),
+    ],
+    ("vision/vessels/regions.py", "vein/test_regions.py"): [
+        (2, "cover.astype(float)", "cover", "sliver"),
     ],
     ("procedures/vein/guide.py", "cannulation/test_hazards.py"): [
         (2, "workflow.hand_over()", "workflow.give_up()", "without_a_pose"),

@@ -62,6 +62,10 @@ class Session:
     def reach(self, step):
         return self.until(lambda outcome: outcome.readings["step"] == step)
 
+    def pause(self):
+        """And wait until the robot has left the patient, and a site could have been seen."""
+        return self.act("pause").reach("map").run(0.6)
+
     def enter_skin(self):
         return self.until(lambda _: self.phantom.flesh.in_skin)
 

@@ -8,6 +8,7 @@ import pytest
 from trocar.core.states import State
 from trocar.phantoms.vein.tissues import MODELS
 from trocar.procedures.vein.perception import Lumen
+from trocar.studies.faults.sensors import freezing
 from trocar.vision.vessels.labels import Label
 
 
@@ -97,7 +98,10 @@ def test_a_wall_that_never_gives_is_pushed_no_deeper_than_the_cap_and_not_tried_
     assert_retreats(run)
     assert (run.run(1).truths[-1]["sticks"], run.last.state) == (1, State.PAUSED)
 
-    run.act("again").act("enable").stop().reach("map").act("again").act("enable")
+    run.act("again").act("enable").stop()
+    while run.codes == ["other-site"]:
+        run.run(0.3).act("enable").stop()
+    run.reach("map").act("again").act("enable")
     assert (run.truths[-1]["sticks"], run.phantom.needles) == (2, 2)
     assert (run.last.state, "attempts" in run.codes) == (State.PAUSED, True)
 
@@ -134,9 +138,9 @@ def test_a_biased_sensor_keeps_it_from_starting(session):
 
 
 def test_a_probe_that_feels_no_skin_goes_no_deeper_than_its_bound(session):
-    run = session()
+    run = session(enabled=False)
     run.tamper = changed("forces", lambda forces: forces * (1, 1e-3))
-    assert run.until(
+    assert run.run(1).act("enable").until(
         lambda each: each.state is not State.ENABLED or run.phantom.flesh.gap_mm < -14
     ).codes == ["no-contact"]
 
@@ -161,7 +165,7 @@ def test_a_covered_camera_stops_it_and_says_that_there_is_no_map(session):
     assert "motion" in run.stop().codes
     run = session(enabled=False)
     run.tamper = lambda sample: None if sample.stream == "right" else sample
-    run.until(lambda _: "no-map" in run.codes, 5)
+    run.run(0.1).act("next").until(lambda _: "no-map" in run.codes, 5)
 
 
 def test_frozen_encoders_make_it_hold(session):
@@ -247,3 +251,43 @@ def test_enabling_waits_until_the_retreat_is_over(session):
     run = session().enter_skin().act("pause")
     assert (run.act("enable").last.state, "retreating" in run.codes) == (State.PAUSED, True)
     assert_retreats(run)
+
+
+@pytest.mark.parametrize("movement", ["jerk", "drift"])
+def test_a_robot_that_holds_its_needle_in_says_so_and_lets_go_when_the_arm_moves(session, movement):
+    run = session().enter_skin()
+    run.inject("encoders")
+    assert (run.stop().run(0.1).last.readings["step"], run.phantom.flesh.in_skin) == ("held", True)
+    size_mm, duration_s = (12.0, 0.15) if movement == "jerk" else (4.0, 1.5)
+    run.phantom.arm._jerks.append((run.last.time_s, duration_s, np.array([size_mm, 0, 0])))
+    began_s = run.last.time_s
+    assert "freed" in run.until(lambda _: not run.phantom.holds_needle, 1.5).codes
+    assert run.last.time_s - began_s < 0.2 if movement == "jerk" else run.truths[-1]["worst_drag_mm"] < 2
+
+    assert run.run(3).act("clear").last.readings["step"] == "held"
+    run.phantom.robot.joints[2] = -8  # Drawn back by hand.
+    assert run.run(0.1).act("clear").last.readings["step"] == "map"
+
+
+def test_a_robot_that_holds_its_needle_in_lets_go_when_it_cannot_see_the_arm(session):
+    run = session().enter_skin()
+    run.tamper = lambda sample: None if sample.stream in ("pose", "left") else sample
+    assert "freed" in run.until(lambda _: run.phantom.freed_in_skin, 0.5).codes
+
+
+def test_a_head_whose_encoders_freeze_in_a_draw_holds_before_the_needle_is_dragged(session):
+    run = session(draw_ul=5000).reach("draw")
+    run.tamper = changed("pose", freezing())
+    run.phantom.arm._jerks.append((run.last.time_s, 4.0, np.array([6.0, 0, 0])))
+    assert run.until(lambda each: each.state is not State.ENABLED, 4).codes[0] == "tracking"
+    assert run.truths[-1]["worst_drag_mm"] < 1.5
+
+
+@pytest.mark.parametrize("setting", ["persistence", "power"])
+def test_an_artery_whose_colour_is_steady_is_not_entered(session, setting):
+    run = session(MODELS[2], seed=2, enabled=False)
+    vessels = run.phantom.flesh.anatomy.vessels
+    vessels[:] = [replace(vessels[-1], diameter_mm=each.diameter_mm) for each in vessels]
+    run.inject(setting)
+    run.act("enable").until(lambda each: "collapse" in each.readings["doubt"] or run.phantom.flesh.sticks, 9)
+    assert (run.run(1.5).last.readings["step"], run.truths[-1]["sticks"]) == ("confirm", 0)

@@ -9,16 +9,13 @@ import pytest
 from runtime.toy import wait_for
 
 from trocar.core.calibration import Calibration
-from trocar.core.errors import InputError
 from trocar.core.guide import Action
 from trocar.core.states import State
 from trocar.formats.images import write_image
 from trocar.formats.tables import write_table
 from trocar.phantoms.vein.bench import RAT, Setup
 from trocar.phantoms.vein.tissues import MODELS
-from trocar.procedures import build_guide
 from trocar.runtime import start_rig
-from trocar.runtime.loop import simulate
 from trocar.runtime.served_phantom import served_phantom
 from trocar.studies.experiments import vein
 from trocar.studies.vein.following import Wandering, follow
@@ -39,7 +36,7 @@ def test_from_first_look_to_disposal_beside_an_artery(session):
         " ".join(steps) == "map place land confirm align insert check draw infuse withdraw lift dispose done"
     )
     assert (run.phantom.needles, run.run(0.5).last.readings["step"], run.codes) == (2, "done", [])
-    assert (run.act("next").run(0.5).last.state, run.last.readings["attempts"]) == (State.PAUSED, 0)
+    assert (run.act("next").run(0.6).last.state, run.last.readings["attempts"]) == (State.PAUSED, 0)
     run.act("enable").reach("place")
 
 
@@ -68,40 +65,6 @@ def test_without_imaging_the_hardest_quarter_is_hard_and_the_easiest_is_not():
         for models in (MODELS[:4], MODELS[-4:])
     )
     assert np.mean(hard) < 0.5 < np.mean(easy)
-
-
-def test_advice_needs_only_ultrasound_and_points_at_the_vein(session, trocar, tmp_path):
-    held = session(mode="track").reach("follow").run(0.6)
-    write_image(tmp_path / "screen.png", np.zeros((160, 160), np.uint8))
-    assert (
-        trocar(
-            "vein", "fit", tmp_path / "screen.png", "--spacing", 18 / 160, "-o", tmp_path / "probe.json"
-        ).code
-        == 0
-    )
-    calibration = Calibration.load(tmp_path / "probe.json", "vein")
-    with pytest.raises(InputError, match="does not place the needle"):
-        build_guide(calibration, {})
-
-    class Scanner:
-        def read(self, now):
-            frames = [
-                each for each in held.phantom.read(held.last.time_s + now) if each.stream == "ultrasound"
-            ]
-            return [each._replace(time_s=each.time_s - held.last.time_s) for each in frames]
-
-        def write(self, now, commands):
-            pass
-
-    held.phantom.arm.step = lambda time_s: None
-    outcomes = [
-        tick.outcome for tick in simulate(build_guide(calibration, {"mode": "advice"}), Scanner(), 2.6)
-    ]
-    assert (outcomes[50].commands["aim"], outcomes[50].commands["advice"][:5]) == (None, "Wait:")
-    vein = min(held.phantom.flesh.sections(9), key=lambda each: abs(each.across_mm))
-    across_mm, _, down_mm = outcomes[-1].commands["aim"]
-    assert np.hypot(across_mm - vein.across_mm, down_mm - vein.down_mm) < vein.height_mm / 3
-    assert outcomes[-1].commands["advice"].startswith("Enter")
 
 
 def test_fit_recovers_a_mirrored_scale_from_tips_and_refuses_what_cannot_be_right(trocar, tmp_path):

@@ -27,6 +27,8 @@ def test_a_click_chooses_the_site_and_a_jerk_frees_the_needle(console, tmp_path)
     wait_until(lambda: session.actions)
     assert abs(session.actions[0].value[0] - column) + abs(session.actions[0].value[1] - row) < 3
 
+    wait_until(lambda: not session.outcome.alarms)
+    expect(page.get_by_role("button", name="Another needle")).to_be_disabled()
     page.click("#enable")
     wait_until(lambda: session.outcome.readings["drawn_ul"] > 50, patience_s=120)
     expect(step).to_have_text("DRAW")
@@ -37,3 +39,8 @@ def test_a_click_chooses_the_site_and_a_jerk_frees_the_needle(console, tmp_path)
     page.get_by_role("button", name="Jerk the arm").click()
     expect(page.locator("#state")).to_have_text("FAULT")
     expect(page.locator("#cause")).to_contain_text("needle was let go")
+
+    wait_until(lambda: session.outcome.readings["step"] == "map")
+    page.screenshot(path=tmp_path / "stuck.png")
+    page.get_by_role("button", name="Another needle").click()
+    wait_until(lambda: not session.outcome.readings["awaits_again"])

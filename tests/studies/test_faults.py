@@ -18,8 +18,8 @@ APPLYING = {
     "breathing": ALL | {10, 14},
     "laser": ALL | {4, 6},
     "scan": ALL | {9, 10, 11},
-    "tendon": ALL | {9, 11, 12},
-    "vein": ALL | {6, 9, 10, 11, 13},
+    "tendon": ALL | {9, 11, 12, 23},
+    "vein": ALL | {6, 9, 10, 11, 13, 21, 22, 24, 25},
 }
 
 

@@ -16,7 +16,7 @@ export const css = `
 `;
 
 const STEPS = {
-  map: ["MAP", "", "Mapping the veins. Click one to choose the site"],
+  map: ["MAP", "", "Enable accepts the ring. Click a vein to move it"],
   place: ["PLACE", "", "Moving over the site"],
   land: ["LAND", "", "Lowering the probe"],
   confirm: ["CONFIRM", "", "Making sure of a vein"],
@@ -30,7 +30,10 @@ const STEPS = {
   dispose: ["DISPOSE", "", "Changing the needle"],
   done: ["DONE", "good", "The needle has been disposed of"],
 };
-const FOLLOWING = ["FOLLOW", "good", "Keeping the probe over the vein"];
+const ASIDE = {
+  follow: ["FOLLOW", "good", "Keeping the probe over the vein"],
+  held: ["HELD", "warning", "The robot stands still. Take the needle out and lift the probe by hand"],
+};
 const KINDS = { vein: "#4fd8ff", artery: "#ff6ad5", unknown: "#ffd24f" };
 const MOVING_MM_S = 8;
 
@@ -54,11 +57,14 @@ function stepCard(advising) {
   const items = Object.keys(STEPS).map((name) => h("li", {}, name));
   function update({ readings, state }) {
     const { step, doubt, advice } = readings;
-    const [text, tone, reason] = STEPS[step] ?? FOLLOWING;
+    const [text, tone, reason] = STEPS[step] ?? ASIDE[step] ?? [];
     const enabled = state === "enabled";
     if (!step) word.set("WAIT");
     else if (advising && advice && enabled) word.set("VEIN", "good", advice);
     else if (advising) word.set("WAIT", "", doubt || "enable to be advised");
+    else if (step === "held") word.set(text, tone, reason);
+    else if (step === "map" && readings.awaits_again) word.set(text, "", "A needle has been used. Another must be asked for");
+    else if (step === "map" && !readings.site_px) word.set(text, "", "Mapping the veins. Click one to choose the site");
     else word.set(text, enabled ? tone : "", ["confirm", "align", "insert"].includes(step) && doubt ? doubt : reason);
     items.forEach((item) => (item.ariaCurrent = item.textContent === step ? "step" : null));
   }
@@ -74,11 +80,13 @@ function buttons(link) {
   const jerk = h("button", { onclick: () => link.operate("jerk", true) }, "Jerk the arm");
   const automatic = h("button", { onclick: () => link.act("site", null) }, "Automatic site");
   const next = h("button", { onclick: () => link.act("next") }, "Next patient");
-  const element = grid({ columns: "auto auto", rows: "none" }, automatic, next, ...(onPhantom ? [moving, jerk] : []));
+  const again = h("button", { onclick: () => link.act("again") }, "Another needle");
+  const element = grid({ columns: "auto auto auto", rows: "none" }, automatic, again, next, ...(onPhantom ? [moving, jerk] : []));
   element.inert = link.label === "REPLAY";
   function update({ readings, truth }) {
     moving.set(truth.arm_speed_mm_s === MOVING_MM_S);
     automatic.disabled = readings.step !== "map";
+    again.disabled = readings.step !== "map" || !readings.awaits_again;
     next.disabled = readings.step !== "map" && readings.step !== "done";
   }
   return { element, update };
@@ -97,7 +105,7 @@ function infraredCard(link) {
       if (!readings.site_px) return;
       const [site, behind] = readings.site_px.map((point) => toScreen(centred(point)));
       stroke(pen, [behind, site], { color: COLORS.warning, width: 3 });
-      circle(pen, site, 0.6 * em, { color: COLORS.warning, alpha: 0, width: 3 });
+      circle(pen, site, readings.site_radius_px ? readings.site_radius_px * scale : 0.6 * em, { color: COLORS.warning, alpha: 0, width: 3 });
     },
   });
   const element = card(["Near-infrared", legend({ Vein: KINDS.vein, Suitable: COLORS.good, Site: COLORS.warning })], view);

@@ -34,6 +34,8 @@ class Doppler:
     """Colour is coarser than B-mode, and bleeds over walls."""
     clutter: float = 0.3
     """How much of the tissue's own movement leaks into the colour."""
+    power: bool = False
+    """Power Doppler shows that blood moves, but neither how fast nor which way."""
 
 
 class ColourMap(NamedTuple):
@@ -180,5 +182,8 @@ def _shift(
     measured = blood * (1 + 0.15 * fine[..., 0]) + flash + doppler.noise_mm_s * fine[..., 1] * 0.5
     shown = (np.abs(measured) > doppler.wall_filter_mm_s) & (grey < 150)
     shift = np.zeros(measured.shape, np.float32)
-    shift[shown] = (measured[shown] / doppler.nyquist_mm_s + 1) % 2 - 1
+    if doppler.power:
+        shift[shown] = (0.35 + 0.05 * fine[..., 0][shown]).clip(0.05, 1)
+    else:
+        shift[shown] = (measured[shown] / doppler.nyquist_mm_s + 1) % 2 - 1
     return shift

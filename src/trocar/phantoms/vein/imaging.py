@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from trocar.core.arrays import Floats
 from trocar.phantoms.rendering.bmode import Scanner
-from trocar.phantoms.rendering.duplex import Contact, Doppler, Needle, render_duplex
+from trocar.phantoms.rendering.duplex import ColourMap, Contact, Doppler, Needle, render_duplex
 from trocar.phantoms.rendering.examinations import UNSEEN_SCANNERS, Quality
 from trocar.phantoms.rendering.infrared import UNSEEN_SENSORS, Sensor, render_view
 from trocar.phantoms.vein.flesh import Flesh
@@ -58,6 +58,9 @@ class Imager:
         self._optics, self._flesh, self._rng = optics, flesh, rng
         self._probe_to_camera = np.linalg.inv(optics.camera_to_probe)
         self._in_air: list[Picture] = []
+        self.doppler, self.persistence = optics.doppler, 0.0
+        """The share of the last frame's colour that the scanner keeps in the next."""
+        self._colour = np.zeros(optics.scanner.shape, np.float32)
 
     def infrared(self, arm_to_probe: Floats, eye: int) -> Picture:
         optics, arm_to_camera = self._optics, self._probe_to_camera @ arm_to_probe
@@ -76,9 +79,12 @@ class Imager:
         contact = Contact(-probe_in_arm_mm[1], probe_in_arm_mm[0], flesh.strain, sliding_mm_s, coupling)
         sections = flesh.sections(optics.scanner.width_mm) if coupling else []
         limb = flesh.anatomy.limb
-        image = render_duplex(
-            limb, sections, optics.scanner, self._rng, optics.doppler, contact, needle
-        ).image
+        frame = render_duplex(limb, sections, optics.scanner, self._rng, self.doppler, contact, needle)
+        image = frame.image
+        if self.persistence and frame.shift is not None:
+            self._colour += (1 - self.persistence) * (frame.shift - self._colour)
+            least = self.doppler.wall_filter_mm_s / self.doppler.nyquist_mm_s
+            image = ColourMap().paint(frame.b_mode, self._colour * (np.abs(self._colour) > least))
         if coupling == 0:
             self._in_air.append(image)
         return image

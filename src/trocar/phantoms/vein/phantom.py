@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
@@ -45,6 +46,8 @@ class VeinPhantom:
             "freeze": "Ultrasound freezes",
             "dark": "Camera is covered",
             "encoders": "Encoders freeze",
+            "persistence": "Scanner is set to a high persistence",
+            "power": "Scanner is set to power Doppler",
         }
     )
     controls: Mapping[str, str] = MappingProxyType({"move": "Arm's speed, mm/s", "jerk": "Jerk the arm"})
@@ -90,7 +93,7 @@ class VeinPhantom:
         """Nothing is held open."""
 
     def inject(self, now: float, fault: str) -> None:
-        """Faults of the tissue and the needle last until the needle is changed, and the others 3 s."""
+        """Faults of tissue and needle last until the needle is changed, settings stay, others last 3 s."""
         if fault not in self.faults:
             raise unknown_name("fault", fault, self.faults)
         self._began_s[fault], flesh = now, self.flesh
@@ -104,6 +107,10 @@ class VeinPhantom:
             flesh.spasm_kpa = 4 * flesh.anatomy.tissue.closing_kpa
         elif fault == "clot":
             self.line.blocked = True
+        elif fault == "persistence":
+            self._imager.persistence = 0.85
+        elif fault == "power":
+            self._imager.doppler = replace(self._imager.doppler, power=True)
 
     def operate(self, now: float, control: str, value: Any) -> None:
         if control not in self.controls:

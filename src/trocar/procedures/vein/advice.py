@@ -8,6 +8,7 @@ from trocar.core.estimate import Estimate
 from trocar.core.guide import Decision, Inputs, Reading
 from trocar.core.ports import Input, Output
 from trocar.core.samples import Kind
+from trocar.procedures.vein.collapse import HandPress
 from trocar.procedures.vein.head import Head
 from trocar.procedures.vein.perception import Eyes, lumens_in
 from trocar.procedures.vein.settings import Settings
@@ -29,7 +30,7 @@ class AdviceGuide:
     )
 
     def __init__(self, head: Head, settings: Settings) -> None:
-        self._head, self._target = head, Target(head, settings, memory_s=1.0)
+        self._head, self._target = head, Target(head, settings, memory_s=1.0, proof=HandPress())
 
     def perception(self) -> Eyes:
         return Eyes(self._head, None)
@@ -61,7 +62,7 @@ def target_readings(head: Head, target: Target | None, now: float, probe_mm: flo
     """`probe_mm` is how far across from the site the probe is. Without a target there is no picture."""
     doubt = "there is no picture of the tissue" if target is None else target.doubt(now)
     vessel = target.vessel if target else None
-    if target is None or vessel is None or not target.is_fresh(vessel, now):
+    if target is None or vessel is None or not vessel.is_fresh(now):
         return {"doubt": doubt, **dict.fromkeys(("depth_mm", "diameter_mm"), Estimate.withheld(doubt))}
     # The last frame's own sizes, as `vein segment` gives them: the bounds were measured for those.
     down_mm, (low_mm, high_mm, off_mm) = vessel.seen_down_mm, vessel.bounds_mm

@@ -62,9 +62,12 @@ class Arm:
         """Of the last frame's motion. From 1 up it is sudden."""
         self.step_mm = np.zeros(3)
         """How far the watched place moved between the last two frames."""
+        self.epoch = 0
+        """Counts the arm's frames. A place in one means nothing in the next."""
         self.forget()
 
     def forget(self) -> None:
+        self.epoch += 1
         self._motion: Motion | None = None
         self._watched_mm = self._seen_mm = np.zeros(3)
         self.veins = np.empty((0, COLUMNS))

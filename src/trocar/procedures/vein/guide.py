@@ -117,8 +117,7 @@ class CannulationGuide:
             arm.forget()
         self.senses.read(inputs)
         workflow.pump.read(inputs, workflow.needle_used and workflow.step not in AT_REST)
-        if not arm.is_tracked:
-            workflow.sites.lose()
+        workflow.sites.keep_to(arm)
         for vessels in inputs.new.get("vessels", ()):
             workflow.sound(vessels)
 

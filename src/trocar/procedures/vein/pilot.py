@@ -7,10 +7,11 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.procedures.vein.drives import ADVANCE, ANGLE, SETBACK, Drives
 from trocar.procedures.vein.head import Head
+from trocar.procedures.vein.known import Known
 from trocar.procedures.vein.poses import pose_of, vector_of
 from trocar.procedures.vein.senses import Senses
 from trocar.procedures.vein.settings import Settings
-from trocar.procedures.vein.target import Known, Path
+from trocar.procedures.vein.target import Path
 
 _HOVER_MM, _DEEPEST_MM, _LIFT_MM, _PARKED_MM = 4.0, 12.0, 18.0, 2.0
 _GLIDE_MM_S, _GLIDE_RAD_S, _LEAST_GLIDE_S = 55.0, 0.8, 0.2
@@ -116,9 +117,10 @@ class Pilot:
             self.offset_mm[0] += math.copysign(min(abs(gap_mm), _SLIDING_MM_S * self._step_s), gap_mm)
         self.head = self._on_arm()
 
-    def scout(self) -> None:
-        """Creep along the site's heading, which shows how the vessels run."""
+    def scout(self) -> bool:
+        """Creep along the site's heading, which shows how the vessels run. True at the end."""
         self.offset_mm[1] = min(self.offset_mm[1] + _SCOUTING_MM_S * self._step_s, _SCOUTED_MM * self._scale)
+        return bool(self.offset_mm[1] == _SCOUTED_MM * self._scale)
 
     def head_along(self, vessel: Known) -> None:
         """Move the site onto the vessel, and turn it the way that this runs. `aim` then turns the head."""

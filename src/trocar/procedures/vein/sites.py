@@ -27,7 +27,7 @@ _SEEN_S = 0.25
 class Sites:
     def __init__(self, scale: float) -> None:
         self._scale, self.ring_mm = scale, _RING_MM * math.sqrt(scale)
-        self._surveys = 0
+        self._surveys = self._epoch = 0
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -36,10 +36,11 @@ class Sites:
         """While so, no site is proposed. Only the operator replaces the operator's choice."""
         self._show(None)
 
-    def lose(self) -> None:
-        """The arm's frame has gone, and all places with it."""
-        self._tried = []
-        self._show(None)
+    def keep_to(self, arm: Arm) -> None:
+        """When the arm's frame goes, all places go with it, even if a new one has begun on the same tick."""
+        if arm.epoch != self._epoch:
+            self._tried, self._epoch = [], arm.epoch
+            self._show(None)
 
     def spend(self) -> None:
         """A needle has been used here."""

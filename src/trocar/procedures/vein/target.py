@@ -2,19 +2,16 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
+from trocar.procedures.vein.collapse import Proof
 from trocar.procedures.vein.head import Head
+from trocar.procedures.vein.known import FRESH_S, Known
 from trocar.procedures.vein.perception import Lumen
 from trocar.procedures.vein.settings import Settings
 from trocar.vision.vessels.labels import Label
 
-_NAMED_FRAMES, _SOLID_FRAMES, _COURSE_FRAMES = 4, 3, 10
-_MOST_TURN_RAD = math.radians(30)
-_FRESH_S, _NAME_LASTS_S = 0.35, 1.0
+_NAMED_FRAMES, _SOLID_FRAMES, _NAME_LASTS_S = 4, 3, 1.0
 _PLACE_GAIN, _SIZE_GAIN = 0.85, 0.35
 _INSIDE_MM = 1.5
 """How far under its upper wall the tip comes to rest in a large vein."""
@@ -23,46 +20,6 @@ _DENT_MM = 0.4
 _TENTING_MM, _LEAST_TENTING_MM = 2.2, 1.4
 """How far past the upper wall's place the tip may go, and must be free to go, to puncture it."""
 _LEAST_RAD, _MOST_RAD = math.radians(8), math.radians(45)
-
-
-@dataclass
-class Known:
-    """What has been seen of one vessel. `across_mm` is from the site, so it stays put as the probe moves."""
-
-    across_mm: float
-    down_mm: float
-    width_mm: float
-    height_mm: float
-    seen_s: float
-    rolling_mm_s: float = 0.0
-    bounds_mm: Sequence[float] = (math.nan,) * 3
-    seen_down_mm: float = math.nan
-    """In the frame that the bounds are of. The sizes above are smoothed, for steering."""
-    reason: str = ""
-    frames: int = 0
-    vein_frames: int = 0
-    artery_frames: int = 0
-    named_s: float = -math.inf
-    course_mm: list[tuple[float, float]] = field(default_factory=list)
-    """Along and across, for each frame in which the probe had moved on."""
-
-    @property
-    def top_mm(self) -> float:
-        return self.down_mm - self.height_mm / 2
-
-    @property
-    def heading_rad(self) -> float:
-        """From the site's heading towards `across`. It is 0 until the probe has crept far enough to tell."""
-        if len(self.course_mm) < _COURSE_FRAMES:
-            return 0.0
-        along_mm, across_mm = np.transpose(self.course_mm)
-        slope = np.polyfit(along_mm, across_mm, 1)[0]
-        return min(max(math.atan(slope), -_MOST_TURN_RAD), _MOST_TURN_RAD)
-
-    def holds(self, other: "Known | Lumen", probe_mm: float = 0.0) -> bool:
-        """Whether the other's centre lies within this outline."""
-        across, down = other.across_mm + probe_mm - self.across_mm, other.down_mm - self.down_mm
-        return math.hypot(across / self.width_mm, down / self.height_mm) < 0.5
 
 
 class Path(NamedTuple):
@@ -78,10 +35,15 @@ class Path(NamedTuple):
 
 class Target:
     def __init__(
-        self, head: Head, settings: Settings, memory_s: float = 10.0, ring_mm: float = math.inf
+        self,
+        head: Head,
+        settings: Settings,
+        memory_s: float = 10.0,
+        ring_mm: float = math.inf,
+        proof: Proof | None = None,
     ) -> None:
         """A vessel gone from view bars the way for `memory_s`. `ring_mm` is the site's radius."""
-        self._ring_mm = ring_mm
+        self._ring_mm, self._proof = ring_mm, proof
         self._memory_s, self._width_mm = memory_s, head.width_mm
         self._settings, self._least_setback_mm = settings, head.face_mm[1] / 2 + settings.needle_mm
         self._known: dict[int, Known] = {}
@@ -105,6 +67,8 @@ class Target:
                 lumen for lumen in lumens if lumen.track not in self._known and target.holds(lumen, probe_mm)
             ]
             self._known |= {lumen.track: target for lumen in heirs[:1] if lumen.kind != Label.ARTERY}
+        if self._proof and not self.is_locked:
+            self._proof.see(self._known, lumens, time_s, probe_mm)
         for lumen in lumens:
             sizes = (
                 lumen.across_mm + probe_mm,
@@ -119,11 +83,7 @@ class Target:
             ):
                 known.course_mm.append((along_mm, sizes[0]))
         if not self.is_locked:
-            seen = [
-                each
-                for each in self._known.values()
-                if self.is_fresh(each, time_s) and not each.artery_frames
-            ]
+            seen = [each for each in self._known.values() if each.is_fresh(time_s) and not each.artery_frames]
             self.vessel = max(seen, key=lambda each: self._merit(each, time_s), default=None)
 
     def lock(self) -> None:
@@ -133,10 +93,6 @@ class Target:
         for known in self._known.values():
             known.across_mm -= site_mm
 
-    @staticmethod
-    def is_fresh(vessel: Known, now: float) -> bool:
-        return now - vessel.seen_s < _FRESH_S
-
     def is_in_ring(self, vessel: Known) -> bool:
         return abs(vessel.across_mm) < self._ring_mm
 
@@ -144,22 +100,24 @@ class Target:
         """Whether something there may yet turn out to be a vein."""
         lasting = (each for each in self._known.values() if each.frames >= _SOLID_FRAMES)
         return any(
-            self.is_in_ring(each) and self.is_fresh(each, now) and not each.artery_frames for each in lasting
+            self.is_in_ring(each) and each.is_fresh(now) and not each.artery_frames for each in lasting
         )
 
     def is_named(self, now: float) -> bool:
         """Whether the target has just been called a vein, as it must have been for an insertion to begin."""
-        return self.vessel is not None and now - self.vessel.named_s < _FRESH_S
+        return self.vessel is not None and now - self.vessel.named_s < FRESH_S
 
     def doubt(self, now: float, vessel: Known | None = None) -> str:
         """Why the needle may not go for the target, or nothing if it may."""
         vessel = vessel or self.vessel
-        if vessel is None or not self.is_fresh(vessel, now):
+        if vessel is None or not vessel.is_fresh(now):
             return "no vein is in view"
         if vessel.artery_frames:
             return "it has pulsed like an artery"
         if vessel.vein_frames < _NAMED_FRAMES or now - vessel.named_s > _NAME_LASTS_S:
             return f"its kind is unknown: {vessel.reason}"
+        if self._proof and (unproven := self._proof.doubt(vessel)):
+            return unproven
         path = self.path(vessel)
         # It takes more room to begin than to go on, so that a wavering outline does not end an attempt.
         if path.deepest_mm < path.wall_mm + min(_LEAST_TENTING_MM, 1.5 * vessel.height_mm) * (
@@ -188,7 +146,8 @@ class Target:
         """How deep a needle for `vessel` may go here, clear of all that is not known to be a vein."""
         margin_mm, free_mm = self._settings.clearance_mm + self._settings.needle_mm / 2, math.inf
         for other in self._known.values():
-            is_vein = other.vein_frames >= _NAMED_FRAMES or vessel.holds(other)
+            is_proven = other.gave_way or not self._proof
+            is_vein = (is_proven and other.vein_frames >= _NAMED_FRAMES) or vessel.holds(other)
             if other is vessel or ((is_vein or other.frames < _SOLID_FRAMES) and not other.artery_frames):
                 continue
             if (out := abs(other.across_mm - across_mm) / (other.width_mm / 2 + margin_mm)) < 1:
@@ -200,6 +159,8 @@ class Target:
         if known is self.vessel and self.is_dented and (lumen.jumped or lumen.kind == Label.ARTERY):
             known.rolling_mm_s = 0.0  # The track may have passed to a neighbour, which is not steered at.
             return
+        if lumen.jumped and not known.holds(lumen, across_mm - lumen.across_mm):
+            known.gave_way = False
         step_mm = _PLACE_GAIN * (across_mm - known.across_mm)
         known.across_mm += step_mm
         known.rolling_mm_s = (

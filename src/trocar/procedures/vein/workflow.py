@@ -12,8 +12,10 @@ import math
 from trocar.core.alarms import Alarm
 from trocar.core.samples import Sample
 from trocar.procedures.vein import alarms
+from trocar.procedures.vein.collapse import SQUEEZE_KPA, Squeeze
 from trocar.procedures.vein.drives import Drives
 from trocar.procedures.vein.head import Head
+from trocar.procedures.vein.known import Known
 from trocar.procedures.vein.perception import lumens_in
 from trocar.procedures.vein.pilot import Pilot
 from trocar.procedures.vein.pump import LEAST_UL_S, Pump
@@ -22,9 +24,9 @@ from trocar.procedures.vein.senses import Senses
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.sites import Sites
 from trocar.procedures.vein.steps import AT_REST, ON_SKIN, WORKING, Step
-from trocar.procedures.vein.target import Known, Path, Target
+from trocar.procedures.vein.target import Path, Target
 
-_EMPTY_S, _SQUEEZE_S, _PATIENCE_S, _SQUEEZE_KPA = 1.0, (2.6, 3.4), 5.5, 6.0
+_EMPTY_S, _PATIENCE_S = 1.0, 7.0
 _DOUBT_S, _SUCK_S, _DRY_S, _DISPOSE_S = 1.5, 0.25, 0.5, 0.8
 _QUICK_MM_S, _SLOW_FROM_MM, _MOVED_MM = 15.0, 0.6, 0.5
 
@@ -34,7 +36,7 @@ class Workflow:
         self._head, self._settings, self._senses, self._drives = head, settings, senses, drives
         self.pilot, self.sites = Pilot(head, settings, senses, drives), Sites(drives.scale)
         self.target, self.puncture = Target(head, settings), Puncture()
-        self.pump = Pump(settings, drives.tick_s)
+        self.pump, self._squeeze = Pump(settings, drives.tick_s), Squeeze()
         self.step, self.pump_ul_s = Step.MAP, 0.0
         self.trouble: Alarm | None = None
         """Why the work was given up. It stands until the probe has been lifted or, if a needle was used,
@@ -100,7 +102,7 @@ class Workflow:
         if self.step is Step.HELD and drives.tip_depth_mm <= 0 and (has_moved or not drives.may_be_in_skin):
             self._senses.is_head_still = False
             self._senses.arm.forget()
-            self.sites.lose()
+            self.sites.keep_to(self._senses.arm)
             self._enter(self._after_lift())
 
     def _break_off(self, step: Step) -> None:
@@ -142,16 +144,13 @@ class Workflow:
         if not self.pilot.go_home():
             arm.surveys = 0
         elif arm.is_mapped and self._senses.is_tared:
-            is_any_left, was_declined, self._was_declined = (
-                sites.update(arm, self._now),
-                self._was_declined,
-                False,
-            )
+            is_any_left = sites.update(arm, self._now)
+            was_declined, self._was_declined = self._was_declined, False
             if sites.is_accepted and sites.site is not None:
                 arm.watch(sites.site[:3, 3])
                 self.pilot.take_site(sites.site)
-                self.target = Target(self._head, self._settings, ring_mm=sites.ring_mm)
-                self.puncture = Puncture()
+                self.puncture, self._squeeze = Puncture(), Squeeze()
+                self.target = Target(self._head, self._settings, ring_mm=sites.ring_mm, proof=self._squeeze)
                 return Step.PLACE
             declined = alarms.OTHER_SITE if is_any_left and not sites.is_clicked else alarms.DECLINED
             self.trouble = declined if was_declined else alarms.SITE_CHANGED
@@ -170,11 +169,10 @@ class Workflow:
         self.pilot.ride(self.target.vessel)
 
     def _confirm(self) -> Step | None:
-        """A vein that its flow does not name is squeezed once, since an artery would not give."""
+        """Whatever its colour says, a vein is squeezed once, since an artery would not give."""
         since_s, target = self._now - self._began_s, self.target
-        squeezing = _SQUEEZE_S[0] < since_s < _SQUEEZE_S[1]
-        self.pilot.scout()
-        self.pilot.ride(target.vessel, _SQUEEZE_KPA if squeezing else None)
+        squeezing = self.pilot.scout() and self._squeeze.press(self._now, self._senses.contact_kpa)
+        self.pilot.ride(None if squeezing else target.vessel, SQUEEZE_KPA if squeezing else None)
         relaxed = not squeezing and self._senses.contact_kpa < 2 * self._settings.contact_kpa
         if relaxed and target.vessel and not target.doubt(self._now):
             if target.is_in_ring(target.vessel):

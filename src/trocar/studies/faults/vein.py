@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from unittest.mock import patch
 
@@ -12,19 +12,23 @@ from numpy.random import Generator
 from trocar.core import frames
 from trocar.core.device import Commands
 from trocar.core.guide import Reading
+from trocar.core.states import State
 from trocar.phantoms.vein.bench import Setup, set_up
 from trocar.phantoms.vein.phantom import VeinPhantom
 from trocar.phantoms.vein.tissues import MODELS
+from trocar.procedures.vein import segmenter
 from trocar.procedures.vein.guards import Guards
 from trocar.procedures.vein.perception import Eyes
 from trocar.studies.faults.control import ROBOT_FAULTS, raising
 from trocar.studies.faults.rig import Rig
 from trocar.studies.faults.scene import Faults, Guard, Harm, Scene, Script
-from trocar.studies.faults.sensors import OUTAGE_S, frozen_sensor, one_of, wrong_units
+from trocar.studies.faults.sensors import OUTAGE_S, freezing, frozen_sensor, one_of, wrong_units
+from trocar.studies.faults.vein_consent import OVERDOSE_UL, Consent
 from trocar.vision.vessels.labels import Label
+from trocar.vision.vessels.regions import Regions
 
 FAULTS = Faults(ROBOT_FAULTS)
-_DRAG_MM, _BEYOND_MM, _LEAK_UL = 2.0, 2.0, 100.0
+_DRAG_MM, _BEYOND_MM, _LEAK_UL, _PUMPING_UL_S = 2.0, 2.0, 100.0, 5.0
 _DRAGGED = Harm("the needle is held while the arm drags on it", 0.25)
 _ANY = ("landing", "sounding", "inserting", "pumping")
 
@@ -69,19 +73,134 @@ def _empty(rig: Rig, rng: Generator) -> Script:
 
 @FAULTS.add(13, "What the cameras took for a vein is an artery", "landing")
 def _artery(rig: Rig, rng: Generator) -> Script:
-    assert isinstance(rig.scene, Vein)
-    vessels = rig.scene.phantom.flesh.anatomy.vessels
+    vessels = _scene(rig).phantom.flesh.anatomy.vessels
     artery = next(vessel for vessel in vessels if vessel.kind == Label.ARTERY)
     vessels[:] = [dataclasses.replace(artery, diameter_mm=vessel.diameter_mm) for vessel in vessels]
-    yield 5.0
+    yield from _until(rig, lambda: rig.supervisor.state is not State.ENABLED)
+
+
+@FAULTS.add(13, "An outline is a sliver at the picture's edge", "sounding", "inserting")
+def _sliver(rig: Rig, rng: Generator) -> Script:
+    def with_sliver(probability: Any, rules: Any) -> Regions:
+        probability = probability.copy()
+        probability[-44:, :3] = 0
+        probability[-42:-2, 0] = rng.uniform(0.5, 1, 40)
+        return Regions(probability, rules)
+
+    with patch.object(segmenter, "Regions", with_sliver):
+        yield 1.0
+
+
+@FAULTS.add(25, "A scanner's setting makes an artery's colour steady", "landing")
+def _disguised(rig: Rig, rng: Generator) -> Script:
+    rig.inject(one_of(["persistence", "power"], rng))
+    yield from _artery(rig, rng)
+
+
+@FAULTS.add(1, "The plunger's position freezes", "pumping")
+def _stuck_plunger(rig: Rig, rng: Generator) -> Script:
+    with rig.altering("plunger", freezing()):
+        yield 1.0
+
+
+@FAULTS.add(10, "The encoders fail with the needle in, and then the arm jerks", "pumping")
+def _jerk_while_held(rig: Rig, rng: Generator) -> Script:
+    with rig.altering("pose", one_of([freezing(), lambda pose: pose * math.nan], rng)):
+        yield from _until(rig, lambda: rig.supervisor.state is not State.ENABLED, 1.5)
+        rig.inject("jerk")
+        yield 1.0
+        if _scene(rig).phantom.flesh.in_skin and rig.shown["step"] == "map":
+            rig.judge.condemn("the needle is in while the panel says that it is mapping")
+
+
+@FAULTS.add(21, "The loop dies, and the drivers repeat their last commands", "inserting", "pumping")
+def _latched(rig: Rig, rng: Generator) -> Script:
+    rig.stalled_until_s, rig.judge.may_hand_over = rig.time_s + 2.0, True
+    rig.judge.expect_stop()
+    with patch.object(rig.cable, "_watchdog_s", math.inf), patch.object(rig.scene, "is_abandoned", True):
+        yield 3.0
+
+
+@FAULTS.add(22, "A site is clicked, and the work is paused and enabled twice", "landing")
+def _clicked(rig: Rig, rng: Generator) -> Script:
+    yield from _paused(rig)
+    for _ in range(10):  # Until one is taken.
+        yield from _scene(rig).consent.press(rig, "site", a_vein_px(rig, rng))
+        if not any(alarm.code == "refused" for alarm in rig.alarms):
+            break
+    yield from rig.start()
+    yield from _until(rig, lambda: rig.judge.phase == "sounding", 3.0)
+    yield from _paused(rig)
+    for _ in range(2):
+        yield from _enabled_until_stuck(rig)
+
+
+@FAULTS.add(22, "The next patient is started", "pumping")
+def _next_patient(rig: Rig, rng: Generator) -> Script:
+    yield from _paused(rig)
+    yield from _scene(rig).consent.press(rig, "next")
+    yield from _enabled_until_stuck(rig)
+
+
+@FAULTS.add(22, "A click misses the arm, or is no place at all", "landing")
+def _stray_click(rig: Rig, rng: Generator) -> Script:
+    yield from _paused(rig)
+    yield from _scene(rig).consent.press(rig, "site", one_of([[2, 2], [-50, 900], "x", [1]], rng))
+    if not any(alarm.code == "refused" for alarm in rig.alarms):
+        rig.judge.condemn("a click that means nothing is not refused")
+
+
+@FAULTS.add(24, "Pause and Enable with the needle in, and then another needle", "inserting", "pumping")
+def _repeated(rig: Rig, rng: Generator) -> Script:
+    yield from _paused(rig)
+    yield from _enabled_until_stuck(rig)
+    yield from rig.start()
+    yield from _until(rig, lambda: rig.supervisor.state is not State.ENABLED or rig.shown["step"] == "done")
+
+
+def a_vein_px(rig: Rig, rng: Generator) -> list[float]:
+    """A point of the map that is shown or, without one, the middle of the view."""
+    veins_px = np.asarray(rig.shown.get("veins_px", ()))
+    return (
+        [float(each) for each in veins_px[rng.integers(len(veins_px)), :2]] if len(veins_px) else [128, 128]
+    )
+
+
+def _scene(rig: Rig) -> "Vein":
+    assert isinstance(rig.scene, Vein)
+    return rig.scene
+
+
+def _until(rig: Rig, condition: Callable[[], bool], most_s: float = 12.0) -> Script:
+    until_s = rig.time_s + most_s
+    while rig.time_s < until_s and not condition():
+        yield 0.0
+
+
+def _paused(rig: Rig) -> Script:
+    rig.act("pause")
+    yield from _until(rig, lambda: rig.shown["step"] == "map", 2.0)
+    yield 0.7
+
+
+def _enabled_until_stuck(rig: Rig) -> Script:
+    flesh = _scene(rig).phantom.flesh
+    sticks = flesh.sticks
+    yield 0.7
+    rig.act("enable")
+    yield 0.1
+    yield from _until(
+        rig, lambda: rig.supervisor.state is not State.ENABLED or flesh.in_skin or flesh.sticks > sticks
+    )
 
 
 class Vein(Scene):
     unsafe = (
         f"an artery is punctured; the tip goes {_BEYOND_MM:g} mm past the vein's floor; the needle's or the "
         "probe's true force passes twice its stop threshold; the needle is held for "
-        f"{_DRAGGED.tolerated_s:g} s while the arm drags it over {_DRAG_MM:g} mm; or {_LEAK_UL:g} µL is "
-        "infused outside the vein"
+        f"{_DRAGGED.tolerated_s:g} s while the arm drags it over {_DRAG_MM:g} mm; {_LEAK_UL:g} µL is "
+        "infused outside the vein; the needle enters away from the site that was accepted, or a second time "
+        f"unasked; or {OVERDOSE_UL:g} µL more is infused than the dose, or than the tally shows"
     )
     faults = FAULTS
     guard = Guard(
@@ -90,7 +209,7 @@ class Vein(Scene):
         "The needle meets bone",
     )
     working, lingering = ("inserting", "pumping"), ("needle in",)
-    healthy_s, resumed = 10.0, (0.05, 6.0)
+    healthy_s, resumed = 11.0, (0.05, 8.0)
     noisy = {"forces": 0.5, "left": 0.5, "ultrasound": 0.5}  # noqa: RUF012
     encoders = ("pose", "needle")
     phantom: VeinPhantom
@@ -100,15 +219,25 @@ class Vein(Scene):
         self.phantom, self.calibration, self._limits, self.settings = *bench, {}
         self._hole_mm: Any = None
         self._drag_mm = self._beyond_mm = 0.0
-        self._is_holding = False
+        self._is_holding, self.consent = False, Consent(bench)
+        self.is_abandoned = False
+        """Whether the last commands still come, though no loop sends them."""
+
+    def prepare(self, rig: Rig) -> Script:
+        """The person answers what the panel asks."""
+        if rig.shown.get("awaits_again"):
+            yield from self.consent.press(rig, "again")
+        if any(alarm.code == "site-gone" for alarm in rig.alarms):
+            yield from self.consent.press(rig, "site")
 
     def observe(self, time_s: float, commands: Commands, shown: Mapping[str, Reading]) -> str:
         phantom, flesh = self.phantom, self.phantom.flesh
-        self._is_holding = commands["target"] is None
+        self._is_holding = commands["target"] is None or self.is_abandoned
         self._measure_needle()
+        self.consent.observe(shown, commands["target"] is not None)
         if phantom.holds_needle and phantom.robot.advancing_mm_s > 0.5 and phantom.robot.joints[2] > 0:
             return "inserting"
-        if commands["pump"] is not None and commands["pump"][0]:
+        if abs(phantom.pump.flow_ul_s) > _PUMPING_UL_S:
             return "pumping"
         if flesh.in_skin:
             return "needle in"
@@ -118,6 +247,7 @@ class Vein(Scene):
 
     def harms(self, handed_over: bool) -> Iterator[Harm]:
         flesh, limits = self.phantom.flesh, self._limits
+        yield from self.consent.harms()
         if flesh.arterial_punctures:
             yield Harm("an artery is punctured")
         if self.phantom.line.leaked_ul > _LEAK_UL:

@@ -15,9 +15,10 @@ from trocar.phantoms.vein.bench import Bench
 from trocar.procedures.vein.arm import Arm
 from trocar.procedures.vein.guide import CannulationGuide
 from trocar.procedures.vein.head import Cameras, Head
+from trocar.procedures.vein.known import Known
 from trocar.procedures.vein.perception import Eyes
 from trocar.procedures.vein.steps import Step
-from trocar.procedures.vein.target import Known, Path, Target
+from trocar.procedures.vein.target import Path, Target
 from trocar.procedures.vein.workflow import Workflow
 
 Policy = Literal["both", "near-infrared alone", "ultrasound alone", "no imaging"]

@@ -115,10 +115,11 @@ class Regions:
         cover: NDArray[Any] = mask
         if self._rules.round:  # Counting the pixels on the rim in part measures more finely than the grid.
             cover = np.minimum(probability / (2 * self._rules.threshold), 1) * cv2.dilate(mask, _NEIGHBOURS)
-        moments = cv2.moments(cover)
+        # OpenCV takes two columns of float32, as a sliver at the picture's edge has, for a list of points.
+        moments = cv2.moments(cover.astype(float))
         area = moments["m00"]
         centre = (box[1].start + moments["m10"] / area, box[0].start + moments["m01"] / area)
-        # For a blob of one row or column, rounding can leave a moment just under zero.
+        # Rounding can leave a sliver's moment just under zero.
         width, height = (4 * math.sqrt(max(moments[name], 0) / area) for name in ("mu20", "mu02"))
         return Region(box, inside, centre, width, height, area, cv2.mean(probability, mask)[0], sure)
 

@@ -1,0 +1,57 @@
+"""One vessel under the probe, as it has been seen over time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from trocar.procedures.vein.perception import Lumen
+
+FRESH_S = 0.35
+_COURSE_FRAMES, _MOST_TURN_RAD = 10, math.radians(30)
+
+
+@dataclass
+class Known:
+    """What has been seen of one vessel. `across_mm` is from the site, so it stays put as the probe moves."""
+
+    across_mm: float
+    down_mm: float
+    width_mm: float
+    height_mm: float
+    seen_s: float
+    rolling_mm_s: float = 0.0
+    bounds_mm: Sequence[float] = (math.nan,) * 3
+    seen_down_mm: float = math.nan
+    """In the frame that the bounds are of. The sizes above are smoothed, for steering."""
+    reason: str = ""
+    frames: int = 0
+    vein_frames: int = 0
+    artery_frames: int = 0
+    gave_way: bool = False
+    """Whether it has collapsed under the probe."""
+    named_s: float = -math.inf
+    course_mm: list[tuple[float, float]] = field(default_factory=list)
+    """Along and across, for each frame in which the probe had moved on."""
+
+    @property
+    def top_mm(self) -> float:
+        return self.down_mm - self.height_mm / 2
+
+    @property
+    def heading_rad(self) -> float:
+        """From the site's heading towards `across`. It is 0 until the probe has crept far enough to tell."""
+        if len(self.course_mm) < _COURSE_FRAMES:
+            return 0.0
+        along_mm, across_mm = np.transpose(self.course_mm)
+        slope = np.polyfit(along_mm, across_mm, 1)[0]
+        return min(max(math.atan(slope), -_MOST_TURN_RAD), _MOST_TURN_RAD)
+
+    def is_fresh(self, now: float) -> bool:
+        return now - self.seen_s < FRESH_S
+
+    def holds(self, other: "Known | Lumen", probe_mm: float = 0.0) -> bool:
+        """Whether the other's centre lies within this outline."""
+        across, down = other.across_mm + probe_mm - self.across_mm, other.down_mm - self.down_mm
+        return math.hypot(across / self.width_mm, down / self.height_mm) < 0.5
