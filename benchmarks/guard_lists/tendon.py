@@ -2,7 +2,7 @@
 
 GUARDS = {
     ("procedures/tendon/guide.py", "tendon/test_hazards.py"): [
-        (1, "alarms += guards.tracker_alarms(verdict) if enabled else []", "pass", "a_stuck_tracker"),
+        (1, "guards.tracker_alarms(self._verdict)", "[]", "a_stuck_tracker"),
         (5, "alarms = list(outside)", "alarms = []", "motors_outside_the_calibration"),
         (7, 'self._let_go("master")', "target.clutch.release()", "releasing_the_clutch"),
         (7, 'self._let_go("pointer")', "target.clutch.release()", "a_quick_drag"),
@@ -31,8 +31,14 @@ GUARDS = {
     ],
     ("procedures/tendon/agreement.py", "tendon/test_tracker.py"): [
         (15, "within_reach and self._moves_backwards()", "False", "a_mirrored_tracker"),
-        (23, "fits = math.hypot(*error_mm) <= jump_mm", "fits = True", "changed_already or accept_the_next"),
+        (
+            23,
+            "fits = math.dist(tip_mm, predicted_mm) <= jump_mm",
+            "fits = True",
+            "changed_already or accept_the_next",
+        ),
         (23, "fits and not self._has_drifted(features, tip_mm, drift_mm)", "fits", "pushed_aside_slowly"),
+        (23, "scatter if scatter > self._usual_mm2 else 0.0", "1e9", "turned_about"),
         (23, "[] if self._checked else [_UNCHECKED]", "[]", "never_compared"),
         (23, '[Alarm(Severity.PAUSE, "tracker", cause, remedy)]', "[]", "no_longer_fits"),
     ],

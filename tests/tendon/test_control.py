@@ -49,11 +49,11 @@ def test_each_fault_is_made_up_for_and_named(rig, fault, named):
     bench = rig()
     bench.phantom.motors[4] = 0.5  # So that the jaw's tendon is one that the path needs.
     bench.start().inject(fault)
-    if fault == "broken_tendon":  # The jaw springs aside and then rests, just as a tracker that has shifted.
-        assert bench.run(2).state == "paused"
+    if bench.run(3).state == "paused":  # A tendon may displace the tip just as a tracker that has shifted.
+        assert (fault.endswith("tendon"), bench.codes[0]) == (True, "tracker")
         bench.run(0.1, "accept")
         bench.start(0.1)
-    assert bench.run(10).state == "enabled"
+    assert bench.run(7).state == "enabled"
     assert bench.rmse_mm(5) < 0.4
     assert any(named in outcome.readings["diagnosis"] for outcome in bench.outcomes[200:])
 

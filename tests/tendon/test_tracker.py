@@ -4,6 +4,7 @@ import copy
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from trocar.core.guide import Inputs
 from trocar.core.samples import Sample
@@ -14,7 +15,7 @@ from trocar.procedures import build_guide, tendon
 
 
 def shift(bench, shift_mm, over_s=1e-9):
-    start_s = bench.now
+    start_s = bench.now - 1e-6
 
     def shifted(sample):
         share = np.clip((sample.time_s - start_s) / over_s, 0, 1) * (sample.stream == "tip")
@@ -105,6 +106,12 @@ def test_a_mirrored_tracker_is_a_fault(rig):
     assert (bench.run(1.5).state, bench.codes[0]) == ("fault", "reversed")
 
 
+def test_a_tracker_turned_about_the_shaft_is_not_taken_for_the_roll_joint(rig):
+    bench, turn = rig().start(), Rotation.from_euler("z", 60, degrees=True)
+    bench.tamper = lambda each: each._replace(value=turn.apply(each.value)) if each.stream == "tip" else each
+    assert (bench.run(1).state, bench.codes[0]) == ("paused", "tracker")
+
+
 @pytest.mark.parametrize("calibrated_with_it", [True, False])
 def test_half_a_millimetre_of_noise_stops_nothing(rig, monkeypatch, calibrated_with_it):
     monkeypatch.setattr("trocar.phantoms.tendon.phantom.TRACKER_NOISE_MM", 0.5)
@@ -117,13 +124,13 @@ def test_half_a_millimetre_of_noise_stops_nothing(rig, monkeypatch, calibrated_w
 
 @pytest.mark.parametrize("adapt", [None, "recursive", "paper"])
 def test_the_live_guide_and_predict_give_the_same_tips_and_radii(rehearsal, model, adapt):
-    """Each tip reaches the guide one tick late, as a row of `predict` sees only earlier tips."""
+    """Each tip reaches the guide one tick late, as a row of `predict` sees only earlier tips, or none."""
     log = record_calibration(copy.deepcopy(rehearsal.phantom), seconds=20, seed=3).rows(slice(400))
-    guide = build_guide(rehearsal.calibration, {"adapt": bool(adapt), "adaptation": adapt or "recursive"})
+    guide = build_guide(rehearsal.calibration, {"adaptation": adapt or "recursive"})
     shown, latest = [], {}
     for row, now in enumerate(log.time_s):
         new = {"motors": Sample("motors", now, log.motors[row])}
-        if row and np.isfinite(log.tips_mm[row - 1, 0]):
+        if adapt and row and np.isfinite(log.tips_mm[row - 1, 0]):
             new["tip"] = Sample("tip", log.time_s[row - 1], log.tips_mm[row - 1])
         latest |= new
         inputs = Inputs(State.ENABLED, {name: [sample] for name, sample in new.items()}, latest)

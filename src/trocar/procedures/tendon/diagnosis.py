@@ -12,7 +12,7 @@ MAX_GAIN_CHANGE = 1.0
 """A joint may be found to have stopped, or to move twice as far, but never to move backwards."""
 # One explanation is clear when it leaves less than this share of the squared error that the next best leaves.
 _CLEAR_SHARE = 0.5
-_STOPPED_GAIN = 0.3
+STOPPED_GAIN = 0.3
 
 
 class JointChange(NamedTuple):
@@ -35,7 +35,7 @@ class Diagnosis(NamedTuple):
     def __str__(self) -> str:
         if self.change is None:
             cause = "every tip is shifted alike, so the tracker or the base has moved, or the tip is loaded"
-        elif self.change.gain < _STOPPED_GAIN:
+        elif self.change.gain < STOPPED_GAIN:
             cause = f"{self.joint} does not follow its motor"
         else:
             cause = f"{self.joint} has changed"

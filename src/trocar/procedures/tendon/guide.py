@@ -17,7 +17,7 @@ from trocar.core.ports import Input, Output
 from trocar.core.samples import Kind, Sample
 from trocar.core.states import State
 from trocar.procedures.tendon import guards
-from trocar.procedures.tendon.adaptation import Adapter
+from trocar.procedures.tendon.adaptation import Adapter, Verdict
 from trocar.procedures.tendon.agreement import Agreement
 from trocar.procedures.tendon.control import Controller
 from trocar.procedures.tendon.diagnosis import diagnose
@@ -82,7 +82,7 @@ class TendonGuide:
         self._error_mm: float | None = None
         self._miss_mm = 0.0
         self._encoders = guards.Encoders(model.parameters)
-        self._replaced_s = -math.inf
+        self._verdict, self._replaced_s = Verdict.ABSENT, -math.inf
         self._refusal, self._refused = Lingering(), ""
 
     def step(self, now: float, inputs: Inputs) -> Decision:
@@ -136,19 +136,19 @@ class TendonGuide:
 
     def _observe(self, now: float, enabled: bool) -> list[Alarm]:
         """Take the tips that the motors' samples have caught up with. Learning stops whenever motion does."""
-        alarms, learner = [], self._adapter.learner
+        learner = self._adapter.learner
         while self._tips and self._tips[0].time_s <= self._history.newest.time_s:
             sample = self._tips.popleft()
             state, tip_mm = self._history.state_at(sample.time_s), np.array(sample.value, dtype=float)
             if state is None:
                 continue
             admitted = self._agreement.admits(state, tip_mm, enabled)
-            verdict = self._estimator.measure(state, tip_mm, admitted and enabled and self._adapting)
-            alarms += guards.tracker_alarms(verdict) if enabled else []
+            self._verdict = self._estimator.measure(state, tip_mm, admitted and enabled and self._adapting)
             wanted = next((point for at, point in reversed(self._wanted) if at <= sample.time_s), None)
             if enabled and wanted is not None:
                 axes = len(self._settings.axes)
                 self._error_mm = math.dist(wanted[:axes], tip_mm[:axes])
+        alarms = guards.tracker_alarms(self._verdict) if enabled or self._agreement.in_doubt else []
         alarms += self._agreement.check(now, enabled)
         if self._adapter.learner is not learner:
             self._replaced_s = now
