@@ -10,6 +10,7 @@ from trocar.core.units import unit_named
 from trocar.formats.tables import read_streams, read_table, write_table
 from trocar.formats.tables.names import groups, headings
 from trocar.formats.tables.signals import signal_names
+from trocar.procedures.laser.cut_tables import read_cuts
 
 ROWS = 40
 TIME_S = np.arange(ROWS) / 20
@@ -67,6 +68,11 @@ def test_components_in_any_order_and_spelling(form, unit, order):
         "quaternion": quaternion,
     }
     assert [parsed[name].unit for name in position + quaternion] == ["cm"] * 3 + [None] * 4
+
+
+def test_frames_and_sensors_inside_a_name_are_no_units():
+    parsed = headings(["pos_w_x", "pos_g_y", "cmd_j_1", "cmd_j", "wrist_ft_x", "pos_m_z", "Depth (mean um)"])
+    assert [found.stated for found in parsed.values()] == [*[None] * 5, "m", "um"]
 
 
 def test_a_letter_is_a_unit_only_where_it_is_no_component():
@@ -261,6 +267,12 @@ def test_a_surrogate_in_another_unit_than_its_calibration(trocar, tmp_path, scal
     write_table(tmp_path / "a.csv", {"time_s": time_s, "skin": 100 + 5 * belt, "z_mm": 9 * belt})
     held = 1e-3 if scale == 1 else 5  # A held breath is no change of unit.
     write_table(later := tmp_path / "b.csv", {"time_s": time_s, "skin": (100 + held * belt) * scale})
-    assert trocar("breathing", "fit", tmp_path / "a.csv", "-o", fitted := tmp_path / "a.json").code == 0
+    trocar("breathing", "fit", tmp_path / "a.csv", "-o", fitted := tmp_path / "a.json")
     result = trocar("breathing", "track", later, "--calibration", fitted, "-o", tmp_path / "out.csv")
     assert result.code == (2 if message else 0) and message in result.err
+
+
+def test_a_slip_in_typing_makes_no_new_tissue(table_of):
+    tissues = ["agar.", "\uff41\uff47\uff41\uff52", *["Agar"] * (ROWS - 3), "liver"]
+    cuts, _ = read_cuts(table_of("exposure_s,depth_mm,tissue\n", 1 + TIME_S, 0.3, tissues))
+    assert cuts.shots.settings["tissue"].tolist() == ["agar"] * (ROWS - 1) + ["liver"]

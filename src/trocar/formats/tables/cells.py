@@ -98,5 +98,16 @@ def to_floats(cells: pl.Series, mark: DecimalMark) -> tuple[pl.Series, pl.Series
     return values, values.is_null() & ~missing
 
 
+def why_unread(cell: str, column: str, kind: str) -> tuple[str, str]:
+    """The cause and the remedy for a cell that is not of the `kind` needed."""
+    if re.fullmatch(r"[-+]?\d{1,3}[.,]\d{3}", cell):
+        cause = f"{cell!r} in column {column!r} is ambiguous: its mark may be decimal or separate thousands"
+        return cause, "Save the file with decimal points and no thousands separators"
+    cause = f"{cell[:60]!r} in column {column!r} is not {kind}"
+    if SPREAD.fullmatch(cell):
+        return cause, "Keep one number in a cell. Put what follows ± in a column of its own, such as SD"
+    return cause, "Correct it, or leave it empty"
+
+
 def _proves(cells: pl.Series, mark: str) -> bool:
     return (cells.str.contains(_DECIMAL[mark]) & ~cells.str.contains(_GROUPED[mark])).any()

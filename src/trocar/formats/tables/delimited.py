@@ -12,7 +12,8 @@ import polars as pl
 from trocar.core import limits
 from trocar.core.errors import InputError
 from trocar.formats.tables.cells import SPREAD, DecimalMark, decimal_mark, is_text, is_value, unit_in
-from trocar.formats.tables.layout import COMMENT, SAMPLE_ROWS, Row, extent, find_layout, framed, no_rows
+from trocar.formats.tables.exports import Row
+from trocar.formats.tables.layout import COMMENT, SAMPLE_ROWS, extent, find_layout, framed, no_rows
 from trocar.formats.tables.table import Table
 
 _SPACES = " "

@@ -51,7 +51,8 @@ def vicon_sections(text: str) -> Iterator[tuple[str, int, str]]:
 
 def under_labels(labels: Row, names: Row) -> list[str]:
     """Each name after the label that stands above it, or above a name to its left."""
-    spread = accumulate([*labels, *[""] * len(names)], lambda left, own: own or left)
+    padded = [*labels, *[""] * len(names)]
+    spread: Iterator[str] = accumulate(padded, lambda left, own: own or left)
     return [f"{label} {name}".strip() if name else "" for label, name in zip(spread, names, strict=False)]
 
 

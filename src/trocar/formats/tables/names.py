@@ -16,7 +16,11 @@ _NO_UNIT = re.compile(
 _BEFORE_SUFFIX = re.compile(r"\s+in\s+|\s*[_/,.\s-]\s*|(?<=[a-z])(?=[A-Z%]\w|%)")
 _ENDING = re.compile(r"(?i)(?:[_.\s](?:[xyz]|\d+|mean|avg|sd|std))?(?:#\d+)?$")
 _FOREIGN = re.compile(r"(?i)px|pixels?|voxels?|ticks|counts|volts?|mv|[kdn]m|mils?|days")
-_UNIT_ONLY_AFTER = {"in": "(^|_)[xyz]|depth", **dict.fromkeys(["min", "h"], "^t|time|exposure|duration")}
+_UNIT_ONLY_AFTER = (
+    dict.fromkeys(["in", "ft"], "(^|_)[xyz]|depth")
+    | dict.fromkeys(["min", "h"], "^t|time|exposure|duration")
+    | {"j": "^e|energy|dose"}
+)
 _LETTERED = re.compile(r"(.+[\W_])[^\W\d_](#\d+)?")
 _AXIS = re.compile(r"[xyzw]|(?:(?<=q)|(?<=q_)|(?<=quat)|(?<=quat_))[0-4os]")
 _KINDS = {
@@ -71,13 +75,16 @@ def heading(name: str, *, is_component: bool = False) -> Heading:
     name = unicodedata.normalize("NFKC", name)
     brackets = [found for found in _BRACKETED.finditer(name) if found.start()]
     for found in reversed(brackets):
-        for spelt in re.split(r"[,;]| since | from | in ", found[1]):
+        last = found[1].split()[-1:] if _NO_UNIT.fullmatch(found[1]) else []  # As in `(mean um)`.
+        for spelt in re.split(r"[,;]| since | from | in ", found[1]) + last:
             if (unit := unit_named(spelt)) and not (spelt == "w" and "pow" not in name.casefold()):
                 return Heading(name[: found.start()] + name[found.end() :], unit, spelt)
     body = re.sub(r"[\W_]\w(#\d+)?$", "", name) if is_component else _ENDING.sub("", name, count=1)
     for gap in _BEFORE_SUFFIX.finditer(body, 1):
         label, suffix = body[: gap.start()], body[gap.end() :]
         unit = unit_named(suffix)
+        if unit != "m" and len(suffix) == 1 and name[len(body) :][:1] not in ("", "#"):
+            continue  # In `pos_w_x` it names a frame.
         if unit in _UNIT_ONLY_AFTER and len(suffix) < 4 and gap[0].strip() != "in":
             if not re.search(f"(?:{_UNIT_ONLY_AFTER[unit]})$", plain(label)):
                 continue  # `force_in` and `depth_min` are words,

@@ -15,16 +15,11 @@ from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError, blamed_on, unknown_name
 from trocar.core.units import UNITS, factor, unit_named
 from trocar.formats.tables import times
-from trocar.formats.tables.cells import SPREAD, DecimalMark, is_value, to_floats, unit_in
+from trocar.formats.tables.cells import DecimalMark, is_value, to_floats, unit_in, why_unread
 from trocar.formats.tables.names import Group, Heading, groups, heading, headings, plain
 from trocar.formats.tables.preamble import stated_units
 from trocar.formats.tables.selection import matching
 
-_TIME_STEMS = (
-    *("t", "time", "times", "elapsed", "elapsed_time", "time_elapsed", "timestamp", "timestamps", "stamp"),
-    *("date_time", "seconds", "sec", "secs", "millis", "ts", "unix_time", "epoch", "time_of_day"),
-)
-_TIME_WORDS = re.compile(r"time|stamp|elapsed|^(?:zeit|temps|tiempo|tempo|x_value)$")
 _LEADING_COLUMNS = 4
 _NDI_MISSING = -3.69e28
 _SAMPLE_ROWS = 200
@@ -152,12 +147,12 @@ class Table:
     @cached_property
     def time_name(self) -> str | None:
         """The column named as time, else one of dates, else a rising first column under no header."""
-        if name := self.stated_time or self.find(*_TIME_STEMS):
+        if name := self.stated_time or self.find(*times.STEMS):
             return name
         first = self.names[0]
         for name in self.names[:_LEADING_COLUMNS]:
             if (
-                _TIME_WORDS.search(self.stem(name)) or (name == first and self._named_unit(name))
+                times.WORDS.search(self.stem(name)) or (name == first and times.named_unit(name))
             ) and self._rises(name):
                 return name
         dated = next(filter(self._holds_moments, self.names), None)
@@ -169,7 +164,7 @@ class Table:
         """The unit that a time column is read in; None for dates."""
         if self._holds_moments(name):
             return None
-        stated = self._named_unit(name) or self._stated(name, "s")
+        stated = times.named_unit(name) or self._stated(name, "s")
         return stated or times.unstated_unit(self.stem(name), self._floats(name)[0])
 
     def time_s(self, name: str | None = None) -> Floats:
@@ -262,22 +257,10 @@ class Table:
             return factor(stated, wanted) if stated and wanted else 1.0
 
     def _refuse_unread(self, name: str, unread: Bools, kind: str) -> None:
-        if not unread.any():
-            return
-        row = int(unread.argmax())
-        cell = self.cells[name][row].strip()
-        cause, remedy = f"{cell[:60]!r} in column {name!r} is not {kind}", "Correct it, or leave it empty"
-        if re.fullmatch(r"[-+]?\d{1,3}[.,]\d{3}", cell):
-            cause = f"{cell!r} in column {name!r} is ambiguous: its mark may be decimal or separate thousands"
-            remedy = "Save the file with decimal points and no thousands separators"
-        elif SPREAD.fullmatch(cell):
-            remedy = "Keep one number in a cell. Put what follows ± in a column of its own, such as SD"
-        raise InputError(cause, remedy, file=self.path, place=self.place(row))
-
-    def _named_unit(self, name: str) -> str | None:
-        """The unit of a time column that is named for it alone, as `millis` or `min`."""
-        unit = unit_named(name) if len(name) > 1 else None
-        return unit if unit and UNITS[unit].quantity == "time" else None
+        if unread.any():
+            row = int(unread.argmax())
+            cause, remedy = why_unread(self.cells[name][row].strip(), name, kind)
+            raise InputError(cause, remedy, file=self.path, place=self.place(row))
 
     def _holds_moments(self, name: str) -> bool:
         return times.looks_like_moment(self._first_text(name))

@@ -6,7 +6,13 @@ import numpy as np
 import polars as pl
 
 from trocar.core.arrays import Floats
+from trocar.core.units import UNITS, unit_named
 
+STEMS = (
+    *("t", "time", "times", "elapsed", "elapsed_time", "time_elapsed", "timestamp", "timestamps", "stamp"),
+    *("date_time", "seconds", "sec", "secs", "millis", "ts", "unix_time", "epoch", "time_of_day"),
+)
+WORDS = re.compile(r"time|stamp|elapsed|^(?:zeit|temps|tiempo|tempo|x_value)$")
 DAY_S = 86_400.0
 _CLOCK = r"(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?\s*([AaPp][Mm])?\s*(?:Z|UTC|([-+]\d\d):?(\d\d)?)?$"
 _DATE_FORMATS = [
@@ -16,6 +22,12 @@ _DATE_FORMATS = [
 _EPOCH_UNITS = {"ns": 1e17, "us": 1e14, "ms": 1e11}
 _SERIAL_OF_1970 = 25_569
 _LONG_RECORDING_ROWS = 200
+
+
+def named_unit(name: str) -> str | None:
+    """The unit of a time column that is named for it alone, as `millis` or `min`."""
+    unit = unit_named(name) if len(name) > 1 else None
+    return unit if unit and UNITS[unit].quantity == "time" else None
 
 
 def looks_like_moment(cell: str) -> bool:

@@ -1,6 +1,7 @@
 """Users' tables of cuts and of settings. Every refusal names the row."""
 
 import difflib
+import unicodedata
 from collections.abc import Mapping
 from itertools import permutations
 from typing import Any
@@ -173,7 +174,10 @@ def _labels(table: Table, ours: str) -> NDArray[Any] | None:
     if (name := column_for(table, ours)) is None:
         return None
     spellings, rows = np.unique(np.array(table.text(name), dtype=str), return_inverse=True)
-    labels = [label(text) for text in spellings]
+    # `agar.` is the `agar` of the other rows: spellings that read alike take the commonest one.
+    keys = [label(unicodedata.normalize("NFKC", text).rstrip(".")) for text in spellings]
+    commonest = {keys[index]: spellings[index] for index in np.argsort(np.bincount(rows), kind="stable")}
+    labels = [label(commonest[key]) for key in keys]
     if ours == "mode":
         unknown = np.array([text not in ("", *MODES) for text in labels], dtype=bool)[rows]
         _refuse(table, unknown, "unknown mode {!r}", "Write CW or RP", spellings[rows].tolist())
