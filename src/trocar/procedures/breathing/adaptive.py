@@ -13,7 +13,7 @@ from trocar.core.arrays import Floats, Ints, kernel
 from trocar.core.validation import Schema
 from trocar.estimation.recursive import learn, relax, spread
 from trocar.procedures.breathing import features as f
-from trocar.procedures.breathing.model import AFTER, BEFORE, Estimates, Pairs, Shapes, drift_mm2
+from trocar.procedures.breathing.model import AFTER, BEFORE, NO_MISSES, Estimates, Pairs, Shapes, drift_mm2
 
 _LASTING = math.inf
 _TERMS = (
@@ -103,7 +103,7 @@ class AdaptiveModel:
         position_mm, radius_mm = np.empty((len(time_s), len(self._centre_mm))), np.empty(len(time_s))
         state = self._weights, self._covariance, self._scalars, self._last_outlier_mm
         terms = self._columns, self._variances, self._rates, self._centre_mm
-        made = Estimates(position_mm, radius_mm, np.empty((len(usable_from), 2)))
+        made = position_mm, radius_mm, np.empty((len(usable_from), 2)) if len(usable_from) else NO_MISSES
         _run(*state, *terms, time_s, features, *fixes, usable_from, *made)
         return made
 

@@ -50,11 +50,24 @@ class Doubts:
     def widen(
         self, time_s: Floats, raw: Floats, features: Floats, fix_s: Floats, usable_from: Ints, made: Estimates
     ) -> None:
-        state = self._state, self._window, self.cycle.state, self.cycle.sides
-        _widen(*state, time_s, raw, features, fix_s, usable_from, *made)
+        state, window, cycle, (position, radius, misses) = self._state, self._window, self.cycle, made
+        _widen(
+            state,
+            window,
+            cycle.state,
+            cycle.sides,
+            time_s,
+            raw,
+            features,
+            fix_s,
+            usable_from,
+            position,
+            radius,
+            misses,
+        )
 
 
-@kernel()
+@kernel(_nrt=False)
 def _widen(
     state: Floats,
     window: Floats,

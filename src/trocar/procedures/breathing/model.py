@@ -31,14 +31,10 @@ class Pairs(NamedTuple):
         return float(self.target_mm.var(axis=0).sum())
 
 
+Estimates = tuple[Floats, Floats, Floats]
+"""Each row's position and 95% radius, and each fix's miss BEFORE and AFTER the model learned from it."""
 BEFORE, AFTER = range(2)
-
-
-class Estimates(NamedTuple):
-    position_mm: Floats
-    radius95_mm: Floats
-    misses_mm: Floats
-    """How far each fix lay from the estimate for its time, BEFORE and AFTER the model learned from it."""
+NO_MISSES = np.empty((0, 2))
 
 
 class Model(Protocol):

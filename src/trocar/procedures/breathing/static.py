@@ -8,7 +8,7 @@ import numpy as np
 from trocar.core.arrays import Floats, Ints
 from trocar.core.validation import Schema
 from trocar.procedures.breathing.features import levels
-from trocar.procedures.breathing.model import Estimates, Pairs, Shapes, drift_mm2
+from trocar.procedures.breathing.model import NO_MISSES, Estimates, Pairs, Shapes, drift_mm2
 
 Predictor = Callable[[Floats], Floats]
 TRAINING_SHARE = 2 / 3
@@ -22,10 +22,8 @@ class StaticModel:
 
     def run(self, time_s: Floats, features: Floats, fixes: Pairs, usable_from: Ints) -> Estimates:
         present = features[:, 0]  # 1, or NaN for a missing row.
-        misses_mm = np.empty((len(usable_from), 2))
-        if len(usable_from):
-            misses_mm[:] = errors_mm(self._predict, fixes)[:, None]
-        return Estimates(self._predict(features) * present[:, None], self._radius95_mm * present, misses_mm)
+        misses_mm = np.column_stack([errors_mm(self._predict, fixes)] * 2) if len(usable_from) else NO_MISSES
+        return self._predict(features) * present[:, None], self._radius95_mm * present, misses_mm
 
 
 def errors_mm(predict: Predictor, pairs: Pairs) -> Floats:

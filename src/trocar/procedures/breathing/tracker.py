@@ -17,7 +17,7 @@ from trocar.estimation.forecasting import Forecaster
 from trocar.estimation.signals import Signal
 from trocar.procedures.breathing import features as f
 from trocar.procedures.breathing.doubts import Doubts
-from trocar.procedures.breathing.model import BEFORE, Pairs
+from trocar.procedures.breathing.model import BEFORE, NO_MISSES, Pairs
 from trocar.procedures.breathing.parameters import Parameters, Sensor
 from trocar.procedures.breathing.surrogates import Conditioner
 
@@ -80,7 +80,7 @@ class Tracker:
             Pairs(np.empty(0), np.empty((0, self._filter.size)), np.empty((0, axes))),
             np.empty(0, int),
         )
-        self._checked, self._misses_mm = self._no_fixes[0], np.empty((0, 2))
+        self._checked, self._misses_mm = self._no_fixes[0], NO_MISSES
 
     @property
     def features(self) -> Sequence[float]:
