@@ -26,9 +26,14 @@ def test_a_sweep_shows_its_coverage_and_a_drag_leads_the_probe(console, tmp_path
     page.mouse.up()
     page.get_by_role("switch", name="Whole arm").click()
     expect(page.get_by_role("switch", name="Whole arm")).to_be_checked()
+    while True:  # Stop the clock between two checks of the zero.
+        session.poll_s = 0
+        page.wait_for_timeout(200)
+        if session.outcome.readings["phase"] == "hands-on":
+            break
+        session.poll_s = 0.2
+        expect(phase).to_have_text("HANDS-ON")
     assert abs(session.phantom.truth()["force_n"] - 1) < 0.15
-    session.poll_s = 0
-    page.wait_for_timeout(200)
     page.screenshot(path=tmp_path / "hands-on.png")
     expect(page.locator(".covered")).to_have_text(
         f"{int(100 * session.outcome.readings['coverage'])}% imaged"

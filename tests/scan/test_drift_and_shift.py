@@ -61,10 +61,10 @@ def test_a_cough_during_the_check_of_the_zero_pauses():
     assert log.alarm.code == "motion"
 
 
-@pytest.mark.parametrize("error_mm", [-6, 6])
-def test_a_patient_who_is_not_where_the_calibration_says_is_not_swept(error_mm):
+@pytest.mark.parametrize(("error_mm", "code"), [(-6, "misplaced"), (6, "too-deep")])
+def test_a_patient_who_is_not_where_the_calibration_says_is_not_swept(error_mm, code):
     log = run_scan(set_up(Setup(cortex(), (0, 0, 0), 10, surface_error_mm=error_mm)), seconds=4.5)
-    assert log.alarm.code == "misplaced"
+    assert log.alarm.code == code
     assert log.columns["force_n"].max() < 0.6
 
 

@@ -151,7 +151,7 @@ def test_hazard_9_lost_contact_is_not_chased():
 
 
 def test_hazard_9_a_missing_surface_is_not_sought_without_bound():
-    log = run_scan(bench_of(TissueKind(0.0, 0.0), max_depth_mm=6))
+    log = run_scan(bench_of(TissueKind(0.0, 0.0), max_depth_mm=6, max_surface_error_mm=20))
     assert_lifts_along_the_axis(log, "too-deep", 0.1)
     assert log.columns["d_mm"].min() > -6.3
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 import SimpleITK
+from sweeps import IMAGE_TO_PROBE, pose, write_config, write_mha
 
 from trocar.core.calibration import Calibration
 from trocar.core.guide import Action
@@ -162,8 +163,8 @@ def test_a_surface_recovered_anew_while_hovering_is_the_one_that_is_touched():
 
 
 def test_coverage_is_of_the_area_that_was_asked_for():
-    """The slopes of the ridge at one side are too steep to scan."""
-    mesh = height_field(lambda x, y: -3 * np.logaddexp(0, x - 3), 45, 121)
+    """A cliff cuts off one side."""
+    mesh = height_field(lambda x, y: -12 / (1 + np.exp(16 - 2 * x)), 45, 121)
     bench = set_up(Setup(mesh, (0, 0, 0), 18, {"speed_mm_s": 16, "max_drift_n_s": 0}))
     shown = [
         tick.outcome.readings.get("coverage")
@@ -176,9 +177,9 @@ def test_coverage_is_of_the_area_that_was_asked_for():
     points, _, areas = bench.phantom.tissue.samples
     asked = np.linalg.norm(points, axis=1) < 18
     true = areas[asked & bench.phantom.tissue.imaged].sum() / areas[asked].sum()
-    assert true < 0.85
+    assert true < 0.92
     # The image reaches a little past the region, which is not counted.
-    assert true - 0.25 < bench.plan.coverage < true + 0.02
+    assert true - 0.12 < bench.plan.coverage < true + 0.02
     assert shown == pytest.approx(bench.plan.coverage, abs=0.02)
 
 
@@ -260,6 +261,16 @@ def test_bad_input_exits_2_and_writes_nothing(trocar, ball, tmp_path, options, c
     assert result.code == 2
     assert cause in result.err
     assert not (tmp_path / "log.csv").exists()
+
+
+def test_a_second_config_adds_to_the_first(trocar, tmp_path):
+    poses = [pose((0, 0, step / 2)) for step in range(3)]
+    sweep = write_mha(tmp_path / "a.mha", np.full((3, 6, 6), 99, np.uint8), ProbeToReference=poses)
+    first = write_config(tmp_path / "first.xml", 'OutputSpacing="2 2 2"', image_to_probe=None)
+    write_transform(tmp_path / "probe.xml", "ImageToProbe", IMAGE_TO_PROBE, 0.0)
+    configs = "--config", first, "--config", tmp_path / "probe.xml"
+    result = trocar("scan", "reconstruct", sweep, *configs, "-o", tmp_path / "v.mha", "--json")
+    assert json.loads(result.out)["spacing_mm"] == [2, 2, 2], result.err
 
 
 def test_without_real_meshes_the_study_says_so_and_uses_ours(monkeypatch, tmp_path):

@@ -171,7 +171,8 @@ function mapCard(link) {
   const covered = h("span.legend.covered");
   const element = card(["Coverage", covered], map);
   element.classList.add("map");
-  const draggable = () => readings.phase === "hands-on" && !!link.controls?.hand && link.label !== "REPLAY";
+  const isLed = () => readings.mode === "hands-on" && ["hands-on", "zero"].includes(readings.phase);
+  const draggable = () => isLed() && !!link.controls?.hand && link.label !== "REPLAY";
 
   function lead(event) {
     const { left, top } = map.element.getBoundingClientRect();

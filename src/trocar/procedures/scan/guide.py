@@ -69,7 +69,7 @@ class ScanGuide:
         state, wrench = inputs.latest.get(arm.input.name), inputs.latest.get("wrench")
         arm.read(state)
         arm.watch(inputs.latest.get("joints"))
-        placed = state is not None and self._task.measure(arm.probe_to_base, pilot.breath.risen_mm)
+        placed = state is not None and self._task.measure(arm.probe_to_base, pilot.presser.breath.risen_mm)
         if felt := state is not None and wrench is not None:
             self._gauge.update(np.asarray(wrench.value), arm.probe_to_base, arm.tip_mm_s)
         else:
@@ -97,9 +97,9 @@ class ScanGuide:
             found.append(alarms.NEAR_FORCE)
         if pilot.is_barred:
             found.append(alarms.KEPT_OUT)
-        if pilot.router.is_blocked:
+        if pilot.steering.router.is_blocked:
             found.append(alarms.NO_WAY)
-        if pilot.landmarks.due is not None and pilot.mode != "sweep":
+        if pilot.landmarks.is_in_doubt and pilot.mode != "sweep":
             found.append(alarms.MAY_HAVE_SHIFTED)
         found += (*self._notice.at(now), *self._refusal.at(now))
         commands = {arm.output.name: command}
@@ -132,11 +132,11 @@ class ScanGuide:
     def _locate_tissue(self) -> Finding | None:
         pilot, place = self._pilot, complex(*self._task.coordinates[:D].tolist())
         if pilot.phase in (Phase.HOVER, Phase.ZERO):
-            pilot.landmarks.lifted()
+            pilot.landmarks.lifted(briefly=pilot.phase is Phase.ZERO)
         elif pilot.at_work and pilot.regulating:
-            return pilot.landmarks.press(place, pilot.height_mm())
+            return pilot.landmarks.press(place, pilot.presser.height_mm())
         elif pilot.is_feeling:
-            return pilot.landmarks.descend(place, pilot.height_mm(), self._gauge.axial_n)
+            return pilot.landmarks.descend(place, pilot.presser.height_mm(), self._gauge.axial_n)
         return None
 
     def _check(self, placed: bool, felt: bool, age_s: float) -> list[Alarm]:
@@ -161,12 +161,14 @@ class ScanGuide:
                 found += untrusted
                 pilot.let_go()
         if felt and placed and pilot.phase not in (Phase.IDLE, Phase.LIFT):
-            height_mm = pilot.height_mm()
+            height_mm = pilot.presser.height_mm()
             found.append(guards.limits(gauge.axial_n, gauge.lateral_n, -height_mm))
             if pilot.regulating:
-                found.append(guards.contact(gauge.axial_n, pilot.stiffness.n_mm, height_mm))
+                found.append(guards.contact(gauge.axial_n, pilot.presser.stiffness.n_mm, height_mm))
             else:
                 guards.lifted()
+            if pilot.phase is Phase.APPROACH and pilot.landmarks.is_missing(height_mm):
+                found.append(alarms.TOO_DEEP)
             found.append(guards.zero(gauge.axial_n, pilot.is_feeling))
             if hopping := pilot.phase is Phase.ZERO:
                 found.append(guards.hop(pilot.hop.regained_n, pilot.rezeroed_n, pilot.hop.is_done))
@@ -184,9 +186,9 @@ class ScanGuide:
 
     def _drive(self, now: float) -> Floats:
         pilot = self._pilot
-        pilot.top_pace = top_pace(self._arm.dexterity_m)
+        pilot.steering.top_pace = top_pace(self._arm.dexterity_m)
         wanted = pilot.advance(now)
-        return self._arm.command(self._task, wanted, pilot.breath.risen_mm, pilot.press_n)
+        return self._arm.command(self._task, wanted, pilot.presser.breath.risen_mm, pilot.presser.press_n)
 
     def _rescan(self, sample: Sample) -> bool:
         """Move the surface onto new points of the tissue, if the probe is clear of it and they make sense."""
@@ -200,7 +202,7 @@ class ScanGuide:
         except InputError:
             return False
         trial = Task(surface, self.plan.heading_rad)
-        if not trial.measure(self._arm.probe_to_base, pilot.breath.risen_mm):
+        if not trial.measure(self._arm.probe_to_base, pilot.presser.breath.risen_mm):
             return False
         pilot.landmarks.refit(task.surface, surface)
         task.surface, task.coordinates = surface, trial.coordinates
@@ -224,15 +226,15 @@ class ScanGuide:
                 bound_n = min(bound_n, UNTARED_N)
             readings["force_n"] = Estimate.between(force_n, force_n - bound_n, force_n + bound_n)
         if pilot.regulating and pilot.phase is not Phase.LOAD:
-            value, factor = pilot.stiffness.n_mm, math.exp(2 * pilot.stiffness.spread)
+            value, factor = pilot.presser.stiffness.n_mm, math.exp(2 * pilot.presser.stiffness.spread)
             readings["stiffness_n_mm"] = Estimate.between(value, value / factor, value * factor)
         if placed and state is not None:
             readings["uvd_mm"] = self._task.coordinates[:3].copy()
-            readings["risen_mm"] = pilot.breath.risen_mm
+            readings["risen_mm"] = pilot.presser.breath.risen_mm
             if pilot.phase is not Phase.IDLE:
                 readings["set_uvd_mm"] = pilot.set_point[:3].copy()
             if felt and pilot.at_work and gauge.axial_n > settings.force_n / 2:
-                shift_mm = pilot.breath.risen_mm * self._task.up
+                shift_mm = pilot.presser.breath.risen_mm * self._task.up
                 self._display.touch(
                     state.time_s, self._task.coordinates[:D], self._arm.probe_to_base, shift_mm
                 )
@@ -257,8 +259,8 @@ def _warm_up(guide: ScanGuide, site: Site) -> None:
     guide._gauge.update(np.zeros(6), pose, arm.tip_mm_s)
     pilot.start()
     guide._drive(0.0)
-    pilot.stiffness.update(0.0, 0.0)
+    pilot.presser.stiffness.update(0.0, 0.0)
     for tick in range(40):
-        pilot.breath.update(tick * TICK_S, 0.0)
+        pilot.presser.breath.update(tick * TICK_S, 0.0)
     guide._display.touch(0.0, np.zeros(2), pose, np.zeros(3))
     guide._display.readings(arm, Sample("image", guide._settings.image_lag_s, np.zeros((8, 8), np.uint8)))

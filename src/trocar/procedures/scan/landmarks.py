@@ -36,6 +36,7 @@ class Landmarks:
     def __init__(self, settings: Settings, tick_s: float) -> None:
         self._settings, self._tick_s = settings, tick_s
         self._firm_n = max(_FIRM_SHARE * settings.force_n, 2 * settings.contact_n)
+        self._most_error_mm = settings.max_surface_error_mm + _BREATH_MM * settings.breathing
         self._light_mm = math.nan
         """Where this descent last felt under half of the firm force."""
         self.forget()
@@ -51,6 +52,14 @@ class Landmarks:
     def due(self) -> complex | None:
         """The place that must be touched again before a sweep goes on, or is complete."""
         return self._known[0].place if self._is_due else None
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self._doubted is not None
+
+    def is_missing(self, height_mm: float) -> bool:
+        """Whether a probe that has touched nothing yet is past where the calibration has the tissue."""
+        return not self._is_placed and self._settings.leaf_mm is None and height_mm < -self._most_error_mm
 
     def close(self) -> None:
         """The sweep has reached its end."""
@@ -68,9 +77,11 @@ class Landmarks:
             self._expected_mm = kept(Touch(self._known[0].place, self._expected_mm)).height_mm
         self._known, self._doubted, self._is_placed = [*map(kept, self._known[:1])], None, False
 
-    def lifted(self) -> None:
+    def lifted(self, briefly: bool) -> None:
         """Call while the probe is free."""
-        self._light_mm, self._pressed_s, self._lowest = math.inf, 0.0, _NO_TOUCH
+        self._light_mm = math.inf
+        if not briefly:
+            self._pressed_s, self._lowest = 0.0, _NO_TOUCH
 
     def descend(self, place: complex, height_mm: float, force_n: float) -> Finding | None:
         """Call on each tick of a descent. There is at most one finding, as the force becomes firm."""
@@ -84,7 +95,7 @@ class Landmarks:
         touch, self._light_mm = Touch(place, 2 * self._light_mm - height_mm), math.nan
         settings = self._settings
         if not self._is_placed:
-            if abs(touch.height_mm) > settings.max_surface_error_mm + _BREATH_MM * settings.breathing:
+            if abs(touch.height_mm) > self._most_error_mm:
                 return Finding.SHIFTED if self._known else Finding.MISPLACED
             self._is_placed = True
         return None if settings.breathing or settings.leaf_mm is not None else self._compare(touch)
