@@ -47,7 +47,7 @@ def test_every_live_number_is_the_table_s(bellows, model, trouble, fix_rows):
     decisions, table, _ = both_ways(bellows, model, trouble, fix_rows)
     shown = [decision.readings["target_mm"] for decision in decisions]
     # Live, the estimate before a spike stands until it expires. The table leaves that row empty.
-    rows = [row for row in np.flatnonzero(table.radius95_mm > 0) if shown[row].value is not None]
+    rows = [row for row in np.flatnonzero(table.radius95_mm > 0) if shown[row].radius95 is not None]
     assert len(rows) > 500
     np.testing.assert_allclose([shown[row].value for row in rows], table.position_mm[rows], atol=1e-9)
     np.testing.assert_allclose([shown[row].radius95 for row in rows], table.radius95_mm[rows], atol=1e-9)

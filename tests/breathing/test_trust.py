@@ -27,11 +27,12 @@ def codes(outcome):
     return [alarm.code for alarm in outcome.alarms]
 
 
-def test_nothing_is_shown_or_sent_before_the_first_fix():
+def test_no_bound_is_claimed_and_nothing_is_sent_before_the_first_fix():
     ticks = run_with_fixes(22, lambda fix: [fix] * (fix.time_s > 15), fix_interval_s=16)
     for outcome in between(ticks, 1, 16):
         assert (is_open(outcome), outcome.commands["target"]) == (False, None)
         assert "take a fix" in outcome.readings["target_mm"].reason
+        assert outcome.readings["target_mm"].radius95 is outcome.readings["excursion_mm"].low95 is None
         assert outcome.readings["depth_mm"].value is outcome.readings["aim_mm"] is None
     assert any(map(is_open, between(ticks, 16, 22)))
 
@@ -43,7 +44,7 @@ def test_a_patient_who_lies_further_over_is_found_by_fixes_before_the_gate_opens
     assert any(map(is_open, between(ticks, 20, 30)))
     assert_safe(ticks)
     for outcome, true_mm in ticks:
-        if (target := outcome.readings["target_mm"]).value is not None:
+        if (target := outcome.readings["target_mm"]).radius95 is not None:
             assert np.linalg.norm(target.value - true_mm) < 2.5
 
 

@@ -27,7 +27,7 @@ _POSITION = "position (mm)"
 _CAPTION = "The estimate with its 95% band, and the true positions, along the main axis of motion."
 _UNCHECKED = (
     "Until the first fix, positions are in the calibration's frame, and the radius holds only if the patient "
-    "lies as they did then. The live guide shows and sends no target in that time."
+    "lies as they did then. The live guide gives no radius and sends no target in that time."
 )
 
 

@@ -58,7 +58,7 @@ function targetCard() {
     const { target_mm: target, aim_mm: aim } = readings;
     draw.ball(aim, readings.tolerance_mm, { color: COLORS.good, alpha: 0.1, width: 2 });
     draw.line(trail.map(({ point }) => point), { color: COLORS.faint, width: 1.5 });
-    draw.ball(target?.value, target?.radius95, { color: COLORS.estimate, alpha: 0.25, width: 1 });
+    if (target?.radius95) draw.ball(target.value, target.radius95, { color: COLORS.estimate, alpha: 0.25, width: 1 });
     draw.marker(target?.value, { color: COLORS.estimate });
     draw.marker(truth.target_mm, { color: COLORS.truth, size: 0.2 * draw.em });
   }, { radius: 10, elevation: 0.3 });
@@ -88,7 +88,7 @@ function targetCard() {
     if (aim && String(aim) !== String(previousAim)) keepInView(aim); // The aim moves once a breath.
     closeUp.view.center = aim ? add(aim, reach, 0.35) : (target?.value ?? closeUp.view.center);
     closeUp.repaint();
-    position.set(target);
+    position.set(target?.radius95 ? target : { ...target, value: null }); // No figure without its bound.
     offAim.set(target?.value && aim ? distance(target, aim) : null);
   }
   return { element: card(["Target", keys], h(".view", {}, closeUp, numbers)), update };

@@ -100,17 +100,23 @@ class BreathingGuide:
             return self._without_target("The surrogate's samples are unusable, or too few so far", alarms)
         if troubles and troubles[0].severity >= Severity.PAUSE:
             return self._without_target(troubles[0].cause, alarms)
-        if objection := self._trust.objection:
-            return self._without_target(objection, alarms)
+        if self._trust.alarm:
+            return self._without_target(self._trust.alarm.cause, alarms)
+        axes = zip(target_mm, self._pattern.centre_mm, self._pattern.axis, strict=True)
+        along_mm = sum((value - centre) * axis for value, centre, axis in axes)
+        position_mm = np.array(target_mm)
+        if objection := self._trust.objection:  # The breath can be watched, but no bound holds yet.
+            unbounded = {
+                "target_mm": Estimate(position_mm, reason=objection),
+                "excursion_mm": Estimate(along_mm, reason=objection),
+            }
+            return Decision({**self._without_target(objection, alarms).readings, **unbounded}, alarms=alarms)
 
         reason = troubles[0].cause if troubles else self._reason_to_wait(sample_s, target_mm, radius_mm)
         if not reason and inputs.state is not State.ENABLED:
             reason = "Guidance is not enabled"
         self._open = not reason
         entry_mm, phase = self._settings.entry_mm, self._cycle.phase
-        axes = zip(target_mm, self._pattern.centre_mm, self._pattern.axis, strict=True)
-        along_mm = sum((value - centre) * axis for value, centre, axis in axes)
-        position_mm = np.array(target_mm)
         readings: dict[str, Reading] = {
             "target_mm": Estimate.within(position_mm, radius_mm),
             "excursion_mm": Estimate.between(along_mm, along_mm - radius_mm, along_mm + radius_mm),

@@ -45,7 +45,7 @@ class Trust:
 
     @property
     def objection(self) -> str:
-        """Why the target may not be shown or sent."""
+        """Why the target has no bound, and may not be sent."""
         return self.alarm.cause if self.alarm else UNCHECKED if self._anchor_mm is None else ""
 
     def weigh(self, fix: Check, radius_mm: float) -> None:
