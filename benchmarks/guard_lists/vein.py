@@ -39,9 +39,6 @@ GUARDS = {
         (22, "sites.is_accepted and ", "", "outside_the_ring"),
         (22, "target.is_in_ring(target.vessel)", "True", "outside_the_ring"),
     ],
-    ("procedures/vein/drives.py", "cannulation/test_hazards.py"): [
-        (1, "_FROZEN_STRAY_MM if is_frozen else ", "", "freeze_in_a_draw"),
-    ],
     ("procedures/vein/collapse.py", "cannulation/test_hazards.py"): [
         (25, "max(stood) <= _STRAY_FRAMES", "True", "colour_is_steady"),
     ],
@@ -54,6 +51,7 @@ GUARDS = {
     ("procedures/vein/guide.py", "cannulation/test_hazards.py"): [
         (2, "workflow.hand_over()", "workflow.give_up()", "without_a_pose"),
         (7, "            workflow.give_up()", "            pass", "lost_operator"),
+        (8, "abs(now - self._stepped_s) > _INTERRUPTED_S", "False", "interruption"),
         (11, "self.drives.strays()", "False", "frozen_encoders"),
         (16, "[alarms.RETREATING]", "[]", "enabling_waits"),
     ],

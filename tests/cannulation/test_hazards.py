@@ -8,7 +8,7 @@ import pytest
 from trocar.core.states import State
 from trocar.phantoms.vein.tissues import MODELS
 from trocar.procedures.vein.perception import Lumen
-from trocar.studies.faults.sensors import freezing
+from trocar.studies.faults.control import raising
 from trocar.vision.vessels.labels import Label
 
 
@@ -275,14 +275,6 @@ def test_a_robot_that_holds_its_needle_in_lets_go_when_it_cannot_see_the_arm(ses
     assert "freed" in run.until(lambda _: run.phantom.freed_in_skin, 0.5).codes
 
 
-def test_a_head_whose_encoders_freeze_in_a_draw_holds_before_the_needle_is_dragged(session):
-    run = session(draw_ul=5000).reach("draw")
-    run.tamper = changed("pose", freezing())
-    run.phantom.arm._jerks.append((run.last.time_s, 4.0, np.array([6.0, 0, 0])))
-    assert run.until(lambda each: each.state is not State.ENABLED, 4).codes[0] == "tracking"
-    assert run.truths[-1]["worst_drag_mm"] < 1.5
-
-
 @pytest.mark.parametrize("setting", ["persistence", "power"])
 def test_an_artery_whose_colour_is_steady_is_not_entered(session, setting):
     run = session(MODELS[2], seed=2, enabled=False)
@@ -291,3 +283,18 @@ def test_an_artery_whose_colour_is_steady_is_not_entered(session, setting):
     run.inject(setting)
     run.act("enable").until(lambda each: "collapse" in each.readings["doubt"] or run.phantom.flesh.sticks, 9)
     assert (run.run(1.5).last.readings["step"], run.truths[-1]["sticks"]) == ("confirm", 0)
+
+
+def test_after_an_interruption_needle_and_plunger_do_not_catch_up_with_old_commands(session):
+    run = session(draw_ul=0).reach("infuse").run(0.2)
+    with raising(run.guide, "step"):
+        run.run(0.3)
+    before = run.phantom.pump.plunger_ul
+    assert run.run(0.3).phantom.pump.plunger_ul == before
+
+    run = session().enter_skin()
+    with raising(run.guide, "step"):
+        run.run(0.3)
+    start = len(run.truths) - 1
+    depths_mm = [truth["tip_mm"][2] for truth in run.run(0.3).truths[start:]]
+    assert max(depths_mm) < depths_mm[0] + 0.005

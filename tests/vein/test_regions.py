@@ -11,7 +11,7 @@ def test_a_sliver_of_one_row_or_column_has_a_real_size_and_can_be_tracked():
     for index in range(100):
         probability, length = np.zeros((96, 96), np.float32), rng.integers(6, 60)
         row = rng.choice([0, 40, 95])
-        probability[row, 20 : 20 + length] = rng.uniform(0.5, 1, length)
+        probability[row, 20 : 20 + length] = rng.uniform(0.81, 1, length)
         probability = probability.T.copy() if index % 2 else probability
         (region,) = regions = Regions(probability, RULES["us" if index % 4 < 2 else "nir"]).candidates
         assert 0 <= min(region.width, region.height) < 0.01

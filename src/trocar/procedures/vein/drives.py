@@ -22,8 +22,6 @@ _REACH = np.array([70.0, 90, 60, 0.5, 0.8, 0.8])
 _HEAD_SPEEDS, _HEAD_ACCELERATIONS = np.repeat([100.0, 1.5], 3), np.repeat([1500.0, 25.0], 3)
 _NEEDLE_SPEEDS, _NEEDLE_ACCELERATIONS = np.array([1.0, 60, 40]), np.array([20.0, 1000, 1000])
 _HEAD_STRAY_MM, _NEEDLE_STRAY_MM, _JOGGED_MM = 2.5, 1.0, 2.0
-_FROZEN_STRAY_MM = 0.6
-"""For a head whose encoders show no change at all."""
 _HISTORY = 2000
 
 
@@ -134,7 +132,4 @@ class Drives:
         head_mm, needle_mm = (
             np.abs(errors_mm[:, part]).max(axis=1).min() for part in (slice(3), slice(3, 5))
         )
-        earlier = self._vectors[max(len(self._vectors) - len(self._sent), 0)]
-        is_frozen = len(self._sent) == self._sent.maxlen and np.array_equal(earlier, self._vectors[-1])
-        most_mm = _FROZEN_STRAY_MM if is_frozen else _HEAD_STRAY_MM
-        return not (head_mm < most_mm and needle_mm < _NEEDLE_STRAY_MM)
+        return not (head_mm < _HEAD_STRAY_MM and needle_mm < _NEEDLE_STRAY_MM)

@@ -28,6 +28,8 @@ __all__ = ["SWITCH_ACTIONS", "CannulationGuide", "Settings", "build"]
 
 SWITCH_ACTIONS = ("next", "again", "site")  # With no value, `site` makes the choice automatic.
 _MAX_AGE_S = 0.12
+_INTERRUPTED_S = 0.1
+"""After so long without a command, a device may have stopped short of the last."""
 
 
 class CannulationGuide:
@@ -68,6 +70,7 @@ class CannulationGuide:
         self._guards = Guards(settings, self.senses, self.drives, self.workflow)
         self._actions = Actions(self.senses, self.workflow, self._display)
         self._driving = self._was_enabled = False
+        self._stepped_s = 0.0
 
     def perception(self) -> Eyes:
         return Eyes(self._head, self._cameras)
@@ -93,7 +96,9 @@ class CannulationGuide:
             placed = False
             workflow.hand_over()
         elif not enabled or any(alarm.severity >= Severity.PAUSE for alarm in found):
-            if alarms.FORCE in found and workflow.step not in RETREAT:
+            if is_interrupted := abs(now - self._stepped_s) > _INTERRUPTED_S:
+                workflow.pump.rest()
+            if is_interrupted or (alarms.FORCE in found and workflow.step not in RETREAT):
                 self._driving = False  # Commands lead the needle, so they start again from where it is.
             workflow.give_up()
             enabled = False
@@ -101,7 +106,7 @@ class CannulationGuide:
             self._drive(now, enabled) if placed and (enabled or workflow.step in RETREAT) else self._hold()
         )
 
-        retreating = workflow.step in RETREAT
+        self._stepped_s, retreating = now, workflow.step in RETREAT
         found += [workflow.trouble] if workflow.trouble else []
         found += [alarms.RETREATING] if retreating and inputs.state is not State.ENABLED else []
         always = {"release": _level(self._guards.frees_needle), "stereo": _level(workflow.step is Step.MAP)}

@@ -30,6 +30,7 @@ def run(seed: int, repeats: int = 20) -> Report:
         **share("hardest_quarter_success", [each.first_stick for each in hardest]),
         "arterial_punctures": sum(each.arterial_punctures for each in results),
         "attempts_per_access": attempts_per_access(results),
+        "asked_to_accept_another_site": sum(each.other_sites > 0 for each in results),
         **share("draw_success", [each.drew for each in results]),
         **share("infusion_success", [each.infused for each in results]),
         "median_time_to_access_s": np.nanmedian([each.access_s for each in results]),

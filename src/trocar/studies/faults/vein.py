@@ -154,8 +154,13 @@ def _stray_click(rig: Rig, rng: Generator) -> Script:
 def _repeated(rig: Rig, rng: Generator) -> Script:
     yield from _paused(rig)
     yield from _enabled_until_stuck(rig)
-    yield from rig.start()
-    yield from _until(rig, lambda: rig.supervisor.state is not State.ENABLED or rig.shown["step"] == "done")
+    for _ in range(2):  # The first site may be declined.
+        yield from rig.start()
+        yield from _until(
+            rig, lambda: rig.supervisor.state is not State.ENABLED or rig.shown["step"] == "done"
+        )
+        if all(alarm.code != "other-site" for alarm in rig.alarms):
+            break
 
 
 def a_vein_px(rig: Rig, rng: Generator) -> list[float]:
