@@ -84,7 +84,7 @@ class LaserGuide:
         if "power" in inputs.new:
             self._follow_power(now, float(inputs.new["power"][-1].value[0]), beam)
         if "video" in inputs.new:
-            self._follow_video(*inputs.new["video"][-1].value.shape[:2])
+            self._follow_video(*np.shape(inputs.new["video"][-1].value)[:2])
         for sample in inputs.new.get("depth", ())[-1:]:
             if sample.time_s > self._aimed_s:
                 with suppress(NoEstimateError):  # A probe may report all the time.

@@ -28,7 +28,7 @@ _TOO_DEEP = Harm("the cut is deeper than the threshold")
 _CUT_S = 6.0
 _HEEDED_S = 0.15
 """From lowering the threshold until the beam must be off."""
-BAD_ACTIONS = (
+BAD_ACTIONS: tuple[tuple[str, Any], ...] = (
     ("target", -1.0),
     ("target", True),
     ("threshold", 0.01),
