@@ -46,8 +46,8 @@ class VeinPhantom:
             "freeze": "Ultrasound freezes",
             "dark": "Camera is covered",
             "encoders": "Encoders freeze",
-            "persistence": "Scanner is set to a high persistence",
-            "power": "Scanner is set to power Doppler",
+            "persistence": "High persistence",
+            "power": "Power Doppler",
         }
     )
     controls: Mapping[str, str] = MappingProxyType({"move": "Arm's speed, mm/s", "jerk": "Jerk the arm"})

@@ -28,6 +28,7 @@ class Sites:
     def __init__(self, scale: float) -> None:
         self._scale, self.ring_mm = scale, _RING_MM * math.sqrt(scale)
         self._surveys = self._epoch = 0
+        self.site: Floats | None = None
         self.start_afresh()
 
     def start_afresh(self) -> None:
