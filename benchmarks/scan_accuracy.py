@@ -5,8 +5,8 @@ from timing import DATA
 
 from trocar.core.errors import InputError
 from trocar.formats.meshes import read_mesh
+from trocar.formats.report import cell
 from trocar.phantoms.scan.bench import Setup, set_up
-from trocar.studies.report import cell
 from trocar.studies.runner import run_trials
 from trocar.studies.scan.simulation import run_scan, scores
 

@@ -11,11 +11,12 @@ from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
 from trocar.core.frames import apply
 from trocar.estimation import registration
-from trocar.estimation.poses import pose_matrices, poses_at
+from trocar.estimation.poses import poses_at
 from trocar.formats.plus.config import PlusConfig
 from trocar.formats.sources import open_source
 from trocar.formats.tables import write_table
 from trocar.formats.tracking import Tracking
+from trocar.geometry.rotations import pose_matrices
 
 TIP_MM = np.array([3.0, -4.0, 150.0])
 SEEDS = st.integers(0, 2**31).map(np.random.default_rng)

@@ -14,10 +14,10 @@ from scipy.spatial.transform import Rotation
 from trocar.core.errors import InputError
 from trocar.core.ports import OFF, ON
 from trocar.core.samples import Kind
+from trocar.geometry.rotations import pose_from, quaternion_of
 from trocar.links.convention import Convention
 from trocar.links.inbox import Inbox
 from trocar.links.outbox import Outbox
-from trocar.links.quaternions import pose_from, quaternion_of
 from trocar.links.settings import UnitSettings
 from trocar.links.spikes import SpikeGuard
 from trocar.links.tally import Tally

@@ -4,8 +4,8 @@ import pytest
 from runtime import toy
 
 from trocar.formats.recording import Label
+from trocar.formats.report import Plot, Report
 from trocar.runtime.loop import simulate
-from trocar.studies.report import Plot, Report
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ from trocar.formats import tool_calibration as files
 from trocar.formats.address import Address
 from trocar.formats.points import Points, pair_points, read_points
 from trocar.formats.pose_logs import PoseLog, pair_logs, read_log
+from trocar.formats.report import Report
 from trocar.formats.tables.poses import ROTATIONS
-from trocar.studies.report import Report
 
 app = new_app("Pivot, landmark and hand-eye calibration.")
 

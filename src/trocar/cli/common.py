@@ -11,7 +11,7 @@ from trocar.cli.app import printable
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike, refuse_overwriting, require_writable
 from trocar.formats.address import Address
-from trocar.studies.report import Report, cell, columns_of, heading, plain
+from trocar.formats.report import Report, cell, columns_of, heading, plain
 
 BrowserOption = Annotated[bool, typer.Option("--browser/--no-browser", help="Open the page in a browser.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON and nothing else.")]

@@ -8,8 +8,8 @@ import typer
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, check_outputs, show
 from trocar.formats.plus.writer import write_sequence
+from trocar.formats.report import Report, evidence_of
 from trocar.formats.sources import open_source
-from trocar.studies.report import Report, evidence_of
 
 app = new_app()
 

@@ -9,8 +9,8 @@ from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, show
 from trocar.core.errors import InputError
 from trocar.formats.inspection import inspect
+from trocar.formats.report import Report, evidence_of
 from trocar.formats.sources import open_source
-from trocar.studies.report import Report, evidence_of
 
 app = new_app()
 

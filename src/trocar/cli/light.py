@@ -10,7 +10,7 @@ from trocar.cli.app import COMMANDS, new_app
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, SeedOption, check_outputs, show
 from trocar.cli.stereo import Unit
 from trocar.core.errors import InputError
-from trocar.studies.report import Plot, Report
+from trocar.formats.report import Plot, Report
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

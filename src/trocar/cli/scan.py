@@ -9,7 +9,7 @@ from trocar.cli import scan_options as given
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, SeedOption, check_outputs, show
 from trocar.core.errors import InputError, blamed_on
-from trocar.studies.report import Report, evidence_of
+from trocar.formats.report import Report, evidence_of
 
 if TYPE_CHECKING:
     from trocar.formats.volumes import Volume

@@ -10,7 +10,7 @@ from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, check_outputs, show
 from trocar.core.errors import InputError, blamed_on
 from trocar.core.progress import with_progress
-from trocar.studies.report import Report
+from trocar.formats.report import Report
 
 app = new_app()
 

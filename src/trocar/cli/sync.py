@@ -8,8 +8,8 @@ import typer
 
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, MaxLagOption, show
+from trocar.formats.report import Report, evidence_of
 from trocar.formats.sources import holds_images
-from trocar.studies.report import Report, evidence_of
 
 app = new_app()
 

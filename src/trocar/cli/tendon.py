@@ -9,10 +9,10 @@ from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, SeedOption, check_outputs, show
 from trocar.core.calibration import Calibration, Source
 from trocar.core.errors import InputError, blamed_on
+from trocar.formats.report import Report
 from trocar.formats.tables import read_table, table_file, write_table
 from trocar.procedures import tendon
 from trocar.robot import Chain, load_chain
-from trocar.studies.report import Report
 from trocar.studies.tendon.reports import fit_report, prediction_report
 
 app = new_app("Learn and adapt the kinematics of a tendon-driven tool.")

@@ -11,7 +11,7 @@ from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, SeedOption, check_outputs, show
 from trocar.cli.vein_fit import fit
 from trocar.core.errors import InputError
-from trocar.studies.report import Plot, Report
+from trocar.formats.report import Plot, Report
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,7 +7,7 @@ import typer
 
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, check_outputs, show
 from trocar.core.errors import InputError
-from trocar.studies.report import Report
+from trocar.formats.report import Report
 
 
 def fit(

@@ -61,6 +61,8 @@ class Output(Port):
     """Sent unless the procedure is enabled. None withdraws the value: a robot holds, a display blanks."""
     must_lapse: bool = False
     """Whether a device that keeps the last value does harm, as with a torque."""
+    barred: str = ""
+    """Why it may not be wired to a live device as its guide is set, and the remedy."""
 
 
 ON = np.ones(1)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from trocar.core.arrays import Bools, Floats
+from trocar.geometry.rotations import nearest_rotation
 
 LONGEST_GAP_S = 0.5
 """PLUS's limit too."""
-_QUATERNION_TOLERANCE = 0.02
 _SAME_TIME_S = 1e-6
 _NEAR_SHARE = 0.25
 
@@ -71,32 +71,6 @@ def paired(first_s: Floats, first: Floats, second_s: Floats, second: Floats) -> 
 def _step_s(time_s: Floats) -> float:
     steps_s = np.diff(np.unique(time_s[np.isfinite(time_s)]))
     return float(np.median(steps_s)) if len(steps_s) else 0.0
-
-
-def pose_matrices(positions: Floats, quaternions: Floats) -> Floats:
-    """From rows of x, y, z and of w, x, y, z. NaN where a quaternion is far from unit length."""
-    length = np.linalg.norm(quaternions, axis=1, keepdims=True)
-    unit = quaternions / np.where(abs(length - 1) < _QUATERNION_TOLERANCE, length, np.nan)
-    cross = np.cross(np.eye(3), unit[:, None, 1:])
-    poses = np.tile(np.eye(4), (len(unit), 1, 1))
-    poses[:, :3, :3] += 2 * (unit[:, :1, None] * cross + cross @ cross)
-    poses[:, :3, 3] = positions
-    return poses
-
-
-def nearest_rotation(matrices: Floats) -> Floats:
-    """Of one 3x3 matrix or a stack; never a mirror."""
-    left, _, right = np.linalg.svd(matrices)
-    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
-    return np.asarray(left @ right)
-
-
-def rigid_fit(moving: Floats, fixed: Floats) -> Floats:
-    """The 4x4 motion that takes rows of points nearest to others. It checks nothing."""
-    transform = np.eye(4)
-    transform[:3, :3] = nearest_rotation((fixed - fixed.mean(axis=0)).T @ (moving - moving.mean(axis=0)))
-    transform[:3, 3] = fixed.mean(axis=0) - transform[:3, :3] @ moving.mean(axis=0)
-    return transform
 
 
 def _blended(first: Floats, second: Floats, share: Floats) -> Floats:

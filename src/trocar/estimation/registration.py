@@ -8,8 +8,9 @@ import numpy as np
 from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError
 from trocar.core.frames import apply
-from trocar.estimation.poses import is_known, nearest_rotation, rigid_fit
+from trocar.estimation.poses import is_known
 from trocar.estimation.scores import rms
+from trocar.geometry.rotations import nearest_rotation, rigid_fit
 
 _LEAST_PIVOT_POSES = 10
 _LEAST_TURN_RAD = np.radians(2)

@@ -8,7 +8,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.core.samples import Kind
-from trocar.estimation.poses import pose_matrices
+from trocar.geometry.rotations import pose_matrices
 
 NOT_MEASURED = -1.0
 """In the first entry of an IMU's covariance."""

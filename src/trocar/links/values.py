@@ -12,8 +12,8 @@ from trocar.core.errors import InputError
 from trocar.core.frames import is_rigid
 from trocar.core.ports import Port
 from trocar.core.samples import FIXED_SHAPES, Kind, Value
+from trocar.geometry.rotations import normalised, pose_from, quaternion_of
 from trocar.links.convention import Convention
-from trocar.links.quaternions import normalised, pose_from, quaternion_of
 
 _PICKS = re.compile(r" *[1-9]\d{0,2}( *- *[1-9]\d{0,2})? *(, *[1-9]\d{0,2}( *- *[1-9]\d{0,2})? *)*")
 

@@ -41,6 +41,8 @@ def wire(rig: Rig, guide: Guide) -> dict[str, Wiring]:
     for name, routes in rig.outputs.items():
         for route in routes:
             port = _port(rig, "output", name, route, outputs)
+            if isinstance(port, Output) and port.barred and rig.is_live(route.device):
+                raise rig.error(f"outputs.{name}", port.barred, "")
             needed = not route.optional and port not in (STATE, ALARM)
             writes[route.device].append(Wire(replace(port, required=needed), route.name or (name,)))
     switchable = [name for name, spec in interface_of(guide).actions.items() if spec.suits_a_switch]

@@ -1,5 +1,5 @@
-from .report import Plot as Plot
-from .report import Report as Report
+from .runner import Plot as Plot
+from .runner import Report as Report
 from .runner import on_cluster as on_cluster
 from .runner import resumable as resumable
 from .runner import run_study as run_study

@@ -11,13 +11,13 @@ from trocar.core.errors import InputError
 from trocar.core.files import PathLike
 from trocar.estimation.scores import rms
 from trocar.estimation.signals import Signal, principal_axes
+from trocar.formats.report import Plot, Report, evidence_of
 from trocar.procedures.breathing import Track
 from trocar.procedures.breathing.forecast import Forecast
 from trocar.procedures.breathing.parameters import Parameters
 from trocar.procedures.breathing.recordings import Recording
 from trocar.procedures.breathing.static import TRAINING_SHARE
 from trocar.procedures.breathing.tracker import paired
-from trocar.studies.report import Plot, Report, evidence_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,8 +14,9 @@ from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike
 from trocar.core.plugins import PROCEDURES, load
 from trocar.core.progress import with_progress
+from trocar.formats.report import Plot as Plot
+from trocar.formats.report import Report as Report
 from trocar.studies.journal import Journal, open_journal
-from trocar.studies.report import Report
 from trocar.studies.workers import Workers, dask_workers, on_every_core
 
 _Condition = TypeVar("_Condition")

@@ -12,10 +12,10 @@ import polars as pl
 from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError
 from trocar.core.frames import is_rigid
-from trocar.estimation.poses import pose_matrices
 from trocar.formats.tables.names import unique
 from trocar.formats.tables.pose_names import Form, PoseColumns, numbered_columns, pose_columns
 from trocar.formats.tables.table import Table
+from trocar.geometry.rotations import pose_matrices
 
 _ORDERS = tuple(map("".join, itertools.permutations("XYZ")))
 ROTATIONS = {3: ("vector", *_ORDERS), 4: ("wxyz", "xyzw"), 9: ("rows", "columns")}

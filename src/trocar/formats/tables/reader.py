@@ -71,7 +71,7 @@ def read_streams(path: PathLike) -> dict[str, Table]:
         if _is_workbook(file):
             from trocar.formats.tables.spreadsheet import read_sheets
 
-            return {name: _understood(sheet) for name, sheet in read_sheets(file).items()}
+            return {name: understood(sheet) for name, sheet in read_sheets(file).items()}
         if holds_streams(file):
             return stream_tables(file)
         tables = _text_tables(file)
@@ -103,12 +103,12 @@ def _text_tables(file: Path) -> dict[str, Table]:
         return {"": read_rpm(file, text)}
     sections = list(vicon_sections(text))
     return {
-        title: _understood(read_delimited(file, section, first_line=line))
+        title: understood(read_delimited(file, section, first_line=line))
         for title, line, section in (sections if len(sections) > 1 else [("", 1, text)])
     }
 
 
-def _understood(table: Table) -> Table:
+def understood(table: Table) -> Table:
     return without_flagged(with_clock(with_tracker_conventions(with_ros_conventions(table))))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.core.samples import Kind, Value
+from trocar.geometry.rotations import pose_from, quaternion_of
 from trocar.links.backlog import Packet
 from trocar.links.convention import Convention
 from trocar.links.igtl.content import (
@@ -23,7 +24,6 @@ from trocar.links.igtl.content import (
 from trocar.links.igtl.image import Image
 from trocar.links.igtl.polydata import PolyData
 from trocar.links.igtl.units import stated_unit
-from trocar.links.quaternions import pose_from, quaternion_of
 from trocar.links.values import Report, bare_numbers
 
 MessageType = Literal["TRANSFORM", "POSITION", "TDATA", "POINT", "SENSOR", "STRING", "IMAGE"]

@@ -9,7 +9,7 @@ from trocar.core.arrays import Floats
 from trocar.core.samples import Kind, Value
 from trocar.formats.ros_images import image_of
 from trocar.formats.ros_messages import NOT_MEASURED, numbers_of, orientation_of, stamp_of
-from trocar.links.quaternions import pose_from, quaternion_of
+from trocar.geometry.rotations import pose_from, quaternion_of
 from trocar.links.ros2.idl import OPERATING_STATE, STORE
 from trocar.links.values import Report
 

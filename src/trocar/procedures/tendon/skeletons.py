@@ -12,7 +12,7 @@ import numpy as np
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError
 from trocar.core.frames import apply
-from trocar.estimation.poses import rigid_fit
+from trocar.geometry.rotations import rigid_fit
 from trocar.procedures.tendon.regression import lengths, locate_tips
 from trocar.procedures.tendon.transmission import Transmission
 from trocar.robot.chain import Chain, Description, Drive, Joint, X, Y, Z, frame_along

@@ -10,9 +10,9 @@ import numpy as np
 from trocar.core import frames
 from trocar.core.arrays import Floats
 from trocar.formats.images import Image
+from trocar.geometry.rotations import pose_of, vector_of
 from trocar.procedures.vein.head import Cameras
 from trocar.procedures.vein.mapping import COLUMNS, DIRECTION, PLACE
-from trocar.procedures.vein.poses import pose_of, vector_of
 from trocar.procedures.vein.registration import Registration
 from trocar.vision.vessels.labels import Planes
 

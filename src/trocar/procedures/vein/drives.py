@@ -13,7 +13,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.core.samples import Sample
-from trocar.procedures.vein.poses import pose_of, vector_of
+from trocar.geometry.rotations import pose_of, vector_of
 from trocar.procedures.vein.settings import Settings
 from trocar.robot.gate import LimitGate
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from trocar.core.arrays import Floats
+from trocar.geometry.rotations import pose_of, vector_of
 from trocar.procedures.vein.drives import ADVANCE, ANGLE, SETBACK, Drives
 from trocar.procedures.vein.head import Head
 from trocar.procedures.vein.known import Known
-from trocar.procedures.vein.poses import pose_of, vector_of
 from trocar.procedures.vein.senses import Senses
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Path

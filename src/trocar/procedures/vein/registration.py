@@ -16,9 +16,9 @@ import numpy as np
 from trocar.core import frames
 from trocar.core.arrays import Floats
 from trocar.formats.images import Image
+from trocar.geometry.rotations import pose_of
 from trocar.procedures.vein.head import Cameras
 from trocar.procedures.vein.mapping import clear_view, points_of
-from trocar.procedures.vein.poses import pose_of
 from trocar.vision.vessels.labels import Planes
 from trocar.vision.vessels.planes import brightness
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.stats import kruskal
 
 from trocar.core.arrays import Floats
+from trocar.formats.report import Plot, Report
 from trocar.phantoms.breathing.bench import Bench, Setup
 from trocar.procedures.breathing import Signal, SurrogateKind
 from trocar.procedures.breathing.features import RATE, levels
@@ -17,7 +18,6 @@ from trocar.procedures.breathing.fitter import Fitter
 from trocar.procedures.breathing.model import Pairs
 from trocar.procedures.breathing.parameters import DEFAULT_MODEL, MODELS
 from trocar.procedures.breathing.rakeld import Rakeld
-from trocar.studies.report import Plot, Report
 from trocar.studies.runner import run_trials
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from trocar.formats.report import Report
 from trocar.studies.faults.judge import RETREAT_S, STOP_S
 from trocar.studies.faults.trials import (
     NO_FAULT,
@@ -19,7 +20,6 @@ from trocar.studies.faults.trials import (
     faults_of,
     meet_faults,
 )
-from trocar.studies.report import Report
 from trocar.studies.runner import run_trials
 
 RUNS = 2000

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from trocar.estimation.scores import rms
+from trocar.formats.report import Plot, Report
 from trocar.phantoms.scan.bench import Setup, set_up
 from trocar.phantoms.scan.tissue import KINDS, TissueKind
-from trocar.studies.report import Plot, Report
 from trocar.studies.runner import run_trials
 from trocar.studies.scan import hazards
 from trocar.studies.scan.reports import draw_forces

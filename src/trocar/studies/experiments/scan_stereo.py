@@ -6,8 +6,8 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.formats.images import Image
+from trocar.formats.report import Plot, Report
 from trocar.phantoms.rendering.scenes import unseen_frame
-from trocar.studies.report import Plot, Report
 from trocar.studies.runner import run_trials
 from trocar.vision.scoring import bad_share, mean_error_px, sgbm
 from trocar.vision.stereo import METHODS, disparity

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trocar.studies.report import Plot, Report
+from trocar.formats.report import Plot, Report
 from trocar.studies.runner import run_trials
 from trocar.studies.tendon.trials import CIRCLE, LAP_S, Condition, Outcome, run_tool
 

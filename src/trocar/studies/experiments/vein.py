@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from trocar.formats.report import Report
 from trocar.phantoms.vein.bench import RAT, Setup
 from trocar.phantoms.vein.tissues import MODELS
-from trocar.studies.report import Report
 from trocar.studies.runner import run_trials
 from trocar.studies.vein import tallies
 from trocar.studies.vein.tallies import Row, attempts_per_access, first_sticks, share

@@ -1,8 +1,8 @@
 """`trocar study vein-arteries`: cannulations with an artery beside the vein."""
 
+from trocar.formats.report import Report
 from trocar.phantoms.vein.bench import Setup
 from trocar.phantoms.vein.tissues import MODELS
-from trocar.studies.report import Report
 from trocar.studies.runner import run_trials
 from trocar.studies.vein import tallies
 from trocar.studies.vein.trials import ACCESS_ONLY, Patient, Result, cannulate

@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
+from trocar.formats.report import Report
 from trocar.phantoms.vein.bench import Setup
 from trocar.phantoms.vein.tissues import MODELS
-from trocar.studies.report import Report
 from trocar.studies.runner import run_trials
 from trocar.studies.vein import tallies
 from trocar.studies.vein.curves import curves_plot

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from trocar.core.arrays import Bools, Floats
+from trocar.formats.report import Report
 from trocar.phantoms.rendering.examinations import UNSEEN_SCANNERS, Examination, Quality
 from trocar.phantoms.rendering.infrared import UNSEEN_SENSORS, moving_forearm
-from trocar.studies.report import Report
 from trocar.studies.runner import run_trials
 from trocar.studies.vein.curves import curves_plot
 from trocar.vision.vessels.labels import Label, Modality, Planes

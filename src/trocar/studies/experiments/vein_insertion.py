@@ -1,8 +1,8 @@
 """`trocar study vein-insertion`: insertion angle, speed and needle gauge, on the hardest tissue models."""
 
+from trocar.formats.report import Report
 from trocar.phantoms.vein.bench import Setup
 from trocar.procedures.vein.settings import Settings
-from trocar.studies.report import Report
 from trocar.studies.runner import run_trials
 from trocar.studies.vein import tallies
 from trocar.studies.vein.trials import ACCESS_ONLY, Patient, compare

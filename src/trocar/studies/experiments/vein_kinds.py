@@ -6,11 +6,11 @@ import numpy as np
 from scipy.stats import binomtest
 
 from trocar.core.arrays import Bools
+from trocar.formats.report import Report
 from trocar.phantoms.rendering.bmode import Scanner
 from trocar.phantoms.rendering.examinations import UNSEEN_SCANNERS, Examination, Quality
 from trocar.phantoms.rendering.vessels import Section
 from trocar.procedures.vein.segmenter import Segmenter
-from trocar.studies.report import Report
 from trocar.studies.runner import run_trials
 from trocar.vision.vessels.labels import Label
 

@@ -2,9 +2,9 @@
 
 from typing import get_args
 
+from trocar.formats.report import Report
 from trocar.phantoms.vein.bench import Setup
 from trocar.phantoms.vein.tissues import MODELS
-from trocar.studies.report import Report
 from trocar.studies.runner import run_trials
 from trocar.studies.vein import policies, tallies
 from trocar.studies.vein.trials import ACCESS_ONLY, Patient, compare

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.stats import qmc
 
 from trocar.core.arrays import Floats
+from trocar.formats.report import Plot, Report
 from trocar.phantoms.vein.bench import Setup
 from trocar.phantoms.vein.tissues import MODELS, Tissue
-from trocar.studies.report import Plot, Report
 from trocar.studies.runner import run_trials
 from trocar.studies.vein import tallies
 from trocar.studies.vein.trials import ACCESS_ONLY, Patient, cannulate

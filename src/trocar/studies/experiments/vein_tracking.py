@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from trocar.estimation.scores import rms
+from trocar.formats.report import Plot, Report
 from trocar.phantoms.vein.motion import STEP_S
 from trocar.phantoms.vein.tissues import MODELS
-from trocar.studies.report import Plot, Report
 from trocar.studies.runner import run_trials
 from trocar.studies.vein.following import Followed, Wandering, follow
 from trocar.studies.vein.tallies import Row

@@ -7,9 +7,9 @@ import numpy as np
 from trocar.core.alarms import Severity
 from trocar.core.guide import Action
 from trocar.estimation.scores import rms
+from trocar.formats.report import Report
 from trocar.runtime import Frame, Rig, Session
 from trocar.studies.laser.task import NO_THRESHOLD_MM, PAPER_USERS, TARGET_MM
-from trocar.studies.report import Report
 
 SETTINGS = {"target_mm": TARGET_MM, "threshold_mm": NO_THRESHOLD_MM, "auto_stop": False}
 _PASSED_ON = ("hold", "release", "enable", "pause", "stop", "clear", "silence")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from trocar.estimation.scores import rms
+from trocar.formats.report import Plot, Report, evidence_of
 from trocar.formats.tables import Table
 from trocar.procedures.tendon import Fit, Log, Prediction, Verdict
-from trocar.studies.report import Plot, Report, evidence_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from trocar.studies.report import Plot
+from trocar.formats.report import Plot
 from trocar.vision.vessels.scores import Curves
 
 if TYPE_CHECKING:

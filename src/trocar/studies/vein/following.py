@@ -9,10 +9,10 @@ import numpy as np
 from trocar.core import frames
 from trocar.core.arrays import Floats
 from trocar.core.states import State
+from trocar.geometry.rotations import vector_of
 from trocar.phantoms.vein.bench import Setup, set_up
 from trocar.phantoms.vein.phantom import VeinPhantom
 from trocar.phantoms.vein.tissues import Tissue
-from trocar.procedures.vein.poses import vector_of
 from trocar.procedures.vein.steps import Step
 from trocar.runtime.loop import simulate
 from trocar.studies.vein.policies import guide_for

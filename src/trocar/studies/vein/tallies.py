@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.stats import binomtest
 
+from trocar.formats.report import Plot
 from trocar.phantoms.vein.tissues import MODELS
-from trocar.studies.report import Plot
 from trocar.studies.vein.trials import Result
 
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -45,6 +46,10 @@ class Report:
                 "notes": self.notes,
             }
         )
+
+    def figure(self) -> "Figure":
+        """Every plot, one above another."""
+        return _figure(self.plots, captioned=True)
 
     def save_html(self, path: PathLike) -> None:
         import jinja2
@@ -102,6 +107,12 @@ def columns_of(rows: Rows) -> list[str]:
 
 
 def _png_base64(plot: Plot) -> str:
+    png = io.BytesIO()
+    _figure([plot], captioned=False).savefig(png, format="png", dpi=130)
+    return base64.b64encode(png.getvalue()).decode()
+
+
+def _figure(plots: Sequence[Plot], captioned: bool) -> "Figure":
     import matplotlib
     from matplotlib.figure import Figure
     from matplotlib.ticker import LogFormatter, LogFormatterMathtext
@@ -112,16 +123,18 @@ def _png_base64(plot: Plot) -> str:
         def __call__(self, x: float, pos: int | None = None) -> str:
             return super().__call__(x, pos) and f"{x:g}"
 
-    png = io.BytesIO()
     # Labels hold users' column names, which must not be read as TeX.
     with matplotlib.rc_context(
         {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
     ):
-        figure = Figure(figsize=(9, 4), layout="constrained")
-        plot.draw(figure)
+        figure = Figure(figsize=(9, 4 * len(plots)), layout="constrained")
+        for plot, part in zip(plots, figure.subfigures(len(plots), squeeze=False).flat, strict=True):
+            plot.draw(part)
+            if captioned:
+                part.supxlabel(textwrap.fill(plot.caption, 130), fontsize="small")
         for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
             if isinstance(axis.get_major_formatter(), LogFormatterMathtext):  # It writes TeX.
                 axis.set_major_formatter(PlainLog())
                 axis.set_minor_formatter(PlainLog())
-        figure.savefig(png, format="png", dpi=130)
-    return base64.b64encode(png.getvalue()).decode()
+        figure.draw_without_rendering()  # Tick labels are made on drawing, and must get these settings.
+    return figure

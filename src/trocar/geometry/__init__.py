@@ -1,0 +1,1 @@
+"""Rotations, poses, and coordinates on a surface."""
