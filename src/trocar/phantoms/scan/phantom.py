@@ -38,7 +38,7 @@ class ScanPhantom:
             "silence": "Force sensor falls silent",
             "freeze": "Force sensor freezes",
             "bias": "Force sensor jumps",
-            "drift": "Force sensor drifts",
+            "drift": "Drift",
             "encoders": "Encoders freeze",
         }
     )
