@@ -185,8 +185,11 @@ class TendonGuide:
             case "roll_back", _:
                 self._adapter.roll_back()
             case "forget", _:
+                accounted_for = self._adapter.changed and not self._agreement.in_doubt
                 self._adapter.reset()
                 self._agreement.vouch()
+                if accounted_for:  # The tracker is no more in doubt than it was.
+                    self._agreement.accept()
             case "accept", _ if self._agreement.in_doubt:
                 self._agreement.accept()
             case _:
