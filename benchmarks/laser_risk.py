@@ -1,6 +1,6 @@
 """Cuts in 1,000 that pass the laser's threshold on the phantom, with the beam on as long as the gauge allows.
 
-Takes a few minutes. The argument is a seed.
+Takes many minutes. The argument is a seed.
 """
 
 import sys
