@@ -24,7 +24,7 @@ class Moment(NamedTuple):
 class MotorHistory:
     def __init__(self, feature_table: Floats, limits: Floats | None = None) -> None:
         """A wild position, beyond the `limits`, does not linger in the state of later moments."""
-        self._lowest, self._highest = (-np.inf, np.inf) if limits is None else limits
+        self._limits: Floats = np.array([-np.inf, np.inf]) if limits is None else limits
         self._table, self._slopes = feature_table, np.empty(len(feature_table))
         self._moments: deque[Moment] = deque()
 
@@ -55,7 +55,7 @@ class MotorHistory:
 
     def _advanced(self, before: Moment, motors: Floats, time_s: float) -> Floats:
         state = np.empty(len(self._table))
-        motors = np.minimum(np.maximum(motors, self._lowest), self._highest)
+        motors = np.minimum(np.maximum(motors, self._limits[0]), self._limits[1])
         advance(self._table, before.state, motors, time_s - before.time_s, state, self._slopes)
         return state
 

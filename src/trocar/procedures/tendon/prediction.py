@@ -37,7 +37,7 @@ def predict(
     inside = motors == log.motors
     usable = np.asarray(inside.all(axis=1))
     reasons = [""] * rows
-    for row in np.flatnonzero(~usable):
+    for row in np.flatnonzero(~usable).tolist():
         motor = int(inside[row].argmin())
         trouble = "is missing" if np.isnan(log.motors[row, motor]) else "is far outside the calibrated range"
         reasons[row] = f"{parameters.motors[motor].column} {trouble}"
@@ -52,7 +52,8 @@ def predict(
         return Prediction(tips_mm, radius95_mm, reasons, verdicts)
 
     estimator = Estimator(Adapter.by_method(model, adapt, threshold_mm))
-    measured_mm, has_tip = np.ascontiguousarray(log.tips_mm), np.isfinite(log.tips_mm).all(axis=1).tolist()
+    measured_mm = np.ascontiguousarray(log.tips_mm)
+    has_tip = np.asarray(np.isfinite(measured_mm).all(axis=1))
     for row, state in with_progress(
         zip(np.flatnonzero(usable).tolist(), features, strict=True), "Adapting", len(features)
     ):
