@@ -29,7 +29,7 @@ def posture_trouble(dexterity_m: float, margin_rad: float, share: float = 1.0) -
 
 def top_pace(dexterity_m: float) -> float:
     """Near a singular pose the arm feels like hundreds of kilograms, which its bounded push must stop."""
-    return min(1.0, dexterity_m / (2 * LEAST_DEXTERITY_M)) ** 1.5
+    return math.pow(min(1.0, dexterity_m / (2 * LEAST_DEXTERITY_M)), 1.5)
 
 
 class Guards:

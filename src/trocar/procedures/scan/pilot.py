@@ -80,7 +80,7 @@ class Pilot:
     @property
     def rezeroed_n(self) -> float:
         """How far this hop has moved the zero along the axis."""
-        return self._gauge.tare_n.item(2) - self._old_tare_n
+        return float(self._gauge.tare_n[2]) - self._old_tare_n
 
     @property
     def is_feeling(self) -> bool:

@@ -42,7 +42,8 @@ class Log:
 
 def run_scan(bench: Bench, script: Operator | None = None, seconds: float | None = None) -> Log:
     """Until the probe has lifted, whether after the sweep or an alarm; or for `seconds`."""
-    rows, phases, kept, alarm = [], [], [], None
+    rows, phases, alarm = [], [], None
+    kept: list[Tick] = []
     for index, tick in enumerate(_ticks(bench, script, seconds)):
         outcome = tick.outcome
         readings: Mapping[str, Any] = outcome.readings
