@@ -44,7 +44,7 @@ GUARDS = {
     ],
     ("procedures/scan/landmarks.py", "scan/test_drift_and_shift.py"): [
         (23, "if not self._is_placed:", "if False:", "not_where"),
-        (23, "height_mm < -self._most_error_mm", "False", "not_where"),
+        (23, "height_mm < self._floor_mm", "False", "not_where"),
         (23, "abs(touch.height_mm - self._expected_mm) > most_mm", "False", "mid_sweep"),
     ],
     ("procedures/scan/guards.py", "scan/test_hazards.py"): [

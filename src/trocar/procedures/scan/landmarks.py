@@ -15,6 +15,8 @@ _FIRM_SHARE = 0.4
 _SAME_PLACE_MM = 1.0
 _BREATH_S, _BREATH_MM = 6.0, 6.0
 """The longest breath, and how far from its mean it takes the tissue."""
+_BREATH_OUT_MM = 4.0
+"""Tissue dwells at the bottom of a breath, so that lies nearer to its mean."""
 
 
 class Finding(StrEnum):
@@ -37,6 +39,7 @@ class Landmarks:
         self._settings, self._tick_s = settings, tick_s
         self._firm_n = max(_FIRM_SHARE * settings.force_n, 2 * settings.contact_n)
         self._most_error_mm = settings.max_surface_error_mm + _BREATH_MM * settings.breathing
+        self._floor_mm = -settings.max_surface_error_mm - _BREATH_OUT_MM * settings.breathing
         self._light_mm = math.nan
         """Where this descent last felt under half of the firm force."""
         self.forget()
@@ -59,7 +62,7 @@ class Landmarks:
 
     def is_missing(self, height_mm: float) -> bool:
         """Whether a probe that has touched nothing yet is past where the calibration has the tissue."""
-        return not self._is_placed and self._settings.leaf_mm is None and height_mm < -self._most_error_mm
+        return not self._is_placed and self._settings.leaf_mm is None and height_mm < self._floor_mm
 
     def close(self) -> None:
         """The sweep has reached its end."""
