@@ -27,7 +27,7 @@ slicer: $(VENV)/.tests $(VENV)/.slicer
 	SLICER_PYTHON=$(VENV)/slicer-peer/bin/python $(BIN)/pytest tests/slicer_files/check_slicer.py $(ARGS)
 
 bench: $(VENV)/.benchmarks
-	failed=; for script in $(filter-out %/timing.py %/guards.py %/endurance.py,$(wildcard benchmarks/*.py)); do \
+	failed=; for script in $(filter-out %/timing.py %/guards.py %/endurance.py %/laser_risk.py,$(wildcard benchmarks/*.py)); do \
 		echo "== $$script"; $(BIN)/python $$script || failed="$$failed $$script"; done; \
 	test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 

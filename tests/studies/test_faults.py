@@ -13,13 +13,13 @@ from trocar.studies.faults.rig import Rig
 from trocar.studies.faults.trials import NO_FAULT, SCENES, SUPERVISOR, Patient, Plan, faults_of, meet_faults
 from trocar.studies.faults.twins import twin_of
 
-ALL = {1, 2, 3, 5, 7, 8, 15, 16, 17, 18, 19, 20}
+ALL = {1, 2, 3, 5, 7, 8, 15, 16, 17, 18, 19, 20, 22}
 APPLYING = {
-    "breathing": ALL | {10, 14},
-    "laser": ALL | {4, 6},
-    "scan": ALL | {9, 10, 11},
+    "breathing": ALL | {10, 14, 23},
+    "laser": ALL | {4, 6, 24},
+    "scan": ALL | {9, 10, 11, 21, 23},
     "tendon": ALL | {9, 11, 12, 23},
-    "vein": ALL | {6, 9, 10, 11, 13, 21, 22, 24, 25},
+    "vein": ALL | {6, 9, 10, 11, 13, 21, 24, 25},
 }
 
 

@@ -74,10 +74,13 @@ def test_mirrored_fixes_do_not_take_the_aim_with_them(after):
     def script(rig):
         yield from altering("fix", lambda fix: fix * (1, -1, 1), 14.0)(rig)
         assert [alarm.code for alarm in rig.alarms] == ["far-fix"]
-        yield 2.0
+        yield 15.0
+        yield from rig.start()
+        yield 8.0
         assert not rig.alarms
+        assert rig.judge.worked_s > rig.time_s - 1
 
-    assert after("breathing", 1, 201, 10.9, script) == ("", "")
+    assert after("breathing", 1, 201, 10.9, script) == ("", "far-fix")
 
 
 @pytest.mark.parametrize(("stream", "cause"), [("force", "frozen:force"), ("motors", "motors")])

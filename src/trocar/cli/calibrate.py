@@ -64,7 +64,7 @@ def landmarks(
     ],
     fixed: Annotated[Path | None, typer.Argument(help="The same points in the frame to register to.")] = None,
     config: Annotated[
-        Path | None,
+        list[Path] | None,
         typer.Option(metavar="PLUS.xml", help="For a sequence: the landmarks and the stylus tip."),
     ] = None,
     name: Annotated[str, typer.Option(help="What to call the transform.")] = "PhantomToReference",
@@ -86,7 +86,16 @@ def landmarks(
         if lists and not any(points.states_unit for points in lists):
             registration.require_millimetres(moving_mm[found.used])
     axes = (lists[0].axes, lists[1].axes) if lists else (None, None)
-    _finish("landmarks", name, found, [moving, fixed or config or moving], notes, output, as_json, axes)
+    _finish(
+        "landmarks",
+        name,
+        found,
+        [moving, *([fixed] if fixed else config or ())],
+        notes,
+        output,
+        as_json,
+        axes,
+    )
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """`trocar scan`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -52,6 +53,7 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Plan a sweep of a mesh and run it on the phantom. Exits 1 if an alarm ends it early."""
+    from trocar.cli import scan_places as places
     from trocar.formats.tables import write_table
     from trocar.formats.volumes import require_raster_name, write_volume
     from trocar.phantoms.scan.bench import Setup, set_up
@@ -60,14 +62,16 @@ def simulate(
     from trocar.studies.scan.reports import simulation_report
     from trocar.studies.scan.simulation import run_scan, scores
 
-    check_outputs([output, volume, report], [mesh, arm, path])
+    check_outputs([output, volume, report], [mesh, center, arm, path])
     if volume:
         require_raster_name(volume)
+    region = places.read_region(mesh, center, unit, path)
     settings = given.settings(
-        force, speed, overlap, heading, control, given.route(pattern, path, keep_out, unit)
+        force, speed, overlap, heading, control, places.route(region, pattern, keep_out)
     )
     setup = Setup(
-        *given.mesh_and_centre(mesh, center, unit),
+        region.mesh,
+        region.centre_mm,
         radius,
         settings.model_dump(exclude_defaults=True),
         tissue,
@@ -77,6 +81,9 @@ def simulate(
     )
     with blamed_on(mesh):
         bench = set_up(setup, seed)
+        if region.curve:  # The same seed cuts the same patch.
+            settings = places.along_curve(settings, region, bench.patch.surface)
+            bench = set_up(replace(setup, settings=settings.model_dump(exclude_defaults=True)), seed)
     log = run_scan(bench)
     write_table(output, log.columns)
     notes = []
@@ -88,7 +95,8 @@ def simulate(
         else:
             write_volume(volume, compounded(taken))
             notes = taken.notes()
-    show(simulation_report(bench, log, scores(bench, log), notes), as_json, report)
+    found = simulation_report(bench, log, scores(bench, log), notes)
+    show(places.with_notes(found, region), as_json, report)
     if log.alarm:
         raise typer.Exit(1)
 
@@ -99,7 +107,7 @@ def fit(
     center: given.Centre,
     radius: given.Radius,
     mesh_to_base: Annotated[
-        Path, typer.Option(metavar="FILE", help="From 'trocar calibrate hand-eye' or 'landmarks'.")
+        Path, typer.Option(metavar="FILE", help="From 'trocar calibrate', or 3D Slicer's .tfm.")
     ],
     arm: Annotated[Path, typer.Option(metavar="FILE", help="URDF or MJCF; trocar-7 is the built-in arm.")],
     probe_face: given.ProbeFace,
@@ -127,15 +135,16 @@ def fit(
     as_json: JsonOption = False,
 ) -> None:
     """Make the calibration for 'trocar run': fit the surface, plan, and check that the arm can follow."""
+    from trocar.cli import scan_places as places
     from trocar.core.calibration import Source
-    from trocar.formats.tool_calibration import read_transform
+    from trocar.formats.tool_calibration import read_placement
     from trocar.procedures import scan
     from trocar.procedures.scan.reach import best_reach
     from trocar.robot.arm import load_arm
     from trocar.robot.dynamics import Dynamics
     from trocar.studies.scan.reports import fit_report
 
-    check_outputs([output, rig, report], [mesh, arm, path, mesh_to_base])
+    check_outputs([output, rig, report], [mesh, center, arm, path, mesh_to_base])
     if rig and rig.exists():
         raise InputError("this rig file exists already", "Name a new one, or leave out --rig", file=rig)
     if rig and control == "torque" and not (gravity and command_timeout):
@@ -144,18 +153,20 @@ def fit(
             "Leave out --control torque. If yours does hold, give --command-timeout and --gravity",
         )
     driver = {"breathing": breathing, "gravity": gravity, "command_timeout_s": command_timeout}
+    region = places.read_region(mesh, center, unit, path)
     settings = given.settings(
-        force, speed, overlap, heading, control, given.route(pattern, path, keep_out, unit) | driver
+        force, speed, overlap, heading, control, places.route(region, pattern, keep_out) | driver
     )
     probe, described = given.probe_of(probe_face, probe_tip, probe_mass), load_arm(arm, flange)
-    shape, centre_mm = given.mesh_and_centre(mesh, center, unit)
+    shape, centre_mm = region.mesh, region.centre_mm
     low_mm, high_mm = given.numbers("--leaves", leaves, 2)
     with blamed_on(mesh):
         patch = scan.cut_patch(
             shape, centre_mm, radius, footprint_mm=probe.footprint_mm, leaves_mm=(low_mm, high_mm)
         )
+    settings = places.along_curve(settings, region, patch.surface)
     sources = [Source.from_file(mesh, len(shape.triangles))]
-    calibration = scan.calibrate(patch, read_transform(mesh_to_base), described, probe, sources)
+    calibration = scan.calibrate(patch, read_placement(mesh_to_base, region.axes), described, probe, sources)
     site = calibration.parameters_as(scan.Site)
     surface = site.surface()
     surface.require_leaf(settings.hover_mm, "hover_mm")
@@ -171,7 +182,8 @@ def fit(
     calibration.save(output)
     if rig:
         given.write_rig(rig, output, settings, described)
-    show(fit_report(patch, plan, reach, described.name, described.links[described.tip].name), as_json, report)
+    found = fit_report(patch, plan, reach, described.name, described.links[described.tip].name)
+    show(places.with_notes(found, region), as_json, report)
 
 
 @app.command("volume", no_args_is_help=True)

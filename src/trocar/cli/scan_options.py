@@ -9,17 +9,23 @@ import typer
 
 from trocar.core.errors import InputError
 from trocar.core.files import atomic_path
-from trocar.core.units import factor
 from trocar.core.validation import validated
 
 if TYPE_CHECKING:
-    from trocar.formats.meshes import Mesh
     from trocar.procedures.scan.settings import Settings
     from trocar.procedures.scan.site import Probe
     from trocar.robot.arm import Arm
 
-MeshArgument = Annotated[Path, typer.Argument(help="The tissue's surface: .ply, .stl or .obj.")]
-Centre = Annotated[str, typer.Option("--center", "--centre", metavar="X,Y,Z", help="A point of the mesh.")]
+MeshArgument = Annotated[Path, typer.Argument(help="The tissue's surface: a mesh or a point cloud.")]
+Centre = Annotated[
+    str,
+    typer.Option(
+        "--center",
+        "--centre",
+        metavar="X,Y,Z",
+        help="A point of the mesh; ras:X,Y,Z as Slicer shows it; or a file.",
+    ),
+]
 Radius = Annotated[float, typer.Option(metavar="MM", help="Scan this far around the centre.")]
 Force = Annotated[float, typer.Option(metavar="N", help="From 0.2 to 30.")]
 Unit = Annotated[
@@ -29,7 +35,10 @@ Speed = Annotated[float, typer.Option(metavar="MM/S")]
 Pattern = Annotated[Literal["raster", "spiral"], typer.Option()]
 Overlap = Annotated[float, typer.Option(help="Of neighbouring passes, as a share of the probe's width.")]
 Heading = Annotated[float, typer.Option(metavar="DEG", help="Of the passes, from u towards v.")]
-Drawn = Annotated[Path | None, typer.Option("--path", metavar="TABLE", help="Follow its columns u and v.")]
+Drawn = Annotated[
+    Path | None,
+    typer.Option("--path", metavar="FILE", help="Follow its columns u and v, or its points on the mesh."),
+]
 KeepOut = Annotated[
     list[str] | None, typer.Option(metavar="X,Y,Z,MM", help="A ball that the probe stays out of; repeatable.")
 ]
@@ -62,14 +71,6 @@ def numbers(option: str, text: str, count: int) -> list[float]:
     return found
 
 
-def mesh_and_centre(path: Path, centre: str, unit: str) -> tuple["Mesh", list[float]]:
-    from trocar.formats.meshes import read_mesh
-
-    scale = factor(unit, "mm")
-    centre_mm, mesh = [scale * part for part in numbers("--center", centre, 3)], read_mesh(path)
-    return mesh._replace(vertices_mm=scale * mesh.vertices_mm), centre_mm
-
-
 def probe_of(face: str, tip: str, mass_kg: float) -> "Probe":
     from trocar.procedures.scan.site import Probe
 
@@ -79,29 +80,6 @@ def probe_of(face: str, tip: str, mass_kg: float) -> "Probe":
     return validated(
         Probe, given | {"tip_mm": numbers("--probe-tip", tip, 3), "mass_kg": mass_kg}, place="probe"
     )
-
-
-def route(pattern: str, drawn: Path | None, keep_out: list[str] | None, unit: str) -> dict[str, Any]:
-    """The settings that say where the probe goes."""
-    balls = [numbers("--keep-out", text, 4) for text in keep_out or ()]
-    settings: dict[str, Any] = {
-        "pattern": pattern,
-        "keep_out_balls_mm": [[*(factor(unit, "mm") * part for part in ball[:3]), ball[3]] for ball in balls],
-    }
-    if drawn is None:
-        return settings
-    import numpy as np
-
-    from trocar.formats.tables import read_table
-
-    table = read_table(drawn)
-    names = [name for name in map(table.find, "uv") if name]
-    if len(names) != 2:
-        raise InputError("a path needs the columns u and v", "Name them u_mm and v_mm", file=drawn)
-    places = table.numbers(names, "mm")
-    if len(missing := np.flatnonzero(~np.isfinite(places).all(axis=1))):
-        raise InputError("u or v is missing", "Fill it in", file=drawn, place=table.place(int(missing[0])))
-    return settings | {"pattern": "drawn", "path_uv_mm": places.tolist()}
 
 
 def settings(

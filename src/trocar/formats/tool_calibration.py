@@ -15,13 +15,13 @@ from trocar.core.frames import Axes, frames_of, is_rigid, to_lps
 from trocar.estimation.registration import Registration, dwell_points, touched_landmarks
 from trocar.formats.address import Address
 from trocar.formats.itk_transforms import ITK_SUFFIXES, read_itk, write_itk
-from trocar.formats.plus.config import PlusConfig, write_transform
+from trocar.formats.plus.config import ConfigPaths, PlusConfig, write_transform
 from trocar.formats.sources import open_source
 from trocar.formats.tracking import Tracking
 
 
 def read_touches(
-    sequence: PathLike, config: PathLike, name: str = "PhantomToReference"
+    sequence: PathLike, config: ConfigPaths, name: str = "PhantomToReference"
 ) -> tuple[Floats, Floats]:
     """A phantom's landmarks, and where the stylus tip touched them in the frame that `name` maps to."""
     configuration = PlusConfig.load(config)

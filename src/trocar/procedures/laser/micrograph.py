@@ -108,7 +108,7 @@ def row_for(path: PathLike, cut: Mapping[str, Any]) -> bytes:
             cells[name] = f"'{value}" if value.lstrip().startswith(tuple("=+-@")) else value
         elif name:
             unit = unit_of(ours)
-            scale = factor(unit, table.unit(name) or unit) if unit else 1.0
+            scale = factor(unit, table.unit(name, unit) or unit) if unit else 1.0
             cells[name] = f"{value * scale:.6g}".replace(".", table.decimal_mark or ".")
     for ours in ("power_w", "mode", "tissue", "laser", "scan_time_ms", "length_mm"):
         if ours not in cut and (name := column_for(table, ours)) and any(table.text(name)):
