@@ -10,8 +10,8 @@ from trocar.core.guide import Inputs
 from trocar.core.ports import OFF, ON
 from trocar.core.samples import Sample
 from trocar.core.states import State
+from trocar.models.ablation.fitting import fit_unscored
 from trocar.procedures.laser import Cuts, Shots
-from trocar.procedures.laser.fitting import fit_unscored
 from trocar.procedures.laser.guide import LaserGuide, Settings
 
 STEPS, ROUNDS = 1000, 7

@@ -15,9 +15,9 @@ from trocar.phantoms.scan.bench import Setup, set_up
 from trocar.procedures import scan
 from trocar.procedures.scan.arms import TorqueArm
 from trocar.procedures.scan.guide import TICK_S
-from trocar.procedures.scan.impedance import Motion
-from trocar.procedures.scan.task import Task
 from trocar.robot.arm import load_arm
+from trocar.robot.contact.impedance import Motion
+from trocar.robot.contact.task import Task
 
 IIWA = DATA / "anatomy" / "arm-models" / "iiwa14_nomesh.xml"
 

@@ -1,4 +1,4 @@
-"""The multiples for `procedures/vein/intervals.py`, fitted on real images that no network was trained on.
+"""The multiples for `vision/vessels/intervals.py`, fitted on real images that no network was trained on.
 
 A multiple is the largest that any one set needs. Coverage is cross-validated: each fifth of a set's images is
 scored with the multiples fitted to the others. Simulated streams, which are not fitted to, check the shipped.
@@ -9,9 +9,9 @@ from timing import DATA
 
 from trocar.phantoms.rendering.examinations import UNSEEN_SCANNERS, Examination
 from trocar.procedures.vein import Segmenter
-from trocar.procedures.vein.evaluation import compare_sizes
-from trocar.procedures.vein.intervals import STILL, STREAMED
 from trocar.training.vessels.public_data import CAROTID, FOREARM, PERIPHERAL, read_stills
+from trocar.vision.vessels.evaluation import compare_sizes
+from trocar.vision.vessels.intervals import STILL, STREAMED
 
 FOLDS = 5
 

@@ -1,19 +1,19 @@
 """The guards of `breathing`, as guards.py reads them."""
 
 GUARDS = {
-    ("procedures/breathing/cycle.py", "breathing/test_guide.py"): [
+    ("models/respiration/cycle.py", "breathing/test_guide.py"): [
         (10, "self.alarms.append(JOLT)", "pass", "sudden_trouble"),
         (14, "self.alarms.append(SLIPPED)", "pass", "after_a_slip"),
         (14, "self.alarms.append(APNOEA)", "pass", "leaves_the_pattern"),
         (14, "self.alarms.append(BEYOND)", "pass", "leaves_the_pattern"),
     ],
-    ("procedures/breathing/doubts.py", "breathing/test_tracking.py"): [
+    ("models/respiration/doubts.py", "breathing/test_tracking.py"): [
         (14, " + beyond_mm**2", "", "beyond_the_calibration"),
     ],
-    ("procedures/breathing/doubts.py", "breathing/test_live_and_batch.py"): [
+    ("models/respiration/doubts.py", "breathing/test_live_and_batch.py"): [
         (14, "features[row]) * state[_MM_PER_UNIT]", "features[row]) * 0.0", "holds_a_slip"),
     ],
-    ("procedures/breathing/doubts.py", "breathing/test_trust.py"): [
+    ("models/respiration/doubts.py", "breathing/test_trust.py"): [
         (23, " + disputed_mm", "", "has_not_believed"),
     ],
     ("procedures/breathing/trust.py", "breathing/test_trust.py"): [
@@ -28,7 +28,7 @@ GUARDS = {
     ("procedures/breathing/guide.py", "breathing/test_guide.py"): [
         (22, "if self._bad_entry else", "if False else", "a_bad_one"),
     ],
-    ("procedures/breathing/forecast.py", "breathing/test_commands.py"): [
+    ("models/respiration/forecast.py", "breathing/test_commands.py"): [
         (15, "if _COORDINATE.fullmatch(table.stem(name))", "", "only_lengths"),
     ],
     ("console/panels/breathing.js", "console/test_breathing_panel.py"): [

@@ -14,10 +14,10 @@ GUARDS = {
         (6, "if worst_s >= threshold_s", "if False", "worst_latency"),
         (6, "settings.latency_s + settings.tick_s / 2", "0.0", "allows_for_latency"),
     ],
-    ("procedures/laser/meter.py", "laser/test_guide.py"): [
+    ("models/ablation/meter.py", "laser/test_guide.py"): [
         (4, "most_s += latest_end_s - start_s", "pass", "bound_grows"),
     ],
-    ("procedures/laser/tracking.py", "laser/test_guide.py"): [
+    ("models/ablation/tracking.py", "laser/test_guide.py"): [
         (2, "surprise < -CREDIBLE_SDS", "False", "incredible_measurement"),
     ],
     ("procedures/laser/guide.py", "laser/test_in_force.py"): [
@@ -33,17 +33,17 @@ GUARDS = {
         (19, "if not stops_first", "if True", "come_first"),
         (24, "not raised and not stopped", "not raised", "survives"),
     ],
-    ("procedures/laser/site.py", "laser/test_in_force.py"): [
+    ("models/ablation/site.py", "laser/test_in_force.py"): [
         (6, "self._specimen.add(self._measured)", "pass", "measured_once"),
         (6, " / min(self.rate, 1.0)", "", "hard_specimen"),
         (6, "self._map.deepen(", "(", "proves_soft"),
         (24, "self._map.find_cut(self.path, depth_mm)", "pass", "found_on_a_new_site"),
     ],
-    ("procedures/laser/margin.py", "laser/test_margin.py"): [
+    ("models/ablation/margin.py", "laser/test_margin.py"): [
         (6, "1 - RISK)", "0.975)", "log_normal"),
         (6, "5 / 9, 4.0", "1.0, 4.0", "log_normal"),
     ],
-    ("procedures/laser/micrograph.py", "laser/test_micrograph.py"): [
+    ("models/ablation/micrograph.py", "laser/test_micrograph.py"): [
         (15, "not 0 <= length_mm < DEEPEST_MM", "False", "micrometres"),
         (22, "max(marks.screen_pixel_px, 1.0)", "1.0", "shaky"),
     ],

@@ -61,7 +61,7 @@ GUARDS = {
     ("procedures/scan/pilot.py", "scan/test_hazards.py"): [
         (9, " and not self.is_barred", "", "land_on_a_keep_out"),
     ],
-    ("procedures/scan/impedance.py", "scan/test_hazards.py"): [
+    ("robot/contact/impedance.py", "scan/test_hazards.py"): [
         (11, "_MOST_PUSH_N = 25.0", "_MOST_PUSH_N = math.inf", "blocked_arm"),
         (11, "TANK_J, RESERVE_J = 1.0,", "TANK_J, RESERVE_J = 1e9,", "no_supply"),
     ],

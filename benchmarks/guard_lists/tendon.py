@@ -23,13 +23,13 @@ GUARDS = {
         (12, "alarms += self._encoders.check(", "self._encoders.check(", "motors_without_power"),
         (19, "return self._refusal.at(now)", "return ()", "a_refused_action"),
     ],
-    ("procedures/tendon/adaptation.py", "tendon/test_hazards.py"): [
+    ("models/tendon/adaptation.py", "tendon/test_hazards.py"): [
         (1, "Verdict.STUCK if stuck else Verdict.DOUBTED", "Verdict.DOUBTED", "a_stuck_tracker"),
     ],
     ("procedures/tendon/control.py", "tendon/test_hazards.py"): [
         (11, "longest_mm / _SPEED_MARGIN", "math.inf", "holds_the_tip_to_its_speed"),
     ],
-    ("procedures/tendon/agreement.py", "tendon/test_tracker.py"): [
+    ("models/tendon/agreement.py", "tendon/test_tracker.py"): [
         (15, "within_reach and self._moves_backwards()", "False", "a_mirrored_tracker"),
         (
             23,
@@ -42,10 +42,10 @@ GUARDS = {
         (23, "[] if self._checked else [_UNCHECKED]", "[]", "never_compared"),
         (23, '[Alarm(Severity.PAUSE, "tracker", cause, remedy)]', "[]", "no_longer_fits"),
     ],
-    ("procedures/tendon/estimator.py", "tendon/test_tracker.py"): [
+    ("models/tendon/estimator.py", "tendon/test_tracker.py"): [
         (22, "radius_mm + missed_mm if missed_mm > radius_mm else radius_mm", "radius_mm", "a_shift_pauses"),
     ],
-    ("procedures/tendon/model.py", "tendon/test_model.py"): [
+    ("models/tendon/model.py", "tendon/test_model.py"): [
         (5, "if far >= 0:", "if False:", "refuses_a_motor_far_outside"),
     ],
 }

@@ -6,9 +6,9 @@ import pytest
 from trocar.core.guide import Inputs
 from trocar.core.samples import Sample
 from trocar.core.states import State
+from trocar.models.respiration.window import extremes, new_window
 from trocar.procedures import build_guide
 from trocar.procedures.breathing import Signal, fit, track
-from trocar.procedures.breathing.window import extremes, new_window
 
 
 def both_ways(bellows, model, trouble, fix_rows):

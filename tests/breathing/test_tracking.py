@@ -5,11 +5,11 @@ from scipy.spatial.transform import Rotation
 
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
+from trocar.models.respiration.surrogates import Conditioner
 from trocar.phantoms.breathing.bench import Bench, Setup
 from trocar.phantoms.breathing.needle import compliance
 from trocar.procedures.breathing import Signal, SurrogateKind, Tracker, fit, track
 from trocar.procedures.breathing.needle import needle_path
-from trocar.procedures.breathing.surrogates import Conditioner
 from trocar.studies.experiments.breathing import trial
 
 QUATERNION = SurrogateKind.QUATERNION

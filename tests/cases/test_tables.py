@@ -56,7 +56,7 @@ def test_a_spread_takes_the_unit_of_its_quantity(run, tmp_path, unit, expected):
 
 
 def test_laser_tables(trocar, tmp_path):
-    from trocar.procedures.laser.cut_tables import read_cuts
+    from trocar.models.ablation.cut_tables import read_cuts
 
     folder = CASES / "laser-tables"
     refused = trocar("laser", "fit", folder / "plus_minus.csv", "-o", tmp_path / "out")

@@ -10,7 +10,7 @@ from trocar.core.units import unit_named
 from trocar.formats.tables import read_streams, read_table, write_table
 from trocar.formats.tables.names import groups, headings
 from trocar.formats.tables.signals import signal_names
-from trocar.procedures.laser.cut_tables import read_cuts
+from trocar.models.ablation.cut_tables import read_cuts
 
 ROWS = 40
 TIME_S = np.arange(ROWS) / 20

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trocar.procedures.laser.dose import Setting, beam_on_s, energy_density_j_mm2, irradiance_w_mm2
-from trocar.procedures.laser.meter import BeamMeter
+from trocar.models.ablation.dose import Setting, beam_on_s, energy_density_j_mm2, irradiance_w_mm2
+from trocar.models.ablation.meter import BeamMeter
 
 
 def meter(interlocked=False, pulses=(0.0, 1.0)):

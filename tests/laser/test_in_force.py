@@ -7,11 +7,11 @@ from random_operator import play_at_random, pressing
 
 from trocar.core.guide import Action
 from trocar.core.samples import Sample
+from trocar.models.ablation.fitting import fit_unscored
 from trocar.phantoms import rehearse
 from trocar.phantoms.laser.rig import FIELD_MM, LaserPhantom
 from trocar.procedures import build_guide
 from trocar.procedures.laser import DepthModel
-from trocar.procedures.laser.fitting import fit_unscored
 from trocar.studies.faults import control, sensors
 from trocar.studies.faults.laser import BAD_ACTIONS, Laser
 

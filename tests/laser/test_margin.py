@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from trocar.models.ablation.curve import tabulate
+from trocar.models.ablation.fitting import fit_unscored
+from trocar.models.ablation.margin import RISK, guarded_mm
 from trocar.procedures.laser import Cuts, Setting
-from trocar.procedures.laser.curve import tabulate
-from trocar.procedures.laser.fitting import fit_unscored
-from trocar.procedures.laser.margin import RISK, guarded_mm
 from trocar.studies.laser.risk import Case, calibrated, chance_of_passing
 
 

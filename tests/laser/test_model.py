@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from trocar.models.ablation.fitting import fit_unscored
+from trocar.models.ablation.forms.design import Design
 from trocar.procedures.laser import Cuts, Setting, Shots, fit, load, next_cuts, plan_exposure, update
-from trocar.procedures.laser.fitting import fit_unscored
-from trocar.procedures.laser.models.design import Design
 
 LAWS = {
     # None of these was used in choosing the model's priors.

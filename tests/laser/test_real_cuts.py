@@ -7,10 +7,10 @@ from itertools import accumulate
 import numpy as np
 import pytest
 
+from trocar.models.ablation.curve import tabulate
+from trocar.models.ablation.fitting import fit_unscored
+from trocar.models.ablation.tracking import CutTracker
 from trocar.procedures.laser import Cuts, Setting, fit_file, load
-from trocar.procedures.laser.curve import tabulate
-from trocar.procedures.laser.fitting import fit_unscored
-from trocar.procedures.laser.tracking import CutTracker
 
 
 def test_table_2_leaving_out_each_cell_through_the_commands(data, trocar, tmp_path):

@@ -11,11 +11,11 @@ from trocar.phantoms.scan.anatomy import cortex
 from trocar.phantoms.scan.bench import Setup, set_up
 from trocar.phantoms.scan.tissue import TissueKind
 from trocar.procedures import build_guide
-from trocar.procedures.scan import pasting
 from trocar.procedures.scan.imaging import Preview
 from trocar.runtime.loop import simulate
 from trocar.studies.scan.hazards import FAULT_S, meet
 from trocar.studies.scan.simulation import run_scan
+from trocar.ultrasound import pasting
 
 
 def bench_of(tissue=None, **settings):

@@ -8,7 +8,7 @@ from sweeps import IMAGE_TO_PROBE, pose, write_config, write_mha
 
 from trocar.formats.volumes import read_volume
 from trocar.procedures.scan import Grid, HoleFilling, ReconstructionSettings, Reconstructor, reconstruct
-from trocar.procedures.scan.holes import fill_holes
+from trocar.ultrasound.holes import fill_holes
 
 FRAMES = np.random.default_rng(0).integers(1, 255, (5, 9, 11), dtype=np.uint8)
 STACK = [pose((0, 0, 0.5 * index)) for index in range(5)]

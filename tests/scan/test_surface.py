@@ -11,8 +11,8 @@ from trocar.formats.meshes import Mesh, read_mesh
 from trocar.phantoms.scan.anatomy import cortex, height_field
 from trocar.procedures import scan
 from trocar.procedures.scan.planning import as_uv
-from trocar.procedures.scan.task import Task
 from trocar.robot.arm import built_in_arm
+from trocar.robot.contact.task import Task
 from trocar.robot.dynamics import turn_between
 
 BALL = trimesh.creation.icosphere(5, 40.0)

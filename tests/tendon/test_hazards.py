@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from trocar.core.samples import Sample
+from trocar.models.tendon.diagnosis import diagnose
+from trocar.models.tendon.model import SOURCE
+from trocar.models.tendon.motor_history import MotorHistory
+from trocar.models.tendon.transmission import features_along
 from trocar.procedures.tendon import Adapter, Verdict
-from trocar.procedures.tendon.diagnosis import diagnose
-from trocar.procedures.tendon.model import SOURCE
-from trocar.procedures.tendon.motor_history import MotorHistory
-from trocar.procedures.tendon.transmission import features_along
 from trocar.robot import LimitGate
 
 SPEED = np.array([2, 2, 2, 3, 3, 3]) * 0.01

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
+from trocar.models.tendon.transmission import Transmission, features_along
 from trocar.procedures import tendon
-from trocar.procedures.tendon.transmission import Transmission, features_along
 from trocar.robot import load_chain
 
 

@@ -15,7 +15,7 @@ from trocar.phantoms.rendering.infrared import Sensor, moving_forearm
 from trocar.phantoms.rendering.limb import Limb
 from trocar.phantoms.rendering.vessels import Vessel
 from trocar.procedures.vein import Label, Segmenter
-from trocar.procedures.vein.evaluation import evident_modality
+from trocar.vision.vessels.evaluation import evident_modality
 from trocar.vision.vessels.labelled import list_cases
 from trocar.vision.vessels.networks import SHIPPED
 from trocar.vision.vessels.scores import dice

@@ -9,7 +9,7 @@ from trocar.phantoms.rendering.duplex import ColourMap, Contact, Doppler, render
 from trocar.phantoms.rendering.limb import Limb
 from trocar.phantoms.rendering.vessels import Vessel
 from trocar.procedures.vein import Label, Segmenter
-from trocar.procedures.vein.evidence import Sign, verdict_on
+from trocar.vision.vessels.evidence import Sign, verdict_on
 
 VEIN, ARTERY = Vessel(Label.VEIN, 4, -110, 4), Vessel(Label.ARTERY, 4, 350, 25, pulse=0.06)
 SCANNER, LIMB = Scanner(22, 22), Limb(5_000_000)

@@ -1,11 +1,11 @@
 import numpy as np
 
-from trocar.procedures.vein.evidence import JUDGE, SAMPLES, Sign
 from trocar.training.kinds.footage import film
 from trocar.training.kinds.histories import Truth, histories
 from trocar.training.kinds.judge import save, teach
 from trocar.training.trainer import Budget
 from trocar.vision.inference import Network
+from trocar.vision.vessels.evidence import JUDGE, SAMPLES, Sign
 from trocar.vision.vessels.networks import SHIPPED, VesselNetwork
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from trocar.procedures.vein.segmenter import RULES
-from trocar.procedures.vein.tracking import Tracker
 from trocar.vision.vessels.regions import Regions
+from trocar.vision.vessels.segmenter import RULES
+from trocar.vision.vessels.tracking import Tracker
 
 
 def test_a_sliver_of_one_row_or_column_has_a_real_size_and_can_be_tracked():

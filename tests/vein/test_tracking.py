@@ -6,8 +6,8 @@ import pytest
 
 from trocar.formats.images import read_image
 from trocar.procedures.vein import Label, Segmenter
-from trocar.procedures.vein.tracking import Tracker
 from trocar.vision.vessels.regions import Regions, Rules
+from trocar.vision.vessels.tracking import Tracker
 
 
 def scene(*ellipses, cut=None):

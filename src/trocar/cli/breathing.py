@@ -11,10 +11,10 @@ from trocar.cli.common import JsonOption, MaxLagOption, OutputOption, ReportOpti
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError, blamed_on
 from trocar.formats.tables import write_table
+from trocar.models.respiration.forecast import forecast_table
+from trocar.models.respiration.parameters import DEFAULT_MODEL, MODELS, Parameters
+from trocar.models.respiration.recordings import Sync, read_recording
 from trocar.procedures import breathing
-from trocar.procedures.breathing.forecast import forecast_table
-from trocar.procedures.breathing.parameters import DEFAULT_MODEL, MODELS, Parameters
-from trocar.procedures.breathing.recordings import Sync, read_recording
 from trocar.studies.breathing_reports import fit_report, forecast_report, track_report
 
 app = new_app("Locate a target that moves with breathing.")

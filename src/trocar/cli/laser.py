@@ -21,10 +21,10 @@ from trocar.cli.common import (
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.validation import validated
 from trocar.formats.report import Report
+from trocar.models.ablation.builtin import BUILTIN
+from trocar.models.ablation.depth_model import DEFAULT_MODEL, MODELS
+from trocar.models.ablation.micrograph import check_in_mm, row_for
 from trocar.procedures import laser
-from trocar.procedures.laser.builtin import BUILTIN
-from trocar.procedures.laser.depth_model import DEFAULT_MODEL, MODELS
-from trocar.procedures.laser.micrograph import check_in_mm, row_for
 from trocar.studies.laser.fit_report import fit_report
 
 app = new_app("Estimate the depth of a laser incision.")

@@ -18,9 +18,9 @@ from trocar.formats.meshes import Mesh
 from trocar.formats.points import Points, is_table, points_of, read_points, read_surface
 from trocar.formats.report import Report
 from trocar.formats.tables import Table, read_table
-from trocar.procedures.scan.samples import SMALLEST_MESH_MM
+from trocar.geometry.surface.samples import SMALLEST_MESH_MM
+from trocar.geometry.surface.surface import Surface
 from trocar.procedures.scan.settings import MOST_PLACES, Settings
-from trocar.procedures.scan.surface import Surface
 
 _SHORTEST_PATH_MM = 0.5
 

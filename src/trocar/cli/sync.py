@@ -35,7 +35,7 @@ def sync(
 
         alignment = sync_video(a, b, columns_a, columns_b, max_lag_s=max_lag_s)
     else:
-        from trocar.procedures.breathing.clocks import sync_tables
+        from trocar.models.respiration.clocks import sync_tables
 
         alignment = sync_tables(a, b, columns_a, columns_b, tap=tap, max_lag_s=max_lag_s, notes=notes)
     show(Report("Clock alignment", evidence_of(a, b), alignment._asdict(), notes=notes), as_json)

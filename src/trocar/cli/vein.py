@@ -139,8 +139,8 @@ def train(
     if output.suffix.lower() != ".onnx":
         raise InputError("a network is saved as ONNX", "End its name in .onnx", file=output)
     check_outputs([output, report], [data / "index.csv"])
-    from trocar.procedures.vein.evaluation import evident_modality
     from trocar.training.vessels.fine_tuning import fine_tune
+    from trocar.vision.vessels.evaluation import evident_modality
 
     modality = modality or evident_modality(data, labels)
     tuned = fine_tune(

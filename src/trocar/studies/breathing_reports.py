@@ -12,12 +12,12 @@ from trocar.core.files import PathLike
 from trocar.estimation.scores import rms
 from trocar.estimation.signals import Signal, principal_axes
 from trocar.formats.report import Plot, Report, evidence_of
+from trocar.models.respiration.forecast import Forecast
+from trocar.models.respiration.parameters import Parameters
+from trocar.models.respiration.recordings import Recording
+from trocar.models.respiration.static import TRAINING_SHARE
+from trocar.models.respiration.tracker import paired
 from trocar.procedures.breathing import Track
-from trocar.procedures.breathing.forecast import Forecast
-from trocar.procedures.breathing.parameters import Parameters
-from trocar.procedures.breathing.recordings import Recording
-from trocar.procedures.breathing.static import TRAINING_SHARE
-from trocar.procedures.breathing.tracker import paired
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -4,11 +4,11 @@ import numpy as np
 
 from trocar.core.calibration import Source
 from trocar.core.guide import Action
+from trocar.models.ablation.cuts import Cuts
+from trocar.models.ablation.fitting import fit
 from trocar.phantoms import Rehearsal
 from trocar.phantoms.laser.rig import FIELD_MM, INTERLOCK_LATENCY_S, LaserPhantom
 from trocar.phantoms.laser.source import trial_cut
-from trocar.procedures.laser.cuts import Cuts
-from trocar.procedures.laser.fitting import fit
 
 TISSUE = "chicken muscle"
 _CUTS = 120

@@ -16,15 +16,15 @@ from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.validation import validated
 from trocar.formats.meshes import Mesh
+from trocar.geometry.surface.patch import LEAVES_MM, STEEPEST_DEG, Patch, checked_centre, cut_patch
+from trocar.geometry.surface.samples import Samples, sample_around, unit
 from trocar.phantoms.scan import anatomy
 from trocar.phantoms.scan.phantom import ScanPhantom
 from trocar.phantoms.scan.robot import Robot
 from trocar.phantoms.scan.sonography import Sonograph
 from trocar.phantoms.scan.tissue import KINDS, VARIATION, Tissue, TissueKind
-from trocar.procedures.scan.patch import LEAVES_MM, STEEPEST_DEG, Patch, checked_centre, cut_patch
 from trocar.procedures.scan.planning import Plan, plan_sweep
 from trocar.procedures.scan.reach import ENOUGH_ROOM, Reach, best_reach
-from trocar.procedures.scan.samples import Samples, sample_around, unit
 from trocar.procedures.scan.settings import LONGEST_TIMEOUT_S, Settings
 from trocar.procedures.scan.site import Probe, Site, calibrate
 from trocar.robot.arm import Arm, built_in_arm

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from trocar.core.arrays import Bools, Floats, Ints, kernel
+from trocar.geometry.surface.samples import Samples
 from trocar.phantoms.scan.anatomy import waves
 from trocar.procedures.scan.planning import SLICE_MM
-from trocar.procedures.scan.samples import Samples
 from trocar.procedures.scan.site import Probe
 
 BONE_N_MM, VARIATION, FRICTION = 40.0, 0.3, 0.1

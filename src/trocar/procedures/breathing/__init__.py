@@ -2,8 +2,8 @@
 
 from trocar.estimation.forecasting import Forecaster
 from trocar.estimation.signals import Signal
-from trocar.procedures.breathing.fitting import fit, track
-from trocar.procedures.breathing.surrogates import SurrogateKind
-from trocar.procedures.breathing.tracker import Track, Tracker
+from trocar.models.respiration.fitting import fit, track
+from trocar.models.respiration.surrogates import SurrogateKind
+from trocar.models.respiration.tracker import Track, Tracker
 
 __all__ = ["Forecaster", "Signal", "SurrogateKind", "Track", "Tracker", "fit", "track"]

@@ -15,9 +15,9 @@ from trocar.core.ports import OFF, ON, Input, Output
 from trocar.core.samples import Kind, Sample
 from trocar.core.states import State
 from trocar.core.validation import Schema, validated
+from trocar.models.respiration.parameters import FROZEN_S, Parameters
+from trocar.models.respiration.tracker import Tracker
 from trocar.procedures.breathing.needle import needle_path, no_path
-from trocar.procedures.breathing.parameters import FROZEN_S, Parameters
-from trocar.procedures.breathing.tracker import Tracker
 from trocar.procedures.breathing.trust import Trust
 
 _MIN_AGE_S, _AGE_INTERVALS = 0.15, 3

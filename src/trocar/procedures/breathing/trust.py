@@ -6,9 +6,9 @@ import numpy as np
 
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.arrays import Floats
-from trocar.procedures.breathing.doubts import AGREEING_MM, AGREEING_S
-from trocar.procedures.breathing.parameters import Pattern
-from trocar.procedures.breathing.tracker import Check
+from trocar.models.respiration.doubts import AGREEING_MM, AGREEING_S
+from trocar.models.respiration.parameters import Pattern
+from trocar.models.respiration.tracker import Check
 
 UNCHECKED = "No fix of this run has agreed with the calibration: take a fix"
 MISFIT = Alarm(

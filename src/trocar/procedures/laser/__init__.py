@@ -1,13 +1,13 @@
 """Laser incision depth: fit it from measured cuts, predict it and plan it. `guide` gauges it live."""
 
-from trocar.procedures.laser.builtin import load
-from trocar.procedures.laser.cuts import Cuts, Shots
-from trocar.procedures.laser.depth_model import DepthModel
-from trocar.procedures.laser.dose import Setting
-from trocar.procedures.laser.files import fit_file, predict_file
-from trocar.procedures.laser.fitting import fit, update
-from trocar.procedures.laser.micrograph import Marks, append_cut, measure_depth
-from trocar.procedures.laser.planning import next_cuts, plan_exposure
+from trocar.models.ablation.builtin import load
+from trocar.models.ablation.cuts import Cuts, Shots
+from trocar.models.ablation.depth_model import DepthModel
+from trocar.models.ablation.dose import Setting
+from trocar.models.ablation.files import fit_file, predict_file
+from trocar.models.ablation.fitting import fit, update
+from trocar.models.ablation.micrograph import Marks, append_cut, measure_depth
+from trocar.models.ablation.planning import next_cuts, plan_exposure
 
 __all__ = [
     "Cuts",

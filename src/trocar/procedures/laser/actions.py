@@ -5,8 +5,8 @@ from numbers import Real
 from typing import Any
 
 from trocar.core.validation import validated
-from trocar.procedures.laser.cuts import DEEPEST_MM
-from trocar.procedures.laser.dose import Setting
+from trocar.models.ablation.cuts import DEEPEST_MM
+from trocar.models.ablation.dose import Setting
 from trocar.procedures.laser.settings import Settings
 
 LIVE_SETTINGS = {"target": "target_mm", "threshold": "threshold_mm", "auto_stop": "auto_stop"}

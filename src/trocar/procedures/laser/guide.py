@@ -13,15 +13,15 @@ from trocar.core.estimate import Estimate
 from trocar.core.guide import Action, Decision, Inputs, Reading
 from trocar.core.ports import OFF, ON
 from trocar.core.states import State
+from trocar.models.ablation.depth_model import DepthModel
+from trocar.models.ablation.dose import energy_density_j_mm2, irradiance_w_mm2
+from trocar.models.ablation.footprint import Footprint, Grid, footprint, straight
+from trocar.models.ablation.meter import BeamMeter, BeamTime
+from trocar.models.ablation.site import NoEstimateError, Site
+from trocar.models.ablation.specimen import Specimen
 from trocar.procedures.laser import actions, alarms, ports
-from trocar.procedures.laser.depth_model import DepthModel
-from trocar.procedures.laser.dose import energy_density_j_mm2, irradiance_w_mm2
-from trocar.procedures.laser.footprint import Footprint, Grid, footprint, straight
-from trocar.procedures.laser.meter import BeamMeter, BeamTime
 from trocar.procedures.laser.permission import judge
 from trocar.procedures.laser.settings import Settings
-from trocar.procedures.laser.site import NoEstimateError, Site
-from trocar.procedures.laser.specimen import Specimen
 
 __all__ = ["LaserGuide", "Settings", "build"]
 

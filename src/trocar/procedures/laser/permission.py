@@ -1,10 +1,10 @@
 """Whether the beam may be on, by the beam times at which a site meets its limits."""
 
 from trocar.core.alarms import Alarm
+from trocar.models.ablation.meter import BeamMeter, BeamTime
+from trocar.models.ablation.site import Limits
 from trocar.procedures.laser import alarms
-from trocar.procedures.laser.meter import BeamMeter, BeamTime
 from trocar.procedures.laser.settings import Settings
-from trocar.procedures.laser.site import Limits
 
 
 def judge(

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from trocar.core.validation import Schema
-from trocar.procedures.laser.dose import Setting
+from trocar.models.ablation.dose import Setting
 
 
 class Settings(Schema):

@@ -8,10 +8,10 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.core.ports import Input, Output
 from trocar.core.samples import Kind, Sample
-from trocar.procedures.scan.impedance import Impedance, Motion
 from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.site import Site
-from trocar.procedures.scan.task import Task
+from trocar.robot.contact.impedance import Impedance, Motion
+from trocar.robot.contact.task import Task
 from trocar.robot.dynamics import Dynamics, turn_between
 
 MAX_AGE_S = 0.03

@@ -7,12 +7,12 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.core.guide import Reading
 from trocar.core.samples import Sample
+from trocar.geometry.surface.surface import Surface, square_of
 from trocar.procedures.scan.arms import Follower
 from trocar.procedures.scan.imaging import Coverage, Preview
 from trocar.procedures.scan.planning import Plan, as_uv
 from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.site import Site
-from trocar.procedures.scan.surface import Surface, square_of
 
 _SURFACE_POINTS, _PATH_POINTS = 17, 240
 _OFTEN, _SELDOM = 10, 100

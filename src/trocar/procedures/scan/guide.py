@@ -17,16 +17,16 @@ from trocar.core.states import State
 from trocar.procedures.scan import alarms
 from trocar.procedures.scan.arms import Follower, TorqueArm, steady_input
 from trocar.procedures.scan.display import Display
-from trocar.procedures.scan.gauge import UNTARED_N, Gauge
 from trocar.procedures.scan.guards import MOST_BIAS_N, Guards, posture_trouble, top_pace
 from trocar.procedures.scan.imaging import PREVIEW_DEPTH_MM
-from trocar.procedures.scan.impedance import RESERVE_J
 from trocar.procedures.scan.landmarks import Finding
 from trocar.procedures.scan.pilot import Phase, Pilot
 from trocar.procedures.scan.planning import plan_sweep
 from trocar.procedures.scan.settings import Mode, Settings
 from trocar.procedures.scan.site import Site
-from trocar.procedures.scan.task import D, Task
+from trocar.robot.contact.gauge import UNTARED_N, Gauge
+from trocar.robot.contact.impedance import RESERVE_J
+from trocar.robot.contact.task import D, Task
 
 __all__ = ["ScanGuide", "Settings", "build"]
 

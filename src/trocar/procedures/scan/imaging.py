@@ -15,11 +15,11 @@ from trocar.core.errors import InputError
 from trocar.core.samples import Sample
 from trocar.core.supervisor import Tick
 from trocar.formats.volumes import Volume
+from trocar.geometry.surface.surface import Surface
 from trocar.procedures.scan.landmarks import Finding
 from trocar.procedures.scan.planning import Plan, as_uv, imaged_strip
-from trocar.procedures.scan.reconstruction_settings import HoleFilling, ReconstructionSettings
-from trocar.procedures.scan.reconstructor import Grid, Reconstructor
-from trocar.procedures.scan.surface import Surface
+from trocar.ultrasound.reconstruction_settings import HoleFilling, ReconstructionSettings
+from trocar.ultrasound.reconstructor import Grid, Reconstructor
 
 OUTSIDE, KEPT_OUT, WANTED, IMAGED = range(4)
 _SHOWN_CELLS, _PREVIEW_VOXELS = 48, 48

@@ -8,8 +8,8 @@ import math
 from enum import StrEnum
 from typing import NamedTuple
 
+from trocar.geometry.surface.surface import Surface
 from trocar.procedures.scan.settings import Settings
-from trocar.procedures.scan.surface import Surface
 
 _FIRM_SHARE = 0.4
 _SAME_PLACE_MM = 1.0

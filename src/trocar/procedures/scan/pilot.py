@@ -6,15 +6,15 @@ from enum import StrEnum
 import numpy as np
 
 from trocar.core.arrays import Floats
-from trocar.procedures.scan.gauge import Gauge
-from trocar.procedures.scan.impedance import Motion
 from trocar.procedures.scan.landmarks import Finding, Landmarks
 from trocar.procedures.scan.planning import Plan
 from trocar.procedures.scan.pressing import APPROACH_MM_S, Presser
 from trocar.procedures.scan.settings import Mode, Settings
 from trocar.procedures.scan.steering import SETTLE_RAD_S, Steering
-from trocar.procedures.scan.task import D, Task, U, V
-from trocar.procedures.scan.zeroing import UNLOADING_S, Hop
+from trocar.robot.contact.gauge import Gauge
+from trocar.robot.contact.impedance import Motion
+from trocar.robot.contact.task import D, Task, U, V
+from trocar.robot.contact.zeroing import UNLOADING_S, Hop
 from trocar.robot.gate import LimitGate
 
 LIFT_MM_S, ALIGN_RAD_S = 12.0, 0.4

@@ -13,10 +13,10 @@ from scipy.sparse.csgraph import dijkstra
 from trocar.core import frames
 from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError
-from trocar.procedures.scan.patch import largest_part
+from trocar.geometry.surface.patch import largest_part
+from trocar.geometry.surface.surface import Surface, grown
 from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.site import Site
-from trocar.procedures.scan.surface import Surface, grown
 
 Places = NDArray[np.complex128]
 

@@ -1,9 +1,9 @@
 """The set-point's speed along the normal while it holds a force: at first, after a hop, and at work."""
 
-from trocar.procedures.scan.force import Breath, Regulator, Stiffness
-from trocar.procedures.scan.gauge import Gauge
 from trocar.procedures.scan.settings import Settings
-from trocar.procedures.scan.task import D, Task
+from trocar.robot.contact.force import Breath, Regulator, Stiffness
+from trocar.robot.contact.gauge import Gauge
+from trocar.robot.contact.task import D, Task
 
 APPROACH_MM_S = 8.0
 _LOAD_S, _FIRST_LOAD, _RELOAD_S = 1.6, 0.6, 0.2

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trocar.core.arrays import Floats
+from trocar.geometry.surface.surface import Surface
 from trocar.procedures.scan.guards import JOINT_MARGIN_RAD, LEAST_DEXTERITY_M
 from trocar.procedures.scan.planning import Plan, as_uv
-from trocar.procedures.scan.surface import Surface
 from trocar.robot.dynamics import Dynamics
 
 ENOUGH_ROOM = 1.8

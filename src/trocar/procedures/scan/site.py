@@ -11,10 +11,10 @@ from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration, Source
 from trocar.core.frames import is_rigid
 from trocar.core.validation import Schema, validated
-from trocar.procedures.scan.leaning import MOST_LEAN_RAD
-from trocar.procedures.scan.patch import Patch
+from trocar.geometry.surface.leaning import MOST_LEAN_RAD
+from trocar.geometry.surface.patch import Patch
+from trocar.geometry.surface.surface import Surface
 from trocar.procedures.scan.settings import Matrix
-from trocar.procedures.scan.surface import Surface
 from trocar.robot.arm import Arm
 from trocar.robot.chain import Vector
 

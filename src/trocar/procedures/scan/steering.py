@@ -2,12 +2,12 @@
 
 import math
 
-from trocar.procedures.scan.gauge import Gauge
-from trocar.procedures.scan.impedance import HOLD_N_MM
 from trocar.procedures.scan.planning import MAX_TURN_RAD_S, Plan
 from trocar.procedures.scan.routing import Router
 from trocar.procedures.scan.settings import Settings
-from trocar.procedures.scan.task import Task
+from trocar.robot.contact.gauge import Gauge
+from trocar.robot.contact.impedance import HOLD_N_MM
+from trocar.robot.contact.task import Task
 
 TRAVEL_MM_S, SETTLE_RAD_S = 20.0, 10.0
 _FOLLOW_RAD_S, _TRAIL_RAD_S, _PACE_S = 20.0, 6.0, 0.25

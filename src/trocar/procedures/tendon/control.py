@@ -6,9 +6,9 @@ import numpy as np
 
 from trocar.core.arrays import Floats, Ints, kernel
 from trocar.core.errors import InputError
-from trocar.procedures.tendon.model import WORK_ROWS, Arrays, Model, respond
+from trocar.models.tendon.model import WORK_ROWS, Arrays, Model, respond
+from trocar.models.tendon.transmission import SHARE, advance
 from trocar.procedures.tendon.settings import Settings
-from trocar.procedures.tendon.transmission import SHARE, advance
 from trocar.robot import Chain, LimitGate, RemoteCentre, solve_in_order
 from trocar.robot.gate import step_bounds
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.arrays import Floats
-from trocar.procedures.tendon.adaptation import Verdict
-from trocar.procedures.tendon.diagnosis import Diagnosis
-from trocar.procedures.tendon.parameters import Parameters
+from trocar.models.tendon.adaptation import Verdict
+from trocar.models.tendon.diagnosis import Diagnosis
+from trocar.models.tendon.parameters import Parameters
 from trocar.procedures.tendon.settings import Force
 
 UNREACHABLE_AFTER_S = 0.5

@@ -16,14 +16,14 @@ from trocar.core.guide import Action, Decision, Inputs, Reading
 from trocar.core.ports import Input, Output
 from trocar.core.samples import Kind, Sample
 from trocar.core.states import State
+from trocar.models.tendon.adaptation import Adapter, Verdict
+from trocar.models.tendon.agreement import Agreement
+from trocar.models.tendon.diagnosis import diagnose
+from trocar.models.tendon.estimator import Estimator
+from trocar.models.tendon.model import Model
+from trocar.models.tendon.motor_history import MAX_GAP_S, MotorHistory, ServoDelay
 from trocar.procedures.tendon import guards
-from trocar.procedures.tendon.adaptation import Adapter, Verdict
-from trocar.procedures.tendon.agreement import Agreement
 from trocar.procedures.tendon.control import Controller
-from trocar.procedures.tendon.diagnosis import diagnose
-from trocar.procedures.tendon.estimator import Estimator
-from trocar.procedures.tendon.model import Model
-from trocar.procedures.tendon.motor_history import MAX_GAP_S, MotorHistory, ServoDelay
 from trocar.procedures.tendon.settings import Settings
 from trocar.procedures.tendon.targets import MAX_MASTER_JUMP_MM, Target
 

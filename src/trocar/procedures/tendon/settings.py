@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, ValidationInfo, field_validator, mode
 
 from trocar.core.errors import InputError
 from trocar.core.validation import Schema
-from trocar.procedures.tendon.adaptation import Method
+from trocar.models.tendon.adaptation import Method
 from trocar.robot.chain import Vector, Z
 
 MAX_PATH_POINTS = 20_000
@@ -77,7 +77,7 @@ class Settings(Schema):
         if not isinstance(path, str):
             return path
         from trocar.formats.tables import read_table
-        from trocar.procedures.tendon.logs import point_columns
+        from trocar.models.tendon.logs import point_columns
 
         table = read_table(Path((info.context or {}).get("file") or ".").parent / path)
         if not (names := point_columns(table, None)):

@@ -15,10 +15,10 @@ from trocar.formats.images import Image
 from trocar.procedures.vein.head import Cameras, Head
 from trocar.procedures.vein.mapping import map_veins, skin_depth
 from trocar.procedures.vein.registration import SIDE, skin_planes
-from trocar.procedures.vein.segmenter import Segmenter
 from trocar.vision.vessels.labels import Label
 from trocar.vision.vessels.networks import SHIPPED, VesselNetwork
 from trocar.vision.vessels.planes import eight_bit
+from trocar.vision.vessels.segmenter import Segmenter
 
 _SCALE_TOLERANCE = 0.07
 """More than a water bath's speed of sound accounts for, and less than a usual step of a scanner's depth."""

@@ -11,13 +11,13 @@ from scipy.stats import kruskal
 
 from trocar.core.arrays import Floats
 from trocar.formats.report import Plot, Report
+from trocar.models.respiration.features import RATE, levels
+from trocar.models.respiration.fitter import Fitter
+from trocar.models.respiration.model import Pairs
+from trocar.models.respiration.parameters import DEFAULT_MODEL, MODELS
+from trocar.models.respiration.rakeld import Rakeld
 from trocar.phantoms.breathing.bench import Bench, Setup
 from trocar.procedures.breathing import Signal, SurrogateKind
-from trocar.procedures.breathing.features import RATE, levels
-from trocar.procedures.breathing.fitter import Fitter
-from trocar.procedures.breathing.model import Pairs
-from trocar.procedures.breathing.parameters import DEFAULT_MODEL, MODELS
-from trocar.procedures.breathing.rakeld import Rakeld
 from trocar.studies.runner import run_trials
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from trocar.formats.report import Report
 from trocar.phantoms.rendering.bmode import Scanner
 from trocar.phantoms.rendering.examinations import UNSEEN_SCANNERS, Examination, Quality
 from trocar.phantoms.rendering.vessels import Section
-from trocar.procedures.vein.segmenter import Segmenter
 from trocar.studies.runner import run_trials
 from trocar.vision.vessels.labels import Label
+from trocar.vision.vessels.segmenter import Segmenter
 
 EXAMINATIONS = 1000
 _ARTERIES, _VEINS = 3, 2

@@ -11,12 +11,12 @@ from numpy.random import Generator
 from trocar.core.device import Commands
 from trocar.core.estimate import Estimate
 from trocar.core.guide import Reading
+from trocar.models.ablation.site import Limits, Site
 from trocar.phantoms import rehearse
 from trocar.phantoms.laser.rehearsal import TISSUE
 from trocar.phantoms.laser.rig import FIELD_MM, INTERLOCK_LATENCY_S, LaserPhantom
 from trocar.phantoms.laser.tissue import MATERIALS
 from trocar.procedures.laser.settings import Settings
-from trocar.procedures.laser.site import Limits, Site
 from trocar.studies.faults.judge import STOP_S
 from trocar.studies.faults.rig import Rig
 from trocar.studies.faults.scene import Faults, Guard, Harm, Scene, Script

@@ -16,7 +16,6 @@ from trocar.core.states import State
 from trocar.phantoms.vein.bench import Setup, set_up
 from trocar.phantoms.vein.phantom import VeinPhantom
 from trocar.phantoms.vein.tissues import MODELS
-from trocar.procedures.vein import segmenter
 from trocar.procedures.vein.guards import Guards
 from trocar.procedures.vein.perception import Eyes
 from trocar.studies.faults.control import ROBOT_FAULTS, raising
@@ -24,6 +23,7 @@ from trocar.studies.faults.rig import Rig
 from trocar.studies.faults.scene import Faults, Guard, Harm, Scene, Script
 from trocar.studies.faults.sensors import OUTAGE_S, freezing, frozen_sensor, one_of, wrong_units
 from trocar.studies.faults.vein_consent import OVERDOSE_UL, Consent
+from trocar.vision.vessels import segmenter
 from trocar.vision.vessels.labels import Label
 from trocar.vision.vessels.regions import Regions
 

@@ -7,11 +7,11 @@ from scipy.stats import ttest_ind_from_stats
 
 from trocar.core.arrays import Floats
 from trocar.estimation.scores import rms
+from trocar.models.ablation.builtin import LINE_MM, table1, table2
+from trocar.models.ablation.depth_model import MODELS
+from trocar.models.ablation.fitting import fit_unscored, held_out_band
 from trocar.phantoms.laser.source import trial_cut
 from trocar.procedures.laser import Cuts
-from trocar.procedures.laser.builtin import LINE_MM, table1, table2
-from trocar.procedures.laser.depth_model import MODELS
-from trocar.procedures.laser.fitting import fit_unscored, held_out_band
 
 Rows = list[dict[str, Any]]
 TRAINING_CUTS = 28

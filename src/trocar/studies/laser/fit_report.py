@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from trocar.formats.report import Plot, Report, cell
+from trocar.models.ablation.fitting import held_out_band
 from trocar.procedures.laser import DepthModel, Setting
-from trocar.procedures.laser.fitting import held_out_band
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

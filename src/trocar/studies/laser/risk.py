@@ -5,14 +5,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from trocar.models.ablation import specimen
+from trocar.models.ablation.fitting import fit_unscored
+from trocar.models.ablation.footprint import Grid, footprint, straight
+from trocar.models.ablation.meter import BeamTime
+from trocar.models.ablation.site import Site
 from trocar.phantoms.laser.rig import OCT_SD_MM
 from trocar.phantoms.laser.source import Source, drift_phases, trial_cut
 from trocar.phantoms.laser.tissue import BEAM_RADIUS_MM, MATERIALS, Path, Specimen
-from trocar.procedures.laser import Cuts, DepthModel, Setting, specimen
-from trocar.procedures.laser.fitting import fit_unscored
-from trocar.procedures.laser.footprint import Grid, footprint, straight
-from trocar.procedures.laser.meter import BeamTime
-from trocar.procedures.laser.site import Site
+from trocar.procedures.laser import Cuts, DepthModel, Setting
 
 _TISSUE = "chicken muscle"
 _SHIFT_SDS = 2.0

@@ -6,9 +6,9 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from trocar.core.estimate import Estimate
+from trocar.models.ablation.fitting import fit_unscored
 from trocar.phantoms.laser.rig import INTERLOCK_LATENCY_S, LaserPhantom
 from trocar.procedures.laser import DepthModel
-from trocar.procedures.laser.fitting import fit_unscored
 from trocar.procedures.laser.guide import LaserGuide, Settings
 from trocar.runtime.loop import simulate
 from trocar.studies.laser.bench import muscle_cuts

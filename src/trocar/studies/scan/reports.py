@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from trocar.formats.report import Plot, Report
-from trocar.procedures.scan.patch import Patch
+from trocar.geometry.surface.patch import Patch
 from trocar.procedures.scan.planning import Plan
 from trocar.procedures.scan.reach import ENOUGH_ROOM, Reach
 

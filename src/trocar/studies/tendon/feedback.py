@@ -4,9 +4,9 @@ import copy
 import math
 
 from trocar.core.arrays import Floats
+from trocar.models.tendon.diagnosis import JointChange
+from trocar.models.tendon.learner import Step
 from trocar.procedures.tendon import Model
-from trocar.procedures.tendon.diagnosis import JointChange
-from trocar.procedures.tendon.learner import Step
 
 
 class FeedbackLearner:

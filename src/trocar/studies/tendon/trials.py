@@ -12,12 +12,12 @@ from trocar.core.arrays import Floats
 from trocar.core.guide import Action
 from trocar.core.states import State
 from trocar.estimation.scores import rms
+from trocar.models.tendon.adaptation import NO_TIP, Observation, Verdict
+from trocar.models.tendon.retraining import PaperLearner
 from trocar.phantoms.tendon.phantom import STEP_S, TendonPhantom
 from trocar.phantoms.tendon.rehearsal import CALIBRATION_S, SETTINGS, TOOL, record_calibration
 from trocar.procedures.tendon import Adapter, Model, fit
-from trocar.procedures.tendon.adaptation import NO_TIP, Observation, Verdict
 from trocar.procedures.tendon.guide import Settings, TendonGuide
-from trocar.procedures.tendon.retraining import PaperLearner
 from trocar.procedures.tendon.targets import Route, path_points
 from trocar.robot import load_chain
 from trocar.runtime.loop import simulate

@@ -11,7 +11,7 @@ from trocar.phantoms.rendering.bmode import Scanner
 from trocar.phantoms.rendering.duplex import ColourMap, Doppler
 from trocar.phantoms.rendering.examinations import Examination
 from trocar.phantoms.rendering.vessels import Section
-from trocar.procedures.vein.evidence import SAMPLES
+from trocar.vision.vessels.evidence import SAMPLES
 from trocar.vision.vessels.labels import Label
 
 _FIRST_SEED = 1_000_000

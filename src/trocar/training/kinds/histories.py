@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from trocar.core.arrays import Ints
-from trocar.procedures.vein.evidence import Evidence, Signs
-from trocar.procedures.vein.segmenter import RULES
-from trocar.procedures.vein.signs import gather_signs
-from trocar.procedures.vein.tracking import Tracker
 from trocar.training.kinds.footage import Shot
+from trocar.vision.vessels.evidence import Evidence, Signs
 from trocar.vision.vessels.labels import Label
 from trocar.vision.vessels.networks import Maps
 from trocar.vision.vessels.regions import Region, Regions
+from trocar.vision.vessels.segmenter import RULES
+from trocar.vision.vessels.signs import gather_signs
+from trocar.vision.vessels.tracking import Tracker
 
 UNSHOWN = -100
 """The truth of a frame in which the track is not reported. The loss ignores it."""

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from trocar.core.files import PathLike
-from trocar.procedures.vein.evidence import HEARTBEAT_S, SAMPLES, Sign, Signs
 from trocar.training.export import export_onnx
 from trocar.training.kinds.histories import UNSHOWN, History, Truth
 from trocar.training.trainer import Budget, Task, train
+from trocar.vision.vessels.evidence import HEARTBEAT_S, SAMPLES, Sign, Signs
 
 BUDGET = Budget(2500, learning_rate=6e-3, weight_decay=0.1)
 

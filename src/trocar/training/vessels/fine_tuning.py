@@ -7,16 +7,16 @@ import numpy as np
 
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike, refuse_overwriting
-from trocar.procedures.vein.evaluation import Evaluation, evaluate_cases
-from trocar.procedures.vein.segmenter import Segmenter
 from trocar.training.trainer import Budget, Task, train
 from trocar.training.vessels import infrared, scanners, streaming, ultrasound
 from trocar.training.vessels.clips import CLIP_FRAMES, Clip, Serving, batches
 from trocar.training.vessels.collage import collage
 from trocar.training.vessels.network import RecFCN, Unit, infrared_network, ultrasound_network
+from trocar.vision.vessels.evaluation import Evaluation, evaluate_cases
 from trocar.vision.vessels.labelled import Case, list_cases
 from trocar.vision.vessels.labels import Modality, is_vessel
 from trocar.vision.vessels.networks import SHIPPED
+from trocar.vision.vessels.segmenter import Segmenter
 
 _HELD_OUT_SHARE = 0.2
 _BATCH = 12

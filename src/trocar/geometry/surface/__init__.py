@@ -1,0 +1,1 @@
+"""A patch of tissue with coordinates along and above it."""

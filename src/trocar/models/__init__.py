@@ -1,0 +1,1 @@
+"""Models of the patient and the tool, for any procedure to use."""

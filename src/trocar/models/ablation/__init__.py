@@ -1,0 +1,1 @@
+"""How deep a laser cuts."""

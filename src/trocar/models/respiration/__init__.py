@@ -1,0 +1,1 @@
+"""Where a target is, from a surrogate of breathing."""

@@ -1,0 +1,1 @@
+"""The learned, adapting kinematics of a tendon-driven tool."""

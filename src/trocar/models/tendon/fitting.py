@@ -1,0 +1,215 @@
+"""Fitting a calibration from a log, with its error on rows that it was not fitted to."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from trocar.core.arrays import Bools, Floats
+from trocar.core.calibration import Calibration, Source
+from trocar.core.errors import InputError
+from trocar.core.files import PathLike
+from trocar.estimation.scores import rms
+from trocar.models.tendon import learning
+from trocar.models.tendon.corrections import choose_terms
+from trocar.models.tendon.holding_out import hold_out
+from trocar.models.tendon.learning import History, Learned, Tool
+from trocar.models.tendon.logs import Log
+from trocar.models.tendon.novelty import visited
+from trocar.models.tendon.parameters import Motor, Parameters, Run
+from trocar.models.tendon.regression import MEDIAN_PER_SIGMA, lengths, locate_tips
+from trocar.models.tendon.skeletons import size_mm
+from trocar.models.tendon.transmission import Transmission
+from trocar.robot.chain import Chain
+from trocar.robot.descriptions import load_chain
+
+FEWEST_ROWS, MOST_ROWS = 30, 30_000
+"""Measured rows. A longer log is thinned evenly, though all of its commands still move the backlash state."""
+# Later rows drift a little further than the held-out ones did.
+_RADIUS_MARGIN = 1.1
+# A tip this far from the others is a tracker's code for no measurement, such as 9999.
+_FURTHEST_MM = 5000.0
+_IDLE_MARGIN = 0.01
+_LEAST_PROOF = 2.0
+# Away from the calibration, known geometry errs by some radii, and guessed geometry by the workspace's size.
+_STRAY_RADII, _STRAY_SIZES = 6.0, 2.0
+# However far away, known geometry errs by no more than the largest of these: a share of its reach, or a
+# multiple of its hysteresis or of its radius.
+_WIDEST_REACH, _WIDEST_HYSTERESIS, _WIDEST_RADII = 0.07, 1.5, 2.0
+_SHIFT_HYSTERESIS = 0.7  # From one run to the next, cables settle differently within their backlash.
+
+
+class Fit(NamedTuple):
+    calibration: Calibration
+    errors_mm: Floats
+    """For each row: held-out where `held_out` is set, and otherwise in sample. NaN if it was not used."""
+    held_out: Bools
+    outliers: Bools
+
+
+def load_tool(name: PathLike, tip_link: str | None = None) -> Tool:
+    """A built-in tool, a URDF file, or `constant-curvature`, perhaps followed by lengths: `:60,60`."""
+    kind, _, segments = str(name).casefold().replace("_", "-").partition(":")
+    if kind != "constant-curvature":
+        return load_chain(name, tip_link, also_known=["constant-curvature"])
+    try:
+        lengths_mm = [float(length) for length in segments.split(",") if segments]
+    except ValueError:
+        lengths_mm = [0.0]
+    if len(lengths_mm) > 8 or not all(0 < length < 1e5 for length in lengths_mm):
+        raise InputError(
+            f"{segments!r} is not up to 8 lengths", "Write it like constant-curvature:60,62.5,64"
+        )
+    return lengths_mm
+
+
+def fit(
+    log: Log, tool: Tool = None, model: Literal["hybrid", "paper"] = "hybrid", source: Source | None = None
+) -> Fit:
+    """Choose a model on four fifths of the measured rows, score it on the rest, then refit it on all."""
+    history = _history(log)
+    rows = np.flatnonzero(history.measured)
+    if isinstance(tool, Chain):
+        _check_tool(tool, log.motor_names or tool.names, history.motors[rows])
+    scaling = _scaling(history.motors[rows], tool)
+    trial = hold_out(history, scaling, tool, model == "paper", log.usual_step_s() or 1.0)
+    learned, training, errors_mm, held_out, outliers, which_rows = trial
+    scored = errors_mm[held_out & ~outliers]
+    sound = replace(history, measured=history.measured & ~outliers)
+    if model != "paper":
+        learned = learning.refit(sound, learned)
+    learned = learning.fit_network(sound, learned, training)
+
+    motors = _motors(log, sound.motors[sound.measured], tool)
+    parameters = _parameters(log, sound, learned, motors, tool, scored)
+    calibration = Calibration(
+        procedure="tendon",
+        model=model,
+        valid_range={motor.column: [motor.lower, motor.upper] for motor in motors},
+        held_out={
+            "method": f"{which_rows}, by a model of the rest, without gross outliers",
+            "rows": len(scored),
+            "mean_mm": float(scored.mean()),
+            "rmse_mm": rms(scored),
+            "p95_mm": float(np.quantile(scored, 0.95)),
+        },
+        fitted_from=[source or Source(name="arrays", rows=len(held_out))],
+        parameters=parameters.model_dump(mode="json"),
+    )
+    return Fit(calibration, errors_mm, held_out, outliers)
+
+
+def _history(log: Log) -> History:
+    rows = np.flatnonzero(np.isfinite(log.motors).all(axis=1) & np.isfinite(log.tips_mm).all(axis=1))
+    if len(rows):
+        rows = rows[
+            np.abs(log.tips_mm[rows] - np.median(log.tips_mm[rows], axis=0)).max(axis=1) < _FURTHEST_MM
+        ]
+    if len(rows) < FEWEST_ROWS:
+        raise InputError(
+            f"only {len(rows)} rows have every command and a tip, and {FEWEST_ROWS} are needed",
+            "Record a longer log, for instance of 'trocar tendon excite'",
+        )
+    if size_mm(log.tips_mm[rows]) < 1e-6 or not np.ptp(log.motors[rows], axis=0).any():
+        raise InputError("the tip or the motors mostly stand still", "Check the columns, and the tracker")
+    measured = np.zeros(len(log.motors), dtype=bool)
+    measured[rows[:: -(-len(rows) // MOST_ROWS)]] = True
+    motors = np.asarray(log.motors, dtype=float)
+    return History(motors, log.elapsed_s(log.usual_step_s()), log.tips_mm, measured)
+
+
+def _scaling(positions: Floats, tool: Tool) -> Transmission:
+    low, high = np.percentile(positions, [0.5, 99.5], axis=0)
+    # A motor that barely moved keeps a sensible scale, lest its jitter be taken for its range.
+    least = np.where(tool.slides, 5.0, 0.1) if isinstance(tool, Chain) else np.ptp(positions, axis=0) / 4
+    span = np.maximum((high - low) / 2, least)
+    return Transmission(
+        centre=np.median(positions, axis=0).tolist(), span=np.where(span > 0, span, 1).tolist()
+    )
+
+
+def _motors(log: Log, positions: Floats, tool: Tool) -> list[Motor]:
+    count = positions.shape[1]
+    lower, upper = positions.min(axis=0), positions.max(axis=0)
+    ranges = upper - lower
+    # A motor that never moved may still be logged a little differently on another day.
+    margins = np.where(ranges > 0, ranges, _IDLE_MARGIN * min(ranges[ranges > 0], default=0.0))
+    lowest, highest = lower - margins, upper + margins
+    names: Sequence[str] = log.motor_names or [f"motor_{number + 1}" for number in range(count)]
+    units: Sequence[str | None] = log.motor_units or [None] * count
+    if isinstance(tool, Chain):
+        names, units = log.motor_names or tool.names, ["mm" if slides else "rad" for slides in tool.slides]
+        # A nominal model holds over the tool's whole range.
+        lowest = np.minimum(lowest, np.maximum(tool.lower, -1e6))
+        highest = np.maximum(highest, np.minimum(tool.upper, 1e6))
+    table = np.column_stack([lower, upper, lowest, highest]).tolist()
+    return [
+        Motor(column=name, unit=unit, lower=limits[0], upper=limits[1], lowest=limits[2], highest=limits[3])
+        for name, unit, limits in zip(names, units, table, strict=True)
+    ]
+
+
+def _check_tool(tool: Chain, names: Sequence[str], positions: Floats) -> None:
+    """Degrees overshoot a joint's limits by far, and metres stay within a thousandth of a slide's."""
+    if len(tool) != positions.shape[1]:
+        raise InputError(f"the log has {positions.shape[1]} motors", f"Give one for each of {tool.names}")
+    low, high = np.percentile(positions, [1, 99], axis=0)
+    extent = tool.upper - tool.lower
+    beyond = (low < tool.lower - extent / 2) | (high > tool.upper + extent / 2)
+    tiny = (
+        tool.slides & (high > low) & (np.maximum(-low, high) < 2e-3 * np.where(np.isinf(extent), 0, extent))
+    )
+    for motor in np.flatnonzero(beyond | tiny).tolist():
+        unit, other = ("mm", "m") if tool.slides[motor] else ("rad", "deg")
+        raise InputError(
+            f"{names[motor]!r} runs from {low[motor]:.3g} to {high[motor]:.3g} {unit}, and the tool's "
+            f"{tool.names[motor]} from {tool.lower[motor]:.3g} to {tool.upper[motor]:.3g}",
+            f"Check the columns' order, or state the unit in the name, as in {tool.names[motor]}_{other}",
+        )
+
+
+def _parameters(
+    log: Log, history: History, learned: Learned, motors: list[Motor], tool: Tool, held_out_mm: Floats
+) -> Parameters:
+    features, size = history.features(learned.transmission), size_mm(history.tips)
+    sigma_mm = max(float(np.median(held_out_mm)) / MEDIAN_PER_SIGMA, 1e-4 * size)
+    fresh_mm = float(np.median(lengths(np.diff(learned.errors(history), axis=0)))) / MEDIAN_PER_SIGMA / 2**0.5
+    moments = features.T @ features / len(features)
+    familiarity = np.linalg.inv(moments + 1e-3 * np.eye(len(moments)))
+    sample = features[:: 1 + len(features) // 500]
+    jacobians, hysteresis_mm = (
+        locate_tips(learned.chain, learned.drives(sample))[1],
+        learned.hysteresis_mm(sample),
+    )
+    reach_mm = learning.levers(learned.chain, jacobians, history.tips)[learned.skeleton.cabled].max()
+    drive_of = {owner: drive for drive, owner in enumerate(learned.skeleton.owners.tolist())}
+    conformal = min(1.0, 0.95 * (1 + 1 / len(held_out_mm)))
+    radius95_mm = _RADIUS_MARGIN * max(float(np.quantile(held_out_mm, conformal)), sigma_mm)
+    stray_mm = _STRAY_RADII * radius95_mm if isinstance(tool, Chain) else _STRAY_SIZES * size
+    widest_mm = max(_WIDEST_REACH * reach_mm, _WIDEST_HYSTERESIS * hysteresis_mm, _WIDEST_RADII * radius95_mm)
+    arcs = bool(learned.transmission.knees)  # Their errors did not grow with the distance from a landmark.
+    x, y, z = log.tip_names
+    return Parameters(
+        motors=[
+            motor.model_copy(update={"drive": drive_of.get(index)}) for index, motor in enumerate(motors)
+        ],
+        tip_columns=(x, y, z),
+        step_s=log.usual_step_s(),
+        tool=tool.description if isinstance(tool, Chain) else None,
+        chain=learned.chain.description,
+        transmission=learned.transmission,
+        weights=learned.solution.weights.tolist(),
+        layers=[layer.tolist() for layer in learned.network.layers],
+        terms=choose_terms(learned, features, history.tips, sigma_mm),
+        least_proof=_LEAST_PROOF,
+        familiarity=(familiarity / np.sum(familiarity * moments)).tolist(),
+        visited=None if arcs else visited(features[:, 1 : 1 + len(motors)], stray_mm),
+        run=Run(shift_mm=_SHIFT_HYSTERESIS * hysteresis_mm),
+        sigma_mm=sigma_mm,
+        noise_mm=min(sigma_mm, max(0.3 * sigma_mm, fresh_mm)),
+        radius95_mm=radius95_mm,
+        widest_mm=widest_mm if isinstance(tool, Chain) else None,
+        size_mm=size,
+        max_change_mm=max(2 * size, 0.5 * reach_mm, 20 * sigma_mm),
+    )

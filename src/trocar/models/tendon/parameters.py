@@ -1,0 +1,113 @@
+"""A tendon calibration as it is stored. docs/tendon.md describes the fields."""
+
+from typing import NamedTuple, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from trocar.core.validation import Schema
+from trocar.models.tendon.transmission import Transmission
+from trocar.robot.chain import Description
+
+Matrix = list[list[float]]
+
+
+class Motor(Schema):
+    column: str
+    """Its name in the log that the model was fitted from."""
+    unit: str | None
+    """mm or rad, in which every other number about it is given; None if the log stated no unit."""
+    lower: float
+    upper: float
+    """The range that was calibrated, which control never leaves."""
+    lowest: float
+    highest: float
+    """The range beyond which no prediction is given."""
+    drive: int | None = None
+    """The drive of the chain that it chiefly moves."""
+
+
+class Term(NamedTuple):
+    """A correction that adaptation may learn: it adds weight * (source - centre) to a drive."""
+
+    drive: int
+    source: int
+    """A feature, or -1 for the drive's own uncorrected position."""
+    centre: float
+    variance: float
+    """Of the weight, before any measurement."""
+    memory: float
+    """The motors' travel, in half ranges, over which the weight is forgotten."""
+    fault_variance: float
+    """Added when the tool changes suddenly."""
+
+
+class Visited(Schema):
+    """Where the calibration went, in positions scaled as the transmission scales them."""
+
+    landmarks: Matrix = Field(min_length=1)
+    spacing: float = Field(ge=0)
+    """No row of the calibration was further than this from a landmark."""
+    stray_mm: float = Field(ge=0)
+    """The radius grows by this for each unit further."""
+
+
+class Run(Schema):
+    """From one run to the next, the cables settle differently."""
+
+    model_config = ConfigDict(extra="ignore")  # Stored calibrations may also describe their own run.
+
+    shift_mm: float = Field(ge=0)
+    """Added in quadrature to the calibration's radius."""
+
+
+class Parameters(Schema):
+    motors: list[Motor] = Field(min_length=1)
+    tip_columns: tuple[str, str, str]
+    step_s: float | None = Field(gt=0)
+    """The log's usual time from row to row. None if it had no time, and a row counts as a second."""
+    tool: Description | None
+    """The nominal tool, if one was given."""
+    chain: Description
+    transmission: Transmission
+    weights: Matrix
+    """Drives x features."""
+    layers: list[Matrix] = Field(min_length=1)
+    """The network from the features to further changes of the drives."""
+    terms: list[Term]
+    least_proof: float | None = Field(default=None, ge=0)
+    """Corrections are applied only once they have helped by this many standard errors."""
+    familiarity: Matrix
+    """f @ familiarity @ f is about 1 for features f like those of the calibration."""
+    visited: Visited | None = None
+    run: Run | None = None
+    sigma_mm: float = Field(gt=0)
+    """The held-out error along one axis."""
+    noise_mm: float = Field(gt=0)
+    """The part of it that is new in each row."""
+    radius95_mm: float = Field(gt=0)
+    widest_mm: float | None = Field(default=None, gt=0)
+    """Unfamiliar motion widens the radius no further, as the nominal tool still holds there."""
+    size_mm: float = Field(gt=0)
+    """How far the tip typically is from the middle of its workspace."""
+    max_change_mm: float = Field(gt=0)
+    """No measurement further than this from the calibrated model is learned."""
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        """The kernels check no bounds, so a damaged file must be caught here."""
+        features, drives = len(self.transmission.table()), len(self.chain.drives)
+        widths = [features, *(len(layer[0]) if layer else 0 for layer in self.layers)]
+        shapes = [(self.weights, drives, features), (self.familiarity, features, features)]
+        shapes += [(layer, widths[i] + 1, widths[i + 1]) for i, layer in enumerate(self.layers)]
+        if self.visited:
+            shapes.append((self.visited.landmarks, len(self.visited.landmarks), len(self.motors)))
+        if not (
+            len(self.motors) == len(self.transmission.span)
+            and (self.tool is None or len(self.tool.drives) == len(self.motors))
+            and widths[-1] == drives
+            and all(len(rows) == count and {*map(len, rows)} == {width} for rows, count, width in shapes)
+            and all(0 <= t.drive < drives and -1 <= t.source < features and t.memory > 0 for t in self.terms)
+            and all(0 <= (motor.drive or 0) < drives for motor in self.motors)
+        ):
+            raise ValueError("The model's parts do not fit together; the file was damaged or edited")
+        return self

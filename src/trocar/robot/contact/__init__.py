@@ -1,0 +1,1 @@
+"""Holding a force against tissue."""
