@@ -24,12 +24,11 @@ from trocar.models.tendon.model import Model
 from trocar.models.tendon.motor_history import MAX_GAP_S, MotorHistory, ServoDelay
 from trocar.procedures.tendon import guards
 from trocar.procedures.tendon.control import Controller
+from trocar.procedures.tendon.interface import INTERFACE
 from trocar.procedures.tendon.settings import Settings
 from trocar.procedures.tendon.targets import MAX_MASTER_JUMP_MM, Target
 
 __all__ = ["Settings", "TendonGuide", "build"]
-
-SWITCH_ACTIONS = ("roll_back", "forget", "accept")
 
 _MASTER_MAX_AGE_S, _FROZEN_S = 0.2, 0.3
 _WARY_S, _WARY_MM_S = 0.25, 15.0
@@ -50,10 +49,7 @@ def build(calibration: Calibration, settings: Settings) -> "TendonGuide":
 
 
 class TendonGuide:
-    """Actions: `adapt` and `teleoperate` (true or false), `scale`, `pointer` (x, y, z, or null to let go),
-    `roll_back` (undo the latest learning), `forget` (return to the calibration) and `accept` (the tracker
-    is in its place, so it is the tool that has changed).
-    """
+    interface = INTERFACE
 
     def __init__(self, adapter: Adapter, settings: Settings) -> None:
         model, self.tick_s = adapter.model, settings.tick_s
@@ -62,8 +58,16 @@ class TendonGuide:
         force = Input(name="force", kind=Kind.WRENCH, max_age_s=MAX_GAP_S, frozen_after_s=_FROZEN_S)
         self.inputs = [
             Input(name="motors", kind=Kind.JOINTS, size=motors, max_age_s=MAX_GAP_S),
-            Input(name="tip", kind=Kind.POINT, max_age_s=max_age_s, frozen_after_s=max(_FROZEN_S, max_age_s)),
-            Input(name="master", kind=Kind.POINT, required=False, max_age_s=_MASTER_MAX_AGE_S),
+            Input(
+                name="tip",
+                kind=Kind.POINT,
+                frame="Tracker",
+                max_age_s=max_age_s,
+                frozen_after_s=max(_FROZEN_S, max_age_s),
+            ),
+            Input(
+                name="master", kind=Kind.POINT, frame="Tracker", required=False, max_age_s=_MASTER_MAX_AGE_S
+            ),
             Input(name="clutch", kind=Kind.SWITCH, required=False, max_age_s=_MASTER_MAX_AGE_S),
             *([force] if settings.force else []),
         ]
