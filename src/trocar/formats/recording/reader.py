@@ -1,6 +1,7 @@
 """Reads a recording without its index, so that one cut short by a crash opens like any other."""
 
 import bisect
+import importlib
 import io
 import os
 import struct
@@ -32,6 +33,8 @@ _MESSAGE = struct.Struct("<HIQQ")
 _CHUNK_TIMES = struct.Struct("<QQ")
 _OPCODES = frozenset(Opcode)  # We write no others, and skipping one could skip a damaged chunk.
 _UNREADABLE = (ValueError, struct.error, McapError, ZstdError, MemoryError, OverflowError)
+_MIGRATIONS = dict[str, str]()
+"""For format 1, by procedure: a module with `migrated_run(run)` and `migrated_messages(topic, data)`."""
 
 
 class Entry(NamedTuple):
@@ -96,6 +99,10 @@ class Recording:
             cause = "this is not a trocar recording, or its beginning is damaged"
             remedy = "Make one with 'trocar run' or 'trocar demo --record'"
             raise InputError(cause, remedy, file=path) from None
+        self._migration = None
+        if self.version == 1 and (module := _MIGRATIONS.get(self.run.procedure or "")):
+            self._migration = importlib.import_module(f"{__package__}.{module}")
+            self.run = self._migration.migrated_run(self.run)
         next(self.entries(), None)  # The first chunk names the topics, which a read from the middle needs.
 
     @property
@@ -187,7 +194,9 @@ class Recording:
             start, offset = offset + _RECORD.size, offset + _RECORD.size + length
             if opcode == Opcode.MESSAGE:
                 channel, _, time_ns, _ = _MESSAGE.unpack_from(data, start)
-                found.append((self._topics.get(channel, ""), time_ns, data[start + _MESSAGE.size : offset]))
+                message = self._topics.get(channel, ""), data[start + _MESSAGE.size : offset]
+                current = self._migration.migrated_messages(*message) if self._migration else [message]
+                found += [(topic, time_ns, content) for topic, content in current]
             elif opcode == Opcode.CHANNEL:
                 record = Channel.read(_stream(data[start:offset]))
                 self._topics[record.id] = record.topic

@@ -10,6 +10,7 @@ from trocar.core.ports import Input, Output
 from trocar.core.samples import Kind
 from trocar.procedures.vein.collapse import HandPress
 from trocar.procedures.vein.head import Head
+from trocar.procedures.vein.interface import INTERFACE
 from trocar.procedures.vein.perception import Eyes, lumens_in
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Target
@@ -22,11 +23,11 @@ ULTRASOUND = (
 
 
 class AdviceGuide:
-    tick_s = TICK_S
+    interface, tick_s = INTERFACE, TICK_S
     inputs = ULTRASOUND
     outputs = (
         Output(name="advice", kind=Kind.TEXT, safe="Wait: not enabled", required=False),
-        Output(name="aim", kind=Kind.POINT, required=False),
+        Output(name="aim", kind=Kind.POINT, frame="Probe", required=False),
     )
 
     def __init__(self, head: Head, settings: Settings) -> None:

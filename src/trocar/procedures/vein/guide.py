@@ -18,25 +18,25 @@ from trocar.procedures.vein.display import Display
 from trocar.procedures.vein.drives import Drives
 from trocar.procedures.vein.guards import Guards
 from trocar.procedures.vein.head import Cameras, Head
+from trocar.procedures.vein.interface import INTERFACE
 from trocar.procedures.vein.perception import Eyes
 from trocar.procedures.vein.senses import Senses
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.steps import AT_REST, RETREAT, WORKING, Step
 from trocar.procedures.vein.workflow import Workflow
 
-__all__ = ["SWITCH_ACTIONS", "CannulationGuide", "Settings", "build"]
+__all__ = ["CannulationGuide", "Settings", "build"]
 
-SWITCH_ACTIONS = ("next", "again", "site")  # With no value, `site` makes the choice automatic.
 _MAX_AGE_S = 0.12
 _INTERRUPTED_S = 0.1
 """After so long without a command, a device may have stopped short of the last."""
 
 
 class CannulationGuide:
-    tick_s = TICK_S
+    interface, tick_s = INTERFACE, TICK_S
     workflow_type = Workflow
     inputs: Sequence[Input] = (
-        Input(name="pose", kind=Kind.POSE, max_age_s=_MAX_AGE_S, min_rate_hz=30),
+        Input(name="pose", kind=Kind.POSE, frame="Base", max_age_s=_MAX_AGE_S, min_rate_hz=30),
         Input(name="needle", kind=Kind.JOINTS, size=3, max_age_s=_MAX_AGE_S, min_rate_hz=30),
         Input(
             name="forces", kind=Kind.SIGNAL, size=2, max_age_s=_MAX_AGE_S, min_rate_hz=30, frozen_after_s=0.2
@@ -52,7 +52,7 @@ class CannulationGuide:
         *ULTRASOUND,
     )
     outputs = (
-        Output(name="target", kind=Kind.POSE),
+        Output(name="target", kind=Kind.POSE, frame="Base"),
         Output(name="needle_target", kind=Kind.JOINTS, size=3),
         Output(name="pump", kind=Kind.SIGNAL, size=1, safe=OFF, required=False),
         Output(name="plunger_target", kind=Kind.SIGNAL, size=1, required=False),
