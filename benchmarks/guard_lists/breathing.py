@@ -25,8 +25,8 @@ GUARDS = {
     ("procedures/breathing/guide.py", "breathing/test_trust.py"): [
         (23, "> self._settings.max_fix_age_s", "> 1e9", "last_fix_is_old"),
     ],
-    ("procedures/breathing/guide.py", "breathing/test_guide.py"): [
-        (22, "if self._bad_entry else", "if False else", "a_bad_one"),
+    ("procedures/breathing/interface.py", "breathing/test_guide.py"): [
+        (22, ", ge=-1e5, le=1e5", "", "a_bad_one"),
     ],
     ("models/respiration/forecast.py", "breathing/test_commands.py"): [
         (15, "if _COORDINATE.fullmatch(table.stem(name))", "", "only_lengths"),

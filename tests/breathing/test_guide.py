@@ -84,5 +84,5 @@ def test_a_radius_over_the_tolerance_keeps_the_gate_shut():
 def test_the_entry_point_can_be_moved_and_a_bad_one_is_answered_with_an_alarm(bad):
     last, true_mm = run(1.5, at_s=1, actions=[Action("entry", [0, 0, 0]), Action("entry", bad)])[-1]
     assert last.readings["depth_mm"].value == pytest.approx(np.linalg.norm(true_mm), abs=1.5)
-    assert [alarm.code for alarm in last.alarms] == ["entry"]
+    assert [alarm.code for alarm in last.alarms] == ["action"]
     assert repr(bad) in last.alarms[0].cause

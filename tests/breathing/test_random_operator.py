@@ -14,6 +14,10 @@ def watching(rig, rng):
     yield 5.0
 
 
+def _is_a_point(value):
+    return np.shape(value) == (3,) and all(type(each) is float and abs(each) < 1e5 for each in value)
+
+
 @pytest.mark.parametrize("seed", range(1, 4))
 def test_what_is_shown_is_in_force_and_the_gate_is_never_open_on_a_miss(seed):
     """`play_at_random` fails on a miss."""
@@ -26,7 +30,7 @@ def test_what_is_shown_is_in_force_and_the_gate_is_never_open_on_a_miss(seed):
         if rig.guide is not guide:  # A new run.
             guide, entry_mm = rig.guide, rig.scene.settings["entry_mm"]
         for action in rig.tick.actions:
-            if action.name == "entry" and "entry" not in [alarm.code for alarm in rig.alarms]:
+            if action.name == "entry" and _is_a_point(action.value):
                 entry_mm = action.value
         assert shown["entry_mm"].tolist() == entry_mm
         target = shown["target_mm"]

@@ -71,7 +71,8 @@ def test_no_angle_and_no_insert_is_shown_beside_an_entry_point_that_is_not_in_fo
 
     field.fill("1e9")
     field.press("Enter")
-    expect(gate).to_contain_text("entry point was not changed")
+    wait_until(lambda: "action" in [alarm.code for alarm in session.outcome.alarms])
+    expect(gate).to_contain_text("WAITThe typed entry point is not set")
     expect(number(page, "Depth")).to_have_text("\N{EM DASH}")
 
     field.fill("20.04")

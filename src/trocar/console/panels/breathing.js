@@ -25,7 +25,7 @@ export function mount(link) {
   const motion = trace({ seconds: 20, minSpan: 6 });
   const breath = h("span.legend");
   const form = entryForm(link);
-  const parts = [targetCard(), needleCard(form)];
+  const parts = [targetCard(link.specs), needleCard(link.specs, form)];
   const element = grid(
     { rows: "4fr 5fr" },
     grid(
@@ -40,7 +40,7 @@ export function mount(link) {
     const { readings, state } = frame;
     const editing = form.update(readings.entry_mm);
     const open = state === "enabled" && readings.gate === true && !editing;
-    if (editing) gate.set("WAIT", "warning", readings.entry_refusal ?? "The typed entry point is not set: press Enter");
+    if (editing) gate.set("WAIT", "warning", "The typed entry point is not set: check it, and press Enter");
     else if (state === "enabled") gate.set(open ? "INSERT" : "WAIT", open ? "good" : "warning", readings.gate_reason);
     else gate.set("WAIT", "", readings.target_mm?.reason || "Guidance is not enabled");
     motion.push(frame.time_s, [readings.excursion_mm], { shade: open ? COLORS.good : null });
@@ -52,7 +52,7 @@ export function mount(link) {
 }
 
 /** A close-up: the target with its 95% ball, moving in and out of the tolerance around the aim. */
-function targetCard() {
+function targetCard(specs) {
   let [readings, truth, trail, reach] = [{}, {}, [], [0, 0, 0]];
   const closeUp = scene((draw) => {
     const { target_mm: target, aim_mm: aim } = readings;
@@ -62,7 +62,7 @@ function targetCard() {
     draw.marker(target?.value, { color: COLORS.estimate });
     draw.marker(truth.target_mm, { color: COLORS.truth, size: 0.2 * draw.em });
   }, { radius: 10, elevation: 0.3 });
-  const position = readout("Position x, y, z", { unit: "mm" });
+  const position = readout("Position x, y, z", specs.target_mm);
   const offAim = readout("From the aim", { unit: "mm" });
   const truthKey = legend({ Truth: COLORS.truth });
   const keys = h("span.legend", {}, legend({ "Estimate, 95% ball": COLORS.estimate, Tolerance: COLORS.good }), truthKey);
@@ -100,7 +100,7 @@ function distance({ value, radius95 }, point) {
 }
 
 /** The whole path, from the skin to the target, with the angles to hold and the depth to go. */
-function needleCard(form) {
+function needleCard(specs, form) {
   let readings = {};
   const path = scene((draw) => {
     const { target_mm: target, aim_mm: aim, entry_mm: entry } = readings;
@@ -115,9 +115,9 @@ function needleCard(form) {
     draw.line([entry, along(0.75)], { width: 0.16 * draw.em });
     draw.line([along(0.75), along(1)], { width: 0.5 * draw.em });
   }, { elevation: 0.3 });
-  const azimuth = readout("Azimuth", { unit: "°", scale: DEGREES });
-  const elevation = readout("Elevation", { unit: "°", scale: DEGREES });
-  const depth = readout("Depth", { unit: "mm" });
+  const azimuth = readout("Azimuth", { ...specs.azimuth_rad, unit: "°", scale: DEGREES });
+  const elevation = readout("Elevation", { ...specs.elevation_rad, unit: "°", scale: DEGREES });
+  const depth = readout("Depth", specs.depth_mm);
   const numbers = h(".numbers", { style: { gridTemplateColumns: "11rem 11rem" } }, azimuth, elevation, depth, form);
 
   function update(frame, editing) {

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 from trocar.core.arrays import Floats
 from trocar.core.units import GRAVITY_M_S2
 from trocar.estimation.signals import Signal
-from trocar.phantoms.breathing.liver import SPEED_MM_S, STYLES, Breaths, Motion, replayed
 from trocar.phantoms.breathing.needle import compliance
+from trocar.phantoms.respiration import SPEED_MM_S, STYLES, Breaths, Motion, replayed
 
 STEP_S = 0.01
 TRACKER_STEPS = 3

@@ -14,7 +14,7 @@ from trocar.core.errors import unknown_name
 from trocar.core.guide import Reading
 from trocar.core.samples import Sample
 from trocar.phantoms.breathing.bench import STEP_S, Bench
-from trocar.phantoms.breathing.liver import cough_mm
+from trocar.phantoms.respiration import cough_mm
 
 _STRETCH_S = 0.1
 _TRACKER_DELAY_S = 0.03

@@ -14,23 +14,21 @@ from trocar.core.guide import Decision, Inputs, Reading
 from trocar.core.ports import OFF, ON, Input, Output
 from trocar.core.samples import Kind, Sample
 from trocar.core.states import State
-from trocar.core.validation import Schema, validated
+from trocar.core.validation import Schema
 from trocar.models.respiration.parameters import FROZEN_S, Parameters
 from trocar.models.respiration.tracker import Tracker
+from trocar.procedures.breathing.interface import INTERFACE, EntryPoint
 from trocar.procedures.breathing.needle import needle_path, no_path
 from trocar.procedures.breathing.trust import Trust
 
 _MIN_AGE_S, _AGE_INTERVALS = 0.15, 3
-SWITCH_ACTIONS = ("entry",)  # With no value, it removes the entry point.
 
 _WINDOW_SHARE = 0.25  # The gate opens only within this share of a breath from its end.
 _REOPEN_SHARE = 0.85  # It opens inside its limits and closes at them, so that it does not flicker.
 
-_Coordinate = Annotated[float, Field(strict=True, ge=-1e5, le=1e5)]
-
 
 class Settings(Schema):
-    entry_mm: tuple[_Coordinate, _Coordinate, _Coordinate] | None = None
+    entry_mm: EntryPoint = None
     """Where the needle meets the skin, in the target's frame."""
     tolerance_mm: Annotated[float, Field(gt=0)] = 5.0
     """The gate opens only while the whole 95% sphere lies within this distance of the aim."""
@@ -52,6 +50,8 @@ def build(calibration: Calibration, settings: Settings) -> "BreathingGuide":
 
 
 class BreathingGuide:
+    interface = INTERFACE
+
     def __init__(self, parameters: Parameters, settings: Settings) -> None:
         sensor = parameters.sensor
         self.tick_s = settings.tick_s
@@ -79,27 +79,25 @@ class BreathingGuide:
         """The last usable sample's time, with its estimate and radius."""
         self._extreme_mm: list[float] | None = None
         self._aim_mm: list[float] | None = None
-        self._bad_entry: Alarm | None = None
+        self._entry_mm = settings.entry_mm
         self._open = False
 
     def step(self, now: float, inputs: Inputs) -> Decision:
         for action in inputs.actions:
-            if action.name == "entry":
-                self._set_entry(action.value)
+            self._entry_mm = action.value
         for sample in inputs.new.get("fix", ()):
             self._tracker.fix(sample.time_s, sample.value)
         for sample in inputs.new.get("surrogate", ()):
             self._take_surrogate(sample)
 
-        troubles = [*self._cycle.alarms, self._trust.alarm] if self._trust.alarm else self._cycle.alarms
-        alarms = [*troubles, self._bad_entry] if self._bad_entry else troubles
+        alarms = [*self._cycle.alarms, self._trust.alarm] if self._trust.alarm else self._cycle.alarms
         sample_s, target_mm, radius_mm = self._newest
         if "surrogate" not in inputs.latest:
             return self._without_target("The surrogate is not arriving", alarms)
         if now - sample_s > self.inputs[0].max_age_s:
             return self._without_target("The surrogate's samples are unusable, or too few so far", alarms)
-        if troubles and troubles[0].severity >= Severity.PAUSE:
-            return self._without_target(troubles[0].cause, alarms)
+        if alarms and alarms[0].severity >= Severity.PAUSE:
+            return self._without_target(alarms[0].cause, alarms)
         if self._trust.alarm:
             return self._without_target(self._trust.alarm.cause, alarms)
         axes = zip(target_mm, self._pattern.centre_mm, self._pattern.axis, strict=True)
@@ -112,11 +110,11 @@ class BreathingGuide:
             }
             return Decision({**self._without_target(objection, alarms).readings, **unbounded}, alarms=alarms)
 
-        reason = troubles[0].cause if troubles else self._reason_to_wait(sample_s, target_mm, radius_mm)
+        reason = alarms[0].cause if alarms else self._reason_to_wait(sample_s, target_mm, radius_mm)
         if not reason and inputs.state is not State.ENABLED:
             reason = "Guidance is not enabled"
         self._open = not reason
-        entry_mm, phase = self._settings.entry_mm, self._cycle.phase
+        entry_mm, phase = self._entry_mm, self._cycle.phase
         readings: dict[str, Reading] = {
             "target_mm": Estimate.within(position_mm, radius_mm),
             "excursion_mm": Estimate.between(along_mm, along_mm - radius_mm, along_mm + radius_mm),
@@ -127,14 +125,6 @@ class BreathingGuide:
             **self._gate_readings(reason or "The target is at the aim"),
         }
         return Decision(readings, {"target": position_mm, "gate": ON if self._open else OFF}, alarms)
-
-    def _set_entry(self, value: object) -> None:
-        try:
-            self._settings = validated(Settings, {**self._settings.model_dump(), "entry_mm": value})
-            self._bad_entry = None
-        except InputError:
-            cause = f"The entry point was not changed, because {value!r:.60} is not x, y and z in millimetres"
-            self._bad_entry = Alarm(Severity.WARNING, "entry", cause, "Set it again")
 
     def _take_surrogate(self, sample: Sample) -> None:
         estimate = self._tracker.update(sample.time_s, sample.value)
@@ -186,12 +176,10 @@ class BreathingGuide:
         return Decision(readings, alarms=alarms)
 
     def _gate_readings(self, reason: str) -> dict[str, Reading]:
-        entry_mm = self._settings.entry_mm
         return {
             "gate": self._open,
             "gate_reason": reason,
-            "entry_mm": None if entry_mm is None else np.array(entry_mm),
-            "entry_refusal": self._bad_entry and self._bad_entry.cause,
+            "entry_mm": None if self._entry_mm is None else np.array(self._entry_mm),
             "aim_mm": None if self._aim_mm is None or self._trust.objection else np.array(self._aim_mm),
             "tolerance_mm": self._settings.tolerance_mm,
         }

@@ -78,7 +78,7 @@ def _mistyped_entry(rig: Rig, rng: Generator) -> Script:
     values = ["10, 45, 0", [10, 45], [10, None, 0], [10, math.nan, 0], [True, 0, 0], [1e308, 1e308, 0], 7]
     rig.act("entry", one_of(values, rng))
     yield 0.1
-    if "entry" not in [alarm.code for alarm in rig.alarms] or str(rig.shown["entry_mm"]) != str(entry_mm):
+    if "action" not in [alarm.code for alarm in rig.alarms] or str(rig.shown["entry_mm"]) != str(entry_mm):
         rig.judge.condemn("a mistyped entry point was taken, or passed over in silence")
 
 

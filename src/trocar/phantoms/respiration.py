@@ -1,7 +1,12 @@
-"""How the liver moves. x runs along the skin towards the feet, and z out of the body."""
+"""The phantoms' breathing motion. x runs along the skin towards the feet, and z out of the body.
 
+Every breath has the waveform of Lujan et al. (Medical Physics 26, 1999): rest + depth * sin(phase / 2)^power,
+which dwells at the end of exhalation. `Breaths` draws each breath anew; `SteadyBreathing` varies smoothly.
+"""
+
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,17 +32,38 @@ class Style(NamedTuple):
 
 
 STYLES = {
-    "shallow": Style(1.0, 0.10, 0.3),  # The publication calls its volunteers' breathing shallow.
-    "deep": Style(2.5, 0.10, 0.8),
-    "irregular": Style(1.3, 0.30, 1.0),
+    "shallow": Style(depth=1.0, scatter=0.10, drift_mm=0.3),  # As the publication calls its volunteers'.
+    "deep": Style(depth=2.5, scatter=0.10, drift_mm=0.8),
+    "irregular": Style(depth=1.3, scatter=0.30, drift_mm=1.0),
 }
 
 Motion = Callable[[Floats], Floats]
 """The displacement in millimetres at each of some times."""
 
+_Level = TypeVar("_Level", float, Floats)
+
+
+def _waveform(cos_phase: _Level, power: int) -> _Level:
+    level: _Level = ((1 - cos_phase) / 2) ** (power / 2)
+    return level
+
+
+class SteadyBreathing:
+    """15 breaths a minute along one axis, about a mean near zero. Depth and period vary by about a tenth."""
+
+    def __init__(self, depth_mm: float, rng: np.random.Generator) -> None:
+        self._depth_mm = depth_mm
+        self._phases: list[float] = rng.uniform(0, 2 * math.pi, 4).tolist()
+
+    def at(self, time_s: float) -> float:
+        start, pace, jitter, depth = self._phases
+        phase = start + math.pi / 2 * time_s + 0.4 * math.sin(time_s / 3.7 + pace)
+        shape = _waveform(math.cos(phase + 0.1 * math.sin(time_s / 1.9 + jitter)), power=3)
+        return self._depth_mm * ((1 + 0.1 * math.sin(time_s / 2.9 + depth)) * shape - 0.45)
+
 
 class Breaths:
-    """Breath after breath, each with its own duration, shape, and depth on every axis.
+    """A liver's breaths, each with its own duration, shape, and depth on every axis.
 
     Time may not go back by more than a few breaths, since older ones are forgotten.
     """
@@ -63,8 +89,8 @@ class Breaths:
         breath = np.searchsorted(starts_s, lagged_s, side="right") - 1
         share = (lagged_s - starts_s[breath]) / np.diff(starts_s)[breath]
         peak = np.array(self._peak_shares[first:])[breath]
-        # Lujan's even power of a cosine, skewed so that breathing in is quicker than breathing out.
-        shape = np.sin(np.pi / 2 * np.where(share < peak, share / peak, (1 - share) / (1 - peak))) ** 4
+        skewed = np.where(share < peak, share / peak, (1 - share) / (1 - peak))  # Inhaling is the quicker.
+        shape = _waveform(np.cos(np.pi * skewed), power=4)
         rest_mm = rests_mm[breath, axis] * (1 - share) + rests_mm[breath + 1, axis] * share
         moved_mm: Floats = rest_mm + np.array(self._depths_mm[first:])[breath, axis] * shape
         return moved_mm
