@@ -3,6 +3,9 @@
 from trocar.core.guide import Action
 from trocar.core.supervisor import Supervisor
 
+REFUSALS = ({"action"}, {"refused"})
+"""By the supervisor, of a value that is never right; or by the guide, of one that is wrong now."""
+
 
 class GaugeRig:
     def __init__(self, guide, phantom):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from laser.gauge_rig import GaugeRig
+from laser.gauge_rig import REFUSALS, GaugeRig
 
 from trocar.core.errors import InputError
 from trocar.core.guide import Action
@@ -297,7 +297,7 @@ def test_hazard_3_a_late_measurement_is_compared_with_the_depth_at_its_own_time(
 def test_hazard_15_a_bad_action_changes_nothing(model, action):
     rig = Rig(model)
     before = rig.outcome
-    assert rig.run(0.05, action) == {"refused"}
+    assert rig.run(0.05, action) in REFUSALS
     np.testing.assert_equal(dict(rig.outcome.readings), dict(before.readings))
 
 

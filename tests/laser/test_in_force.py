@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from laser.gauge_rig import GaugeRig
+from laser.gauge_rig import REFUSALS, GaugeRig
 from random_operator import play_at_random, pressing
 
 from trocar.core.guide import Action
@@ -88,7 +88,7 @@ def test_hazard_22_a_bad_value_is_answered_even_if_another_action_follows(demo, 
     rig = rig_of(demo)
     before = dict(rig.outcome.readings)
     good = Action("auto_stop", True) if bad[0] == "target" else Action("target", 0.85)
-    assert rig.run(0.05, Action(*bad), good) == {"refused"}
+    assert rig.run(0.05, Action(*bad), good) in REFUSALS
     np.testing.assert_equal(dict(rig.outcome.readings), before)
 
 
@@ -212,7 +212,7 @@ def with_the_pedal_up(move):
 def bad_action(rig, rng):
     rig.act(*sensors.one_of(BAD_ACTIONS, rng))
     yield 0.01
-    assert "refused" in {alarm.code for alarm in rig.alarms}
+    assert {"action", "refused"} & {alarm.code for alarm in rig.alarms}
 
 
 def line(rig, rng):
@@ -251,7 +251,8 @@ def check_random_run(seed, seconds):
         if steady != before or any(action.name == "setting" for action in rig.tick.actions):
             before, settled_s = steady, rig.time_s + 0.15
         for action in rig.tick.actions:
-            if action.name in ("target", "threshold") and "refused" not in {each.code for each in rig.alarms}:
+            refused = action[:2] in BAD_ACTIONS or "refused" in {each.code for each in rig.alarms}
+            if action.name in ("target", "threshold") and not refused:
                 assert shown[f"{action.name}_mm"] == action.value
         done_s = min(done_s, rig.time_s) if shown["auto_stop"] and shown["at_target"] else np.inf
         assert not (truth["emitting"] and rig.time_s > done_s + 0.1), "it cut on past the automatic stop"

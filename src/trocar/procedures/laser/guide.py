@@ -8,19 +8,21 @@ import numpy as np
 
 from trocar.core.alarms import Alarm, Lingering
 from trocar.core.calibration import Calibration
-from trocar.core.errors import InputError, unknown_name
+from trocar.core.errors import InputError
 from trocar.core.estimate import Estimate
 from trocar.core.guide import Action, Decision, Inputs, Reading
 from trocar.core.ports import OFF, ON
 from trocar.core.states import State
+from trocar.core.validation import validated
 from trocar.models.ablation.depth_model import DepthModel
-from trocar.models.ablation.dose import energy_density_j_mm2, irradiance_w_mm2
+from trocar.models.ablation.dose import Setting, energy_density_j_mm2, irradiance_w_mm2
 from trocar.models.ablation.footprint import Footprint, Grid, footprint, straight
 from trocar.models.ablation.meter import BeamMeter, BeamTime
 from trocar.models.ablation.site import NoEstimateError, Site
 from trocar.models.ablation.specimen import Specimen
-from trocar.procedures.laser import actions, alarms, ports
-from trocar.procedures.laser.permission import judge
+from trocar.procedures.laser import alarms, ports
+from trocar.procedures.laser.interface import INTERFACE
+from trocar.procedures.laser.permission import check_limits
 from trocar.procedures.laser.settings import Settings
 
 __all__ = ["LaserGuide", "Settings", "build"]
@@ -28,8 +30,7 @@ __all__ = ["LaserGuide", "Settings", "build"]
 _POWER_DEADBAND = 0.005
 _OLDEST_MEASUREMENT_S = 2.0
 _PAST_TARGET = 1.1
-SWITCH_ACTIONS = ("new_site", "new_specimen")
-_ACTIONS = (*actions.LIVE_SETTINGS, "setting", "path", "measured", *SWITCH_ACTIONS)
+_LIVE_SETTINGS = {"target": "target_mm", "threshold": "threshold_mm", "auto_stop": "auto_stop"}
 
 
 def build(calibration: Calibration, settings: Settings) -> "LaserGuide":
@@ -37,6 +38,8 @@ def build(calibration: Calibration, settings: Settings) -> "LaserGuide":
 
 
 class LaserGuide:
+    interface = INTERFACE
+
     def __init__(self, model: DepthModel, settings: Settings) -> None:
         if "laser" in model.coverage.labels and settings.setting.laser is None:
             cause = (
@@ -101,7 +104,7 @@ class LaserGuide:
                 None, depth.low95, depth.high95, reason=depth.reason or "the footswitch is silent"
             )
         firing = meter.down and (self._permit or not self._settings.interlocked)
-        raised, allowed = self._judge(now, inputs, beam, firing)
+        raised, allowed = self._interlock(now, inputs, beam, firing)
         past_target = (depth.value or depth.low95 or 0.0) > _PAST_TARGET * self._settings.target_mm
         if past_target:
             raised.append(alarms.PAST_TARGET)
@@ -129,8 +132,8 @@ class LaserGuide:
             readings, self._permitting if self._permit else self._withholding, raised, self._withholding
         )
 
-    def _judge(self, now: float, inputs: Inputs, beam: BeamTime, firing: bool) -> tuple[list[Alarm], bool]:
-        raised, allowed = judge(now, self._settings, self._limits_s, self._meter, beam, firing)
+    def _interlock(self, now: float, inputs: Inputs, beam: BeamTime, firing: bool) -> tuple[list[Alarm], bool]:
+        raised, allowed = check_limits(now, self._settings, self._limits_s, self._meter, beam, firing)
         blocking = self._blocking
         if self._reported_w is not None and "power" not in inputs.latest:
             blocking = [*blocking, alarms.POWER_LOST]
@@ -171,21 +174,21 @@ class LaserGuide:
             self._apply(now, action.name, action.value, beam)
             if action.name == self._refused:
                 self._refusal.clear()
-        except (ValueError, TypeError, OverflowError) as error:
+        except ValueError as error:
             reason = error.cause if isinstance(error, InputError) else str(error)
             self._refusal.show(now, alarms.refused(action.name, reason))
             self._refused = action.name
         self._refresh()
 
     def _apply(self, now: float, name: str, value: Any, beam: BeamTime) -> None:
-        if name not in _ACTIONS:
-            raise unknown_name("action", name, _ACTIONS)
-        if name in actions.LIVE_SETTINGS:
-            self._settings = actions.changed_settings(self._settings, name, value)
+        if name in _LIVE_SETTINGS:
+            self._settings = validated(Settings, dict(self._settings) | {_LIVE_SETTINGS[name]: value})
         elif name == "measured":
-            self._measure(now, actions.depth_mm(value))
+            self._measure(now, value)
         elif name == "setting":
-            self._chosen = actions.changed_setting(self._chosen, value)
+            if "pulse_s" in value:  # As in a table of cuts, it tells the mode.
+                value = {"mode": "rp" if validated(Setting, value).pulse_s else "cw"} | value
+            self._chosen = validated(Setting, self._chosen.stated() | value)
             self._change(now, self._site.path, beam)
         elif self._meter.down or self._meter.silent(now):
             raise ValueError("the footswitch must be up")
@@ -193,7 +196,6 @@ class LaserGuide:
             if name == "path":
                 self._redraw(now, value, beam)
             else:
-                actions.check_no_value(value)
                 self._move_on(name == "new_specimen", beam)
             self._aimed_s = now + self._settings.max_latency_s
 

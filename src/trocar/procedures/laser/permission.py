@@ -7,7 +7,7 @@ from trocar.procedures.laser import alarms
 from trocar.procedures.laser.settings import Settings
 
 
-def judge(
+def check_limits(
     now: float, settings: Settings, limits: Limits, meter: BeamMeter, beam: BeamTime, firing: bool
 ) -> tuple[list[Alarm], bool]:
     """The alarms, and whether the beam may be on until the next tick's decision can take effect."""

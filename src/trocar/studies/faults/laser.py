@@ -242,7 +242,7 @@ def _bad_value(rig: Rig, rng: Generator) -> Script:
     rig.act(name, value)
     rig.act(*(("auto_stop", True) if name == "target" else ("target", _LIMITS.target_mm)))
     yield 0.1
-    if "refused" not in _codes(rig):
+    if not _codes(rig) & {"refused", "action"}:
         rig.judge.condemn("an action was ignored without an alarm")
 
 

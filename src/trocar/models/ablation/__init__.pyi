@@ -1,0 +1,1 @@
+from .cuts import DEEPEST_MM as DEEPEST_MM
