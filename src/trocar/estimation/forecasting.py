@@ -1,8 +1,8 @@
-"""Causal forecasts of breathing-like signals, learned while they run.
+"""Causal forecasts of breathing-like signals, learned while they run, in the signal's own unit.
 
-Two forecasts of the coming displacement are blended: a linear filter on the last seven seconds, shared by
-all columns, and what followed the most similar moments of the last three minutes. The filter, the blend
-and the 95% radius all learn from a forecast only once its outcome has arrived.
+x(t + horizon) - x(t) = w . (x(t) - x(t - lags)) over the last seven seconds, blended with what followed the
+most similar moments of the last three minutes (Lorenz's method of analogues). The weights, the blend and the
+95% radius learn from a forecast only once its outcome has arrived, so a longer horizon also starts later.
 """
 
 import math
@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from trocar.core.arrays import Floats, Ints, kernel
 from trocar.core.errors import InputError
-from trocar.estimation.recursive import learn, relax, spread
+from trocar.estimation.radius import track_quantile
+from trocar.estimation.recursive import forget, learn, prediction_variance
 
 MAX_HORIZON_S = 10.0
 MAX_COLUMNS = 96
 
 _GRID_S = 0.02
-_TRAIL = 1024  # Grid points: covers the longest lag and the longest horizon.
+_HISTORY = 1024  # Grid points: covers the longest lag and the longest horizon.
 _GAP_S = 1.5
 _ROUNDING_S = 1e-5
 
@@ -37,7 +38,6 @@ _SIMILAR_SHARE = 0.6
 _FILTER_VARIANCE, _FILTER_MEMORY = 0.1, 1e6
 _BLEND_VARIANCE, _BLEND_MEMORY = 0.03, 1e5
 _ERROR_MEMORY, _RECENT_MEMORY = 600, 10
-_QUANTILE_STEP = 0.08
 
 # Slots of `_State.counts` and `_State.scalars`.
 _FILLED, _STORED, _MATURED, _OUTCOMES = range(4)
@@ -76,7 +76,7 @@ class _State(NamedTuple):
     scalars: Floats
     previous: Floats
     level: Floats
-    trail: Floats
+    history: Floats
     """The recent signal on a regular grid, so that any sampling gives the same lags."""
 
 
@@ -92,16 +92,16 @@ class Forecaster:
             raise InputError(f"cannot forecast {columns} columns at once", f"Choose up to {MAX_COLUMNS}")
         self.horizon_s = float(horizon_s)
         parts = 1 + len(_TREND_LAGS)
-        self._filter = _Regression.fresh(len(_LAGS_S), _FILTER_VARIANCE, _FILTER_MEMORY)
-        self._blend = _Regression.fresh(parts, _BLEND_VARIANCE, _BLEND_MEMORY)
-        self._state = _State(
+        linear = _Regression.fresh(len(_LAGS_S), _FILTER_VARIANCE, _FILTER_MEMORY)
+        blend = _Regression.fresh(parts, _BLEND_VARIANCE, _BLEND_MEMORY)
+        state = _State(
             np.zeros(4, np.int64),
             np.array([0.0, -np.inf, 0.0, 0.0, math.log(2.0)]),
             np.zeros(columns),
             np.zeros(columns),
-            np.zeros((_TRAIL, columns)),
+            np.zeros((_HISTORY, columns)),
         )
-        self._moments = _Moments(
+        moments = _Moments(
             time_s=np.zeros(_MOMENTS),
             keys=np.zeros(((len(_KEY_LAGS) + 1) * columns, _MOMENTS), np.float32),
             value=np.zeros((_MOMENTS, columns)),
@@ -112,6 +112,7 @@ class Forecaster:
             outcome=np.zeros((_MOMENTS, columns)),
             known=np.zeros(_MOMENTS, np.bool_),
         )
+        self._memory = state, moments, linear, blend
 
     def run(self, time_s: Floats, values: Floats) -> tuple[Floats, Floats]:
         """Each row's forecast, and the radius that holds all its columns' joint error 95% of the time.
@@ -119,17 +120,7 @@ class Forecaster:
         Both are NaN on a row with a NaN, and for the first two seconds after the first outcome.
         """
         forecast, radius = np.full(values.shape, np.nan), np.full(len(values), np.nan)
-        _run(
-            self._state,
-            self._moments,
-            self._filter,
-            self._blend,
-            self.horizon_s,
-            time_s,
-            values,
-            forecast,
-            radius,
-        )
+        _run(*self._memory, self.horizon_s, time_s, values, forecast, radius)
         return forecast, radius
 
 
@@ -151,13 +142,11 @@ def _run(
         now, value = time_s[row], values[row]
         if not math.isfinite(value.sum()):
             continue
-        _extend_trail(state, now, value)
+        _extend_history(state, now, value)
+        known_s = scalars[_ORIGIN_S] + (counts[_FILLED] - 1) * _GRID_S + _ROUNDING_S
         while counts[_MATURED] < counts[_STORED]:
             due = counts[_MATURED] % _MOMENTS
-            if (
-                moments.time_s[due] + horizon_s
-                > scalars[_ORIGIN_S] + (counts[_FILLED] - 1) * _GRID_S + _ROUNDING_S
-            ):
+            if moments.time_s[due] + horizon_s > known_s:
                 break
             _learn_from(state, moments, linear, blend, due, horizon_s)
             counts[_MATURED] += 1
@@ -176,7 +165,7 @@ def _run(
 
 
 @kernel()
-def _extend_trail(state: _State, now: float, value: Floats) -> None:
+def _extend_history(state: _State, now: float, value: Floats) -> None:
     counts, scalars = state.counts, state.scalars
     elapsed_s = now - scalars[_PREVIOUS_S]
     if elapsed_s > _GAP_S:  # Start anew, and give up on forecasts whose outcome fell into the gap.
@@ -188,7 +177,7 @@ def _extend_trail(state: _State, now: float, value: Floats) -> None:
         back = (now - scalars[_ORIGIN_S] - counts[_FILLED] * _GRID_S) / elapsed_s
         for column in range(len(value)):
             change = state.previous[column] - value[column]
-            state.trail[counts[_FILLED] % _TRAIL, column] = value[column] + back * change
+            state.history[counts[_FILLED] % _HISTORY, column] = value[column] + back * change
         counts[_FILLED] += 1
     for column in range(len(value)):
         state.level[column] += (value[column] - state.level[column]) * share
@@ -197,11 +186,14 @@ def _extend_trail(state: _State, now: float, value: Floats) -> None:
 
 
 @kernel(inline="always")
-def _trail_at(state: _State, time_s: float, column: int) -> float:
+def _history_at(state: _State, time_s: float, column: int) -> float:
     last = state.counts[_FILLED] - 1
     place = min(max((time_s - state.scalars[_ORIGIN_S]) / _GRID_S, 0.0), last)
     before = int(place)
-    early, late = state.trail[before % _TRAIL, column], state.trail[min(before + 1, last) % _TRAIL, column]
+    early, late = (
+        state.history[before % _HISTORY, column],
+        state.history[min(before + 1, last) % _HISTORY, column],
+    )
     return float(early + (late - early) * (place - before))
 
 
@@ -211,7 +203,7 @@ def _describe(state: _State, moments: _Moments, slot: int, now: float, value: Fl
     for column in range(len(value)):
         moments.value[slot, column] = value[column]
         for lag in range(len(_LAGS_S)):
-            moments.lags[slot, column, lag] = value[column] - _trail_at(state, now - _LAGS_S[lag], column)
+            moments.lags[slot, column, lag] = value[column] - _history_at(state, now - _LAGS_S[lag], column)
         first = column * (len(_KEY_LAGS) + 1)
         moments.keys[first, slot] = (value[column] - state.level[column]) * _LEVEL_WEIGHT
         for index, lag in enumerate(_KEY_LAGS):
@@ -282,7 +274,7 @@ def _learn_from(
     square = 0.0
     for column in range(len(outcome)):
         outcome[column] = (
-            _trail_at(state, moments.time_s[due] + horizon_s, column) - moments.value[due, column]
+            _history_at(state, moments.time_s[due] + horizon_s, column) - moments.value[due, column]
         )
         square += (outcome[column] - moments.forecast[due, 1, column]) ** 2
     moments.known[due] = True
@@ -291,8 +283,7 @@ def _learn_from(
     scalars[_ERROR] += (error - scalars[_ERROR]) / min(seen, _ERROR_MEMORY)
     scalars[_RECENT_SQUARE] += (square - scalars[_RECENT_SQUARE]) / min(seen, _RECENT_MEMORY)
     if error > 0 and seen > _MIN_OUTCOMES:
-        missed = error > moments.scale[due] * math.exp(scalars[_LOG_MULTIPLE])
-        scalars[_LOG_MULTIPLE] += _QUANTILE_STEP * (missed - 0.05)
+        scalars[_LOG_MULTIPLE] = track_quantile(scalars[_LOG_MULTIPLE], error, moments.scale[due])
     # Noise in proportion to the error keeps a cough from outweighing minutes of quiet breathing.
     noise = scalars[_ERROR] * max(scalars[_ERROR], error / 3)
     if noise > 0:
@@ -304,10 +295,10 @@ def _learn_from(
 def _regress(regression: _Regression, features: Floats, wanted: Floats, noise: float) -> None:
     weights, covariance, prior_variance, kept = regression
     gain, error = np.empty(len(kept)), np.empty(1)
-    relax(weights, covariance, prior_variance, kept)
+    forget(weights, covariance, prior_variance, kept)
     for column in range(len(wanted)):
         error[0] = wanted[column]
         for index in range(len(kept)):
             error[0] -= weights[index, 0] * features[column, index]
-        variance = spread(covariance, features[column], gain)
+        variance = prediction_variance(covariance, features[column], gain)
         learn(weights, covariance, gain, error, variance * (1 + 1e-6) + noise)

@@ -9,8 +9,8 @@ from trocar.core.arrays import Floats, kernel
 
 
 @kernel()
-def spread(covariance: Floats, features: Floats, gain: Floats) -> float:
-    """The variance of the prediction at `features`. Leaves `covariance @ features` in `gain`, for `learn`."""
+def prediction_variance(covariance: Floats, features: Floats, gain: Floats) -> float:
+    """At `features`, without the noise. Leaves `covariance @ features` in `gain`, for `learn`."""
     gain[:] = 0.0
     # Symmetry lets rows stand for columns, so that these loops vectorise. Four at a time saves most stores.
     fours = len(features) // 4 * 4
@@ -33,7 +33,7 @@ def spread(covariance: Floats, features: Floats, gain: Floats) -> float:
 def learn(weights: Floats, covariance: Floats, gain: Floats, error: Floats, error_variance: float) -> None:
     """Correct `weights` (features x outputs) by `error`, the measured outputs less the predicted ones.
 
-    `gain` comes from `spread`, and `error_variance` is its result plus the measurement's noise variance.
+    `gain` comes from `prediction_variance`, and `error_variance` is its result plus the noise's variance.
     """
     inverse = 1.0 / error_variance
     for row in range(len(gain)):
@@ -44,7 +44,7 @@ def learn(weights: Floats, covariance: Floats, gain: Floats, error: Floats, erro
 
 
 @kernel()
-def relax(weights: Floats, covariance: Floats, prior_variance: Floats, kept: Floats) -> None:
+def forget(weights: Floats, covariance: Floats, prior_variance: Floats, kept: Floats) -> None:
     """Let time pass: each weight keeps the share `kept` of its value, and the rest returns to the prior.
 
     This is an Ornstein-Uhlenbeck step about zero, with `kept = exp(-elapsed / memory)`; 1 never forgets.

@@ -11,7 +11,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats, Ints, kernel
 from trocar.core.validation import Schema
-from trocar.estimation.recursive import learn, relax, spread
+from trocar.estimation.recursive import forget, learn, prediction_variance
 from trocar.models.respiration import features as f
 from trocar.models.respiration.model import AFTER, BEFORE, NO_MISSES, Estimates, Pairs, Shapes, drift_mm2
 
@@ -110,7 +110,7 @@ class AdaptiveModel:
     def aged(self, age_s: float) -> dict[str, object]:
         """What has been learned, as it will stand after this long without a fix."""
         weights, covariance = self._weights.copy(), self._covariance.copy()
-        relax(weights, covariance, self._variances, np.exp(-age_s * self._rates))
+        forget(weights, covariance, self._variances, np.exp(-age_s * self._rates))
         noise_mm2 = float(self._scalars[_NOISE])
         return {"weights": weights.tolist(), "covariance": covariance.tolist(), "noise_mm2": noise_mm2}
 
@@ -167,9 +167,9 @@ def _run(
             for term in range(len(kept)):
                 kept[term] = math.exp((scalars[_RELAXED_S] - time_s[row]) * rates[term])
             scalars[_RELAXED_S] = time_s[row]
-            relax(weights, covariance, variances, kept)
+            forget(weights, covariance, variances, kept)
         _predict(weights, columns, centre_mm, features[row], terms, position_mm[row])
-        variance = 1 + spread(covariance, terms, gain)
+        variance = 1 + prediction_variance(covariance, terms, gain)
         radius_mm[row] = math.sqrt(
             variance * (_NOISE_MULTIPLE * scalars[_NOISE] + _SPREAD_SHARE * scalars[_SPREAD])
             - scalars[_DRIFT] * math.expm1(-max(time_s[row] - scalars[_FIX_S], 0.0) / _DRIFT_S)
@@ -211,7 +211,7 @@ def _take_fix(
     gain: Floats,
     error_mm: Floats,
 ) -> None:
-    variance = 1 + spread(covariance, terms, gain)
+    variance = 1 + prediction_variance(covariance, terms, gain)
     error_mm2 = change_mm2 = 0.0
     for axis in range(len(error_mm)):
         error_mm2 += error_mm[axis] ** 2
@@ -226,7 +226,7 @@ def _take_fix(
             scalars[_OFF_SINCE_S] = time_s
         elif time_s - scalars[_OFF_SINCE_S] >= _SHIFT_S:
             covariance[0, 0] += surprise * variance
-            variance, doubt = 1 + spread(covariance, terms, gain), 1.0
+            variance, doubt = 1 + prediction_variance(covariance, terms, gain), 1.0
         for axis in range(len(error_mm)):
             last_outlier_mm[axis] = error_mm[axis]
     else:

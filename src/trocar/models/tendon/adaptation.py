@@ -14,11 +14,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from trocar.core.arrays import Floats
+from trocar.estimation.radius import RunningRadius
 from trocar.models.tendon.corrections import RecursiveLearner
 from trocar.models.tendon.diagnosis import Diagnosis, diagnose
 from trocar.models.tendon.learner import Learner, Step
 from trocar.models.tendon.model import Model
-from trocar.models.tendon.radius import RunningRadius
 from trocar.models.tendon.retraining import PaperLearner
 from trocar.models.tendon.stillness import StillnessWatch
 

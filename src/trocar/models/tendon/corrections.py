@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from trocar.core.arrays import Floats, kernel
-from trocar.estimation.recursive import learn, relax, spread
+from trocar.estimation.recursive import forget, learn, prediction_variance
 from trocar.models.tendon.diagnosis import MAX_GAIN_CHANGE, JointChange
 from trocar.models.tendon.learner import Step
 from trocar.models.tendon.learning import Learned, levers
@@ -135,8 +135,7 @@ class RecursiveLearner:
         self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float, revisiting: bool = False
     ) -> Step:
         earned = min(1.0, max(0.0, self._helped / self._tried))
-        if self._least_proof is not None:
-            earned *= min(1.0, max(0.0, self._helped / math.sqrt(self._tried) - self._least_proof))
+        earned *= min(1.0, max(0.0, self._helped / math.sqrt(self._tried) - self._least_proof))
         variance, trust, learned = _filter(
             self.model.arrays,
             self._weights,
@@ -208,7 +207,7 @@ def _filter(
         urgent = terms[term, MEMORY] <= _LOCAL_MEMORY or terms[term, FAULT_VARIANCE] > 0
         prior[term] = terms[term, VARIANCE] * (urgency if urgent else 1.0)
         kept[term] = 1 / (1 + travel / terms[term, MEMORY])
-    relax(weights, covariance, prior, kept)
+    forget(weights, covariance, prior, kept)
 
     work, corrections = np.empty((WORK_ROWS, model[3].sum())), weights.reshape(count)
     values, by_drive = work[VALUES], work[BY_DRIVE:]
@@ -221,7 +220,7 @@ def _filter(
         for term in range(count):
             source = values[source_of(terms, term, len(model[2]))] - terms[term, CENTRE]
             rows[axis, term] = by_drive[axis, int(terms[term, DRIVE])] * source
-        variance += spread(covariance, rows[axis], gains[axis])
+        variance += prediction_variance(covariance, rows[axis], gains[axis])
         errors[axis] = tip[axis] - found[1, axis]
         squared += errors[axis] ** 2
         change += (tip[axis] - found[0, axis]) ** 2

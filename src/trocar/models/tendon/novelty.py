@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from trocar.core.arrays import Floats, kernel
-from trocar.estimation.recursive import learn, spread
+from trocar.estimation.recursive import learn, prediction_variance
 from trocar.models.tendon.parameters import Parameters, Visited
 
 _NOVELTY_ROWS = 20
@@ -40,7 +40,7 @@ class CalibratedRadius:
             seen.spacing,
             seen.stray_mm,
             parameters.widest_mm or math.inf,
-            parameters.run.shift_mm if parameters.run else 0.0,
+            parameters.run.shift_mm,
         )
         self._recent = np.ones(2)  # The recent novelty, and over how many rows.
 
@@ -62,7 +62,7 @@ class Leverage:
         self._usual, self._count = 0.0, 0
 
     def widening(self, features: Floats) -> float:
-        leverage = spread(self._covariance, features, self._gain)
+        leverage = prediction_variance(self._covariance, features, self._gain)
         return math.sqrt(leverage / self._usual) if leverage > self._usual > 0 else 1.0
 
     def add(self, features: Floats) -> None:
@@ -72,7 +72,7 @@ class Leverage:
 
 @kernel()
 def _count_in(covariance: Floats, features: Floats, gain: Floats) -> float:
-    leverage = spread(covariance, features, gain)
+    leverage = prediction_variance(covariance, features, gain)
     learn(np.zeros((len(gain), 0)), covariance, gain, gain[:0], 1.0 + leverage)
     return leverage
 
@@ -89,7 +89,7 @@ def _radii(
     radii_mm, scratch = np.empty(len(features)), np.empty(len(familiarity))
     for row in range(len(features)):
         recent[1] = min(recent[1] + 1, _NOVELTY_ROWS)
-        recent[0] += (spread(familiarity, features[row], scratch) - recent[0]) / recent[1]
+        recent[0] += (prediction_variance(familiarity, features[row], scratch) - recent[0]) / recent[1]
         rising = recent[0] + 0.5 * max(0.0, recent[0] - _USUAL_NOVELTY)
         nearest = math.inf
         for landmark in landmarks:

@@ -6,7 +6,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats, kernel
 from trocar.estimation.forecasting import Forecaster
-from trocar.estimation.recursive import learn, relax, spread
+from trocar.estimation.recursive import forget, learn, prediction_variance
 
 _PRIOR_N_MM, _SOFTEST_N_MM = 2.5, 0.05
 """Too stiff a guess only slows the force loop, where too soft a one would make it ring."""
@@ -84,13 +84,13 @@ def _regress(
             filters[row, stage + 1] += turn * band
         passed[row] = signal
     if settled:
-        relax(weights, covariance, prior, kept)
+        forget(weights, covariance, prior, kept)
         expected, gain, error = np.empty(1), np.empty(1), np.empty(1)
         expected[0] = _PRIOR_N_MM * math.exp(weights[0, 0]) * passed[1]
         error[0] = passed[0] - expected[0]
         # Large echoes are the tissue's own shape as much as the ripple's, so they earn no more trust.
         noise = _NOISE_N**2 + 4 * (expected[0] ** 2 + passed[0] ** 2)
-        learn(weights, covariance, gain, error, spread(covariance, expected, gain) + noise)
+        learn(weights, covariance, gain, error, prediction_variance(covariance, expected, gain) + noise)
         weights[0, 0] = max(weights[0, 0], math.log(_SOFTEST_N_MM / _PRIOR_N_MM))
     return _PRIOR_N_MM * math.exp(weights[0, 0])
 
