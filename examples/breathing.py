@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from trocar.phantoms.breathing.bench import Bench, Setup
-from trocar.procedures.breathing import Signal, SurrogateKind, Tracker, fit
+from trocar.phantoms.breathing import Bench, Setup
+from trocar.procedures import breathing
 
 bench = Bench(Setup(style="irregular"), seed=1)
 first = bench.advance(seconds=60)
-calibration = fit(
-    Signal(first.time_s, first.quaternion),
-    Signal(first.time_s, first.tracker_mm),
-    kind=SurrogateKind.QUATERNION,
+calibration = breathing.fit(
+    (first.time_s, first.quaternion), (first.time_s, first.tracker_mm), kind="quaternion"
 )
 print(f"Held-out error: {calibration.held_out['rmse_mm']:.2f} mm RMS (simulated)")
 
-tracker = Tracker(calibration)
 later = bench.advance(seconds=10)
+print(calibration.predict((later.time_s, later.quaternion)).tail(3))
+
+tracker = breathing.Tracker(calibration)
 for row, (time_s, quaternion) in enumerate(zip(later.time_s, later.quaternion, strict=True)):
     target = tracker.update(time_s, quaternion)
     if row % 100 == 99 and target.value is not None:

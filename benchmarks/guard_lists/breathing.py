@@ -7,16 +7,16 @@ GUARDS = {
         (14, "self.alarms.append(APNOEA)", "pass", "leaves_the_pattern"),
         (14, "self.alarms.append(BEYOND)", "pass", "leaves_the_pattern"),
     ],
-    ("models/respiration/doubts.py", "breathing/test_tracking.py"): [
+    ("models/respiration/margins.py", "breathing/test_tracking.py"): [
         (14, " + beyond_mm**2", "", "beyond_the_calibration"),
     ],
-    ("models/respiration/doubts.py", "breathing/test_live_and_batch.py"): [
+    ("models/respiration/margins.py", "breathing/test_live_and_batch.py"): [
         (14, "features[row]) * state[_MM_PER_UNIT]", "features[row]) * 0.0", "holds_a_slip"),
     ],
-    ("models/respiration/doubts.py", "breathing/test_trust.py"): [
+    ("models/respiration/margins.py", "breathing/test_trust.py"): [
         (23, " + disputed_mm", "", "has_not_believed"),
     ],
-    ("procedures/breathing/trust.py", "breathing/test_trust.py"): [
+    ("procedures/breathing/verification.py", "breathing/test_trust.py"): [
         (23, "UNCHECKED if self._anchor_mm is None", "UNCHECKED if False", "before_the_first_fix"),
         (23, "if agrees:", "if True:", "further_over"),
         (23, "fix.miss_mm > max(self._tolerance_mm, radius_mm)", "False", "during_a_run"),

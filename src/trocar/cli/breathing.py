@@ -8,14 +8,13 @@ import typer
 
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, MaxLagOption, OutputOption, ReportOption, check_outputs, show
-from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError, blamed_on
 from trocar.formats.tables import write_table
 from trocar.models.respiration.forecast import forecast_table
 from trocar.models.respiration.parameters import DEFAULT_MODEL, MODELS, Parameters
-from trocar.models.respiration.recordings import Sync, read_recording
+from trocar.models.respiration.reports import fit_report, forecast_report, track_report
+from trocar.models.respiration.tables import Sync, read_recording
 from trocar.procedures import breathing
-from trocar.studies.breathing_reports import fit_report, forecast_report, track_report
 
 app = new_app("Locate a target that moves with breathing.")
 
@@ -79,9 +78,9 @@ def fit(
         skip_nan=skip_nan,
     )
     with blamed_on(table):
-        calibration = recording.fit(model or DEFAULT_MODEL, latency_s)
+        calibration = breathing.fit(recording, model=model or DEFAULT_MODEL, latency_s=latency_s)
     calibration.save(output)
-    show(fit_report(recording, calibration), as_json, report)
+    show(fit_report(recording, calibration, table), as_json, report)
 
 
 @app.command(no_args_is_help=True)
@@ -108,7 +107,7 @@ def track(
     check_outputs([output, report], [table, target_file, calibration])
     if calibration and (model or latency_s or kind):
         raise InputError("a calibration settles the model, latency and kind", "Give those options to 'fit'")
-    loaded = Calibration.load(calibration, "breathing") if calibration else None
+    loaded = breathing.load(calibration) if calibration else None
     stored = loaded.parameters_as(Parameters) if loaded else None
     recording = read_recording(
         *(table, surrogate, target),
@@ -121,9 +120,12 @@ def track(
         stored=stored,
     )
     with blamed_on(table):
-        estimate = recording.track(loaded, model or DEFAULT_MODEL, latency_s)
+        estimate = breathing.track(
+            recording, calibration=loaded, model=model or DEFAULT_MODEL, latency_s=latency_s
+        )
     write_table(output, recording.columns(estimate))
-    show(track_report(recording, estimate, stored.sensor.latency_s if stored else latency_s), as_json, report)
+    ahead_s = stored.sensor.latency_s if stored else latency_s
+    show(track_report(recording, estimate, ahead_s, table), as_json, report)
 
 
 @app.command(no_args_is_help=True)

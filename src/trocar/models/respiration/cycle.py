@@ -33,7 +33,7 @@ _TURN_SHARE = 0.2
 _BEYOND_SHARE = 0.4
 _SLIP_SHARE = 0.5
 _SLIP_AFTER_JOLT_SHARE = 0.2
-_SIDE_SLIP_SDS = 2.0
+_MINOR_SLIP_SDS = 2.0
 _JOLT_MULTIPLE = 3.0
 _JERK_MULTIPLE, _JERK_MM_S, _JERK_S = 2.2, 40.0, 0.25
 _STILL_S = 3.0
@@ -42,12 +42,12 @@ _APNOEA_PERIODS, _MIN_APNOEA_S = 1.5, 6.0
 # Slots of the state, which ends with the window of recent speeds.
 _USUAL, _SPEED_LIMIT, _JERK_LIMIT, _PERIOD_S, _REST, _PEAK, _TRUSTED_REST, _EXTREME, _TURN_S = range(9)
 _PEAK_S, _JOLT_S, _RESTS, _PEAKS, _AT_EXTREME, _INHALING, _SHAKEN, _SLIP, _FULL_REST, _SPEEDS = range(9, 19)
-# Columns of each side's state.
-_SIDE_LOW, _SIDE_HIGH, _SIDE_SPEED_LIMIT, _SIDE_AT_EXTREME, _SIDE_EXCESS, _SIDE_SHIFT = range(6)
+# Columns of each minor component's state.
+_MINOR_LOW, _MINOR_HIGH, _MINOR_SPEED_LIMIT, _MINOR_AT_EXTREME, _MINOR_EXCESS, _MINOR_SHIFT = range(6)
 
 
 class Cycle:
-    """`follow` advances its state and sides by one row, and `read` says how they stand."""
+    """`follow` advances `state` and `minors` by one row, and `read` says how they stand."""
 
     def __init__(self, pattern: Pattern) -> None:
         self._pattern = pattern
@@ -58,11 +58,11 @@ class Cycle:
         state[_SPEED_LIMIT] = _JOLT_MULTIPLE * pattern.fastest[0]
         least_jerk = _JERK_MM_S / max(pattern.mm_per_unit, 1e-9)
         state[_JERK_LIMIT] = max(_JERK_MULTIPLE * pattern.fastest[0], least_jerk)
-        self.sides = sides = np.zeros((len(pattern.low) - 1, _SIDE_SHIFT + 1))
-        sides[:, _SIDE_LOW], sides[:, _SIDE_HIGH] = pattern.low[1:], pattern.high[1:]
-        # A side may have been all but still.
+        self.minors = minors = np.zeros((len(pattern.low) - 1, _MINOR_SHIFT + 1))
+        minors[:, _MINOR_LOW], minors[:, _MINOR_HIGH] = pattern.low[1:], pattern.high[1:]
+        # A minor component may have been all but still.
         fastest = np.maximum(pattern.fastest[1:], pattern.fastest[0] * f.RATE_S)
-        sides[:, _SIDE_SPEED_LIMIT] = _JOLT_MULTIPLE * fastest
+        minors[:, _MINOR_SPEED_LIMIT] = _JOLT_MULTIPLE * fastest
 
         self.period_s = pattern.period_s
         self.phase: float | None = None
@@ -79,8 +79,8 @@ class Cycle:
         state, pattern = self.state[:_SPEEDS].tolist(), self._pattern
         self.period_s, self.rests, self.peaks = state[_PERIOD_S], int(state[_RESTS]), int(state[_PEAKS])
         self.at_extreme, self.inhaling = bool(state[_AT_EXTREME]), bool(state[_INHALING])
-        breath = features[f.SWING] + features[f.BASELINE]
-        swing = (breath - (state[_PEAK] + state[_REST]) / 2) * 2 * math.pi / self.period_s
+        main = features[f.SWING] + features[f.BASELINE]
+        swing = (main - (state[_PEAK] + state[_REST]) / 2) * 2 * math.pi / self.period_s
         self.phase = math.atan2(-features[f.RATE] / f.RATE_S, swing) / (2 * math.pi) % 1.0
         margin, shift = _BEYOND_SHARE * state[_USUAL], state[_TRUSTED_REST] - pattern.rest
         self.alarms = []
@@ -91,52 +91,52 @@ class Cycle:
         if time_s - state[_TURN_S] > max(_APNOEA_PERIODS * self.period_s, _MIN_APNOEA_S):
             self.alarms.append(APNOEA)
             self.phase = None
-        if not pattern.low[0] - margin <= breath - shift <= pattern.high[0] + margin:
+        if not pattern.low[0] - margin <= main - shift <= pattern.high[0] + margin:
             self.alarms.append(BEYOND)
 
 
 @kernel(_nrt=False)
-def follow(state: Floats, sides: Floats, time_s: float, features: Floats) -> float:
-    """Returns how far the sensor has slipped, in the breath's units, or 0."""
-    breath = features[f.SWING] + features[f.BASELINE]
+def follow(state: Floats, minors: Floats, time_s: float, features: Floats) -> float:
+    """Returns how far the sensor has slipped, in the main component's units, or 0."""
+    main = features[f.SWING] + features[f.BASELINE]
     if math.isnan(state[_EXTREME]):
-        state[_EXTREME], state[_TURN_S] = breath, time_s
-    if _jolted(state, sides, time_s, features):
+        state[_EXTREME], state[_TURN_S] = main, time_s
+    if _jolted(state, minors, time_s, features):
         state[_JOLT_S], state[_SHAKEN] = time_s, True
     still = time_s - state[_JOLT_S] > _STILL_S
-    retreat = state[_EXTREME] - breath if state[_INHALING] else breath - state[_EXTREME]
+    retreat = state[_EXTREME] - main if state[_INHALING] else main - state[_EXTREME]
     state[_AT_EXTREME] = retreat <= 0 or not still
     if state[_AT_EXTREME]:
-        state[_EXTREME] = breath
-        for side in range(len(sides)):
-            sides[side, _SIDE_AT_EXTREME] = features[f.SIDES + 2 * side]
+        state[_EXTREME] = main
+        for minor in range(len(minors)):
+            minors[minor, _MINOR_AT_EXTREME] = features[f.MINOR + 2 * minor]
     elif retreat > _TURN_SHARE * state[_USUAL]:
         if state[_INHALING]:
             _passed_peak(state, time_s)
         elif state[_PEAKS]:  # The stream may have begun in the middle of a breath.
-            _passed_rest(state, sides)
-        state[_INHALING], state[_EXTREME], state[_TURN_S] = 1 - state[_INHALING], breath, time_s
+            _passed_rest(state, minors)
+        state[_INHALING], state[_EXTREME], state[_TURN_S] = 1 - state[_INHALING], main, time_s
     if not still:
         state[_INHALING], state[_PEAKS], state[_TURN_S] = False, 0, time_s
     return float(state[_SLIP])
 
 
 @kernel(_nrt=False)
-def confirm(state: Floats, sides: Floats) -> None:
+def confirm(state: Floats, minors: Floats) -> None:
     """Fixes have agreed with the estimate, so the sensor's present seat can be trusted."""
     if not state[_SHAKEN]:
         state[_TRUSTED_REST], state[_SLIP] = state[_FULL_REST], 0.0
-        for side in range(len(sides)):
-            sides[side, _SIDE_SHIFT] = sides[side, _SIDE_EXCESS]
+        for minor in range(len(minors)):
+            minors[minor, _MINOR_SHIFT] = minors[minor, _MINOR_EXCESS]
 
 
 @kernel(forceinline=True, _nrt=False)
-def _jolted(state: Floats, sides: Floats, time_s: float, features: Floats) -> bool:
+def _jolted(state: Floats, minors: Floats, time_s: float, features: Floats) -> bool:
     """A cough may be little faster than a quick breath, but it turns round far sooner."""
     slowest, fastest = extremes(state[_SPEEDS:], time_s, features[f.SPEED])
     jolted = fastest - slowest > state[_JERK_LIMIT] or abs(features[f.SPEED]) > state[_SPEED_LIMIT]
-    for side in range(len(sides)):
-        jolted |= abs(features[f.SIDES + 2 * side + 1]) > sides[side, _SIDE_SPEED_LIMIT]
+    for minor in range(len(minors)):
+        jolted |= abs(features[f.MINOR + 2 * minor + 1]) > minors[minor, _MINOR_SPEED_LIMIT]
     return bool(jolted)
 
 
@@ -149,18 +149,18 @@ def _passed_peak(state: Floats, time_s: float) -> None:
 
 
 @kernel(forceinline=True, _nrt=False)
-def _passed_rest(state: Floats, sides: Floats) -> None:
+def _passed_rest(state: Floats, minors: Floats) -> None:
     """People breathe out to much the same level each time, so that is where a slip shows."""
     previous, state[_REST] = state[_REST], state[_EXTREME]
     state[_RESTS] += 1
     share = _SLIP_AFTER_JOLT_SHARE if state[_SLIP] or state[_SHAKEN] else _SLIP_SHARE
     moved = abs(state[_REST] - state[_TRUSTED_REST])
     state[_SLIP], state[_SHAKEN] = moved if moved > share * state[_USUAL] else 0.0, False
-    for index in range(len(sides)):
-        side = sides[index]
-        level = side[_SIDE_AT_EXTREME]
-        side[_SIDE_EXCESS] = level - min(max(level, side[_SIDE_LOW]), side[_SIDE_HIGH])
-        if abs(side[_SIDE_EXCESS] - side[_SIDE_SHIFT]) > _SIDE_SLIP_SDS:
+    for index in range(len(minors)):
+        minor = minors[index]
+        level = minor[_MINOR_AT_EXTREME]
+        minor[_MINOR_EXCESS] = level - min(max(level, minor[_MINOR_LOW]), minor[_MINOR_HIGH])
+        if abs(minor[_MINOR_EXCESS] - minor[_MINOR_SHIFT]) > _MINOR_SLIP_SDS:
             state[_SLIP] = max(state[_SLIP], state[_USUAL])
     # A breath that was cut short must not become the level that later ones are held to.
     state[_FULL_REST] = state[_REST] if state[_SLIP] else min(state[_REST], previous)

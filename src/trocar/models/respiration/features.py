@@ -1,7 +1,7 @@
 """The surrogate's channels as the few causal features that every model is built on.
 
-The channels are first projected onto the *breath*, the mix of them that follows the target best, and up to
-four *sides*, the main ways in which they vary besides. The breath has mean 0 and SD 1 over the calibration,
+The channels are projected onto the main component, the mix of them that follows the target best, and up to
+four minor ones, the principal components of the rest. The main one has mean 0 and SD 1 over the calibration,
 and rises on inhalation. Its features come from filters in continuous time, so any sampling rate serves.
 """
 
@@ -14,16 +14,16 @@ from trocar.core.errors import InputError
 from trocar.core.validation import Schema
 from trocar.estimation.signals import Signal, detrended, principal_axes
 
-ONE, BREATH, RATE, LAG, LONG_LAG, BASELINE, SQUARE, LOOP, SWING, SPEED, SETTLING = range(11)
-HEADING, BUMP, SLIDE, SIDES = range(11, 15)
-"""Columns of the features. From SIDES on, each side has its level and its rate."""
+ONE, MAIN, RATE, LAG, LONG_LAG, BASELINE, SQUARE, LOOP, SWING, SPEED, SETTLING = range(11)
+HEADING, BUMP, SLIDE, MINOR = range(11, 15)
+"""Columns of the features. From MINOR on, each minor component has its level and its rate."""
 
 RATE_S = 0.2
-"""The RATE feature is about this many seconds of the breath's change."""
+"""The RATE feature is about this many seconds of the main component's change."""
 
-_MOST_SIDES = 4
+_MOST_MINOR = 4
 _SMOOTH_S, _LAG_S, _LONG_LAG_S, _BASELINE_S = 0.05, 0.6, 1.8, 15.0
-_BASELINE_DOUBT = 0.3  # The share of the surrogate's own drift that the target is not expected to follow.
+_BASELINE_SHARE = 0.3  # The share of the surrogate's own drift that the target is not expected to follow.
 _BEND_LIMIT = 2.0  # SDs. Beyond this the model goes on straight, since a parabola extrapolates badly.
 _GAP_S = 1.5
 _TURNING_RATE, _TURNING_LAG = 0.15, 0.3  # Beyond these, only the direction of the breath counts.
@@ -32,34 +32,34 @@ _TURNING_RATE, _TURNING_LAG = 0.15, 0.3  # Beyond these, only the direction of t
 class Projection(Schema):
     centre: list[float]
     axes: list[list[float]]
-    """One row for the breath, then one for each side."""
+    """One row for the main component, then one for each minor one."""
 
     @classmethod
     def fit(cls, channels: Signal, target_mm: Floats) -> "Projection":
         """From channels and target at the same times."""
-        spread = channels.values.std(axis=0)
-        moving = spread > 1e-9 * np.abs(channels.values).max(axis=0)
+        sds = channels.values.std(axis=0)
+        moving = sds > 1e-9 * np.abs(channels.values).max(axis=0)
         if not moving.any():
             raise InputError("the surrogate is constant", "Choose columns that move with breathing")
-        scale = np.where(moving, 1 / np.where(moving, spread, 1), 0)
+        scale = np.where(moving, 1 / np.where(moving, sds, 1), 0)
         standard = (channels.values - channels.values.mean(axis=0)) * scale
         motion = detrended(Signal(channels.time_s, target_mm))
-        main = motion @ principal_axes(motion)[:, 0]
-        correlation = standard.T @ main / max(np.linalg.norm(main) * math.sqrt(len(main)), 1e-300)
+        along = motion @ principal_axes(motion)[:, 0]
+        correlation = standard.T @ along / max(np.linalg.norm(along) * math.sqrt(len(along)), 1e-300)
         mix = np.copysign(np.abs(correlation) + 1e-6, correlation) / (1.02 - correlation**2) * moving
         mix /= (standard @ mix).std()
         # People rest longer breathed out than in, which tells the two ends apart.
         mix *= math.copysign(1, np.mean((standard @ mix) ** 3))
         rest = np.eye(len(mix)) - np.outer(mix, standard.T @ (standard @ mix) / len(standard))
-        sides = rest @ principal_axes(standard @ rest)[:, : min(_MOST_SIDES, moving.sum() - 1)]
-        axes = np.column_stack([mix, sides]).T * scale
+        minors = rest @ principal_axes(standard @ rest)[:, : min(_MOST_MINOR, moving.sum() - 1)]
+        axes = np.column_stack([mix, minors]).T * scale
         return cls(centre=channels.values.mean(axis=0).tolist(), axes=axes.tolist())
 
 
 class FeatureFilter:
     def __init__(self, projection: Projection) -> None:
         self._centre, self._axes = np.array(projection.centre), np.array(projection.axes)
-        self.size = SIDES + 2 * (len(self._axes) - 1)
+        self.size = MINOR + 2 * (len(self._axes) - 1)
         self._clock = np.full(2, -np.inf)
         self._state = np.zeros((len(self._axes), 8))
 
@@ -120,31 +120,31 @@ def _run(
                     state[7] = _low_pass(state[7], state[3], smooth, slow)
                 state[0], state[1], state[2], state[3] = raw, once, twice, smooth
             if axis:
-                out[row, SIDES + 2 * axis - 2], out[row, SIDES + 2 * axis - 1] = state[3], state[3] - state[4]
-        breath, recent, lagged = states[0, 3], states[0, 4], states[0, 5]
+                out[row, MINOR + 2 * axis - 2], out[row, MINOR + 2 * axis - 1] = state[3], state[3] - state[4]
+        main, recent, lagged = states[0, 3], states[0, 4], states[0, 5]
         long_lagged, baseline = states[0, 6], states[0, 7]
-        bend = min(max(breath - baseline, -_BEND_LIMIT), _BEND_LIMIT)
+        bend = min(max(main - baseline, -_BEND_LIMIT), _BEND_LIMIT)
         out[row, ONE] = 1.0
-        out[row, BREATH] = breath - _BASELINE_DOUBT * baseline
-        out[row, RATE] = breath - recent
+        out[row, MAIN] = main - _BASELINE_SHARE * baseline
+        out[row, RATE] = main - recent
         out[row, LAG] = recent - lagged
         out[row, LONG_LAG] = lagged - long_lagged
         out[row, BASELINE] = baseline
         out[row, SQUARE] = bend**2 - 1
-        out[row, LOOP] = bend * (breath - recent)
+        out[row, LOOP] = bend * (main - recent)
         out[row, HEADING] = _direction((recent - lagged) / _TURNING_LAG)
         out[row, BUMP] = 1 / (1 + bend**2 / 2) ** 2
-        out[row, SLIDE] = bend * _direction((breath - recent) / _TURNING_RATE)
-        out[row, SWING] = breath - baseline
+        out[row, SLIDE] = bend * _direction((main - recent) / _TURNING_RATE)
+        out[row, SWING] = main - baseline
         out[row, SPEED] = (states[0, 1] - states[0, 2]) / _SMOOTH_S
         out[row, SETTLING] = math.exp(-min((time_s[row] - clock[1]) / _LAG_S, 30.0))
 
 
 def levels(features: Floats) -> Floats:
-    """The breath and the sides as they are now, with no memory."""
-    return np.column_stack([features[:, SWING] + features[:, BASELINE], features[:, SIDES::2]])
+    """The components as they are now, with no memory."""
+    return np.column_stack([features[:, SWING] + features[:, BASELINE], features[:, MINOR::2]])
 
 
 def speeds(features: Floats) -> Floats:
-    """How fast the breath and each side are changing."""
-    return np.abs(np.column_stack([features[:, SPEED], features[:, SIDES + 1 :: 2]]))
+    """How fast the components are changing."""
+    return np.abs(np.column_stack([features[:, SPEED], features[:, MINOR + 1 :: 2]]))

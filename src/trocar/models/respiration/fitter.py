@@ -1,6 +1,6 @@
 """Fitting a model to any beginning of a recording."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +13,15 @@ from trocar.models.respiration.adaptive import Adaptive
 from trocar.models.respiration.features import FeatureFilter, Projection
 from trocar.models.respiration.model import Pairs
 from trocar.models.respiration.parameters import DEFAULT_MODEL, MODELS, Parameters, Pattern, Sensor
+from trocar.models.respiration.recording import Recording
 from trocar.models.respiration.static import TRAINING_SHARE
-from trocar.models.respiration.surrogates import SurrogateKind, conditioned
+from trocar.models.respiration.surrogates import conditioned
 from trocar.models.respiration.tracker import FrontEnd, paired, spaced
 
 MIN_SPAN_S = 12.0
 """Two or three breaths."""
 MIN_FIXES = 12
-_MIN_SPREAD_MM = 0.05
+_MIN_SD_MM = 0.05
 _REFIT_GROWTH = 1.5
 _PATTERN_STEP_S = 0.04  # Faster samples add nothing to the range and speed of breathing.
 _SETTLED_FIXES, _SETTLED_S = 200, 150.0
@@ -38,34 +39,21 @@ class Stage(NamedTuple):
 class Fitter:
     """A recording, conditioned once, from any beginning of which a model can be fitted."""
 
-    def __init__(
-        self,
-        surrogate: Signal,
-        target_mm: Signal,
-        kind: SurrogateKind = SurrogateKind.SIGNAL,
-        model: str = DEFAULT_MODEL,
-        latency_s: float = 0.0,
-        surrogate_columns: Sequence[str] = (),
-        target_columns: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, recording: Recording, model: str = DEFAULT_MODEL, latency_s: float = 0.0) -> None:
+        if recording.target_mm is None:
+            raise InputError("there is neither a target nor a calibration", "Give one of them")
         if model not in MODELS:
             raise unknown_name("model", model, MODELS)
         self._model = MODELS[model]
-        self._surrogate = surrogate = Signal.checked(*surrogate, "surrogate").without_missing()
-        self.fixes = spaced(Signal.checked(*target_mm, "target").without_missing())
-        self._target_columns = list(target_columns or _numbered("target", self.fixes.values.shape[1], "_mm"))
+        self._surrogate = surrogate = recording.surrogate.without_missing()
+        self.fixes = spaced(recording.target_mm.without_missing())
+        self._target_columns = list(recording.target_columns)
         _require_enough(self.fixes.time_s)
         if len(surrogate.time_s) < MIN_FIXES:
             raise InputError("the surrogate is empty or NaN almost throughout", "Check its columns")
-        self._sensor = validated(
-            Sensor,
-            {
-                "kind": kind,
-                "columns": list(surrogate_columns or _numbered("surrogate", surrogate.values.shape[1])),
-                "interval_s": surrogate.rows(slice(MIN_FIXES)).span_s / (MIN_FIXES - 1),
-                "latency_s": latency_s,
-            },
-        )
+        kind, interval_s = recording.kind, surrogate.rows(slice(MIN_FIXES)).span_s / (MIN_FIXES - 1)
+        sensor = {"kind": kind, "columns": recording.surrogate_columns, "interval_s": interval_s}
+        self._sensor = validated(Sensor, {**sensor, "latency_s": latency_s})
         self._channels = Signal(*FrontEnd(self._sensor).run(*surrogate))
         self._measured = conditioned(surrogate, kind) if latency_s else self._channels
         self._matched = paired(self._channels, self.fixes)
@@ -121,7 +109,7 @@ class Fitter:
 
     def _fit(self, channels: Signal, fixes: Signal, trained: bool) -> Parameters:
         matched = paired(channels, fixes)
-        if matched.spread_mm2 < _MIN_SPREAD_MM**2:
+        if matched.variance_mm2 < _MIN_SD_MM**2:
             cause = f"the target moves by only {np.ptp(matched.target_mm, axis=0).max():.2g} mm"
             raise InputError(cause, "Check its columns; if they are in metres, name them like x_m")
         projection = Projection.fit(Signal(matched.time_s, matched.features), matched.target_mm)
@@ -130,20 +118,19 @@ class Fitter:
         seen = features.without_missing()
         first = max(int(seen.time_s.searchsorted(matched.time_s[0])) - 1, 0)
         seen = seen.rows(slice(first, None, max(round(_PATTERN_STEP_S / seen.interval_s), 1)))
+        fit = self._model.fit if trained or self._model is not Adaptive else Adaptive.prior
         return Parameters(
             sensor=self._sensor,
             target_columns=self._target_columns,
             projection=projection,
             pattern=Pattern.fit(seen.values, pairs, seen.interval_s),
-            correspondence=self._model.fit(pairs)
-            if trained or self._model is not Adaptive
-            else Adaptive.prior(pairs),
+            correspondence=fit(pairs),
         )
 
 
-def _without_wild(signal: Signal, judged: Signal, until_s: float) -> Signal:
-    """Less the rows up to `until_s` where `judged` is far beyond its usual motion, as in a dropout."""
-    time_s, values = judged.before(np.nextafter(until_s, np.inf)).without_missing()
+def _without_wild(signal: Signal, inspected: Signal, until_s: float) -> Signal:
+    """Less the rows up to `until_s` where `inspected` is far beyond its usual motion, as in a dropout."""
+    time_s, values = inspected.before(np.nextafter(until_s, np.inf)).without_missing()
     distances = np.linalg.norm(values - np.median(values, axis=0), axis=1)
     limit = _WILD_MULTIPLE * np.quantile(distances, 0.9)
     wild_s = time_s[distances > limit]
@@ -155,7 +142,3 @@ def _require_enough(time_s: Floats, condition: str = "") -> None:
     if len(time_s) < MIN_FIXES or span_s < MIN_SPAN_S:
         cause = f"the calibration is too short: {len(time_s)} true positions over {span_s:.1f} s{condition}"
         raise InputError(cause, f"Give at least {MIN_FIXES} over {MIN_SPAN_S:g} s; a minute is better")
-
-
-def _numbered(stem: str, count: int, suffix: str = "") -> list[str]:
-    return [f"{stem}_{number}{suffix}" for number in range(1, count + 1)]

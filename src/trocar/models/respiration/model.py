@@ -1,6 +1,6 @@
 """What the correspondence models share: they map the surrogate's features to the target's position."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,11 @@ class Pairs(NamedTuple):
     features: Floats
     target_mm: Floats
 
+    @classmethod
+    def none(cls, features: int, axes: int) -> tuple["Pairs", Ints]:
+        """No fixes, as a model's `run` takes them."""
+        return cls(np.empty(0), np.empty((0, features)), np.empty((0, axes))), np.empty(0, np.int64)
+
     def rows(self, keep: Bools | Ints | slice) -> "Pairs":
         return Pairs(*(np.ascontiguousarray(part[keep]) for part in self))
 
@@ -26,22 +31,18 @@ class Pairs(NamedTuple):
         return self.rows(slice(count)), self.rows(slice(count, None))
 
     @property
-    def spread_mm2(self) -> float:
+    def variance_mm2(self) -> float:
         """The target's mean squared distance from its mean position."""
         return float(self.target_mm.var(axis=0).sum())
 
 
 Estimates = tuple[Floats, Floats, Floats]
-"""Each row's position and 95% radius, and each fix's miss BEFORE and AFTER the model learned from it."""
+"""What a model's `run(time_s, features, fixes, usable_from)` gives, using fix i from row `usable_from[i]` on:
+each row's position and 95% radius, and each fix's miss BEFORE and AFTER the model learned from it."""
 BEFORE, AFTER = range(2)
 NO_MISSES = np.empty((0, 2))
 
 
-class Model(Protocol):
-    def run(self, time_s: Floats, features: Floats, fixes: Pairs, usable_from: Ints) -> Estimates:
-        """Fix `i` may inform the rows from `usable_from[i]` on."""
-
-
-def drift_mm2(spread_mm2: float, misfit_mm2: float) -> float:
+def drift_mm2(variance_mm2: float, misfit_mm2: float) -> float:
     """What minutes without a fix add to the squared radius: real livers drift more when they move more."""
-    return 0.18 * spread_mm2 + 2.0 * misfit_mm2
+    return 0.18 * variance_mm2 + 2.0 * misfit_mm2

@@ -3,7 +3,7 @@
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from trocar.core.arrays import Floats
 from trocar.core.validation import Schema
@@ -35,12 +35,12 @@ class Sensor(Schema):
 
 
 class Pattern(Schema):
-    """The breathing that the calibration saw, in the units of the breath and its sides."""
+    """The breathing that the calibration saw, in the units of the main and minor components."""
 
     low: list[float]
     high: list[float]
     rest: float
-    """The breath's usual level after breathing out."""
+    """The main component's usual level after breathing out."""
     peak: float
     fastest: list[float]
     """The greatest speed of each, bar the odd sample."""
@@ -78,7 +78,7 @@ class Parameters(Schema):
     target_columns: list[str]
     projection: f.Projection
     pattern: Pattern
-    correspondence: Adaptive | Linear | Rakeld
+    correspondence: Annotated[Adaptive, AfterValidator(Adaptive.migrated)] | Linear | Rakeld
 
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:

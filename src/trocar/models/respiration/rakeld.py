@@ -101,7 +101,7 @@ class Rakeld(Schema):
 
 
 def _inputs(features: Floats) -> Floats:
-    return np.column_stack([f.levels(features), features[:, f.RATE], features[:, f.SIDES + 1 :: 2]])
+    return np.column_stack([f.levels(features), features[:, f.RATE], features[:, f.MINOR + 1 :: 2]])
 
 
 @kernel(boundscheck=True)

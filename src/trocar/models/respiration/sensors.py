@@ -14,7 +14,7 @@ from trocar.formats.tables.signals import Timeline
 from trocar.models.respiration.columns import imu_names
 from trocar.models.respiration.surrogates import SurrogateKind, conditioned
 
-_JUDGED_S = 12.0  # Only the start is looked at, so that later rows change no earlier estimate.
+_INSPECTED_S = 12.0  # Only the start is looked at, so that later rows change no earlier estimate.
 _LENGTH_TOLERANCE = 0.005
 
 
@@ -48,7 +48,7 @@ def read_surrogate(
     elif len(names) == 4:
         names = in_order(names)
     signal = clock.signal(np.hstack([table.numbers([name], _base_unit(table.unit(name))) for name in names]))
-    start = signal.before(signal.time_s[0] + _JUDGED_S).without_missing()
+    start = signal.before(signal.time_s[0] + _INSPECTED_S).without_missing()
 
     if len(names) == 4 and kind in (None, SurrogateKind.QUATERNION):
         length = _steady_length(start.values)

@@ -7,6 +7,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats, Ints
 from trocar.core.validation import Schema
+from trocar.estimation.radius import MISS_SHARE
 from trocar.models.respiration.features import levels
 from trocar.models.respiration.model import NO_MISSES, Estimates, Pairs, Shapes, drift_mm2
 
@@ -32,15 +33,15 @@ def errors_mm(predict: Predictor, pairs: Pairs) -> Floats:
 
 
 def radius95_mm(held_out_errors_mm: Floats, pairs: Pairs) -> float:
-    drift = drift_mm2(pairs.spread_mm2, float(np.mean(held_out_errors_mm**2)))
-    return math.sqrt(np.quantile(held_out_errors_mm, 0.95) ** 2 + drift)
+    drift = drift_mm2(pairs.variance_mm2, float(np.mean(held_out_errors_mm**2)))
+    return math.sqrt(np.quantile(held_out_errors_mm, 1 - MISS_SHARE) ** 2 + drift)
 
 
 class Linear(Schema):
-    """Least squares on the surrogate as it is now."""
+    """target_mm = offset + components @ weights, by least squares on the surrogate as it is now."""
 
     weights: list[list[float]]
-    """The offset, then a row for the breath and for each side."""
+    """The offset, then a row for each component."""
     radius95_mm: float
 
     @classmethod

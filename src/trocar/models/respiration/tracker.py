@@ -16,7 +16,7 @@ from trocar.core.estimate import Estimate
 from trocar.estimation.forecasting import Forecaster
 from trocar.estimation.signals import Signal
 from trocar.models.respiration import features as f
-from trocar.models.respiration.doubts import Doubts
+from trocar.models.respiration.margins import Margins
 from trocar.models.respiration.model import BEFORE, NO_MISSES, Pairs
 from trocar.models.respiration.parameters import Parameters, Sensor
 from trocar.models.respiration.surrogates import Conditioner
@@ -34,7 +34,7 @@ class Track(NamedTuple):
     radius95_mm: Floats
 
 
-class Check(NamedTuple):
+class Residual(NamedTuple):
     """A fix, and how far it lay from the estimate for its time."""
 
     time_s: float
@@ -63,23 +63,19 @@ class Tracker:
     """Give it surrogate rows in order, one at a time or in batches, and true positions whenever they come."""
 
     def __init__(self, calibration: Calibration | Parameters) -> None:
-        stored = (
-            calibration.parameters_as(Parameters) if isinstance(calibration, Calibration) else calibration
-        )
-        self.parameters = stored
+        if isinstance(calibration, Calibration):
+            calibration = calibration.parameters_as(Parameters)
+        self.parameters = stored = calibration
         self._front_end = FrontEnd(stored.sensor)
         self._filter = f.FeatureFilter(stored.projection)
         self._model = stored.correspondence.build()
-        self.doubts = Doubts(stored)
+        self.margins = Margins(stored)
         self._columns = len(stored.sensor.columns)
         self._history: deque[tuple[Floats, Floats]] = deque()
         self._now_s = self._last_fix_s = -math.inf
         axes = len(stored.target_columns)
         self._waiting = Signal(np.empty(0), np.empty((0, axes)))
-        self._no_fixes = (
-            Pairs(np.empty(0), np.empty((0, self._filter.size)), np.empty((0, axes))),
-            np.empty(0, int),
-        )
+        self._no_fixes = Pairs.none(self._filter.size, axes)
         self._checked, self._misses_mm = self._no_fixes[0], NO_MISSES
 
     @property
@@ -89,12 +85,14 @@ class Tracker:
         return newest
 
     @property
-    def checks(self) -> list[Check]:
+    def residuals(self) -> list[Residual]:
         """The fixes that the last `update` or `run` took in."""
         if not len(self._misses_mm):
             return []
         fixes = self._checked
-        return list(map(Check, fixes.time_s.tolist(), fixes.target_mm, self._misses_mm[:, BEFORE].tolist()))
+        return list(
+            map(Residual, fixes.time_s.tolist(), fixes.target_mm, self._misses_mm[:, BEFORE].tolist())
+        )
 
     def update(self, time_s: float, surrogate: ArrayLike) -> Estimate:
         """Where the target is at this sample's time plus the calibration's latency."""
@@ -135,7 +133,7 @@ class Tracker:
         self._history.append((spoken_s, features))
         fixes, usable_from = self._due_fixes(previous_s, time_s)
         made = self._model.run(spoken_s, features, fixes, usable_from)
-        self.doubts.widen(time_s, raw, features, fixes.time_s, usable_from, made)
+        self.margins.widen(time_s, raw, features, fixes.time_s, usable_from, made)
         position_mm, radius95_mm, self._misses_mm = made
         self._checked = fixes
         while self._history[0][0].item(-1) < self._now_s - MAX_FIX_DELAY_S:

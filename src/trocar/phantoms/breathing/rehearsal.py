@@ -4,10 +4,11 @@ The tracker stays on for the first 20 s of guidance, so that a recording of it c
 """
 
 from trocar.core.calibration import Source
+from trocar.estimation.signals import Signal
+from trocar.models.respiration import Recording, SurrogateKind, calibrate
 from trocar.phantoms import Rehearsal
 from trocar.phantoms.breathing.bench import Bench, Setup
 from trocar.phantoms.breathing.phantom import BreathingPhantom
-from trocar.procedures.breathing import Signal, SurrogateKind, fit
 
 _CALIBRATION_S = 60.0
 _ENTRY_MM = [10.0, 45.0, 0.0]
@@ -18,7 +19,7 @@ def rehearsal(
 ) -> Rehearsal:
     bench = Bench(setup or Setup(), seed)
     recorded = bench.advance(_CALIBRATION_S)
-    calibration = fit(
+    recording = Recording(
         Signal(recorded.time_s, recorded.quaternion),
         Signal(recorded.time_s, recorded.tracker_mm),
         kind=SurrogateKind.QUATERNION,
@@ -26,4 +27,5 @@ def rehearsal(
         target_columns=["x_mm", "y_mm", "z_mm"],
         sources=[Source(name="simulated bench", rows=len(recorded.time_s))],
     )
-    return Rehearsal(BreathingPhantom(bench, fix_interval_s, tracked_s), calibration, {"entry_mm": _ENTRY_MM})
+    phantom = BreathingPhantom(bench, fix_interval_s, tracked_s)
+    return Rehearsal(phantom, calibrate(recording), {"entry_mm": _ENTRY_MM})

@@ -19,7 +19,7 @@ from trocar.models.respiration.parameters import FROZEN_S, Parameters
 from trocar.models.respiration.tracker import Tracker
 from trocar.procedures.breathing.interface import INTERFACE, EntryPoint
 from trocar.procedures.breathing.needle import needle_path, no_path
-from trocar.procedures.breathing.trust import Trust
+from trocar.procedures.breathing.verification import Verification
 
 _MIN_AGE_S, _AGE_INTERVALS = 0.15, 3
 
@@ -73,8 +73,8 @@ class BreathingGuide:
         self._settings = settings
         self._pattern = parameters.pattern
         self._tracker = Tracker(parameters)
-        self._cycle = self._tracker.doubts.cycle
-        self._trust = Trust(parameters.pattern, settings.tolerance_mm)
+        self._cycle = self._tracker.margins.cycle
+        self._verification = Verification(parameters.pattern, settings.tolerance_mm)
         self._newest: tuple[float, list[float], float] = -math.inf, [], math.inf
         """The last usable sample's time, with its estimate and radius."""
         self._extreme_mm: list[float] | None = None
@@ -90,7 +90,11 @@ class BreathingGuide:
         for sample in inputs.new.get("surrogate", ()):
             self._take_surrogate(sample)
 
-        alarms = [*self._cycle.alarms, self._trust.alarm] if self._trust.alarm else self._cycle.alarms
+        alarms = (
+            [*self._cycle.alarms, self._verification.alarm]
+            if self._verification.alarm
+            else self._cycle.alarms
+        )
         sample_s, target_mm, radius_mm = self._newest
         if "surrogate" not in inputs.latest:
             return self._without_target("The surrogate is not arriving", alarms)
@@ -98,12 +102,12 @@ class BreathingGuide:
             return self._without_target("The surrogate's samples are unusable, or too few so far", alarms)
         if alarms and alarms[0].severity >= Severity.PAUSE:
             return self._without_target(alarms[0].cause, alarms)
-        if self._trust.alarm:
-            return self._without_target(self._trust.alarm.cause, alarms)
+        if self._verification.alarm:
+            return self._without_target(self._verification.alarm.cause, alarms)
         axes = zip(target_mm, self._pattern.centre_mm, self._pattern.axis, strict=True)
         along_mm = sum((value - centre) * axis for value, centre, axis in axes)
         position_mm = np.array(target_mm)
-        if objection := self._trust.objection:  # The breath can be watched, but no bound holds yet.
+        if objection := self._verification.objection:  # The breath can be watched, but no bound holds yet.
             unbounded = {
                 "target_mm": Estimate(position_mm, reason=objection),
                 "excursion_mm": Estimate(along_mm, reason=objection),
@@ -128,8 +132,8 @@ class BreathingGuide:
 
     def _take_surrogate(self, sample: Sample) -> None:
         estimate = self._tracker.update(sample.time_s, sample.value)
-        for fix in self._tracker.checks:
-            self._trust.weigh(fix, self._newest[2])
+        for fix in self._tracker.residuals:
+            self._verification.check(fix, self._newest[2])
         if estimate.radius95 is None:
             return
         target_mm = np.asarray(estimate.value).tolist()
@@ -144,13 +148,13 @@ class BreathingGuide:
             self._extreme_mm = target_mm
 
     def _reason_to_wait(self, sample_s: float, target_mm: list[float], radius_mm: float) -> str:
-        if sample_s - self._trust.checked_s > self._settings.max_fix_age_s:
+        if sample_s - self._verification.checked_s > self._settings.max_fix_age_s:
             return f"The last fix is over {self._settings.max_fix_age_s:g} s old: take a fix"
         spare_mm = self._settings.tolerance_mm - radius_mm
         if spare_mm <= 0:
             return "The target is too uncertain: take a fix"
         # A sensor counts as frozen only after seconds, in which the target could have gone anywhere.
-        repeated_s = sample_s - self._tracker.doubts.changed_s
+        repeated_s = sample_s - self._tracker.margins.changed_s
         if repeated_s * self._pattern.fastest[0] * self._pattern.mm_per_unit > spare_mm:
             return "The surrogate's reading has stopped changing"
         if self._aim_mm is None:
@@ -180,6 +184,8 @@ class BreathingGuide:
             "gate": self._open,
             "gate_reason": reason,
             "entry_mm": None if self._entry_mm is None else np.array(self._entry_mm),
-            "aim_mm": None if self._aim_mm is None or self._trust.objection else np.array(self._aim_mm),
+            "aim_mm": None
+            if self._aim_mm is None or self._verification.objection
+            else np.array(self._aim_mm),
             "tolerance_mm": self._settings.tolerance_mm,
         }

@@ -10,14 +10,15 @@ import numpy as np
 from scipy.stats import kruskal
 
 from trocar.core.arrays import Floats
+from trocar.estimation.signals import Signal
 from trocar.formats.report import Plot, Report
+from trocar.models.respiration import Recording, SurrogateKind
 from trocar.models.respiration.features import RATE, levels
 from trocar.models.respiration.fitter import Fitter
 from trocar.models.respiration.model import Pairs
 from trocar.models.respiration.parameters import DEFAULT_MODEL, MODELS
 from trocar.models.respiration.rakeld import Rakeld
 from trocar.phantoms.breathing.bench import Bench, Setup
-from trocar.procedures.breathing import Signal, SurrogateKind
 from trocar.studies.runner import run_trials
 
 if TYPE_CHECKING:
@@ -109,7 +110,9 @@ def run(seed: int, repeats: int = REPEATS) -> Report:
 def trial(setup: Setup, seed: int) -> Trial:
     recorded = Bench(setup, seed).advance(_RECORDING_S)
     tracker = Signal(recorded.time_s, recorded.tracker_mm).without_missing()
-    fitter = Fitter(Signal(recorded.time_s, recorded.quaternion), tracker, SurrogateKind.QUATERNION)
+    fitter = Fitter(
+        Recording(Signal(recorded.time_s, recorded.quaternion), tracker, SurrogateKind.QUATERNION)
+    )
     stage = fitter.stage(round(len(fitter.fixes.time_s) * _TRAINING_SHARE), trained=False)
     pairs = fitter.pairs(stage.parameters.projection)
     early, late = pairs.split(_TRAINING_SHARE)
@@ -161,9 +164,9 @@ def _predict(fitted: Any, pairs: Pairs) -> Floats:
 
 def _quarters(pairs: Pairs) -> Floats:
     """An index into PHASES for each pair."""
-    breath = levels(pairs.features)[:, 0]
-    low, high = np.quantile(breath, [0.05, 0.95])
-    share = (breath - low) / (high - low)
+    main = levels(pairs.features)[:, 0]
+    low, high = np.quantile(main, [0.05, 0.95])
+    share = (main - low) / (high - low)
     return np.select([share > 0.75, share < 0.25, pairs.features[:, RATE] < 0], [0, 2, 1], 3)
 
 

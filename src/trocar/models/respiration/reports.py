@@ -12,12 +12,14 @@ from trocar.core.files import PathLike
 from trocar.estimation.scores import rms
 from trocar.estimation.signals import Signal, principal_axes
 from trocar.formats.report import Plot, Report, evidence_of
+from trocar.models.respiration.features import FeatureFilter, Projection
+from trocar.models.respiration.fitting import compared, track_through
 from trocar.models.respiration.forecast import Forecast
+from trocar.models.respiration.model import Pairs
 from trocar.models.respiration.parameters import Parameters
-from trocar.models.respiration.recordings import Recording
+from trocar.models.respiration.recording import Recording
 from trocar.models.respiration.static import TRAINING_SHARE
-from trocar.models.respiration.tracker import paired
-from trocar.procedures.breathing import Track
+from trocar.models.respiration.tracker import Track
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,7 +33,26 @@ _UNCHECKED = (
 )
 
 
-def fit_report(recording: Recording, calibration: Calibration) -> Report:
+def model_report(calibration: Calibration) -> Report:
+    stored = calibration.parameters_as(Parameters)
+    pattern, model = stored.pattern, stored.correspondence.build()
+    time_s = np.linspace(-1, 1, 400) * pattern.period_s  # The first breath lets the filters settle.
+    main = pattern.rest + (pattern.peak - pattern.rest) * np.sin(np.pi * time_s / pattern.period_s) ** 4
+    alone = Projection(centre=[0.0], axes=np.eye(len(pattern.low), 1).tolist())
+    features = FeatureFilter(alone).run(time_s, main[:, None])
+    moved_mm = model.run(time_s, features, *Pairs.none(features.shape[1], len(pattern.axis)))[0]
+
+    def draw(figure: "Figure") -> None:
+        axes = figure.subplots()
+        axes.plot(main[200:], moved_mm[200:] - moved_mm[200], label=stored.target_columns)
+        axes.set(xlabel="surrogate, towards inhalation (SDs)", ylabel="target, from its rest (mm)")
+        axes.legend(frameon=False)
+
+    caption = f"The {calibration.model} model over a typical breath. A loop is hysteresis."
+    return Report("Breathing model", "your data", {}, plots=[Plot(caption, draw)])
+
+
+def fit_report(recording: Recording, calibration: Calibration, table: PathLike) -> Report:
     held_out = dict(calibration.held_out)
     notes = [f"Held out: {held_out.pop('method')}.", *recording.notes]
     if held_out["rmse_mm"] > 0.7 * held_out["target_spread_mm"]:
@@ -46,9 +67,9 @@ def fit_report(recording: Recording, calibration: Calibration) -> Report:
         fixes, latency_s = recording.target_mm.without_missing(), stored.sensor.latency_s
         early = fixes.rows(slice(round(len(fixes.time_s) * TRAINING_SHARE)))
         try:
-            estimate = replace(recording, target_mm=early).track(None, calibration.model, latency_s)
+            estimate = track_through(replace(recording, target_mm=early), None, calibration.model, latency_s)
         except InputError:  # Two thirds of a short calibration are too few to start from.
-            early, estimate = fixes, recording.track(calibration)
+            early, estimate = fixes, track_through(recording, calibration)
         draw_track(figure, _stamped(recording.surrogate, estimate, latency_s), fixes)
         figure.axes[0].axvspan(early.time_s[-1], fixes.time_s[-1], color="0.93", zorder=0)
 
@@ -60,15 +81,16 @@ def fit_report(recording: Recording, calibration: Calibration) -> Report:
         **{f"held_out_{name}": value for name, value in held_out.items()},
     }
     plot = Plot(f"{_CAPTION} It was given none of those in the grey part.", draw)
-    return Report(
-        "Breathing calibration", evidence_of(recording.table.path), figures, notes=notes, plots=[plot]
-    )
+    return Report("Breathing calibration", evidence_of(table), figures, notes=notes, plots=[plot])
 
 
-def track_report(recording: Recording, estimate: Track, latency_s: float) -> Report:
+def track_report(
+    recording: Recording, estimate: Track, latency_s: float, table: PathLike | None = None
+) -> Report:
     stamped = _stamped(recording.surrogate, estimate, latency_s)
     scores = _scores(stamped.rows(recording.surrogate.present), recording.target_mm)
-    figures = {**_clock_figures(recording), "rows": len(recording.table), **scores}
+    rows = len(recording.table_rows[0] if recording.table_rows else stamped.time_s)
+    figures = {**_clock_figures(recording), "rows": rows, **scores}
     plot = Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=recording.target_mm))
     notes = ["Each true position is compared with the estimate that was made before it was known."]
     notes = [*(notes if "rmse_mm" in figures else []), *recording.notes]
@@ -76,13 +98,8 @@ def track_report(recording: Recording, estimate: Track, latency_s: float) -> Rep
     if unchecked := int(np.sum(stamped.present & (recording.surrogate.time_s <= fix_s.min(initial=np.inf)))):
         figures["rows_before_any_fix"] = unchecked
         notes.insert(0, _UNCHECKED)
-    return Report(
-        "Breathing track",
-        evidence_of(recording.table.path),
-        figures,
-        notes=notes,
-        plots=[plot] * ("mean_radius95_mm" in figures),
-    )
+    plots = [plot] * ("mean_radius95_mm" in figures)
+    return Report("Breathing track", evidence_of(table), figures, notes=notes, plots=plots)
 
 
 def forecast_report(table: PathLike, forecast: Forecast, horizon_s: float) -> Report:
@@ -94,14 +111,9 @@ def forecast_report(table: PathLike, forecast: Forecast, horizon_s: float) -> Re
         **{name if forecast.in_mm else name.removesuffix("_mm"): value for name, value in scores.items()},
     }
     label = _POSITION if forecast.in_mm else "signal"
-    plots = [Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=forecast.scored, label=label))]
-    return Report(
-        "Breathing forecast",
-        evidence_of(table),
-        figures,
-        notes=forecast.notes,
-        plots=plots * ("rmse_mm" in scores),
-    )
+    plot = Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=forecast.scored, label=label))
+    plots = [plot] * ("rmse_mm" in scores)
+    return Report("Breathing forecast", evidence_of(table), figures, notes=forecast.notes, plots=plots)
 
 
 def draw_track(figure: "Figure", estimate: Signal, truth_mm: Signal | None, label: str = _POSITION) -> None:
@@ -136,17 +148,13 @@ def _scores(estimate: Signal, truth_mm: Signal | None) -> dict[str, Any]:
     figures: dict[str, Any] = {"rows_with_estimate": len(radii_mm)}
     if len(radii_mm):
         figures["mean_radius95_mm"] = radii_mm.mean()
-    if truth_mm is not None and len((pairs := paired(estimate, truth_mm.without_missing())).time_s):
-        errors_mm = np.linalg.norm(pairs.features[:, :-1] - pairs.target_mm, axis=1)
-        figures["rmse_mm"] = rms(errors_mm)
-        figures["share_inside_radius"] = np.mean(errors_mm <= pairs.features[:, -1])
+    if truth_mm is not None:
+        errors_mm, radii_mm, _ = compared(estimate, truth_mm.without_missing())
+        if len(errors_mm):
+            figures |= {"rmse_mm": rms(errors_mm), "share_inside_radius": np.mean(errors_mm <= radii_mm)}
     return figures
 
 
 def _clock_figures(recording: Recording) -> dict[str, float]:
     clock = recording.alignment
-    return (
-        {}
-        if clock is None
-        else {"lag_s": clock.lag_s, "drift": clock.drift, "correlation": clock.correlation}
-    )
+    return {name: getattr(clock, name) for name in ("lag_s", "drift", "correlation")} if clock else {}

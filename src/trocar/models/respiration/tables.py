@@ -1,29 +1,31 @@
-"""Users' tables as a surrogate and a target on one clock."""
+"""Users' tables and arrays as a surrogate and a target on one clock."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration, Source
-from trocar.core.errors import InputError, blamed_on
-from trocar.core.files import PathLike
+from trocar.core.errors import InputError, blamed_on, unknown_name
 from trocar.estimation.signals import Signal
-from trocar.formats.tables import Table, read_table, table_file
+from trocar.formats.tables import Table, TableLike, as_table, table_file
 from trocar.formats.tables.scale import refuse_impossible_scale
-from trocar.formats.tables.signals import Timeline, timeline
+from trocar.formats.tables.signals import timeline
 from trocar.models.respiration.columns import refuse_nan, surrogate_names, target_names
-from trocar.models.respiration.fitting import fit, track
-from trocar.models.respiration.parameters import DEFAULT_MODEL, Parameters
+from trocar.models.respiration.parameters import Parameters
+from trocar.models.respiration.recording import Recording
 from trocar.models.respiration.sensors import read_surrogate
 from trocar.models.respiration.surrogates import SurrogateKind, conditioned
-from trocar.models.respiration.tracker import Track
 
 if TYPE_CHECKING:
     from trocar.estimation.alignment import Alignment
+
+Data = TableLike | tuple[ArrayLike, ArrayLike] | Recording
+Target = str | Sequence[str] | tuple[ArrayLike, ArrayLike] | None
+_Choice = TypeVar("_Choice", bound=StrEnum)
 
 _TARGET_TRAVEL_MM = (0.1, 500.0)
 _UNIT_GAP = 200.0
@@ -38,81 +40,51 @@ class Sync(StrEnum):
     NONE = "none"
 
 
-@dataclass
-class Recording:
-    table: Table
-    timeline: Timeline
-    kind: SurrogateKind
-    surrogate_columns: list[str]
-    surrogate: Signal
-    target_columns: list[str]
-    target_mm: Signal | None = None
-    """On the surrogate's clock."""
-    target_table: Table | None = None
-    alignment: "Alignment | None" = None
-    notes: list[str] = field(default_factory=list)
-
-    def fit(self, model: str = DEFAULT_MODEL, latency_s: float = 0.0) -> Calibration:
-        if self.target_mm is None or self.target_table is None:
-            raise InputError("there is no target to calibrate against", "Name its columns")
-        tables = dict.fromkeys([self.table, self.target_table])
-        return fit(
-            self.surrogate,
-            self.target_mm,
-            kind=self.kind,
-            model=model,
-            latency_s=latency_s,
-            surrogate_columns=self.surrogate_columns,
-            target_columns=self.target_columns,
-            sources=[Source.from_file(table_file(table.path), len(table)) for table in tables],
-        )
-
-    def track(
-        self, calibration: Calibration | None, model: str = DEFAULT_MODEL, latency_s: float = 0.0
-    ) -> Track:
-        return track(
-            self.surrogate,
-            self.target_mm,
-            calibration=calibration,
-            kind=self.kind,
-            model=model,
-            latency_s=latency_s,
-        )
-
-    def columns(self, estimate: Track) -> dict[str, Floats]:
-        """The output table, with a row for each of the surrogate table's."""
-        values = self.timeline.spread(np.column_stack(estimate), len(self.table))
-        estimates = dict(zip([*self.target_columns, "radius95_mm"], values.T, strict=True))
-        return {"time_s": self.table.time_s(), **estimates}
+def as_recording(
+    data: Data, target: Any, calibration: Calibration | None = None, **options: Any
+) -> Recording:
+    if isinstance(data, Recording):
+        return data
+    stored = calibration.parameters_as(Parameters) if calibration else None
+    if not isinstance(data, tuple):
+        return read_recording(data, target=target, stored=stored, **options)
+    kind = _member(SurrogateKind, options.pop("kind", None) or "signal", "kind")
+    if options:
+        raise InputError(f"{', '.join(options)} is of no use with arrays", "Leave it out, or give a table")
+    surrogate, target_mm = _signal(data, "surrogate"), None if target is None else _signal(target, "target")
+    return Recording(surrogate, target_mm, kind, target_columns=stored.target_columns if stored else ())
 
 
 def read_recording(
-    path: PathLike,
-    surrogate: str | None = None,
-    target: str | None = None,
+    data: TableLike,
+    surrogate: str | Sequence[str] | None = None,
+    target: str | Sequence[str] | None = None,
     *,
-    target_file: PathLike | None = None,
-    sync: Sync = Sync.AUTO,
+    target_file: TableLike | None = None,
+    sync: str = Sync.AUTO,
     max_lag_s: float = np.inf,
-    kind: SurrogateKind | None = None,
+    kind: str | None = None,
     gyro_unit: str | None = None,
     skip_nan: bool = False,
     stored: Parameters | None = None,
 ) -> Recording:
     """With a `stored` calibration, its columns are the default and the target may be absent."""
-    table = read_table(path)
-    target_table = read_table(target_file) if target_file else table
-    clock = timeline(table)
+    table, apart = as_table(data), target_file is not None
+    target_table = table if target_file is None else as_table(target_file)
+    clock, surrogate, target = timeline(table), _listed(surrogate), _listed(target)
+    sync, kind = _member(Sync, sync, "sync"), _member(SurrogateKind, kind, "kind") if kind else None
     if stored is not None:
         kind = stored.sensor.kind
         surrogate = _as_stored(table, surrogate, stored.sensor.columns)
         target = _as_stored(target_table, target, stored.target_columns)
-    wants_target = stored is None or bool(target or target_file)
-    taken = table.select(surrogate) if surrogate and not target_file else ()
+    wants_target = stored is None or bool(target or apart)
+    taken = table.select(surrogate) if surrogate and not apart else ()
     targets = target_names(target_table, target, taken) if wants_target else []
-    names = surrogate_names(table, surrogate, None if target_file else targets)
-    if not target_file and (shared := [name for name in names if name in targets]):
-        raise InputError(f"column {shared[0]!r} is both surrogate and target", "Name each once", file=path)
+    names = surrogate_names(table, surrogate, None if apart else targets)
+    if not apart and (both := [name for name in names if name in targets]):
+        raise InputError(
+            f"column {both[0]!r} is both surrogate and target", "Name each once", file=table.path
+        )
 
     if not skip_nan:
         refuse_nan(table, names)
@@ -120,35 +92,33 @@ def read_recording(
     kind, used, signal = read_surrogate(table, clock, names, kind, gyro_unit, as_stored=as_stored)
     if stored is not None and kind is SurrogateKind.SIGNAL:
         _refuse_other_scale(table, used, signal, stored)
-    written = [target_table.output_name(name, "mm") for name in targets] or (
-        stored.target_columns if stored else []
-    )
-    recording = Recording(table, clock, kind, used, signal, written)
+    written = [target_table.output_name(name, "mm") for name in targets]
+    written = written or (stored.target_columns if stored else [])
+    sources = [_source(*each) for each in ((data, table), (target_file, target_table))[: 1 + apart]]
+    recording = Recording(signal, None, kind, used, written, sources, (table.time_s(), clock))
     if unused := [name for name in names if name not in used]:
         recording.notes.append(f"Not used, as they add nothing to the IMU's tilt: {', '.join(unused)}.")
     recording.notes += [*table.notes, *clock.notes]
     if not targets:
         return recording
 
-    target_clock = timeline(target_table) if target_file else clock
+    target_clock = timeline(target_table) if apart else clock
     positions_mm = target_table.numbers(targets, "mm")
     if not skip_nan:
         refuse_nan(target_table, targets, "inf")  # Programs write NaN where there was no fix.
-    recording.target_table, recording.target_mm = target_table, target_clock.signal(positions_mm)
+    recording.target_mm = target_mm = target_clock.signal(positions_mm)
     known = np.isfinite(positions_mm)
     if partial := np.count_nonzero(known.any(axis=1) & ~known.all(axis=1)):
         recording.notes.append(f"Set aside {partial} true position(s) that lack a coordinate.")
-    refuse_impossible_scale(target_table, targets, recording.target_mm.values, _TARGET_TRAVEL_MM, "target")
+    refuse_impossible_scale(target_table, targets, target_mm.values, _TARGET_TRAVEL_MM, "target")
     if any(target_table.unit(name, "mm") is None for name in targets):
         recording.notes.append("The target's columns state no unit, and were taken as millimetres.")
-    if target_file:
+    if apart:
         recording.notes += [*target_table.notes, *target_clock.notes]
-        with blamed_on(target_file):
-            recording.alignment = synchronise(recording.surrogate, kind, recording.target_mm, sync, max_lag_s)
-        if recording.alignment is not None:
-            recording.target_mm = Signal(
-                recording.alignment.on_a(target_clock.time_s), recording.target_mm.values
-            )
+        with blamed_on(target_table.path):
+            recording.alignment = alignment = synchronise(signal, kind, target_mm, sync, max_lag_s)
+        if alignment is not None:
+            recording.target_mm = Signal(alignment.on_a(target_mm.time_s), target_mm.values)
     return recording
 
 
@@ -169,6 +139,34 @@ def synchronise(
     except InputError as error:
         error.remedy += ". If both files are on one clock, pass --sync none"
         raise
+
+
+def _signal(pair: Any, name: str) -> Signal:
+    try:
+        time_s, values = pair
+        return Signal.checked(time_s, values, name)
+    except InputError:
+        raise
+    except (TypeError, ValueError):
+        raise InputError(f"the {name} is not times and numbers", "Give it as (time_s, values)") from None
+
+
+def _listed(names: str | Sequence[str] | None) -> str | None:
+    if names is not None and not all(isinstance(name, str) for name in names):
+        raise InputError("a table's columns are chosen by name", "Give another table as target_file")
+    return names if names is None or isinstance(names, str) else ",".join(names)
+
+
+def _member(choices: type[_Choice], name: str, what: str) -> _Choice:
+    if name not in list(choices):
+        raise unknown_name(what, name, [choice.value for choice in choices])
+    return choices(name)
+
+
+def _source(given: object, table: Table) -> Source:
+    if isinstance(given, str | os.PathLike):
+        return Source.from_file(table_file(table.path), len(table))
+    return Source(name=table.path.name, rows=len(table))
 
 
 def _refuse_other_scale(table: Table, names: list[str], signal: Signal, stored: Parameters) -> None:

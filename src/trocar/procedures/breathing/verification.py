@@ -1,4 +1,4 @@
-"""Whether the fixes of this run vouch for the calibration."""
+"""Whether the fixes of this run agree with the calibration."""
 
 import math
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.arrays import Floats
-from trocar.models.respiration.doubts import AGREEING_MM, AGREEING_S
+from trocar.models.respiration.margins import AGREEING_MM, AGREEING_S
 from trocar.models.respiration.parameters import Pattern
-from trocar.models.respiration.tracker import Check
+from trocar.models.respiration.tracker import Residual
 
 UNCHECKED = "No fix of this run has agreed with the calibration: take a fix"
 MISFIT = Alarm(
@@ -33,7 +33,7 @@ FAR_FIX = Alarm(
 _FAR_MM = 12.0
 
 
-class Trust:
+class Verification:
     def __init__(self, pattern: Pattern, tolerance_mm: float) -> None:
         self._axis, self._tolerance_mm = np.array(pattern.axis), tolerance_mm
         self._stroke_mm = (pattern.high[0] - pattern.low[0]) * pattern.mm_per_unit
@@ -48,7 +48,7 @@ class Trust:
         """Why the target has no bound, and may not be sent."""
         return self.alarm.cause if self.alarm else UNCHECKED if self._anchor_mm is None else ""
 
-    def weigh(self, fix: Check, radius_mm: float) -> None:
+    def check(self, fix: Residual, radius_mm: float) -> None:
         """`radius_mm` is that of the estimate before the fix."""
         agrees = fix.miss_mm <= AGREEING_MM
         # The model learns any shift that lasts, so its agreement cannot vouch for fixes in a wrong frame.

@@ -15,7 +15,7 @@ from trocar.models.respiration.parameters import FROZEN_S, Parameters
 from trocar.models.respiration.window import extremes, new_window
 
 AGREEING_MM, AGREEING_S = 5 / 3, 3.0
-"""A wrong model crosses the truth twice in every breath, so fixes must agree for a while to clear a doubt."""
+"""A wrong model crosses the truth twice in every breath, so fixes must agree for a while to clear a slip."""
 
 _WINDOW_S, _WINDOW_BREATHS = 8.0, 1.5
 _STEP_SHARE, _CREEP_SHARE = 0.15, 0.5  # Of the usual breath. Real livers' rest has crept by 0.4 of one.
@@ -27,7 +27,7 @@ _LOW, _HIGH, _MM_PER_UNIT, _BREATH_MM, _CENTRE_MM, _SPAN_S, _FIRST_S, _PREVIOUS_
 _REST_MM, _PEAK_MM, _FIXED_REST_MM, _NEW_FIX, _STEPPED_S, _AGREEING_SINCE_S, _MISS_MM, _AXIS = range(9, 17)
 
 
-class Doubts:
+class Margins:
     def __init__(self, parameters: Parameters) -> None:
         pattern = parameters.pattern
         self.cycle = Cycle(pattern)
@@ -50,21 +50,8 @@ class Doubts:
     def widen(
         self, time_s: Floats, raw: Floats, features: Floats, fix_s: Floats, usable_from: Ints, made: Estimates
     ) -> None:
-        state, window, cycle, (position, radius, misses) = self._state, self._window, self.cycle, made
-        _widen(
-            state,
-            window,
-            cycle.state,
-            cycle.sides,
-            time_s,
-            raw,
-            features,
-            fix_s,
-            usable_from,
-            position,
-            radius,
-            misses,
-        )
+        memory = self._state, self._window, self.cycle.state, self.cycle.minors
+        _widen(*memory, time_s, raw, features, fix_s, usable_from, *made)
 
 
 @kernel(_nrt=False)
@@ -72,7 +59,7 @@ def _widen(
     state: Floats,
     window: Floats,
     cycle: Floats,
-    sides: Floats,
+    minors: Floats,
     time_s: Floats,
     raw: Floats,
     features: Floats,
@@ -89,7 +76,7 @@ def _widen(
             agrees = misses_mm[fix, BEFORE] <= AGREEING_MM
             state[_AGREEING_SINCE_S] = min(state[_AGREEING_SINCE_S], fix_s[fix]) if agrees else math.inf
             if fix_s[fix] - state[_AGREEING_SINCE_S] >= AGREEING_S:
-                confirm(cycle, sides)
+                confirm(cycle, minors)
             fix += 1
         if row == len(time_s):
             break
@@ -103,16 +90,16 @@ def _widen(
         along_mm = -state[_CENTRE_MM]
         for axis in range(axes):
             along_mm += position_mm[row, axis] * state[_AXIS + axis]
-        slip_mm = follow(cycle, sides, now, features[row]) * state[_MM_PER_UNIT]
+        slip_mm = follow(cycle, minors, now, features[row]) * state[_MM_PER_UNIT]
         slip_mm = max(slip_mm, _shift_of_rest(state, window, now, along_mm))
         frozen_mm = state[_BREATH_MM] if now - state[_CHANGED_S] > FROZEN_S else 0.0
         # Nothing vouches for the part of a breath that goes beyond the calibration's.
-        breath = features[row, f.SWING] + features[row, f.BASELINE]
-        beyond_mm = max(state[_LOW] - breath, breath - state[_HIGH], 0.0) * state[_MM_PER_UNIT]
+        main = features[row, f.SWING] + features[row, f.BASELINE]
+        beyond_mm = max(state[_LOW] - main, main - state[_HIGH], 0.0) * state[_MM_PER_UNIT]
         # Until the next fix, nothing tells a wild one from a target that has moved.
         disputed_mm = state[_MISS_MM] if state[_MISS_MM] > radius_mm[row] else 0.0
-        doubt_mm = _SLIP_MARGIN * slip_mm + frozen_mm
-        radius_mm[row] = math.sqrt(radius_mm[row] ** 2 + beyond_mm**2 + doubt_mm**2) + disputed_mm
+        sensor_mm = _SLIP_MARGIN * slip_mm + frozen_mm
+        radius_mm[row] = math.sqrt(radius_mm[row] ** 2 + beyond_mm**2 + sensor_mm**2) + disputed_mm
 
 
 @kernel(forceinline=True, _nrt=False)

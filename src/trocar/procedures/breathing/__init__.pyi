@@ -1,0 +1,9 @@
+from .api import BreathingCalibration as BreathingCalibration
+from .api import Forecaster as Forecaster
+from .api import Signal as Signal
+from .api import SurrogateKind as SurrogateKind
+from .api import Track as Track
+from .api import Tracker as Tracker
+from .api import fit as fit
+from .api import load as load
+from .api import track as track
