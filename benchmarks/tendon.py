@@ -18,7 +18,7 @@ from trocar.models.tendon.transmission import features_along
 from trocar.phantoms.tendon.phantom import TendonPhantom
 from trocar.phantoms.tendon.rehearsal import SETTINGS, TOOL, record_calibration
 from trocar.procedures import tendon
-from trocar.procedures.tendon.control import Controller
+from trocar.models.tendon.control import Controller
 from trocar.procedures.tendon.settings import Settings
 from trocar.robot import load_chain
 

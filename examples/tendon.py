@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from trocar.phantoms.tendon.phantom import TendonPhantom
-from trocar.phantoms.tendon.rehearsal import record_calibration
+from trocar.phantoms.tendon import TendonPhantom, record_calibration
 from trocar.procedures import build_guide, tendon
-from trocar.runtime.loop import simulate
+from trocar.runtime import simulate
 
 phantom = TendonPhantom(seed=0)
-log = record_calibration(phantom)  # With your own robot: tendon.log_to_fit(read_table("log.csv"), ...)
-calibration = tendon.fit(log, tendon.load_tool("micro-iges-like")).calibration
+log = record_calibration(phantom)  # With your own robot: "log.csv", or a data frame
+calibration = tendon.fit(log, tool="micro-iges-like").calibration
 print(f"Held-out error: {calibration.held_out['mean_mm']:.2f} mm")
 
 guide = build_guide(calibration, {"circle": {"centre_mm": [0, 0, 36], "radius_mm": 6}, "axes": "xy"})

@@ -7,13 +7,11 @@ import typer
 
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, SeedOption, check_outputs, show
-from trocar.core.calibration import Calibration, Source
-from trocar.core.errors import InputError, blamed_on
+from trocar.core.errors import InputError
 from trocar.formats.report import Report
-from trocar.formats.tables import read_table, table_file, write_table
+from trocar.formats.tables import write_table
 from trocar.procedures import tendon
-from trocar.robot import Chain, load_chain
-from trocar.studies.tendon.reports import fit_report, prediction_report
+from trocar.robot import load_chain
 
 app = new_app("Learn and adapt the kinematics of a tendon-driven tool.")
 
@@ -47,12 +45,9 @@ def fit(
 ) -> None:
     """Learn where the tip goes from a log of commands and measured tips."""
     check_outputs([output, report], [log, tool])
-    nominal, table = None if tool is None else tendon.load_tool(tool, tip_link), read_table(log)
-    rows = tendon.log_to_fit(table, commands, tip, nominal if isinstance(nominal, Chain) else None)
-    with blamed_on(log):
-        fitted = tendon.fit(rows, nominal, model, Source.from_file(table_file(log), len(table)))
-    fitted.calibration.save(output)
-    show(fit_report(fitted, table), as_json, report)
+    fitted = tendon.fit(log, tool, model, commands=commands, tip=tip, tip_link=tip_link)
+    fitted.save(output)
+    show(fitted.report(), as_json, report)
 
 
 @app.command(no_args_is_help=True)
@@ -73,17 +68,11 @@ def predict(
 ) -> None:
     """Give each row's tip and radius95_mm from its commands, by default the columns that were fitted."""
     check_outputs([output], [log, calibration])
-    model, table = tendon.Model.from_calibration(Calibration.load(calibration, "tendon")), read_table(log)
-    rows = tendon.log_to_predict(table, model.parameters, commands, tip)
+    model = tendon.load(calibration).model
+    rows = tendon.log_to_predict(log, model.parameters, commands, tip)
     predicted = tendon.predict(model, rows, method if adapt else None, threshold)
-    if all(predicted.reasons):
-        cause = f"no row can be predicted; in the first, {predicted.reasons[0]}"
-        raise InputError(cause, "Check the columns and their units", file=log, place=table.place(0))
-    columns: dict[str, Any] = dict(zip(rows.tip_names, predicted.tips_mm.T, strict=True))
-    columns |= {"radius95_mm": predicted.radius95_mm, "reason": predicted.reasons}
-    columns |= {} if rows.time_s is None else {"time_s": rows.time_s}
-    write_table(output, columns | ({"status": list(map(str, predicted.verdicts))} if adapt else {}))
-    show(prediction_report(predicted, rows, table), as_json)
+    write_table(output, dict[str, Any](predicted.table().to_dict()))
+    show(predicted.report(), as_json)
 
 
 @app.command(no_args_is_help=True)

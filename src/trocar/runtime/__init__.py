@@ -8,6 +8,7 @@ from trocar.runtime.loop import simulate
 from trocar.runtime.replay import Check, check_replay, open_replay
 from trocar.runtime.rig import Rig
 from trocar.runtime.session import Frame, Session
+from trocar.runtime.station import open_station
 
 __all__ = [
     "Check",
@@ -16,6 +17,7 @@ __all__ = [
     "Session",
     "check_replay",
     "open_replay",
+    "open_station",
     "simulate",
     "start_demo",
     "start_rig",

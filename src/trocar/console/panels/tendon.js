@@ -23,7 +23,7 @@ const MM_PER_WHEEL_STEP = 1;
 export function mount(link) {
   const shown = { readings: {}, truth: {}, trail: [], enabled: false };
   const status = verdict();
-  const error = readout("Tracking error", { unit: "mm", digits: 2 });
+  const error = readout("Tracking error", { ...link.specs.error_mm, digits: 2 });
   const errors = trace({ seconds: 20, minSpan: 1, include: [0], series: [{}, { color: COLORS.warning, width: 1.5 }] });
   const [tool, pad, controls] = [toolView(shown), padView(shown, link), controlsCard(link, error)];
   const truthKey = legend({ Truth: COLORS.truth });
@@ -58,7 +58,7 @@ function describe({ readings, enabled }) {
   if (!enabled) return ["HOLDING", "", readings.tip_mm?.reason || "Motion is not enabled"];
   if (readings.error_mm > readings.tolerance_mm) return ["OFF PATH", "danger", "The tip is far from its target"];
   if (readings.changed) return [readings.adapting ? "ADAPTING" : "CHANGED", "warning", change];
-  if (!readings.teleoperating) return ["TRACKING", "good", "Following the path"];
+  if (!readings.teleoperating) return ["TRACKING", "good", `Following the ${readings.laps === null ? "goal" : "path"}`];
   return readings.clutch ? ["STEERING", "good", "Let go to clutch"] : ["CLUTCHED", "", "Drag on the view from above to steer"];
 }
 

@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from trocar.core.arrays import Floats
+from trocar.core.errors import unknown_name
 from trocar.estimation.radius import RunningRadius
 from trocar.models.tendon.corrections import RecursiveLearner
 from trocar.models.tendon.diagnosis import Diagnosis, diagnose
@@ -74,6 +75,8 @@ class Adapter:
         """The threshold is the paper's: the error along any axis at which its network is retrained."""
         paper = functools.partial(PaperLearner, threshold_mm=threshold_mm)
         learners: dict[str, Callable[[Model], Learner]] = {"recursive": RecursiveLearner, "paper": paper}
+        if method not in learners:
+            raise unknown_name("method", method, learners)
         return cls(calibrated, learners[method])
 
     def reset(self) -> None:
@@ -119,19 +122,19 @@ class Adapter:
         return adapted, Verdict.STUCK if stuck else Verdict.DOUBTED
 
     def observe(
-        self, features: Floats, tip_mm: Floats = NO_TIP, leniency: float = 1.0, revisiting: bool = False
+        self, features: Floats, tip_mm: Floats = NO_TIP, gate_scale: float = 1.0, revisiting: bool = False
     ) -> Observation:
         """Predict the tip for these features, and then judge the measured one and perhaps learn from it.
 
-        `leniency` widens the gate, for motion so unlike the calibration's that a large error is no surprise.
+        `gate_scale` widens the gate, for motion so unfamiliar that a large error is no surprise.
         `revisiting` is for the tip of features that have been observed without it.
         """
         tip, watch, radius = tip_mm.tolist(), self._watch, self._radius
         moved = watch.has_moved(tip)
         doubted = watch.on_probation or (watch.doubting and not moved)
-        gate = 0.0 if doubted else leniency * min(GATE_RADII * radius.usual, _WIDEST_GATE)
+        gate = 0.0 if doubted else gate_scale * min(GATE_RADII * radius.usual, _WIDEST_GATE)
         step = self.learner.step(features, tip_mm, gate, self._max_change_mm, revisiting)
-        radius_mm = radius.value * step.spread_mm
+        radius_mm = radius.value * step.expected_mm
         if not math.isfinite(sum(tip)):
             return Observation(step.adapted_mm, radius_mm, Verdict.ABSENT)
         if self._is_stuck(features, tip, step, radius_mm):
@@ -144,7 +147,7 @@ class Adapter:
             self._surprises += 1
             verdict = Verdict.OUTLIER if self._surprises < SURPRISES_TO_FAIL else Verdict.ERRATIC
         if verdict not in (Verdict.STUCK, Verdict.ERRATIC) and not watch.on_probation:
-            radius.add(math.dist(tip, step.adapted_mm) / step.spread_mm)
+            radius.add(math.dist(tip, step.adapted_mm) / step.expected_mm)
         return Observation(step.adapted_mm, radius_mm, verdict)
 
     def _is_stuck(self, features: Floats, tip_mm: list[float], step: Step, radius95_mm: float) -> bool:

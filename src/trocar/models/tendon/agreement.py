@@ -40,7 +40,7 @@ _REVERSED = Alarm(
 
 class Agreement:
     """Each tip is held against the present model, which shows a jump, and against the last one that was
-    vouched for, which shows a drift that learning would follow step by step.
+    accounted for, the reference, which shows a drift that learning would follow step by step.
     """
 
     def __init__(self, estimator: Estimator, tolerance_mm: float, load_n: float) -> None:
@@ -58,16 +58,24 @@ class Agreement:
         self._jumped = False
         self._checked, self._agreeing, self._disagreeing = False, 0, 0
         self._moving_since_s = math.inf
-        self.vouch()
+        self._set_reference()
 
     @property
     def in_doubt(self) -> bool:
         return bool(self._evidence)
 
-    def vouch(self) -> None:
+    def _set_reference(self) -> None:
         """The present model is the one to measure drift from."""
-        self._vouched, self._vouched_n = self._adapter.learner.copy(), self.force_n
+        self._reference, self._reference_n = self._adapter.learner.copy(), self.force_n
         self._relearning = False
+
+    def forget(self) -> None:
+        """Return to the calibration."""
+        accounted_for = self._adapter.changed and not self.in_doubt
+        self._adapter.reset()
+        self._set_reference()
+        if accounted_for:  # The tracker is no more in doubt than it was.
+            self.accept()
 
     def accept(self) -> None:
         """The present disagreement is the tool's, and may be learned. A further jump is again in doubt."""
@@ -108,7 +116,7 @@ class Agreement:
             cause = "The tracked tip has left the model. Checking whether the tool or the tracker has changed"
             return [Alarm(Severity.WARNING, "checking", cause, "Wait a moment, or pause")]
         if moving:
-            self._adapter.restore(self._vouched)  # What was learned since may be the tracker's drift.
+            self._adapter.restore(self._reference)  # What was learned since may be the tracker's drift.
             if within_reach and self._moves_backwards():
                 return [_REVERSED]
         cause = "The tracked tip is not where the model has it: the tracker, the base or the tool has shifted"
@@ -131,33 +139,35 @@ class Agreement:
 
     def _settle(self, moving: bool) -> None:
         if not self._checked:
-            self._checked, self._vouched_n = True, self.force_n
+            self._checked, self._reference_n = True, self.force_n
         self._forces_n.append(self.force_n)
         if self._agreeing >= PERSISTENT:
             self._end_doubt()
         if self._relearning and moving:
             self._accepted_mm = self._departure_mm
             if self._agreeing >= _SETTLED:
-                self.vouch()
+                self._set_reference()
 
     def _a_load_explains(self) -> bool:
         """The force must have changed when the tip did: a steady one accounts for nothing."""
         if not self._checked:
             return False
-        return math.dist(self.force_n, self._forces_n[0] if self._jumped else self._vouched_n) > self._load_n
+        return (
+            math.dist(self.force_n, self._forces_n[0] if self._jumped else self._reference_n) > self._load_n
+        )
 
     def _has_drifted(self, features: Floats, tip_mm: Floats, bound_mm: float) -> bool:
         calibrated, found = self._adapter.calibrated, self._adapter.diagnosis
-        vouched_mm = math.dist(tip_mm, self._vouched.model.tip_at(features))
+        reference_mm = math.dist(tip_mm, self._reference.model.tip_at(features))
         # A change that no one thing explains, such as friction, scatters the tips without shifting them.
         scatter_mm = found.unexplained_mm if found and not found.clear else 0.0
-        if min(vouched_mm, math.dist(self._departure_mm, self._accepted_mm)) <= bound_mm + scatter_mm:
+        if min(reference_mm, math.dist(self._departure_mm, self._accepted_mm)) <= bound_mm + scatter_mm:
             return False
         if found and found.change and found.clear and found.unexplained_mm < bound_mm / 2:
             # To turn the first joint is to turn the tracker, so only its seizing is the tool's for sure.
             first = calibrated.terms[calibrated.terms[:, SOURCE] < 0, DRIVE].min()
             if found.change.drive != first or found.change.gain < STOPPED_GAIN:
-                self.vouch()
+                self._set_reference()
                 return False
         return True
 

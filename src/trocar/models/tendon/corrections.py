@@ -2,6 +2,13 @@
 
 Corrections fade with the motors' travel rather than with time, so the same settings suit a log of distant
 waypoints and a control loop that barely moves between measurements.
+
+    drive += weight * (source - centre)                  in mm or rad, for each term
+    weight <- weight / (1 + travel / memory) + noise     travel in half ranges of the motors
+    tracked tip = chain(drives) + noise                  in mm
+
+A term's `variance` is how far its weight may go, and its `memory` how long it stays. The tracker's noise, and
+an inflation of the variances for a tool that outruns the filter, are estimated from the errors as they come.
 """
 
 import copy
@@ -13,7 +20,7 @@ from trocar.core.arrays import Floats, kernel
 from trocar.estimation.recursive import forget, learn, prediction_variance
 from trocar.models.tendon.diagnosis import MAX_GAIN_CHANGE, JointChange
 from trocar.models.tendon.learner import Step
-from trocar.models.tendon.learning import Learned, levers
+from trocar.models.tendon.learning import Learned, moment_arms
 from trocar.models.tendon.model import (
     BY_DRIVE,
     CENTRE,
@@ -43,7 +50,7 @@ _FIRST_TRUST = 6.0
 """The corrections start untrusted, as if they had been no help on about two measurements."""
 # A measurement counts as this much travel, so that a tool at rest still follows a change.
 _TRAVEL_AT_REST = 0.005
-_MOST_URGENCY = 1000.0
+_MOST_INFLATION = 1000.0
 _SAME_GAIN = 0.3
 _DOUBT_AFTER_DIAGNOSIS = 0.1
 
@@ -51,26 +58,24 @@ _DOUBT_AFTER_DIAGNOSIS = 0.1
 def choose_terms(learned: Learned, features: Floats, tips: Floats, sigma_mm: float) -> list[Term]:
     """Each cabled drive's offsets and gain, and then the weights that are most in doubt."""
     skeleton, drives = learned.skeleton, learned.drives(features)
-    lever = levers(learned.chain, locate_tips(learned.chain, drives)[1], tips)
-    unit = (sigma_mm / lever) ** 2
-    terms = [
-        Term(drive, 0, 0.0, _OFFSET**2 * unit[drive], _SESSION_MEMORY, 100 * unit[drive])
-        for drive in range(len(lever))[BASE_DRIVES]
-        if not skeleton.cabled[drive]
-    ]
+    arms_mm = moment_arms(learned.chain, locate_tips(learned.chain, drives)[1], tips)
+    unit = (sigma_mm / arms_mm) ** 2
+
+    def term(drive: int, deviations: float, source: int = 0, **others: float) -> Term:
+        usual = {"centre": 0.0, "memory": _SESSION_MEMORY, "fault_variance": 0.0}
+        return Term(drive, source, variance=deviations**2 * unit[drive], **usual | others)
+
+    base = np.flatnonzero(~skeleton.cabled[BASE_DRIVES]).tolist()
+    terms = [term(drive, _OFFSET, fault_variance=100 * unit[drive]) for drive in base]
     for drive in np.flatnonzero(skeleton.cabled).tolist():
-        reach = max(float(np.var(drives[:, drive])), 25 * unit[drive])
+        reach, centre = (
+            max(float(np.var(drives[:, drive])), 25 * unit[drive]),
+            float(np.mean(drives[:, drive])),
+        )
         terms += [
-            Term(drive, 0, 0.0, _OFFSET**2 * unit[drive], _SESSION_MEMORY, 0.25 * reach),
-            Term(drive, 0, 0.0, _LOCAL**2 * unit[drive], _LOCAL_MEMORY, 0.0),
-            Term(
-                drive,
-                -1,
-                float(np.mean(drives[:, drive])),
-                _GAIN**2 * unit[drive] / reach,
-                _SESSION_MEMORY,
-                0.25,
-            ),
+            term(drive, _OFFSET, fault_variance=0.25 * reach),
+            term(drive, _LOCAL, memory=_LOCAL_MEMORY),
+            term(drive, _GAIN / reach**0.5, source=-1, centre=centre, fault_variance=0.25),
         ]
     own = learned.transmission.follows(skeleton.owners)
     doubt = np.where(own, _OWN, _CROSS) ** 2 + learned.solution.variance / unit[:, None]
@@ -79,7 +84,7 @@ def choose_terms(learned: Learned, features: Floats, tips: Floats, sigma_mm: flo
     for index in np.argsort(-doubt, axis=None)[: max(0, _MOST_TERMS - len(terms))]:
         drive, source = divmod(int(index), doubt.shape[1])
         if doubt[drive, source]:
-            terms.append(Term(drive, source, 0.0, doubt[drive, source] * unit[drive], _SESSION_MEMORY, 0.0))
+            terms.append(term(drive, doubt[drive, source] ** 0.5, source))
     return terms
 
 
@@ -94,7 +99,7 @@ class RecursiveLearner:
         self._covariance = np.diag(calibrated.terms[:, VARIANCE])
         self._positions = np.full(len(calibrated.parameters.motors), np.nan)
         self._found = np.empty((2, 3))
-        self._noise, self._urgency = _FIRST_NOISE**2, 1.0
+        self._noise, self._inflation = _FIRST_NOISE**2, 1.0
         self._explained: int | None = None
         self._last_error = (0.0, 0.0, 0.0)
         self._helped, self._tried = 0.0, _FIRST_TRUST
@@ -120,7 +125,7 @@ class RecursiveLearner:
         offset, gain = np.flatnonzero((terms[:, DRIVE] == change.drive) & (terms[:, FAULT_VARIANCE] > 0))
         if self._explained == change.drive and abs(1 + weights[gain] - change.gain) < _SAME_GAIN:
             return
-        self._explained, self._urgency = change.drive, 1.0
+        self._explained, self._inflation = change.drive, 1.0
         self._helped = self._tried
         weights[:] = 0.0
         weights[gain], weights[offset] = (
@@ -136,6 +141,7 @@ class RecursiveLearner:
     ) -> Step:
         earned = min(1.0, max(0.0, self._helped / self._tried))
         earned *= min(1.0, max(0.0, self._helped / math.sqrt(self._tried) - self._least_proof))
+        noise_mm2, most_mm = self._noise * self._sigma_mm**2, 1.5 * self._largest_mm
         variance, trust, learned = _filter(
             self.model.arrays,
             self._weights,
@@ -143,14 +149,7 @@ class RecursiveLearner:
             self._positions[:0] if revisiting else self._positions,
             features,
             tip_mm,
-            (
-                self._noise * self._sigma_mm**2,
-                self._urgency,
-                earned,
-                1.5 * self._largest_mm,
-                gate,
-                max_change_mm,
-            ),
+            (noise_mm2, self._inflation, earned, most_mm, gate, max_change_mm),
             self._found,
         )
         (cx, cy, cz), (ax, ay, az) = calibrated, _ = self._found.tolist()
@@ -173,8 +172,8 @@ class RecursiveLearner:
         repeated = x * last_x + y * last_y + z * last_z
         fresh = ((x - last_x) ** 2 + (y - last_y) ** 2 + (z - last_z) ** 2) / 2
         self._last_error = x, y, z
-        self._urgency = min(
-            _MOST_URGENCY, max(1.0, self._urgency * math.exp(0.2 * min(repeated, 4.0) - 0.01))
+        self._inflation = min(
+            _MOST_INFLATION, max(1.0, self._inflation * math.exp(0.2 * min(repeated, 4.0) - 0.01))
         )
         self._noise = min(25.0, max(0.1, self._noise * (1 + 0.05 * (min(fresh, 8.0) - 1))))
 
@@ -195,7 +194,7 @@ def _filter(
     `found` gets the calibrated and the corrected tip. Returns the expected squared error, the share of the
     corrections that was applied, and whether it learned.
     """
-    noise, urgency, trust, most_mm, gate, max_change_mm = settings
+    noise, inflation, trust, most_mm, gate, max_change_mm = settings
     terms, applied, count = model[5], model[6], len(weights)
     travel = 0.0
     for motor in range(len(positions)):
@@ -204,8 +203,8 @@ def _filter(
     travel = (math.sqrt(travel) if travel > 0 else 0.0) + _TRAVEL_AT_REST * math.isfinite(tip[0])
     prior, kept = np.empty(count), np.empty(count)
     for term in range(count):
-        urgent = terms[term, MEMORY] <= _LOCAL_MEMORY or terms[term, FAULT_VARIANCE] > 0
-        prior[term] = terms[term, VARIANCE] * (urgency if urgent else 1.0)
+        inflated = terms[term, MEMORY] <= _LOCAL_MEMORY or terms[term, FAULT_VARIANCE] > 0
+        prior[term] = terms[term, VARIANCE] * (inflation if inflated else 1.0)
         kept[term] = 1 / (1 + travel / terms[term, MEMORY])
     forget(weights, covariance, prior, kept)
 

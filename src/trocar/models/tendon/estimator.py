@@ -40,8 +40,8 @@ class Estimator:
         """`features` are those of the tip's own moment, which may lie before the last estimate."""
         if learn:
             unfamiliar = self.calibrated_radius95_mm / self._parameters.radius95_mm
-            leniency = 1 + self._calibrated_share * (unfamiliar - 1)
-            predicted_mm, _, verdict = self.adapter.observe(features, tip_mm, leniency, revisiting=True)
+            gate_scale = 1 + self._calibrated_share * (unfamiliar - 1)
+            predicted_mm, _, verdict = self.adapter.observe(features, tip_mm, gate_scale, revisiting=True)
         else:
             predicted_mm, verdict = self.adapter.watch(features, tip_mm)
         learned = verdict in (Verdict.OK, Verdict.CHANGED)

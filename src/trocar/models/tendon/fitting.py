@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
 
 import numpy as np
 
-from trocar.core.arrays import Bools, Floats
+from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration, Source
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike
 from trocar.estimation.scores import rms
 from trocar.models.tendon import learning
 from trocar.models.tendon.corrections import choose_terms
-from trocar.models.tendon.holding_out import hold_out
+from trocar.models.tendon.holding_out import Trial, hold_out
 from trocar.models.tendon.learning import History, Learned, Tool
 from trocar.models.tendon.logs import Log
 from trocar.models.tendon.novelty import visited
@@ -31,21 +30,12 @@ _RADIUS_MARGIN = 1.1
 # A tip this far from the others is a tracker's code for no measurement, such as 9999.
 _FURTHEST_MM = 5000.0
 _IDLE_MARGIN = 0.01
-_LEAST_PROOF = 2.0
 # Away from the calibration, known geometry errs by some radii, and guessed geometry by the workspace's size.
 _STRAY_RADII, _STRAY_SIZES = 6.0, 2.0
 # However far away, known geometry errs by no more than the largest of these: a share of its reach, or a
 # multiple of its hysteresis or of its radius.
 _WIDEST_REACH, _WIDEST_HYSTERESIS, _WIDEST_RADII = 0.07, 1.5, 2.0
 _SHIFT_HYSTERESIS = 0.7  # From one run to the next, cables settle differently within their backlash.
-
-
-class Fit(NamedTuple):
-    calibration: Calibration
-    errors_mm: Floats
-    """For each row: held-out where `held_out` is set, and otherwise in sample. NaN if it was not used."""
-    held_out: Bools
-    outliers: Bools
 
 
 def load_tool(name: PathLike, tip_link: str | None = None) -> Tool:
@@ -64,9 +54,7 @@ def load_tool(name: PathLike, tip_link: str | None = None) -> Tool:
     return lengths_mm
 
 
-def fit(
-    log: Log, tool: Tool = None, model: Literal["hybrid", "paper"] = "hybrid", source: Source | None = None
-) -> Fit:
+def fit_log(log: Log, tool: Tool, model: str, source: Source | None) -> tuple[Calibration, Trial]:
     """Choose a model on four fifths of the measured rows, score it on the rest, then refit it on all."""
     history = _history(log)
     rows = np.flatnonzero(history.measured)
@@ -97,7 +85,7 @@ def fit(
         fitted_from=[source or Source(name="arrays", rows=len(held_out))],
         parameters=parameters.model_dump(mode="json"),
     )
-    return Fit(calibration, errors_mm, held_out, outliers)
+    return calibration, trial
 
 
 def _history(log: Log) -> History:
@@ -182,7 +170,7 @@ def _parameters(
         locate_tips(learned.chain, learned.drives(sample))[1],
         learned.hysteresis_mm(sample),
     )
-    reach_mm = learning.levers(learned.chain, jacobians, history.tips)[learned.skeleton.cabled].max()
+    reach_mm = learning.moment_arms(learned.chain, jacobians, history.tips)[learned.skeleton.cabled].max()
     drive_of = {owner: drive for drive, owner in enumerate(learned.skeleton.owners.tolist())}
     conformal = min(1.0, 0.95 * (1 + 1 / len(held_out_mm)))
     radius95_mm = _RADIUS_MARGIN * max(float(np.quantile(held_out_mm, conformal)), sigma_mm)
@@ -202,7 +190,6 @@ def _parameters(
         weights=learned.solution.weights.tolist(),
         layers=[layer.tolist() for layer in learned.network.layers],
         terms=choose_terms(learned, features, history.tips, sigma_mm),
-        least_proof=_LEAST_PROOF,
         familiarity=(familiarity / np.sum(familiarity * moments)).tolist(),
         visited=None if arcs else visited(features[:, 1 : 1 + len(motors)], stray_mm),
         run=Run(shift_mm=_SHIFT_HYSTERESIS * hysteresis_mm),

@@ -52,11 +52,13 @@ def hold_out(history: History, scaling: Transmission, tool: Tool, paper: bool, s
     outliers = _gross(errors_mm, min(late_mm, 5 * early_mm), all_mm)
     suspects = late & outliers
     if suspects.sum() > _SUSPECT_SHARE * late.sum():
-        spread = measured & (place * min(count, _STRETCHES) // count % 5 == 2)
-        *_, errors_mm = by_spread = tried(spread)
-        gross = _gross(errors_mm, *(float(np.median(errors_mm[part])) for part in (spread, measured)))
+        interleaved = measured & (place * min(count, _STRETCHES) // count % 5 == 2)
+        *_, errors_mm = by_stretches = tried(interleaved)
+        gross = _gross(errors_mm, *(float(np.median(errors_mm[part])) for part in (interleaved, measured)))
         if gross[suspects].mean() < 0.25:
-            return Trial(*by_spread, spread, gross, "a fifth of the measured rows, in stretches throughout")
+            return Trial(
+                *by_stretches, interleaved, gross, "a fifth of the measured rows, in stretches throughout"
+            )
     if np.count_nonzero(late & ~outliers) < max(3, int(late.sum()) // 4):
         raise InputError(
             f"the last fifth of the log is {late_mm:.3g} mm from a model of the rest",

@@ -12,7 +12,7 @@ class Step(NamedTuple):
 
     calibrated_mm: list[float]
     adapted_mm: list[float]
-    spread_mm: float
+    expected_mm: float
     """The size of error that the learner expected."""
     learned: bool
 
@@ -36,6 +36,6 @@ class Learner(Protocol):
     ) -> Step:
         """Predict, and then learn from the measured tip, unless that is NaN.
 
-        A tip is refused if it is `gate` spreads from the prediction, or `max_change_mm` from the calibration.
+        A tip is refused at `gate` expected errors from the prediction, or `max_change_mm` from calibration.
         `revisiting` says that the motors have passed these features already, so going back is no travel.
         """

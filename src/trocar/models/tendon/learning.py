@@ -151,7 +151,7 @@ def fit_network(history: History, learned: Learned, training: Training) -> Learn
         sound = lengths(errors) <= GROSS_MEDIANS * error_mm
         moved = learned.skeleton.cabled.copy()
         moved[BASE_DRIVES] = True
-        units = moved / levers(learned.chain, jacobians, history.tips)
+        units = moved / moment_arms(learned.chain, jacobians, history.tips)
         of_history = learned.transmission.table()[:, KIND] > Feature.KNEE
         network.train(
             features[sound],
@@ -182,7 +182,7 @@ def best_network(earlier: History, later: History, learned: Learned) -> tuple[Le
     return min(candidates, key=lambda candidate: candidate[0])[1:]
 
 
-def levers(chain: Chain, jacobians: Floats, tips: Floats) -> Floats:
+def moment_arms(chain: Chain, jacobians: Floats, tips: Floats) -> Floats:
     """How far the tip typically moves for a unit of each drive. The floor keeps idle drives from flailing."""
     typical = np.sqrt(np.einsum("rid,rid->d", jacobians, jacobians) / len(jacobians))
     return np.where(
@@ -215,7 +215,7 @@ def _extended(
     near = (np.abs(table[:, MOTOR] - owners) <= _NEIGHBOURS) | own | (owners < 0)
     in_arcs = np.where(table[:, KIND] == Feature.KNEE, _KNEE, _ARC)
     shares = np.where(owners < 0, in_arcs, np.where(own, _OWN, _CROSS)) * near * skeleton.cabled[:, None]
-    deviation[:] = shares * error_mm / levers(learned.chain, jacobians, history.tips)[:, None]
+    deviation[:] = shares * error_mm / moment_arms(learned.chain, jacobians, history.tips)[:, None]
     first = skeleton.weights.shape[1]
     mean[:, :first], deviation[:, :first] = skeleton.weights, skeleton.deviation
     # With a joint per motor, each joint's tie to each channel is judged alone; arcs are judged together.

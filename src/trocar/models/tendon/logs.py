@@ -3,18 +3,21 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.units import UNITS
-from trocar.formats.tables import Table
+from trocar.formats.tables import Table, TableLike, as_table
 from trocar.formats.tables.scale import refuse_impossible_scale
 from trocar.formats.tables.validity import without_flagged
 from trocar.models.tendon.parameters import Parameters
 from trocar.robot.chain import Chain
 
+Columns = str | Sequence[str] | Floats | None
+"""Names, or a pattern such as `cmd_*`. Beside an array of motors, the tips are an array too."""
 MAX_MOTORS = 48
 _TIP_TRAVEL_MM = (1.0, 3000.0)
 _UNIT_GAP = 100.0
@@ -34,10 +37,18 @@ class Log:
     motor_names: Sequence[str] = ()
     motor_units: Sequence[str | None] = ()
     tip_names: Sequence[str] = ("tip_x_mm", "tip_y_mm", "tip_z_mm")
+    table: Table | None = None
+
+    @property
+    def origin(self) -> Table:
+        """What names the file and the rows in messages."""
+        if self.table is None:
+            return Table.from_columns(Path("arrays"), {"row": np.arange(len(self.motors))})
+        return self.table
 
     def rows(self, rows: slice) -> "Log":
         time_s = None if self.time_s is None else self.time_s[rows]
-        return replace(self, motors=self.motors[rows], tips_mm=self.tips_mm[rows], time_s=time_s)
+        return replace(self, motors=self.motors[rows], tips_mm=self.tips_mm[rows], time_s=time_s, table=None)
 
     def usual_step_s(self) -> float | None:
         steps = np.diff([] if self.time_s is None else self.time_s)
@@ -51,14 +62,15 @@ class Log:
         return np.where(steps > 0, steps, usual_s)
 
 
-def log_to_fit(table: Table, commands: str | None, tip: str | None, tool: Chain | None = None) -> Log:
+def log_to_fit(
+    data: TableLike, commands: Columns = None, tip: Columns = None, tool: Chain | None = None
+) -> Log:
     """The columns may be left out where they are named like `cmd_roll` or `motor_1`, and `tip_x`."""
+    if log := _from_arrays(data, tip):
+        return log
+    table = as_table(data)
     tips = point_columns(table, tip)
-    names = (
-        table.select(commands)
-        if commands
-        else [n for n in table.names if _COMMAND_WORDS.match(table.stem(n))]
-    )
+    names = _selected(table, commands) or [n for n in table.names if _COMMAND_WORDS.match(table.stem(n))]
     if not names or not tips:
         raise InputError(
             f"the {'tip' if names else 'command'} columns are not plain from their names",
@@ -78,9 +90,14 @@ def log_to_fit(table: Table, commands: str | None, tip: str | None, tool: Chain 
     return log
 
 
-def log_to_predict(table: Table, parameters: Parameters, commands: str | None, tip: str | None) -> Log:
+def log_to_predict(
+    data: TableLike, parameters: Parameters, commands: Columns = None, tip: Columns = None
+) -> Log:
     """The columns are by default those that were fitted, in any order, case and unit. Tips are optional."""
-    names = table.select(commands) if commands else [_namesake(table, m.column) for m in parameters.motors]
+    if log := _from_arrays(data, tip):
+        return log
+    table = as_table(data)
+    names = _selected(table, commands) or [_namesake(table, m.column) for m in parameters.motors]
     if len(names) != len(parameters.motors):
         fitted = ", ".join(motor.column for motor in parameters.motors)
         raise InputError(
@@ -89,13 +106,39 @@ def log_to_predict(table: Table, parameters: Parameters, commands: str | None, t
     by_stem = {table.stem(name): name for name in names}
     stems = [table.stem(motor.column) for motor in parameters.motors]
     names = [by_stem[stem] for stem in stems] if sorted(by_stem) == sorted(stems) else names
-    tips = (
-        [] if tip else [name for column in parameters.tip_columns if (name := table.find(table.stem(column)))]
-    )
-    tips = tips if len(tips) == 3 else point_columns(table, tip)
+    tips = [name for column in parameters.tip_columns if (name := table.find(table.stem(column)))]
+    tips = tips if tip is None and len(tips) == 3 else point_columns(table, tip)
     log = _read(table, names, [motor.unit for motor in parameters.motors], tips)
     _refuse_other_scale(table, log, tips, parameters)
     return log if tips else replace(log, tip_names=parameters.tip_columns)
+
+
+def _from_arrays(data: TableLike, tip: Columns) -> Log | None:
+    """None for data with named columns. Arrays are in mm and rad."""
+    if not isinstance(data, list | np.ndarray) or (isinstance(data, np.ndarray) and data.dtype.names):
+        return data if isinstance(data, Log) else None
+    remedy = f"Give rows of 1 to {MAX_MOTORS} motors, and as `tip` as many rows of x, y and z in mm"
+    try:
+        motors = np.array(data, dtype=float)
+        tips_mm = np.full((len(motors), 3), np.nan) if tip is None else np.array(tip, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("the arrays are not rows of numbers", remedy) from None
+    if (
+        motors.ndim != 2
+        or not motors.size
+        or motors.shape[1] > MAX_MOTORS
+        or tips_mm.shape != (len(motors), 3)
+    ):
+        raise InputError(f"the motors have the shape {motors.shape}, and the tips {tips_mm.shape}", remedy)
+    tips_mm[~tips_mm.any(axis=1)] = np.nan
+    return Log(motors, tips_mm)
+
+
+def _selected(table: Table, columns: Columns) -> list[str]:
+    patterns = [] if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    if not all(isinstance(pattern, str) for pattern in patterns):
+        raise InputError("a table's columns are chosen by name", "Give names, or a pattern such as 'tip_*'")
+    return [name for pattern in patterns if pattern for name in table.select(str(pattern))]
 
 
 def _refuse_other_scale(table: Table, log: Log, tips: list[str], parameters: Parameters) -> None:
@@ -130,7 +173,7 @@ def _read(table: Table, names: list[str], units: Sequence[str | None], tips: lis
                 "the rows are not in the order of their times", "Sort them by time", file=table.path
             )
         motors = _paired_by_time(motors, tips_mm, time_s)
-    return Log(motors, tips_mm, time_s, names, units, [table.output_name(name, "mm") for name in tips])
+    return Log(motors, tips_mm, time_s, names, units, [table.output_name(name, "mm") for name in tips], table)
 
 
 def _paired_by_time(motors: Floats, tips_mm: Floats, time_s: Floats) -> Floats:
@@ -144,7 +187,7 @@ def _paired_by_time(motors: Floats, tips_mm: Floats, time_s: Floats) -> Floats:
     return np.where(stands[:, None], motors[latest], motors)
 
 
-def point_columns(table: Table, tip: str | None) -> list[str]:
+def point_columns(table: Table, tip: Columns) -> list[str]:
     if tip is None:
         for pattern in ("tip_{}", "{}_tip", "{}", "p{}", "pos_{}", "position_{}"):
             if len(names := [name for axis in "xyz" if (name := table.find(pattern.format(axis)))]) == 3:
@@ -154,7 +197,7 @@ def point_columns(table: Table, tip: str | None) -> list[str]:
         ]
         tips = [found for found in points if "tip" in table.stem(found[0])] or points
         return tips[0] if len(tips) == 1 else []
-    names = table.select(tip)
+    names = _selected(table, tip)
     if len(names) != 3:
         raise InputError(f"--tip names {len(names)} columns: {names}", "Name x, y and z", file=table.path)
     return table.in_order(names)

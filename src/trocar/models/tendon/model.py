@@ -1,4 +1,9 @@
-"""The learned kinematics: tip = chain(weights @ features + network(features) + corrections)."""
+"""The learned kinematics: tip = chain(weights @ features + network(features) + corrections).
+
+The tip is in mm in the tracker's frame, and the chain's drives are in mm or rad. The features are those of
+`transmission`, and the corrections are adapted as the tool moves. With three slides for a chain and no
+history, it is the network of Cursi, Mylonas and Kormushev, Robotics 9(3), 2020.
+"""
 
 import copy
 import math

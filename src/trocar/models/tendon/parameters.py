@@ -1,4 +1,4 @@
-"""A tendon calibration as it is stored. docs/tendon.md describes the fields."""
+"""A tendon calibration as it is stored. docs/formats.md describes the fields."""
 
 from typing import NamedTuple, Self
 
@@ -74,12 +74,12 @@ class Parameters(Schema):
     layers: list[Matrix] = Field(min_length=1)
     """The network from the features to further changes of the drives."""
     terms: list[Term]
-    least_proof: float | None = Field(default=None, ge=0)
+    least_proof: float = Field(default=2.0, ge=0)
     """Corrections are applied only once they have helped by this many standard errors."""
     familiarity: Matrix
     """f @ familiarity @ f is about 1 for features f like those of the calibration."""
     visited: Visited | None = None
-    run: Run | None = None
+    run: Run = Run(shift_mm=0.0)
     sigma_mm: float = Field(gt=0)
     """The held-out error along one axis."""
     noise_mm: float = Field(gt=0)

@@ -1,11 +1,16 @@
 """Predicting a log's tips from its commands, row by row and causally."""
 
-from typing import NamedTuple
+from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from trocar.core.arrays import Floats
+from trocar.core.errors import InputError
 from trocar.core.progress import with_progress
+from trocar.estimation.scores import rms
+from trocar.formats.report import Report, evidence_of
 from trocar.models.tendon.adaptation import Adapter, Method, Verdict
 from trocar.models.tendon.diagnosis import Diagnosis
 from trocar.models.tendon.estimator import Estimator
@@ -15,6 +20,7 @@ from trocar.models.tendon.novelty import CalibratedRadius
 from trocar.models.tendon.transmission import features_along
 
 _ROWS_AT_ONCE = 20_000
+_REFUSED = (Verdict.OUTLIER, Verdict.STUCK, Verdict.ERRATIC)
 
 
 class Prediction(NamedTuple):
@@ -24,7 +30,46 @@ class Prediction(NamedTuple):
     reasons: list[str]
     verdicts: list[Verdict]
     """What adaptation made of each row's measured tip."""
+    log: Log
+    adapted: bool = False
     diagnosis: Diagnosis | None = None
+
+    def table(self) -> pl.DataFrame:
+        if all(self.reasons):
+            cause, origin = f"no row can be predicted; in the first, {self.reasons[0]}", self.log.origin
+            raise InputError(
+                cause, "Check the columns and their units", file=origin.path, place=origin.place(0)
+            )
+        columns: dict[str, Any] = dict(zip(self.log.tip_names, self.tips_mm.T, strict=True))
+        columns |= {"radius95_mm": self.radius95_mm, "reason": self.reasons}
+        columns |= {} if self.log.time_s is None else {"time_s": self.log.time_s}
+        columns |= {"status": list(map(str, self.verdicts))} if self.adapted else {}
+        return pl.DataFrame(columns, nan_to_null=True)
+
+    def report(self) -> Report:
+        table, withheld = self.log.origin, [row for row, reason in enumerate(self.reasons) if reason]
+        figures: dict[str, Any] = {"rows": len(table), "estimated": len(table) - len(withheld)}
+        notes = list(table.notes)
+        notes += [
+            f"The first row without a tip is {table.place(at)}: {self.reasons[at]}." for at in withheld[:1]
+        ]
+        refused = np.isin(self.verdicts, _REFUSED)
+        errors_mm = np.linalg.norm(self.tips_mm - self.log.tips_mm, axis=1)
+        if (scored := np.isfinite(errors_mm) & ~refused).any():
+            figures |= {
+                "compared": int(scored.sum()),
+                "mean_error_mm": errors_mm[scored].mean(),
+                "rmse_mm": rms(errors_mm[scored]),
+                "within_radius95": np.mean(errors_mm[scored] <= self.radius95_mm[scored]),
+            }
+        figures |= {"refused": int(refused.sum())} if any(self.verdicts) else {}
+        if self.diagnosis is not None:
+            notes.append(f"By the end the tool was not as it was calibrated: {self.diagnosis}.")
+        tally = [
+            {"status": str(verdict), "rows": count, "first_at": table.place(self.verdicts.index(verdict))}
+            for verdict, count in Counter(filter(None, self.verdicts)).items()
+        ]
+        return Report("Tendon tips", evidence_of(table.path), figures, {"measurements": tally}, notes)
 
 
 def predict(
@@ -32,6 +77,10 @@ def predict(
 ) -> Prediction:
     """`adapt` is `recursive` or `paper`, to learn from earlier rows' tips. Without it no tip is looked at."""
     parameters, rows = model.parameters, len(log.motors)
+    if log.motors.shape[1:] != (len(parameters.motors),):
+        raise InputError(
+            f"the model takes rows of {len(parameters.motors)} motors", "Give those that it was fitted to"
+        )
     # A wild command, such as 9999, must not linger in the state of later rows.
     motors = np.clip(log.motors, *model.limits)
     inside = motors == log.motors
@@ -49,7 +98,7 @@ def predict(
         parts = np.array_split(features, 1 + len(features) // _ROWS_AT_ONCE)
         tips_mm[usable] = np.vstack([model.tips(part) for part in parts])
         radius95_mm[usable] = CalibratedRadius(parameters).along(features)
-        return Prediction(tips_mm, radius95_mm, reasons, verdicts)
+        return Prediction(tips_mm, radius95_mm, reasons, verdicts, log)
 
     estimator = Estimator(Adapter.by_method(model, adapt, threshold_mm))
     measured_mm = np.ascontiguousarray(log.tips_mm)
@@ -60,4 +109,4 @@ def predict(
         tips_mm[row], radius95_mm[row] = estimator.estimate(state)
         if has_tip[row]:
             verdicts[row] = estimator.measure(state, measured_mm[row])
-    return Prediction(tips_mm, radius95_mm, reasons, verdicts, estimator.adapter.diagnosis)
+    return Prediction(tips_mm, radius95_mm, reasons, verdicts, log, True, estimator.adapter.diagnosis)

@@ -43,16 +43,16 @@ class PaperLearner:
         self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float, revisiting: bool = False
     ) -> Step:
         calibrated, adapted = self._calibrated.tip_at(features), self.model.tip_at(features)
-        spread_mm = math.sqrt(3) * self._calibrated.parameters.sigma_mm
+        expected_mm = math.sqrt(3) * self._calibrated.parameters.sigma_mm
         learned = (
-            math.dist(tip_mm, adapted) < gate * spread_mm and math.dist(tip_mm, calibrated) < max_change_mm
+            math.dist(tip_mm, adapted) < gate * expected_mm and math.dist(tip_mm, calibrated) < max_change_mm
         )
         if learned:
             self._memory.append((features.copy(), tip_mm.copy()))
             self.converged = bool(np.abs(tip_mm - adapted).max() <= self.threshold_mm)
             if not self.converged:
                 self._retrain()
-        return Step(calibrated.tolist(), adapted.tolist(), spread_mm, learned)
+        return Step(calibrated.tolist(), adapted.tolist(), expected_mm, learned)
 
     def _retrain(self) -> None:
         """Only steps that lower the error over the memory are kept."""

@@ -12,10 +12,10 @@ import numpy as np
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError
 from trocar.core.frames import apply
-from trocar.geometry.rotations import rigid_fit
+from trocar.geometry.rotations import frame_along, rigid_fit
 from trocar.models.tendon.regression import lengths, locate_tips
 from trocar.models.tendon.transmission import Transmission
-from trocar.robot.chain import Chain, Description, Drive, Joint, X, Y, Z, frame_along
+from trocar.robot.chain import Chain, Description, Drive, Joint, X, Y, Z
 from trocar.robot.descriptions import constant_curvature
 
 BASE_DRIVES = slice(0, 3)

@@ -42,11 +42,11 @@ class StillnessWatch:
         if self.on_probation:
             self._sound = self._sound + 1 if math.dist(tip_mm, step.adapted_mm) < radius95_mm else 0
             self._since_stuck += 1 if self._sound < SOUND_TO_TRUST else LONGEST_PROBATION
-        self._judge(features, tip_mm, step)
+        self._classify(features, tip_mm, step)
         if self.stuck:
             self._sound = self._since_stuck = 0
 
-    def _judge(self, features: Floats, tip_mm: list[float], step: Step) -> None:
+    def _classify(self, features: Floats, tip_mm: list[float], step: Step) -> None:
         if self._rested is None or self.has_moved(tip_mm):
             self._rest_mm, self._rested = tip_mm, (features.copy(), step.calibrated_mm)
             self._gone_far = self.doubting = self.stuck = False

@@ -34,7 +34,7 @@ def record_calibration(phantom: TendonPhantom, seconds: float = CALIBRATION_S, s
 def rehearsal(seed: int) -> Rehearsal:
     phantom = TendonPhantom(seed)
     log = record_calibration(phantom, seed=seed)
-    fitted = fit(log, load_chain(TOOL), source=Source(name=SOURCE, rows=len(log.motors)))
+    fitted = fit(log, TOOL, source=Source(name=SOURCE, rows=len(log.motors)))
 
     def script(now: float) -> Sequence[Action]:
         if now >= _LOCK_AT_S:

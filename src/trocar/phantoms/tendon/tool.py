@@ -42,20 +42,20 @@ class Tool:
     """No two are alike: the seed sets each length and each tendon."""
 
     def __init__(self, rng: np.random.Generator) -> None:
-        def joint(motor: int, axis: int, link_mm: float, capstan: float, passes: dict[int, float]) -> Joint:
+        def joint(name: str, axis: int, link_mm: float, capstan: float, passes: dict[int, float]) -> Joint:
             slack, friction, spring = rng.uniform([0.005, 0.005, 0.03], [0.015, 0.015, 0.08]).tolist()
-            link_mm *= rng.normal(1, 0.02)
+            motor, link_mm = MOTORS.index(name), link_mm * rng.normal(1, 0.02)
             shares = {earlier: share * rng.normal(1, 0.03) for earlier, share in passes.items()}
             return Joint(motor, axis, link_mm, capstan * rng.normal(1, 0.02), shares, slack, friction, spring)
 
         self.joints = [
-            joint(0, _Z, 0.0, 1.0, {}),
-            joint(1, _X, 5.0, 0.5, {}),
-            joint(2, _Y, 5.0, 0.5, {1: 0.04}),
-            joint(1, _X, 5.0, 1.0, {1: 1.0, 2: 0.04}),
-            joint(2, _Y, 7.0, 1.0, {2: 1.0, 3: 0.04}),
-            joint(3, _X, 6.0, 1.0, {1: 0.12, 3: 0.12}),
-            joint(4, _Y, 10.0, 1.0, {2: 0.12, 4: 0.12, 5: 0.1}),
+            joint("roll", _Z, link_mm=0.0, capstan=1.0, passes={}),
+            joint("elbow1", _X, link_mm=5.0, capstan=0.5, passes={}),
+            joint("elbow2", _Y, link_mm=5.0, capstan=0.5, passes={1: 0.04}),
+            joint("elbow1", _X, link_mm=5.0, capstan=1.0, passes={1: 1.0, 2: 0.04}),
+            joint("elbow2", _Y, link_mm=7.0, capstan=1.0, passes={2: 1.0, 3: 0.04}),
+            joint("wrist_pitch", _X, link_mm=6.0, capstan=1.0, passes={1: 0.12, 3: 0.12}),
+            joint("jaw_yaw", _Y, link_mm=10.0, capstan=1.0, passes={2: 0.12, 4: 0.12, 5: 0.1}),
         ]
         self.load_n = 0.0
         """On the tip, along the base's x."""

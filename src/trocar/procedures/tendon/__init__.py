@@ -4,7 +4,8 @@ from trocar.models.tendon.adaptation import Adapter, Verdict
 from trocar.models.tendon.diagnosis import Diagnosis
 from trocar.models.tendon.estimator import Estimator
 from trocar.models.tendon.excitation import Excitation, excite
-from trocar.models.tendon.fitting import Fit, fit, load_tool
+from trocar.models.tendon.fitted import Fit, fit, load
+from trocar.models.tendon.fitting import load_tool
 from trocar.models.tendon.logs import Log, log_to_fit, log_to_predict
 from trocar.models.tendon.model import Model
 from trocar.models.tendon.prediction import Prediction, predict
@@ -21,6 +22,7 @@ __all__ = [
     "Verdict",
     "excite",
     "fit",
+    "load",
     "load_tool",
     "log_to_fit",
     "log_to_predict",

@@ -2,14 +2,13 @@
 
 import math
 
-import numpy as np
-
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.arrays import Floats
 from trocar.models.tendon.adaptation import Verdict
 from trocar.models.tendon.diagnosis import Diagnosis
 from trocar.models.tendon.parameters import Parameters
 from trocar.procedures.tendon.settings import Force
+from trocar.robot.guards import ForceLevel, ForceLimits, Persistence
 
 UNREACHABLE_AFTER_S = 0.5
 """Several times what a motor needs to reach full speed."""
@@ -21,7 +20,7 @@ GROSS_TOLERANCES = 10.0
 """An error this large is a fault even where nothing is adapting."""
 # An encoder at the end of the calibrated range reads a little beyond it.
 _RANGE_MARGIN = 0.02
-_UNMOVED_SHARE = 0.005
+UNMOVED_SHARE = 0.005
 
 OUTSIDE_WORKSPACE = Alarm(
     Severity.PAUSE,
@@ -35,12 +34,17 @@ _UNREACHABLE = Alarm(
     "The target is out of reach",
     "Change the path or steer back, then enable again",
 )
-_UNMOVED = Alarm(
+UNMOVED = Alarm(
     Severity.FAULT,
     "motors",
     "The motors' positions stay as they are, although they are told to move",
     "Check that the robot is powered and its encoders respond, then clear the fault",
 )
+_FORCE = {
+    ForceLevel.CONTACT: (Severity.NOTICE, "contact", "Check that this is intended"),
+    ForceLevel.WARNING: (Severity.WARNING, "force-warning", "Steer away from the contact"),
+    ForceLevel.STOP: (Severity.FAULT, "force", "Free the tool, then clear the fault"),
+}
 _TRACKER = {
     Verdict.STUCK: "The tip stands still as the motors move: the tracker is stuck or the tool is jammed",
     Verdict.ERRATIC: "The tracked tip is somewhere that no change of the tool explains",
@@ -53,24 +57,17 @@ def range_alarms(parameters: Parameters, motors: Floats) -> list[Alarm]:
         if not motor.lower - margin <= position <= motor.upper + margin:
             calibrated = f"{motor.lower:.3g} to {motor.upper:.3g}"
             cause = f"{motor.column} is at {position:.3g}, and was calibrated from {calibrated}"
-            return [
-                Alarm(
-                    Severity.PAUSE, "range", cause, "Check its unit, move it back, or calibrate more widely"
-                )
-            ]
+            remedy = "Check its unit, move it back, or calibrate more widely"
+            return [Alarm(Severity.PAUSE, "range", cause, remedy)]
     return []
 
 
-def force_alarms(limits: Force, wrench: Floats) -> list[Alarm]:
-    force_n = float(np.linalg.norm(wrench[:3]))
-    for severity, code, limit_n, remedy in (
-        (Severity.FAULT, "force", limits.stop_n, "Free the tool, then clear the fault"),
-        (Severity.WARNING, "force-warning", limits.warning_n, "Steer away from the contact"),
-        (Severity.NOTICE, "contact", limits.contact_n, "Check that this is intended"),
-    ):
-        if force_n > limit_n:
-            return [Alarm(severity, code, f"The force on the tip is above {limit_n:g} N", remedy)]
-    return []
+def force_alarms(force: Force, force_n: float) -> list[Alarm]:
+    limits = ForceLimits(force.contact_n, force.warning_n, force.stop_n)
+    if not (level := limits.level(force_n)):
+        return []
+    severity, code, remedy = _FORCE[level]
+    return [Alarm(severity, code, f"The force on the tip is above {limits[level - 1]:g} N", remedy)]
 
 
 def tracker_alarms(verdict: Verdict) -> list[Alarm]:
@@ -83,29 +80,13 @@ def change_alarm(diagnosis: Diagnosis | None) -> Alarm:
     return Alarm(Severity.WARNING, "changed", cause, "Keep adaptation on, and inspect the tool soon")
 
 
-class Encoders:
-    """Still encoders are sound while the motors rest, so their freezing shows only against the commands."""
-
-    def __init__(self, parameters: Parameters) -> None:
-        self._least_step = [_UNMOVED_SHARE * (motor.upper - motor.lower) for motor in parameters.motors]
-        self._measured, self._commanded, self._asked_s = b"", np.zeros(0), math.inf
-
-    def check(self, now: float, measured: Floats, commanded: Floats | None) -> list[Alarm]:
-        before, self._measured = self._measured, measured.tobytes()
-        if commanded is None or before != self._measured or not self._commanded.size:
-            self._commanded, self._asked_s = np.zeros(0) if commanded is None else commanded, math.inf
-        elif (np.abs(commanded - self._commanded) > self._least_step).any():
-            self._asked_s = min(self._asked_s, now)
-        return [_UNMOVED] if now - self._asked_s > UNMOVED_AFTER_S else []
-
-
 class Progress:
     """Watches one spell of motion for a target that the model cannot reach, or that the real tip does not."""
 
     def __init__(self, tolerance_mm: float) -> None:
         self._tolerance_mm = tolerance_mm
         self._least_miss_mm, self._closer_s = math.inf, math.inf
-        self._astray_s = math.inf
+        self._astray = Persistence(ERROR_FAULT_AFTER_S)
 
     def check_reach(self, now: float, miss_mm: float) -> list[Alarm]:
         if miss_mm <= self._tolerance_mm:
@@ -116,13 +97,11 @@ class Progress:
 
     def check_error(self, now: float, error_mm: float, adapting: bool) -> list[Alarm]:
         limit_mm = self._tolerance_mm * (1 if adapting else GROSS_TOLERANCES)
-        self._astray_s = min(self._astray_s, now) if error_mm > limit_mm else math.inf
-        cause = f"The tip is more than {limit_mm:.2g} mm from its target"
-        if now - self._astray_s > ERROR_FAULT_AFTER_S:
+        if self._astray.exceeded(now, error_mm > limit_mm):
+            cause = f"The tip is more than {limit_mm:.2g} mm from its target"
             cause += ", and adaptation cannot remove that" if adapting else ""
-            return [
-                Alarm(Severity.FAULT, "tracking", cause, "Inspect or replace the tool, then clear the fault")
-            ]
+            remedy = "Inspect or replace the tool, then clear the fault"
+            return [Alarm(Severity.FAULT, "tracking", cause, remedy)]
         if error_mm > self._tolerance_mm and not adapting:
             cause = f"The tip is more than {self._tolerance_mm:.2g} mm from its target"
             return [Alarm(Severity.WARNING, "astray", cause, "Switch adaptation on, or calibrate again")]

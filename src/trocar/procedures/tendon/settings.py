@@ -1,18 +1,19 @@
 """The `[settings]` of a tendon rig."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, ValidationInfo, field_validator, model_validator
 
 from trocar.core.errors import InputError
 from trocar.core.validation import Schema
+from trocar.models.tendon import ControlSettings
 from trocar.models.tendon.adaptation import Method
-from trocar.robot.chain import Vector, Z
+from trocar.procedures.tendon.interface import Scale
+from trocar.robot.chain import Vector
 
 MAX_PATH_POINTS = 20_000
-Aim = Literal["height", "orientation", "limits"]
 
 
 class Circle(Schema):
@@ -20,15 +21,6 @@ class Circle(Schema):
 
     centre_mm: Vector
     radius_mm: PositiveFloat
-
-
-class Port(Schema):
-    """A remote centre of motion, in the tool's base frame."""
-
-    link: str
-    point_mm: Vector
-    axis: Vector = Z
-    tolerance_mm: PositiveFloat = 1.0
 
 
 class Force(Schema):
@@ -39,26 +31,16 @@ class Force(Schema):
     stop_n: PositiveFloat = 4.0
 
 
-class Settings(Schema):
-    tick_s: float = Field(default=0.01, ge=0.001, le=0.05)
+class Settings(ControlSettings):
     circle: Circle | None = None
     path: list[Vector] | None = Field(default=None, min_length=2, max_length=MAX_PATH_POINTS)
     """Points in the tracker's frame, or the name of a table of them. With no circle or path, teleoperate."""
     speed_mm_s: PositiveFloat = 8.0
-    """Along a circle or path."""
-    max_tip_speed_mm_s: PositiveFloat = 40.0
-    scale: float = Field(default=0.25, gt=0, le=2)
+    """Along a circle or path, and on the way to a goal."""
+    require_goal: bool = False
+    """Whether the input `goal` must arrive, so that a withdrawn one pauses."""
+    scale: Scale = 0.25
     """The tip's motion for each millimetre of the master's."""
-    axes: Literal["xy", "xyz"] = "xyz"
-    aims: tuple[Aim, ...] = ("height", "limits")
-    """What the redundancy is used for, most important first. Least motion always comes last."""
-    direction: Vector | None = None
-    """For the aim `orientation`: where the tip's z axis should point, in the tool's base frame."""
-    remote_centre: Port | None = None
-    workspace_mm: tuple[Vector, Vector] | None = None
-    """Opposite corners of a box in the tracker's frame that the tip may not leave."""
-    max_speed: Annotated[list[PositiveFloat], Field(min_length=1)] | None = None
-    """For each motor, per second. By default the tool's own, or else half the calibrated range."""
     adaptation: Method = "recursive"
     threshold_mm: PositiveFloat | None = None
     """For the paper's adaptation. By default the calibration's noise along one axis."""
@@ -91,12 +73,6 @@ class Settings(Schema):
     def _agree(self) -> Self:
         if self.circle and self.path:
             raise ValueError("Give a circle or a path, not both")
-        if len(set(self.aims)) < len(self.aims):
-            raise ValueError("An aim is named twice")
-        if "orientation" in self.aims and not any(self.direction or ()):
-            raise ValueError("The aim 'orientation' needs a direction")
-        if self.remote_centre and not any(self.remote_centre.axis):
-            raise ValueError("The remote centre's axis has no length")
         if self.force and not self.force.contact_n <= self.force.warning_n <= self.force.stop_n:
             raise ValueError("The force thresholds must rise from contact to warning to stop")
         return self

@@ -1,4 +1,4 @@
-"""Where the tip should be: along a path, or wherever a person steers it."""
+"""Where the tip should be: along a path, at a goal, or wherever a person steers it."""
 
 import math
 from collections.abc import Sequence
@@ -6,11 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from trocar.core.arrays import Floats
+from trocar.core.samples import Sample
 from trocar.procedures.tendon.settings import Settings
 
 MAX_MASTER_JUMP_MM = 50.0
 """No hand goes this far between two samples, so the master has been swapped or has glitched."""
 _CIRCLE_POINTS = 360
+_GOAL_SMOOTHING_S = 0.1
+"""The time constant of a goal's velocity: long beside a sample's noise, and short beside a breath."""
 
 
 def path_points(settings: Settings) -> Floats | None:
@@ -33,11 +36,7 @@ class Route:
 
     @property
     def laps(self) -> float:
-        return (
-            self.travelled_mm / self.length_mm
-            if self._closed
-            else min(1.0, self.travelled_mm / self.length_mm)
-        )
+        return min(self.travelled_mm / self.length_mm, math.inf if self._closed else 1.0)
 
     def point(self, ahead_mm: float = 0.0) -> Floats:
         along_mm = self.travelled_mm + ahead_mm
@@ -66,49 +65,77 @@ class Clutch:
         self._last = source, position
         if last is None or last[0] != source:
             return np.zeros(3)
-        return (
-            None if math.dist(position, last[1]) > MAX_MASTER_JUMP_MM else self.scale * (position - last[1])
-        )
+        step_mm = position - last[1]
+        return None if math.hypot(*step_mm) > MAX_MASTER_JUMP_MM else self.scale * step_mm
 
 
 class Target:
-    """The wanted point. It moves at a bounded speed, also on the way to a path's start."""
+    """The wanted point. It moves at a bounded speed, and gently on the way to a path's start or to a goal."""
 
     def __init__(self, settings: Settings) -> None:
         points = path_points(settings)
         self.route = None if points is None else Route(points)
         self.clutch = Clutch(settings.scale)
-        self.teleoperating = self.route is None
-        self._path_step_mm = settings.speed_mm_s * settings.tick_s
-        self._longest_step_mm = settings.max_tip_speed_mm_s * settings.tick_s
-        self._speed_mm_s = settings.speed_mm_s
+        self.teleoperating, self._mode_is_chosen = self.route is None, False
+        self._settings = settings
+        self._goal: Sample | None = None
+        self._goal_mm_s: Floats = np.zeros(3)
         self.start(np.full(3, np.nan))
 
     def start(self, tip_mm: Floats) -> None:
         """Begin from where the tip is, forgetting what was asked before."""
-        self.wanted_mm, self._goal_mm = tip_mm, tip_mm
-        self._on_path = False
+        self.wanted_mm, self._destination_mm = tip_mm, tip_mm
+        self._arrived = False
         self.clutch.release()
+
+    def teleoperate(self, on: bool) -> bool:
+        """False if there is nothing else to follow."""
+        if allowed := on or self.route is not None or self._goal is not None:
+            self.teleoperating, self._mode_is_chosen = on, True
+            self.start(self.wanted_mm)
+        return allowed
 
     def steer(self, source: str, master_mm: Sequence[float] | Floats) -> bool:
         """False if the master has leapt."""
-        step_mm = self.clutch.follow(source, master_mm)
+        self._mode_is_chosen, step_mm = True, self.clutch.follow(source, master_mm)
         if step_mm is not None:
-            self._goal_mm = self._goal_mm + step_mm
+            self._destination_mm = self._destination_mm + step_mm
         return step_mm is not None
 
+    def set_goal(self, goal: Sample) -> None:
+        """A goal takes the place of a path for good, but never takes the tool from a person."""
+        last, self._goal, self.route = self._goal, goal, None
+        self.teleoperating &= self._mode_is_chosen
+        if last is None:
+            self._arrived, self._goal_mm_s = False, np.zeros(3)
+        elif (elapsed_s := goal.time_s - last.time_s) > 0:
+            velocity = np.subtract(goal.value, last.value) / elapsed_s
+            velocity *= math.hypot(*velocity) <= self._settings.max_tip_speed_mm_s  # A leap has no velocity.
+            self._goal_mm_s += (velocity - self._goal_mm_s) * -math.expm1(-elapsed_s / _GOAL_SMOOTHING_S)
+
+    def drop_goal(self) -> bool:
+        """Whether one was being followed."""
+        last, self._goal = self._goal, None
+        return last is not None and not self.teleoperating
+
     def advance(self, waiting: bool, lead_s: float) -> Floats:
-        """Move on by one tick. Returns the point to aim at, which on a path leads by the motors' delay."""
-        following = self.route is not None and not self.teleoperating
-        if self.route is not None and following:
-            self.route.travelled_mm += self._path_step_mm * (self._on_path and not waiting)
-            self._goal_mm = self.route.point()
-        distance_mm = math.dist(self._goal_mm, self.wanted_mm)
-        reach_mm = self._path_step_mm if following and not self._on_path else self._longest_step_mm
-        self._on_path = following and distance_mm <= reach_mm
-        self.wanted_mm = self.wanted_mm + (self._goal_mm - self.wanted_mm) * (
-            reach_mm / max(distance_mm, reach_mm)
-        )
-        if self.route is None or not self._on_path or waiting:
+        """Move on by one tick. Returns the point to aim at, which leads a path or a goal by `lead_s`."""
+        settings, speed_mm_s = self._settings, self._settings.max_tip_speed_mm_s
+        route, goal = (None, None) if self.teleoperating else (self.route, self._goal)
+        if route:
+            route.travelled_mm += settings.speed_mm_s * settings.tick_s * (self._arrived and not waiting)
+            self._destination_mm = route.point()
+            speed_mm_s = speed_mm_s if self._arrived else settings.speed_mm_s
+        elif goal:
+            self._destination_mm = np.asarray(goal.value)
+            closing_mm_s = math.inf if self._arrived else settings.speed_mm_s + math.hypot(*self._goal_mm_s)
+            speed_mm_s = min(speed_mm_s, closing_mm_s)
+        distance_mm, reach_mm = math.dist(self._destination_mm, self.wanted_mm), speed_mm_s * settings.tick_s
+        self._arrived = bool(route or goal) and distance_mm <= reach_mm
+        share = reach_mm / max(distance_mm, reach_mm)
+        self.wanted_mm = self.wanted_mm + (self._destination_mm - self.wanted_mm) * share
+        if not self._arrived or waiting:
             return self.wanted_mm
-        return self.route.point(self._speed_mm_s * lead_s)
+        return (
+            route.point(settings.speed_mm_s * lead_s) if route else self.wanted_mm + self._goal_mm_s * lead_s
+        )

@@ -1,1 +1,1 @@
-"""The tendon study's trials, and the reports of its commands."""
+"""The tendon study's trials and baseline."""

@@ -16,10 +16,9 @@ from trocar.models.tendon.adaptation import NO_TIP, Observation, Verdict
 from trocar.models.tendon.retraining import PaperLearner
 from trocar.phantoms.tendon.phantom import STEP_S, TendonPhantom
 from trocar.phantoms.tendon.rehearsal import CALIBRATION_S, SETTINGS, TOOL, record_calibration
-from trocar.procedures.tendon import Adapter, Model, fit
+from trocar.procedures.tendon import Adapter, fit
 from trocar.procedures.tendon.guide import Settings, TendonGuide
 from trocar.procedures.tendon.targets import Route, path_points
-from trocar.robot import load_chain
 from trocar.runtime.loop import simulate
 from trocar.studies.tendon.feedback import FeedbackLearner
 
@@ -65,18 +64,18 @@ class _Unguarded(Adapter):
         return self.model.tip_at(features).tolist(), Verdict.DOUBTED
 
     def observe(
-        self, features: Floats, tip_mm: Floats = NO_TIP, leniency: float = 1.0, revisiting: bool = False
+        self, features: Floats, tip_mm: Floats = NO_TIP, gate_scale: float = 1.0, revisiting: bool = False
     ) -> Observation:
         step = self.learner.step(features, tip_mm, math.inf, math.inf, revisiting)
-        return Observation(step.adapted_mm, step.spread_mm, Verdict.OK)
+        return Observation(step.adapted_mm, step.expected_mm, Verdict.OK)
 
 
 def run_tool(conditions: Sequence[Condition], seed: int) -> list[Outcome]:
     phantom, rng = TendonPhantom(seed), np.random.default_rng(seed)
     log = record_calibration(phantom, NETWORK_CALIBRATION_S, seed)
     short = log.rows(slice(round(CALIBRATION_S / STEP_S)))
-    hybrid = Model.from_calibration(fit(short, load_chain(TOOL)).calibration)
-    network = functools.cache(lambda: Model.from_calibration(fit(log, load_chain(TOOL), "paper").calibration))
+    hybrid = fit(short, TOOL).model
+    network = functools.cache(lambda: fit(log, TOOL, "paper").model)
     lock_s, hand = rng.uniform(2.0, 2.0 + LAP_S), _hand(rng)
 
     def adapter(condition: Condition) -> Adapter:

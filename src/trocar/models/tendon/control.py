@@ -6,9 +6,9 @@ import numpy as np
 
 from trocar.core.arrays import Floats, Ints, kernel
 from trocar.core.errors import InputError
+from trocar.models.tendon.control_settings import ControlSettings
 from trocar.models.tendon.model import WORK_ROWS, Arrays, Model, respond
 from trocar.models.tendon.transmission import SHARE, advance
-from trocar.procedures.tendon.settings import Settings
 from trocar.robot import Chain, LimitGate, RemoteCentre, solve_in_order
 from trocar.robot.gate import step_bounds
 
@@ -25,7 +25,7 @@ _SPEED_MARGIN = 1.15
 class Controller:
     """Steps are solved in half ranges of the motors, so that radians and millimetres weigh alike."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Model, settings: ControlSettings) -> None:
         parameters, self._settings, self._model = model.parameters, settings, model
         lower, upper = np.array([(motor.lower, motor.upper) for motor in parameters.motors]).T
         self._calibrated = model
