@@ -13,8 +13,7 @@ from trocar.formats.meshes import read_mesh
 from trocar.phantoms.scan.anatomy import cortex
 from trocar.phantoms.scan.bench import Setup, set_up
 from trocar.procedures import scan
-from trocar.procedures.scan.arms import TorqueArm
-from trocar.procedures.scan.guide import TICK_S
+from trocar.procedures.scan.guide import TICK_S, driven_arm
 from trocar.robot.arm import load_arm
 from trocar.robot.contact.impedance import Motion
 from trocar.robot.contact.task import Task
@@ -49,7 +48,7 @@ def coordinates():
 def torques():
     bench = set_up(Setup(cortex(), (0, 0, 0), 20, arm=load_arm(IIWA)))
     site, start = bench.calibration.parameters_as(scan.Site), bench.phantom.robot.positions.copy()
-    arm, task = TorqueArm(site, bench.settings, TICK_S), Task(site.surface(), 0.0)
+    arm, task = driven_arm(site, bench.settings), Task(site.surface(), 0.0)
     states = itertools.cycle(start + 1e-5 * np.random.default_rng(0).standard_normal((64, 7)))
     clock = itertools.count(step=TICK_S)
     arm.read(Sample("joints", next(clock), start))

@@ -10,7 +10,7 @@ from trocar.core.samples import Kind
 from trocar.formats.plus.config import PlusConfig
 from trocar.formats.sources import open_source
 from trocar.formats.tracking import Tracking
-from trocar.procedures.scan import Grid, ReconstructionSettings, Reconstructor
+from trocar.ultrasound import Grid, ReconstructionSettings, Reconstructor
 
 SPINE = DATA / "recordings" / "plus_spine_sweep"
 SWEEP = SPINE / "SpinePhantomFreehand.igs.mha"

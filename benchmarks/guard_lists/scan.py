@@ -13,26 +13,24 @@ GUARDS = {
         (11, 'arm.watch(inputs.latest.get("joints"))', "pass", "joint_near"),
         (11, "top_pace(self._arm.dexterity_m)", "1.0", "singular"),
         (15, "not arm.is_as_described", "False", "another_order"),
-        (22, "if remedy:", "if False:", "bad_value"),
+        (22, "self._refusal.show(now, alarms.NO_VOLUME)", "pass", "no_volume"),
     ],
-    ("procedures/scan/routing.py", "scan/test_hazards.py"): [
+    ("geometry/surface/routing.py", "scan/test_hazards.py"): [
         (9, "or self._sees(place, goal)", "or True", "goes_around"),
         (9, "bool((closed[1:] & ~closed[:-1]).any())", "False", "no_way_around"),
     ],
-    ("procedures/scan/settings.py", "scan/test_drivers.py"): [
-        (21, "if is_from_rig and", "if False and", "does_not_say"),
-    ],
-    ("links/ros2/link.py", "scan/test_drivers.py"): [
-        (21, 'getattr(port, "must_lapse", False)', "False", "forward_controller"),
-    ],
-    ("procedures/scan/arms.py", "scan/test_drivers.py"): [
+    ("procedures/scan/guide.py", "scan/test_drivers.py"): [
+        (21, "barred=settings.output_hazard", 'barred=""', "does_not_say"),
         (21, 'settings.gravity == "driver"', "False", "sent_torques_without"),
     ],
-    ("cli/scan.py", "scan/test_sweeps.py"): [
+    ("links/ros2/link.py", "scan/test_drivers.py"): [
+        (21, "if must_lapse and", "if False and", "forward_controller"),
+    ],
+    ("procedures/scan/fitting.py", "scan/test_sweeps.py"): [
         (11, "reach is None or reach.room < 1", "False", "cannot_follow"),
     ],
-    ("procedures/scan/planning.py", "scan/test_sweeps.py"): [
-        (22, "surface.region.sum() * site.left_out_share", "0", "asked_for and coverage"),
+    ("geometry/surface/planning.py", "scan/test_sweeps.py"): [
+        (22, "surface.region.sum() * left_out_share", "0", "asked_for and coverage"),
     ],
     ("procedures/scan/pilot.py", "scan/test_drift_and_shift.py"): [
         (9, "if self._must_check_zero():", "if False:", "under_drift"),
@@ -40,7 +38,7 @@ GUARDS = {
     ],
     ("procedures/scan/guards.py", "scan/test_drift_and_shift.py"): [
         (9, "_DRIFT_SLACK = 1.25", "_DRIFT_SLACK = math.inf", "faster_than_stated"),
-        (10, "regained_n > self._settings.drift_n", "False", "cough_during"),
+        (10, "check.regained_n > drift_n", "False", "cough_during"),
     ],
     ("procedures/scan/landmarks.py", "scan/test_drift_and_shift.py"): [
         (23, "if not self._is_placed:", "if False:", "not_where"),
@@ -48,15 +46,15 @@ GUARDS = {
         (23, "abs(touch.height_mm - self._expected_mm) > most_mm", "False", "mid_sweep"),
     ],
     ("procedures/scan/guards.py", "scan/test_hazards.py"): [
-        (1, "self._unmoved_s < _FROZEN_S", "True", "frozen_encoders"),
-        (9, "> self._stop_n", "> math.inf", "bone_in_the_way"),
-        (9, "self._hard_s > _HARD_S", "False", "too_stiff"),
-        (9, "self._loose_s > _LOST_S", "False", "lost_contact"),
+        (1, "return is_frozen or", "return", "frozen_encoders"),
+        (9, "is ForceLevel.STOP", "is None", "bone_in_the_way"),
+        (9, "stiffness_n_mm > self._settings.max_stiffness_n_mm", "False", "too_stiff"),
+        (9, "if is_lost:", "if False:", "lost_contact"),
         (9, "depth_mm > self._settings.max_depth_mm", "False", "missing_surface"),
         (10, "alarms.MOTION if sudden else None", "None", "cough"),
         (11, "not dexterity_m > share * LEAST_DEXTERITY_M", "False", "singular"),
         (11, "margin_rad > share * JOINT_MARGIN_RAD", "True", "joint_near"),
-        (11, "off_mm < _STRAY_MM", "True", "blocked_arm"),
+        (11, "[u, v, d]], _STRAY_MM)", "[u, v, d]], math.inf)", "blocked_arm"),
     ],
     ("procedures/scan/pilot.py", "scan/test_hazards.py"): [
         (9, " and not self.is_barred", "", "land_on_a_keep_out"),

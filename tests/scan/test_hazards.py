@@ -11,11 +11,10 @@ from trocar.phantoms.scan.anatomy import cortex
 from trocar.phantoms.scan.bench import Setup, set_up
 from trocar.phantoms.scan.tissue import TissueKind
 from trocar.procedures import build_guide
-from trocar.procedures.scan.imaging import Preview
 from trocar.runtime.loop import simulate
 from trocar.studies.scan.hazards import FAULT_S, meet
 from trocar.studies.scan.simulation import run_scan
-from trocar.ultrasound import pasting
+from trocar.ultrasound import Preview, pasting
 
 
 def bench_of(tissue=None, **settings):
@@ -95,7 +94,7 @@ def test_hazard_8_no_kind_of_frame_makes_the_loop_wait_for_the_compiler(monkeypa
     monkeypatch.setattr(pasting, "add_nearest", lambda *given: signatures.add(tuple(map(typeof, given))))
     bench = bench_of(image_to_probe=np.eye(4).tolist())
     build_guide(bench.calibration, bench.settings.model_dump())
-    preview = Preview(bench.patch.surface, np.eye(4), 0.0)
+    preview = Preview(bench.patch.surface, np.eye(4), 0.0, 40.0)
     preview.note(0.0, np.eye(4))
     for frame in (np.ones((9, 9), np.uint8), np.ones((9, 9), np.uint16), np.ones((9, 9, 3), np.uint8)):
         assert preview.add(Sample("image", 0.0, frame), 0.01) is not None
@@ -243,5 +242,5 @@ def test_hazard_22_a_bad_value_is_answered_and_changes_nothing(action):
     bench = bench_of(image_to_probe=np.eye(4).tolist())
     guide = build_guide(bench.calibration, bench.settings.model_dump())
     *_, last = simulate(guide, bench.phantom, 0.25, at(0.01, Action(*action)))
-    assert [alarm.code for alarm in last.outcome.alarms] == ["bad-action"]
+    assert [alarm.code for alarm in last.outcome.alarms] == ["action"]
     assert (last.outcome.readings["mode"], last.outcome.readings["section_mm"]) == ("sweep", 15)

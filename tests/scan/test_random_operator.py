@@ -7,7 +7,7 @@ import pytest
 from random_operator import play_at_random, pressing
 
 from trocar.core.states import State
-from trocar.procedures.scan.settings import Mode
+from trocar.procedures.scan.interface import Mode
 from trocar.studies.faults.scan import Scan
 from trocar.studies.faults.sensors import one_of
 
@@ -62,7 +62,7 @@ def check(seed, seconds):
             if action.name == "mode" and action.value in MODES:
                 mode = action.value
             elif action.name == "mode":
-                assert "bad-action" in [alarm.code for alarm in rig.alarms]
+                assert "action" in [alarm.code for alarm in rig.alarms]
         mode = "hover" if mode == "sweep" and shown["progress"] == 1 and shown["mode"] == "hover" else mode
         assert shown["mode"] == mode
         assert phase not in ("sweep", "touch", "hands-on") or phase == mode

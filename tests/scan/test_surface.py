@@ -8,9 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from trocar.core.errors import InputError
 from trocar.formats.meshes import Mesh, read_mesh
+from trocar.geometry.surface.planning import as_uv
 from trocar.phantoms.scan.anatomy import cortex, height_field
 from trocar.procedures import scan
-from trocar.procedures.scan.planning import as_uv
 from trocar.robot.arm import built_in_arm
 from trocar.robot.contact.task import Task
 from trocar.robot.dynamics import turn_between

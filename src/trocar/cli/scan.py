@@ -53,11 +53,12 @@ def simulate(
     as_json: JsonOption = False,
 ) -> None:
     """Plan a sweep of a mesh and run it on the phantom. Exits 1 if an alarm ends it early."""
-    from trocar.cli import scan_places as places
+    from trocar.formats.regions import read_region
     from trocar.formats.tables import write_table
     from trocar.formats.volumes import require_raster_name, write_volume
     from trocar.phantoms.scan.bench import Setup, set_up
-    from trocar.procedures.scan.imaging import compounded, steady_frames
+    from trocar.procedures.scan.fitting import along_curve, probe_of, settings_of
+    from trocar.procedures.scan.imaging import steady_frames
     from trocar.robot.arm import load_arm
     from trocar.studies.scan.reports import simulation_report
     from trocar.studies.scan.simulation import run_scan, scores
@@ -65,10 +66,9 @@ def simulate(
     check_outputs([output, volume, report], [mesh, center, arm, path])
     if volume:
         require_raster_name(volume)
-    region = places.read_region(mesh, center, unit, path)
-    settings = given.settings(
-        force, speed, overlap, heading, control, places.route(region, pattern, keep_out)
-    )
+    region = read_region(mesh, center, unit, path)
+    route = {"pattern": pattern, "overlap": overlap, "heading": heading}
+    settings = settings_of(region, keep_out, force=force, speed=speed, control=control, **route)
     setup = Setup(
         region.mesh,
         region.centre_mm,
@@ -76,13 +76,13 @@ def simulate(
         settings.model_dump(exclude_defaults=True),
         tissue,
         arm=load_arm(arm, flange),
-        probe=given.probe_of(probe_face, probe_tip, probe_mass),
+        probe=probe_of(probe_face, probe_tip, probe_mass),
         images=volume is not None,
     )
     with blamed_on(mesh):
         bench = set_up(setup, seed)
         if region.curve:  # The same seed cuts the same patch.
-            settings = places.along_curve(settings, region, bench.patch.surface)
+            settings = along_curve(settings, region, bench.patch.surface)
             bench = set_up(replace(setup, settings=settings.model_dump(exclude_defaults=True)), seed)
     log = run_scan(bench)
     write_table(output, log.columns)
@@ -93,10 +93,9 @@ def simulate(
         except InputError as error:
             notes = [f"There is no volume: {error.cause}."]
         else:
-            write_volume(volume, compounded(taken))
+            write_volume(volume, taken.volume())
             notes = taken.notes()
-    found = simulation_report(bench, log, scores(bench, log), notes)
-    show(places.with_notes(found, region), as_json, report)
+    show(simulation_report(bench, log, scores(bench, log), notes + region.notes), as_json, report)
     if log.alarm:
         raise typer.Exit(1)
 
@@ -135,14 +134,7 @@ def fit(
     as_json: JsonOption = False,
 ) -> None:
     """Make the calibration for 'trocar run': fit the surface, plan, and check that the arm can follow."""
-    from trocar.cli import scan_places as places
-    from trocar.core.calibration import Source
-    from trocar.formats.tool_calibration import read_placement
     from trocar.procedures import scan
-    from trocar.procedures.scan.reach import best_reach
-    from trocar.robot.arm import load_arm
-    from trocar.robot.dynamics import Dynamics
-    from trocar.studies.scan.reports import fit_report
 
     check_outputs([output, rig, report], [mesh, center, arm, path, mesh_to_base])
     if rig and rig.exists():
@@ -152,38 +144,18 @@ def fit(
             "torques are safe only if the arm's driver holds when they stop, which ros2_control's do not",
             "Leave out --control torque. If yours does hold, give --command-timeout and --gravity",
         )
-    driver = {"breathing": breathing, "gravity": gravity, "command_timeout_s": command_timeout}
-    region = places.read_region(mesh, center, unit, path)
-    settings = given.settings(
-        force, speed, overlap, heading, control, places.route(region, pattern, keep_out) | driver
+    probe: dict[str, Any] = {"probe_face": probe_face, "probe_tip": probe_tip, "probe_mass": probe_mass}
+    route: dict[str, Any] = {"pattern": pattern, "overlap": overlap, "heading": heading, "path": path}
+    sweep: dict[str, Any] = {"force": force, "speed": speed, "keep_out": keep_out, "breathing": breathing}
+    driver: dict[str, Any] = {"control": control, "gravity": gravity, "command_timeout": command_timeout}
+    site: dict[str, Any] = {"arm": arm, "flange": flange, "unit": unit, "leaves": leaves}
+    fitted = scan.fit(
+        mesh, center, radius, mesh_to_base=mesh_to_base, **site, **probe, **route, **sweep, **driver
     )
-    probe, described = given.probe_of(probe_face, probe_tip, probe_mass), load_arm(arm, flange)
-    shape, centre_mm = region.mesh, region.centre_mm
-    low_mm, high_mm = given.numbers("--leaves", leaves, 2)
-    with blamed_on(mesh):
-        patch = scan.cut_patch(
-            shape, centre_mm, radius, footprint_mm=probe.footprint_mm, leaves_mm=(low_mm, high_mm)
-        )
-    settings = places.along_curve(settings, region, patch.surface)
-    sources = [Source.from_file(mesh, len(shape.triangles))]
-    calibration = scan.calibrate(patch, read_placement(mesh_to_base, region.axes), described, probe, sources)
-    site = calibration.parameters_as(scan.Site)
-    surface = site.surface()
-    surface.require_leaf(settings.hover_mm, "hover_mm")
-    plan = scan.plan_sweep(site, surface, settings)
-    reach = best_reach(Dynamics(site.loaded_arm()), surface, plan, settings.hover_mm)
-    if reach is None or reach.room < 1:
-        cause = "reach the start of" if reach is None else "keep clear of joint limits and singular poses on"
-        raise InputError(
-            f"the arm cannot {cause} this plan",
-            "Move its base or the patient, or change --heading or --radius",
-            file=mesh_to_base,
-        )
-    calibration.save(output)
-    if rig:
-        given.write_rig(rig, output, settings, described)
-    found = fit_report(patch, plan, reach, described.name, described.links[described.tip].name)
-    show(places.with_notes(found, region), as_json, report)
+    fitted.save(output)
+    if rig and fitted.settings:
+        given.write_rig(rig, output, fitted.settings, fitted.site.arm)
+    show(fitted.report, as_json, report)
 
 
 @app.command("volume", no_args_is_help=True)
@@ -196,13 +168,13 @@ def volume_of_run(
     """Build the volume (.mha or .nrrd) of a recorded scan, in the mesh's frame, less the breathing."""
     from trocar.formats.recording import Recording
     from trocar.formats.volumes import require_raster_name, write_volume
-    from trocar.procedures.scan.imaging import compounded, steady_frames
+    from trocar.procedures.scan.imaging import steady_frames
 
     require_raster_name(output)
     check_outputs([output], [recording])
     with blamed_on(recording):
         taken = steady_frames(Recording(recording).ticks())
-        volume = compounded(taken, spacing)
+        volume = taken.volume(spacing)
     write_volume(output, volume)
     figures = _extent(volume) | {"frames_left_out": taken.left_out, "frames_unchecked": taken.unchecked}
     show(Report("Volume", evidence_of(recording), figures, notes=taken.notes()), as_json)
@@ -241,14 +213,14 @@ def reconstruct(
     as_json: JsonOption = False,
 ) -> None:
     """Build a volume (.mha or .nrrd) from a tracked sweep."""
+    from trocar import ultrasound
     from trocar.formats.volumes import require_raster_name, write_volume
-    from trocar.procedures import scan
 
     require_raster_name(output)
     check_outputs([output], [sweep, *config, tracker])
     if any("=" not in pair for pair in pose or ()):
         raise InputError("--pose needs a name and a stream", "Write them as in ProbeToTracker=/ndi/probe")
-    result = scan.reconstruct(
+    result = ultrasound.reconstruct(
         sweep,
         config,
         tracker=tracker,

@@ -1,19 +1,15 @@
 """The options that `trocar scan fit` and `trocar scan simulate` share."""
 
-import math
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from trocar.core.errors import InputError
 from trocar.core.files import atomic_path
-from trocar.core.validation import validated
 
 if TYPE_CHECKING:
     from trocar.procedures.scan.settings import Settings
-    from trocar.procedures.scan.site import Probe
     from trocar.robot.arm import Arm
 
 MeshArgument = Annotated[Path, typer.Argument(help="The tissue's surface: a mesh or a point cloud.")]
@@ -59,42 +55,6 @@ Timeout = Annotated[
     float | None,
     typer.Option(metavar="S", help="For torques: the driver holds the arm this long after the last."),
 ]
-
-
-def numbers(option: str, text: str, count: int) -> list[float]:
-    try:
-        found = [float(word) for word in text.strip("()[] ").replace(",", " ").split()]
-    except ValueError:
-        found = []
-    if len(found) != count or not all(map(math.isfinite, found)):
-        raise InputError(f"{text!r} is not {count} numbers", "Put commas between them", place=option)
-    return found
-
-
-def probe_of(face: str, tip: str, mass_kg: float) -> "Probe":
-    from trocar.procedures.scan.site import Probe
-
-    given: dict[str, Any] = dict(
-        zip(("width_mm", "thickness_mm"), numbers("--probe-face", face, 2), strict=True)
-    )
-    return validated(
-        Probe, given | {"tip_mm": numbers("--probe-tip", tip, 3), "mass_kg": mass_kg}, place="probe"
-    )
-
-
-def settings(
-    force: float, speed: float, overlap: float, heading: float, control: str, more: dict[str, Any]
-) -> "Settings":
-    from trocar.procedures.scan.settings import Settings
-
-    chosen = {
-        "force_n": force,
-        "speed_mm_s": speed,
-        "overlap": overlap,
-        "heading_deg": heading,
-        "output": control,
-    }
-    return validated(Settings, chosen | more)
 
 
 def write_rig(path: Path, calibration: Path, chosen: "Settings", arm: "Arm") -> None:

@@ -31,7 +31,7 @@ def sync(
     """Find the clock offset and drift between two recordings of one motion, or a video and a tracker."""
     notes = ["A(t) matches B(t + lag_s + drift * (t - start_s))."]
     if not tap and (holds_images(a) or holds_images(b)):
-        from trocar.procedures.scan import sync_video
+        from trocar.ultrasound import sync_video
 
         alignment = sync_video(a, b, columns_a, columns_b, max_lag_s=max_lag_s)
     else:

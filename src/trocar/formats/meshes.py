@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from trocar.core import limits
-from trocar.core.arrays import Floats, Ints
+from trocar.core.arrays import Floats
 from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import PathLike, atomic_path
 from trocar.core.frames import Axes, to_lps
 from trocar.estimation.poses import is_known
 from trocar.formats import vtk_models
 from trocar.formats.markups import stated_axes
+from trocar.geometry.mesh import Mesh as Mesh
 
 MESH_SUFFIXES = (".ply", ".stl", ".obj")
 """Those that are written."""
@@ -34,15 +34,6 @@ _OTHER_LAYOUTS = {
 }
 _STL_HEADER, _STL_TRIANGLE = 84, 50
 _NO_TRIANGLES = np.empty((0, 3), np.int64)
-
-
-class Mesh(NamedTuple):
-    vertices_mm: Floats
-    """The files state no unit, so they are taken as millimetres."""
-    triangles: Ints
-    """Three vertices each, anticlockwise from outside. A point cloud has none."""
-    colours: NDArray[np.uint8] | None = None
-    """RGB for each vertex."""
 
 
 class Model(NamedTuple):

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trocar.core.arrays import Floats
 
@@ -87,3 +88,14 @@ def rigid_fit(moving: Floats, fixed: Floats) -> Floats:
     transform[:3, :3] = nearest_rotation((fixed - fixed.mean(axis=0)).T @ (moving - moving.mean(axis=0)))
     transform[:3, 3] = fixed.mean(axis=0) - transform[:3, :3] @ moving.mean(axis=0)
     return transform
+
+
+def frame_along(axis: ArrayLike) -> Floats:
+    """A 4x4 rotation whose z is the direction of `axis`."""
+    z = np.divide(axis, np.linalg.norm(np.asarray(axis, dtype=float)))
+    x = np.eye(3)[np.argmin(np.abs(z))]
+    x -= (x @ z) * z
+    x /= np.linalg.norm(x)
+    turn = np.eye(4)
+    turn[:3, :3] = np.column_stack([x, np.cross(z, x), z])
+    return turn

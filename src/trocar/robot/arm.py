@@ -14,12 +14,11 @@ from trocar.core.errors import InputError, blamed_on, unknown_name
 from trocar.core.files import PathLike
 from trocar.core.validation import Schema
 from trocar.formats.text import read_text
-from trocar.robot.chain import Vector, Y, Z
+from trocar.robot.chain import MM_PER_M, Vector, Y, Z
 
 Quaternion = tuple[float, float, float, float]
 """w, x, y, z"""
 BUILT_IN = "trocar-7"
-MM_PER_M = 1e3
 _FLANGE_SITE = "attachment_site"
 _LEAST_JOINTS = 6
 
@@ -80,15 +79,12 @@ class Arm(Schema):
 def built_in_arm() -> Arm:
     """Seven joints, 17 kg and 0.9 m from shoulder to flange. The description is ours."""
     links: list[Link] = []
-    # Step from the last joint, axis, range, torque, rotor inertia, mass and length of each link.
-    for step_mm, axis, range_deg, torque_nm, rotor, mass_kg, length_mm in (
-        (140, Z, 170, 120, 0.4, 3.6, 180),
-        (180, Y, 125, 120, 0.4, 3.6, 200),
-        (200, Z, 170, 80, 0.25, 3.0, 200),
-        (200, Y, 145, 80, 0.25, 2.6, 200),
-        (200, Z, 175, 30, 0.08, 2.2, 200),
-        (200, Y, 145, 30, 0.08, 1.4, 70),
-        (70, Z, 175, 15, 0.04, 0.6, 30),
+    steps_mm, lengths_mm = (140, 180, 200, 200, 200, 200, 70), (180, 200, 200, 200, 200, 70, 30)
+    axes, ranges_deg = (Z, Y, Z, Y, Z, Y, Z), (170, 125, 170, 145, 175, 145, 175)
+    torques_nm, rotors_kg_m2 = (120, 120, 80, 80, 30, 30, 15), (0.4, 0.4, 0.25, 0.25, 0.08, 0.08, 0.04)
+    masses_kg = (3.6, 3.6, 3.0, 2.6, 2.2, 1.4, 0.6)
+    for step_mm, axis, range_deg, torque_nm, rotor, mass_kg, length_mm in zip(
+        steps_mm, axes, ranges_deg, torques_nm, rotors_kg_m2, masses_kg, lengths_mm, strict=True
     ):
         number, limit = len(links) + 1, math.radians(range_deg)
         across, along = mass_kg * ((length_mm / MM_PER_M) ** 2 / 12 + 6e-4), mass_kg * 1.2e-3

@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from trocar.core.arrays import Floats, kernel
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.validation import Schema
+from trocar.geometry.rotations import frame_along
 
+MM_PER_M = 1e3
 Vector = tuple[float, float, float]
 X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 
@@ -142,17 +144,6 @@ def _step(joint: Joint) -> Floats:
             [0, 0, 0, 1],
         ]
     )
-
-
-def frame_along(axis: ArrayLike) -> Floats:
-    """A 4x4 rotation whose z is the direction of `axis`."""
-    z = np.divide(axis, np.linalg.norm(np.asarray(axis, dtype=float)))
-    x = np.eye(3)[np.argmin(np.abs(z))]
-    x -= (x @ z) * z
-    x /= np.linalg.norm(x)
-    turn = np.eye(4)
-    turn[:3, :3] = np.column_stack([x, np.cross(z, x), z])
-    return turn
 
 
 @kernel(_nrt=False)

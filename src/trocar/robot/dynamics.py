@@ -7,7 +7,8 @@ import mujoco
 import numpy as np
 
 from trocar.core.arrays import Floats, kernel
-from trocar.robot.arm import MM_PER_M, Arm
+from trocar.robot.arm import Arm
+from trocar.robot.chain import MM_PER_M
 
 TURN_LENGTH_M = 0.3
 """Weighs a turn against a shift, where one number must stand for both."""
@@ -144,7 +145,7 @@ def turn_between(first: Floats, second: Floats) -> tuple[float, float, float]:
 
 
 @kernel()
-def product(left: Floats, right: Floats) -> Floats:
+def times_transpose(left: Floats, right: Floats) -> Floats:
     """`left @ right.T`. At these sizes a call to BLAS costs more than the sums."""
     result = np.empty((len(left), len(right)))
     for row in range(len(left)):
@@ -175,7 +176,7 @@ def inverse(matrix: Floats) -> Floats:
 
 @kernel()
 def _dexterity(jacobian: Floats) -> float:
-    effort, total = inverse(product(jacobian, jacobian)), 0.0
+    effort, total = inverse(times_transpose(jacobian, jacobian)), 0.0
     for axis in range(6):
         total += abs(effort[axis, axis]) / (1.0 if axis < 3 else TURN_LENGTH_M**2)
     return 1 / math.sqrt(total) if total > 0 else 0.0

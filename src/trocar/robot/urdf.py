@@ -7,9 +7,7 @@ from trocar.core import limits
 from trocar.core.errors import InputError, blamed_on, unknown_name
 from trocar.core.files import PathLike
 from trocar.formats.text import parse_xml, read_text
-from trocar.robot.chain import Description, Drive, Joint, Vector
-
-_MM_PER_M = 1e3
+from trocar.robot.chain import MM_PER_M, Description, Drive, Joint, Vector
 
 
 def read_urdf(path: PathLike, tip_link: str | None = None) -> Description:
@@ -41,12 +39,12 @@ def _describe(robot: ElementTree.Element, tip_link: str | None) -> Description:
         joints.append(
             Joint(
                 link=_link(element, "child"),
-                xyz_mm=(x * _MM_PER_M, y * _MM_PER_M, z * _MM_PER_M),
+                xyz_mm=(x * MM_PER_M, y * MM_PER_M, z * MM_PER_M),
                 rpy_rad=_vector(origin, "rpy", "0 0 0", element),
                 axis=_vector(element.find("axis"), "xyz", "1 0 0", element),
                 drive=drive.name if drive else None,
                 ratio=ratio,
-                offset=offset * (_MM_PER_M if drive and drive.slides else 1.0),
+                offset=offset * (MM_PER_M if drive and drive.slides else 1.0),
             )
         )
     if not drives:
@@ -99,7 +97,7 @@ def _drive(element: ElementTree.Element) -> Drive:
     if kind not in ("revolute", "continuous", "prismatic"):
         raise _joint_error(element, f"the type {kind!r} is not read", "Use revolute, continuous or prismatic")
     limit = element.find("limit")
-    scale = _MM_PER_M if kind == "prismatic" else 1.0
+    scale = MM_PER_M if kind == "prismatic" else 1.0
     lower, upper, speed = (
         scale * _numbers("0" if limit is None else limit.get(name, "0"), 1, element)[0]
         for name in ("lower", "upper", "velocity")

@@ -45,6 +45,8 @@ class ServedPhantom:
         self._now = 0.0
         self._pedal_s = -math.inf
         self._was_enabled = False
+        stated_s = rehearsal.settings.get("command_timeout_s") or math.inf
+        self._stated_life_s = {port.name: stated_s for port in guide.outputs if port.must_lapse}
 
     def serve(self, until: Callable[[float], bool]) -> None:
         """The phantom's time starts when a rig first connects, so that its script is seen from the start."""
@@ -60,9 +62,11 @@ class ServedPhantom:
 
     def command(self, name: str, safe: Value | None = None) -> Value | None:
         """What the rig last commanded, or `safe` once that has expired."""
-        if name not in self._heard or self._now - self._heard[name][0] > COMMAND_LIFE_S:
+        if name not in self._heard:
             return safe
-        sample = self._heard[name][1]
+        heard_s, sample = self._heard[name]
+        if (age_s := self._now - heard_s) > COMMAND_LIFE_S or age_s > self._stated_life_s.get(name, math.inf):
+            return safe
         return sample.value if sample.valid else safe
 
     def listen(self, now: float) -> None:

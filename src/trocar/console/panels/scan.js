@@ -36,18 +36,13 @@ const PROBE_SHOWN_MM = 45;
 const SHOWN_CELLS = 24;
 
 export function mount(link) {
-  const parts = [phaseCard(link), forceCard(), armCard(), mapCard(link), imageCard(), volumeCard(link)];
+  const parts = [phaseCard(link), forceCard(link), armCard(), mapCard(link), imageCard(), volumeCard(link)];
   const element = grid(
     { rows: "4fr 7fr" },
     grid({ columns: "35rem 1fr" }, ...parts.slice(0, 2)),
     grid({ columns: "7fr 6fr 3fr 5fr" }, ...parts.slice(2)),
   );
   return { element, update: (frame) => parts.forEach((part) => part.update(frame)) };
-}
-
-function scalesOf({ scales }) {
-  const [side, width, thickness, heading, force, warning, stop] = scales ?? [];
-  return { side, width, thickness, heading, force, warning, stop };
 }
 
 /** The point of the surface at shares of the way along u and v. */
@@ -76,15 +71,14 @@ function phaseCard(link) {
   return { element: grid({ rows: "1fr auto" }, phase, modes), update };
 }
 
-function forceCard() {
+function forceCard(link) {
   const history = trace({ series: [{ color: COLORS.truth, width: 1.5 }, {}], seconds: 20, include: [0] });
-  const force = readout("Force", { unit: "N", digits: 2 });
-  const stiffness = readout("Stiffness", { unit: "N/mm", digits: 2 });
+  const force = readout("Force", { ...link.specs.force_n, digits: 2 });
+  const stiffness = readout("Stiffness", { ...link.specs.stiffness_n_mm, digits: 2 });
   const truthKey = legend({ Truth: COLORS.truth });
   const keys = h("span.legend", {}, legend({ "Measured, 95% band": COLORS.estimate }), truthKey);
   function update({ time_s, readings, truth }) {
-    const scales = scalesOf(readings);
-    const levels = [{ value: scales.force }, { value: scales.stop, color: COLORS.danger, label: "Stop" }];
+    const levels = [{ value: readings.set_force_n }, { value: readings.stop_force_n, color: COLORS.danger, label: "Stop" }];
     history.push(time_s, [truth.force_n, readings.force_n], { levels });
     truthKey.hidden = truth.force_n === undefined;
     force.set(readings.force_n);
@@ -105,7 +99,7 @@ function armCard() {
     for (const joint of arm.slice(1, -2)) draw.ball(joint, 30, { color: COLORS.faint });
     draw.line([flange, tip], { color: COLORS.dim, width: Math.max(2, 3 * draw.scale) });
     const along = (length) => add(tip, unit(subtract(flange, tip)), length);
-    const { thickness } = scalesOf(readings);
+    const thickness = readings.probe_thickness_mm;
     draw.line([along(thickness / 2), along(PROBE_SHOWN_MM)], { color: COLORS.ink, width: Math.max(3, thickness * draw.scale) });
   }, { elevation: 0.55 });
   const wholeArm = toggle("Whole arm", (on) => wholeArm.set((whole = on)));
@@ -115,7 +109,7 @@ function armCard() {
     if (readings.surface_mm && framed !== whole) {
       framed = whole;
       const middle = surfaceAt(readings.surface_mm, [0.5, 0.5]);
-      const radius = whole ? 0.85 * norm(middle) : 0.36 * scalesOf(readings).side;
+      const radius = whole ? 0.85 * norm(middle) : 0.36 * readings.map_side_mm;
       view.rehome({ radius, center: whole ? add([0, 0, 0.5 * radius], middle, 0.5) : middle });
     }
     view.repaint();
@@ -142,14 +136,13 @@ function drawSurface(draw, points, cells) {
 function mapCard(link) {
   let [readings, box, pointer] = [{}, null, null];
   const map = canvas((pen, width, height) => {
-    const { coverage_map: cells, path_uv_mm: path, uvd_mm: place } = readings;
+    const { coverage_map: cells, path_uv_mm: path, uvd_mm: place, map_side_mm: side, heading_rad: heading } = readings;
     if (!cells) return;
-    const scales = scalesOf(readings);
     const out = (index) => Math.abs(index + 0.5 - cells.length / 2);
     const reach = Math.max(...cells.flatMap((row, u) => row.map((kind, v) => kind && Math.max(out(u), out(v)))));
     const size = (Math.min(width, height) * cells.length) / (2 * reach + 4);
     box = { left: (width - size) / 2, bottom: (height + size) / 2, size };
-    const at = ([u, v]) => [width / 2 + (u * size) / scales.side, height / 2 - (v * size) / scales.side];
+    const at = ([u, v]) => [width / 2 + (u * size) / side, height / 2 - (v * size) / side];
     const step = size / cells.length;
     cells.forEach((row, u) => row.forEach((kind, v) => {
       pen.fillStyle = `rgb(${CELL_COLORS[kind]})`;
@@ -157,9 +150,9 @@ function mapCard(link) {
     }));
     stroke(pen, path.map(at), { color: "#0008", width: 1.5, dash: [5, 4] });
     if (place) {
-      const [cosine, sine] = [Math.cos(scales.heading), Math.sin(scales.heading)];
+      const [cosine, sine] = [Math.cos(heading), Math.sin(heading)];
       const corner = ([along, across]) => {
-        const [x, y] = [(along * scales.thickness) / 2, (across * scales.width) / 2];
+        const [x, y] = [(along * readings.probe_thickness_mm) / 2, (across * readings.probe_width_mm) / 2];
         return at([place[0] + x * cosine - y * sine, place[1] + x * sine + y * cosine]);
       };
       fill(pen, [[-1, -1], [1, -1], [1, 1], [-1, 1]].map(corner), COLORS.ink, 0.75);

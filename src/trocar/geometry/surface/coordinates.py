@@ -134,9 +134,9 @@ def _turned(vector: Triple, turn: Triple) -> Triple:
 
 
 @kernel()
-def lean(leans: Floats, knot_mm: float, u: float, v: float, pose: Floats, rates: Floats) -> None:
-    """Turn a `leaf_frame` and its rates of turn by the rotation vector that the spline `leans` has here."""
-    turn, by_u, by_v = _jet(leans, knot_mm, u, v)[:3]
+def tilt(tilts: Floats, knot_mm: float, u: float, v: float, pose: Floats, rates: Floats) -> None:
+    """Turn a `leaf_frame` and its rates of turn by the rotation vector that the spline `tilts` has here."""
+    turn, by_u, by_v = _jet(tilts, knot_mm, u, v)[:3]
     for axis in range(3):
         pose[0, axis], pose[1, axis], pose[2, axis] = _turned(
             (pose[0, axis], pose[1, axis], pose[2, axis]), turn

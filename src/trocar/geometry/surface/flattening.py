@@ -13,8 +13,8 @@ from scipy.spatial import KDTree
 
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError
+from trocar.geometry.rotations import frame_along
 from trocar.geometry.surface.samples import Samples, sum_by, unit
-from trocar.robot.chain import frame_along
 
 _BALL_MM, _BALL_SLACK_MM = 8.0, 0.7
 """A sample counts if a ball of this radius can touch it. So sulci and pits are bridged."""

@@ -10,13 +10,12 @@ from scipy.spatial import KDTree
 
 from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError
-from trocar.estimation.scores import rms
-from trocar.formats.meshes import Mesh
+from trocar.geometry.mesh import Mesh
 from trocar.geometry.surface.flattening import Flat, flatten
-from trocar.geometry.surface.leaning import leans_rad
 from trocar.geometry.surface.samples import Samples, nearest_point, sample_around
 from trocar.geometry.surface.spline import SplineFit
 from trocar.geometry.surface.surface import FOLD_SHARE, MARGIN_MM, Surface, grown
+from trocar.geometry.surface.tilting import tilts_rad
 
 RADII_MM = (3.0, 250.0)
 LEAVES_MM = (-5.0, 12.0)
@@ -95,8 +94,8 @@ def cut_patch(
     if not len(errors):
         raise InputError("there is too little surface within the radius", "Choose another centre or radius")
     left_out = 1 - _area_within(flat.samples.only(inside), centre, radius_mm) / wanted_mm2
-    surface.leans_rad = leans_rad(surface, samples, footprint_mm)
-    return Patch(surface, centre, rms(errors), float(np.quantile(errors, 0.95)), left_out)
+    surface.tilts_rad = tilts_rad(surface, samples, footprint_mm)
+    return Patch(surface, centre, math.sqrt(np.mean(errors**2)), float(np.quantile(errors, 0.95)), left_out)
 
 
 def _area_within(samples: Samples, centre_mm: Floats, radius_mm: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError
-from trocar.formats.meshes import Mesh
+from trocar.geometry.mesh import Mesh
 
 SMALLEST_MESH_MM = 10.0
 _WELD_MM = 1e-3

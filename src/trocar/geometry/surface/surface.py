@@ -32,14 +32,14 @@ class Survey(NamedTuple):
 
 class Surface:
     def __init__(
-        self, controls_mm: Floats, knot_mm: float, region: Bools, leans_rad: ArrayLike = 0.0
+        self, controls_mm: Floats, knot_mm: float, region: Bools, tilts_rad: ArrayLike = 0.0
     ) -> None:
         """`region` marks the cells, by u then v, that are to be scanned. It spans the spline's square.
 
-        `leans_rad` controls a second spline, of the rotation vector from the normal to the probe's axis.
+        `tilts_rad` controls a second spline, of the rotation vector from the normal to the probe's axis.
         """
         self.controls_mm = np.ascontiguousarray(controls_mm, dtype=float)
-        self.leans_rad = np.full(self.controls_mm.shape, leans_rad, dtype=float)
+        self.tilts_rad = np.full(self.controls_mm.shape, tilts_rad, dtype=float)
         self.knot_mm = float(knot_mm)
         self.region = region
         self.half_mm = (len(controls_mm) - 3) * self.knot_mm / 2
@@ -84,10 +84,10 @@ class Surface:
         coordinates.survey(self.controls_mm, self.knot_mm, places.reshape(-1, 2), found.reshape(-1, 10))
         return Survey(*np.split(found, [3, 6, 8], axis=-1))
 
-    def leans_at(self, uv_mm: Floats) -> Floats:
+    def tilts_at(self, uv_mm: Floats) -> Floats:
         """For rows of places."""
         found = np.empty((len(uv_mm), 3))
-        coordinates.values(self.leans_rad, self.knot_mm, uv_mm, found)
+        coordinates.values(self.tilts_rad, self.knot_mm, uv_mm, found)
         return found
 
     def pose(self, u: float, v: float, d: float, heading_rad: float = 0.0) -> Floats:
@@ -99,10 +99,10 @@ class Surface:
         )
         return pose
 
-    def leaned(self, u: float, v: float, pose: Floats) -> Floats:
+    def tilted(self, u: float, v: float, pose: Floats) -> Floats:
         """A `pose` of this place, turned about its origin so that the probe lies flat on the tissue."""
         turned = pose.copy()
-        coordinates.lean(self.leans_rad, self.knot_mm, float(u), float(v), turned, np.zeros((5, 3)))
+        coordinates.tilt(self.tilts_rad, self.knot_mm, float(u), float(v), turned, np.zeros((5, 3)))
         return turned
 
     def locate(self, point_mm: Floats) -> Triple:
@@ -126,8 +126,8 @@ class Surface:
         return cells[..., 0], cells[..., 1]
 
     def moved(self, transform: Floats) -> "Surface":
-        leans_rad = self.leans_rad @ transform[:3, :3].T
-        return Surface(frames.apply(transform, self.controls_mm), self.knot_mm, self.region, leans_rad)
+        tilts_rad = self.tilts_rad @ transform[:3, :3].T
+        return Surface(frames.apply(transform, self.controls_mm), self.knot_mm, self.region, tilts_rad)
 
     def refitted(self, points_mm: Floats) -> "Surface":
         """Lifted along its normals onto new points of the tissue. Each (u, v) keeps its meaning."""
@@ -141,7 +141,7 @@ class Surface:
         lift_mm = ((of_u * found[:, 2]) @ of_v.T + 1e-9 * found[:, 2].mean()) / (of_u @ of_v.T + 1e-9)
         normals = self.survey(self.controls_uv).normals
         return Surface(
-            self.controls_mm + lift_mm[..., None] * normals, self.knot_mm, self.region, self.leans_rad
+            self.controls_mm + lift_mm[..., None] * normals, self.knot_mm, self.region, self.tilts_rad
         )
 
     @cached_property

@@ -3,6 +3,7 @@
 import importlib.util
 
 from trocar.core.errors import InputError, MissingExtraError
+from trocar.core.ports import Output
 from trocar.core.samples import Kind
 from trocar.links.contract import Link, Wiring
 from trocar.links.ros2.settings import Settings
@@ -22,7 +23,8 @@ def connect(settings: Settings, wiring: Wiring) -> Link:
                 "Set prismatic_joints: [3] for a dVRK PSM, or [] if every joint turns",
             )
     for port, names in wiring.writes:
-        if getattr(port, "must_lapse", False) and any(name.split("/")[-1] == "commands" for name in names):
+        must_lapse = isinstance(port, Output) and port.must_lapse
+        if must_lapse and any(name.split("/")[-1] == "commands" for name in names):
             raise InputError(
                 f"{names[0]!r} is a ros2_control forward controller, which would repeat the last "
                 f"{port.name!r} for ever",

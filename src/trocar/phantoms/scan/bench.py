@@ -16,20 +16,20 @@ from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.validation import validated
 from trocar.formats.meshes import Mesh
+from trocar.geometry.rotations import frame_along
 from trocar.geometry.surface.patch import LEAVES_MM, STEEPEST_DEG, Patch, checked_centre, cut_patch
+from trocar.geometry.surface.planning import Plan
 from trocar.geometry.surface.samples import Samples, sample_around, unit
 from trocar.phantoms.scan import anatomy
 from trocar.phantoms.scan.phantom import ScanPhantom
-from trocar.phantoms.scan.robot import Robot
+from trocar.phantoms.scan.robot import JointedArm
 from trocar.phantoms.scan.sonography import Sonograph
 from trocar.phantoms.scan.tissue import KINDS, VARIATION, Tissue, TissueKind
-from trocar.procedures.scan.planning import Plan, plan_sweep
-from trocar.procedures.scan.reach import ENOUGH_ROOM, Reach, best_reach
 from trocar.procedures.scan.settings import LONGEST_TIMEOUT_S, Settings
-from trocar.procedures.scan.site import Probe, Site, calibrate
+from trocar.procedures.scan.site import Probe, Site, calibrate, plan_sweep
 from trocar.robot.arm import Arm, built_in_arm
-from trocar.robot.chain import frame_along
 from trocar.robot.dynamics import Dynamics
+from trocar.robot.reach import ENOUGH_ROOM, Reach, best_reach
 
 BRAIN_UP_TO_N = 2.0
 _APRON_MM = 20.0
@@ -117,7 +117,7 @@ def set_up(setup: Setup, seed: int = 0) -> Bench:
     tissue = Tissue(local, kind, setup.probe, rng)
     for *ball_mm, radius_mm in setup.bones_mm:
         tissue.harden(frames.apply(to_tissue, np.array(ball_mm)), 0.0, radius_mm)
-    robot = Robot(site.loaded_arm(), reach.start_rad, rng)
+    robot = JointedArm(site.loaded_arm(), reach.start_rad, rng)
     phantom = ScanPhantom(site, robot, tissue, np.array(site.mesh_to_base) @ tissue_to_mesh, sonograph, rng)
     phantom.takes_poses, phantom.adds_gravity = settings.output == "pose", settings.gravity == "driver"
     return Bench(phantom, calibration, settings, patch, plan, kind, setup.radius_mm)

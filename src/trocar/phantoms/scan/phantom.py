@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from trocar.core.errors import unknown_name
 from trocar.core.guide import Reading
 from trocar.core.samples import Sample
 from trocar.core.units import GRAVITY_M_S2
-from trocar.phantoms.scan.robot import STEP_S, Robot
+from trocar.phantoms.scan.robot import STEP_S, JointedArm
 from trocar.phantoms.scan.sonography import Sonograph
 from trocar.phantoms.scan.tissue import Tissue
 from trocar.procedures.scan.site import Site
@@ -24,8 +24,19 @@ DRIFT_N_S, _DRIFT_S = 0.05, 12.0
 _FRAME_STEPS, _OUTAGE_S = 25, 3.0
 _CAMERA_POINTS, _CAMERA_NOISE_MM = 84, 0.1
 _HAND_MM_S, _HAND_N_MM, _HAND_SLACK_MM = 12.0, 1.0, 7.0
-_MOVES = {"cough": (9.0, 0.15, 0.3), "drop": (-30.0, 0.15, 6.0), "shift": (-3.0, 3.0, math.inf)}
-"""How far the tissue goes, in how long, and when it starts back."""
+
+
+class _Move(NamedTuple):
+    size_mm: float
+    rise_s: float
+    back_after_s: float
+
+
+_MOVES = {
+    "cough": _Move(size_mm=9.0, rise_s=0.15, back_after_s=0.3),
+    "drop": _Move(size_mm=-30.0, rise_s=0.15, back_after_s=6.0),
+    "shift": _Move(size_mm=-3.0, rise_s=3.0, back_after_s=math.inf),
+}
 
 
 class ScanPhantom:
@@ -49,7 +60,7 @@ class ScanPhantom:
     def __init__(
         self,
         site: Site,
-        robot: Robot,
+        robot: JointedArm,
         tissue: Tissue,
         tissue_to_base: Floats,
         sonograph: Sonograph | None,

@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from trocar.core.arrays import Floats
+from trocar.phantoms.arm import Servo
 from trocar.robot.arm import Arm
 from trocar.robot.dynamics import Dynamics, build_model, fill_pose
 
@@ -13,10 +14,10 @@ STEP_S = 0.002
 MASS_ERROR = 0.05
 _DRY_SHARE, _VISCOUS_SHARE, _USUAL_NM = 0.0025, 0.005, 50.0
 """Of a joint's largest torque: its dry friction, and its viscous friction at 1 rad/s."""
-_SERVO_RAD_S = 80.0
+_SERVO = Servo(share=0.16, step_s=STEP_S)
 
 
-class Robot:
+class JointedArm:
     def __init__(self, arm: Arm, start_rad: Floats, rng: np.random.Generator) -> None:
         """Each link, and the probe, is 5% too heavy or too light."""
         self._model = model = build_model(arm)
@@ -54,9 +55,8 @@ class Robot:
         return self._servo.bias_nm
 
     def follow(self, probe_to_base: Floats) -> None:
-        """A stiff position servo, which lags and which no force deflects."""
         self._servo.place(self.positions)
-        self.positions += self._servo.step_towards(probe_to_base)[0] * _SERVO_RAD_S * STEP_S
+        self.positions += _SERVO.step(self._servo.step_towards(probe_to_base)[0])
         self._settle()
 
     def hold(self) -> None:

@@ -7,9 +7,11 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from trocar.core.arrays import Bools, Floats, Ints, kernel
+from trocar.geometry.surface.planning import SLICE_MM
 from trocar.geometry.surface.samples import Samples
+from trocar.phantoms.respiration import SteadyBreathing
 from trocar.phantoms.scan.anatomy import waves
-from trocar.procedures.scan.planning import SLICE_MM
+from trocar.phantoms.tissue import elastic_load
 from trocar.procedures.scan.site import Probe
 
 BONE_N_MM, VARIATION, FRICTION = 40.0, 0.3, 0.1
@@ -28,25 +30,11 @@ class TissueKind(NamedTuple):
     """From the lowest to the highest, 15 times a minute."""
 
 
-KINDS = {"brain": TissueKind(0.3, 0.0), "abdomen": TissueKind(1.5, 8.0), "muscle": TissueKind(3.0, 0.0)}
-
-
-class Breathing:
-    """It dwells at the end of each breath out. Depth and period vary by about a tenth."""
-
-    def __init__(self, depth_mm: float, rng: np.random.Generator) -> None:
-        self._depth_mm, self._phases = depth_mm, rng.uniform(0, 2 * math.pi, 4).tolist()
-
-    def at(self, time_s: float) -> float:
-        start, pace, jitter, depth = self._phases
-        phase = (
-            start
-            + math.pi / 2 * time_s
-            + 0.4 * math.sin(time_s / 3.7 + pace)
-            + 0.1 * math.sin(time_s / 1.9 + jitter)
-        )
-        shape = math.pow((1 - math.cos(phase)) / 2, 1.5)
-        return self._depth_mm * ((1 + 0.1 * math.sin(time_s / 2.9 + depth)) * shape - 0.45)
+KINDS = {
+    "brain": TissueKind(stiffness_n_mm=0.3, breathing_mm=0.0),
+    "abdomen": TissueKind(stiffness_n_mm=1.5, breathing_mm=8.0),
+    "muscle": TissueKind(stiffness_n_mm=3.0, breathing_mm=0.0),
+}
 
 
 class Tissue:
@@ -57,7 +45,7 @@ class Tissue:
         varied = 1 + VARIATION * waves(samples.points_mm, _VARIATION_LENGTHS_MM, 2, rng)
         self.stiffness_n_mm = kind.stiffness_n_mm * varied
         self.imaged = np.zeros(len(varied), bool)
-        self.breathing, self.rising = Breathing(kind.breathing_mm, rng), np.array(_BREATH_TILT)
+        self.breathing, self.rising = SteadyBreathing(kind.breathing_mm, rng), np.array(_BREATH_TILT)
         self._face_mm = probe.width_mm / 2, probe.thickness_mm / 2
         self._tree = KDTree(samples.points_mm)
         self._near, self._gathered_at = np.zeros(0, np.int64), [math.inf] * 3
@@ -138,7 +126,7 @@ def _press(
         # The faint skirt stands in for the tissue where the mesh has a hole, since the patient has none.
         skirt = 1e-3 / (1 + across**2 + along**2) ** 3
         weight = areas[index] * facing * (max(1 - across**4, 0.0) ** 2 * max(1 - along**4, 0.0) ** 2 + skirt)
-        spring = weight * stiffness[index] * max(depth, 0.0)
+        spring = elastic_load(weight * stiffness[index], depth, 0.0)
         total, elastic = total + weight, elastic + spring
         touching += weight * stiffness[index] * (depth > 0)
         for axis in range(3):

@@ -123,9 +123,6 @@ POINTS_IGNORED = Alarm(
     "A new view of the surface was not used",
     "Send it while the probe hovers, in the arm's base frame and in millimetres",
 )
-
-
-def bad_value(action: str, value: object, remedy: str) -> Alarm:
-    return Alarm(
-        Severity.WARNING, "bad-action", f"'{action}' cannot be {value!r:.40}, so nothing changed", remedy
-    )
+NO_VOLUME = Alarm(
+    Severity.WARNING, "bad-action", "There is no volume to show a section of", "Set image_to_probe"
+)

@@ -6,10 +6,10 @@ from trocar.core.alarms import Alarm
 from trocar.core.arrays import Floats
 from trocar.procedures.scan import alarms
 from trocar.procedures.scan.settings import Settings
+from trocar.robot.contact.zeroing import ZeroCheck
+from trocar.robot.guards import ForceLevel, Persistence, strays
+from trocar.robot.reach import JOINT_MARGIN_RAD, LEAST_DEXTERITY_M
 
-LEAST_DEXTERITY_M = 0.025
-JOINT_MARGIN_RAD = 0.06
-"""At half of either the arm is no longer trusted to lift the probe, and is told to hold."""
 MOST_BIAS_N = 1.0
 _STRAY_MM, _STRAY_RAD = 3.0, 0.15
 _FROZEN_S, _MOVING_MM_S = 0.03, 3.0
@@ -22,6 +22,7 @@ _FALL_SHARE, _FALL_S = 0.45, 0.05
 
 
 def posture_trouble(dexterity_m: float, margin_rad: float, share: float = 1.0) -> Alarm | None:
+    """At a `share` of a half the arm is not trusted to lift the probe, and is told to hold."""
     if not dexterity_m > share * LEAST_DEXTERITY_M:
         return alarms.SINGULAR
     return None if margin_rad > share * JOINT_MARGIN_RAD else alarms.JOINT_LIMIT
@@ -34,63 +35,65 @@ def top_pace(dexterity_m: float) -> float:
 
 class Guards:
     def __init__(self, settings: Settings, tick_s: float) -> None:
-        self._settings, self._tick_s = settings, tick_s
-        self._stop_n, self._contact_n = settings.stop_n, settings.contact_n
-        self._late_s = self._unmoved_s = self._loose_s = self._hard_s = 0.0
+        self._settings, self._tick_s, self.force = settings, tick_s, settings.force_limits
+        # A condition's first tick counts in full, so each is met on the tick that completes its time.
+        self._frozen, self._late, self._loose, self._hard, self._fallen = (
+            Persistence(lasting_s - 1.5 * tick_s)
+            for lasting_s in (_FROZEN_S, _LATE_S, _LOST_S, _HARD_S, _FALL_S)
+        )
         self._height_mm: float | None = None
-        self._lagging_n = self._fallen_s = 0.0
+        self._lagging_n = self._driven_s = 0.0
+
+    def tick(self) -> None:
+        """Call first, on each tick on which the arm is driven."""
+        self._driven_s += self._tick_s
 
     def strays(self, errors: Floats, asked_mm_s: float, has_moved: bool, hands_on: bool) -> bool:
         """Whether the arm, or what it reports, has parted from the set-point."""
         u, v, d, *turn = errors.tolist()
-        self._unmoved_s = 0.0 if has_moved or asked_mm_s < _MOVING_MM_S else self._unmoved_s + self._tick_s
-        off_mm = abs(d) if hands_on else math.hypot(u, v, d)
-        return not (off_mm < _STRAY_MM and math.hypot(*turn) < _STRAY_RAD and self._unmoved_s < _FROZEN_S)
+        is_frozen = self._frozen.exceeded(self._driven_s, not (has_moved or asked_mm_s < _MOVING_MM_S))
+        return is_frozen or strays([[d] if hands_on else [u, v, d]], _STRAY_MM) or strays([turn], _STRAY_RAD)
 
     def lags(self, age_s: float) -> bool:
         """Call with the age of the joints' newest sample. Torques from late ones make the arm shake."""
         late = self._settings.output == "torque" and age_s * self._settings.bandwidth_rad_s > _LAG_RAD
-        self._late_s = self._late_s + self._tick_s if late else 0.0
-        return self._late_s > _LATE_S
+        return self._late.exceeded(self._driven_s, late)
 
     def limits(self, axial_n: float, lateral_n: float, depth_mm: float) -> Alarm | None:
-        if max(abs(axial_n), lateral_n) > self._stop_n:
+        if self.force.level(max(abs(axial_n), lateral_n)) is ForceLevel.STOP:
             return alarms.FORCE
         return alarms.TOO_DEEP if depth_mm > self._settings.max_depth_mm else None
 
     def contact(self, force_n: float, stiffness_n_mm: float, height_mm: float) -> Alarm | None:
         """Call on each tick of force regulation. The height is that of the probe."""
-        self._loose_s = self._loose_s + self._tick_s if force_n < self._contact_n else 0.0
-        hard = stiffness_n_mm > self._settings.max_stiffness_n_mm
-        self._hard_s = self._hard_s + self._tick_s if hard else 0.0
+        is_lost = self._loose.exceeded(self._driven_s, force_n < self.force.contact)
         lagging_mm = height_mm if self._height_mm is None else self._height_mm
         speed_mm_s = _MOTION_RAD_S * (height_mm - lagging_mm)
         self._height_mm = lagging_mm + speed_mm_s * self._tick_s
-        if self._hard_s > _HARD_S:
+        if self._hard.exceeded(self._driven_s, stiffness_n_mm > self._settings.max_stiffness_n_mm):
             return alarms.BONE
-        if self._loose_s > _LOST_S:
+        if is_lost:
             return alarms.LOST_CONTACT
-        sudden = abs(speed_mm_s) > self._settings.max_tissue_speed_mm_s and not self._loose_s
+        sudden = abs(speed_mm_s) > self._settings.max_tissue_speed_mm_s and not self._loose.has_begun
         return alarms.MOTION if sudden else None
 
     def zero(self, force_n: float, feeling: bool) -> Alarm | None:
         """Call on each tick. A sensor whose zero drops would have the probe press on past its stop force."""
-        if not feeling:
-            self._lagging_n = self._fallen_s = 0.0
-            return None
         fall_n = self._lagging_n - force_n
-        self._lagging_n -= _MOTION_RAD_S * self._tick_s * fall_n
-        if self._fallen_s or fall_n > _FALL_SHARE * (self._stop_n - self._settings.force_n):
-            self._fallen_s += self._tick_s
+        self._lagging_n = self._lagging_n - _MOTION_RAD_S * self._tick_s * fall_n if feeling else 0.0
+        fell = self._fallen.has_begun or fall_n > _FALL_SHARE * (self.force.stop - self._settings.force_n)
+        has_fallen = self._fallen.exceeded(self._driven_s, feeling and fell)
         # If the force has gone altogether, so has the tissue, and that has an alarm of its own.
-        return alarms.FORCE_FELL if self._fallen_s > _FALL_S and not self._loose_s else None
+        return alarms.FORCE_FELL if has_fallen and not self._loose.has_begun else None
 
-    def hop(self, regained_n: float, rezeroed_n: float, is_done: bool) -> Alarm | None:
+    def zero_check(self, check: ZeroCheck) -> Alarm | None:
         """Call on each tick on which the probe rises to check the zero."""
-        if regained_n > self._settings.drift_n:
+        drift_n = self._settings.drift_n
+        if check.regained_n > drift_n:
             return alarms.MOTION
-        return alarms.DRIFT if is_done and abs(rezeroed_n) > _DRIFT_SLACK * self._settings.drift_n else None
+        return alarms.DRIFT if check.is_done and abs(check.moved_n) > _DRIFT_SLACK * drift_n else None
 
     def lifted(self) -> None:
-        self._loose_s = self._hard_s = 0.0
+        self._loose.reset()
+        self._hard.reset()
         self._height_mm = None

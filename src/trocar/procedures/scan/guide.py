@@ -1,7 +1,8 @@
 """The live scan: it measures, checks, steers the set-point, and commands the arm."""
 
 import math
-from typing import Any, get_args
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,22 +11,21 @@ from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
 from trocar.core.estimate import Estimate
-from trocar.core.guide import Action, Decision, Inputs, Reading
+from trocar.core.guide import Decision, Inputs, Reading
 from trocar.core.ports import Input
 from trocar.core.samples import Kind, Sample
 from trocar.core.states import State
 from trocar.procedures.scan import alarms
-from trocar.procedures.scan.arms import Follower, TorqueArm, steady_input
 from trocar.procedures.scan.display import Display
 from trocar.procedures.scan.guards import MOST_BIAS_N, Guards, posture_trouble, top_pace
-from trocar.procedures.scan.imaging import PREVIEW_DEPTH_MM
+from trocar.procedures.scan.interface import INTERFACE
 from trocar.procedures.scan.landmarks import Finding
 from trocar.procedures.scan.pilot import Phase, Pilot
-from trocar.procedures.scan.planning import plan_sweep
-from trocar.procedures.scan.settings import Mode, Settings
-from trocar.procedures.scan.site import Site
+from trocar.procedures.scan.settings import Settings
+from trocar.procedures.scan.site import Site, plan_sweep
+from trocar.robot.contact.arms import PoseArm, TorqueArm, steady_input
 from trocar.robot.contact.gauge import UNTARED_N, Gauge
-from trocar.robot.contact.impedance import RESERVE_J
+from trocar.robot.contact.impedance import RESERVE_J, ImpedanceSettings
 from trocar.robot.contact.task import D, Task
 
 __all__ = ["ScanGuide", "Settings", "build"]
@@ -38,6 +38,7 @@ _MOVED = {Finding.SHIFTED: alarms.SHIFTED, Finding.MISPLACED: alarms.MISPLACED}
 
 
 class ScanGuide:
+    interface = INTERFACE
     tick_s = TICK_S
 
     def __init__(self, site: Site, settings: Settings) -> None:
@@ -46,9 +47,9 @@ class ScanGuide:
         surface.require_leaf(settings.hover_mm, "hover_mm")
         surface.require_leaf(settings.leaf_mm or 0.0, "leaf_mm")
         self.plan = plan_sweep(site, surface, settings)
-        self._arm = TorqueArm(site, settings, TICK_S) if settings.output == "torque" else Follower(site)
+        self._arm = driven_arm(site, settings)
         self._task = Task(surface, self.plan.heading_rad)
-        self._gauge = Gauge(site.probe, settings.max_drift_n_s, TICK_S)
+        self._gauge = Gauge(site.probe.mass_kg, settings.max_drift_n_s, TICK_S)
         self._pilot = Pilot(settings, self.plan, self._task, self._gauge, TICK_S)
         self._guards = Guards(settings, TICK_S)
         self._display = Display(site, surface, self.plan, settings, TICK_S)
@@ -60,16 +61,23 @@ class ScanGuide:
             Input(name="image", kind=Kind.IMAGE, max_age_s=1.0, required=False),
             Input(name="points", kind=Kind.SIGNAL, required=False),
         ]
-        self.outputs = [self._arm.output]
+        self.outputs = [replace(self._arm.output, barred=settings.output_hazard)]
 
     def step(self, now: float, inputs: Inputs) -> Decision:
         pilot, arm, enabled = self._pilot, self._arm, inputs.state is State.ENABLED
         for action in inputs.actions:
-            self._obey(now, action)
+            if action.name == "mode":
+                pilot.choose(action.value)
+            elif self._display.preview:
+                self._display.preview.depth_mm = action.value
+            else:
+                self._refusal.show(now, alarms.NO_VOLUME)
         state, wrench = inputs.latest.get(arm.input.name), inputs.latest.get("wrench")
         arm.read(state)
         arm.watch(inputs.latest.get("joints"))
-        placed = state is not None and self._task.measure(arm.probe_to_base, pilot.presser.breath.risen_mm)
+        placed = state is not None and self._task.measure(
+            arm.probe_to_base, pilot.presser.tissue_motion.risen_mm
+        )
         if felt := state is not None and wrench is not None:
             self._gauge.update(np.asarray(wrench.value), arm.probe_to_base, arm.tip_mm_s)
         else:
@@ -79,7 +87,7 @@ class ScanGuide:
 
         found = self._check(placed, felt, now - state.time_s) if state is not None else []
         if finding := self._locate_tissue() if placed and felt and not found else None:
-            pilot.heed(finding)
+            pilot.react_to(finding)
         if finding in _MOVED:
             found.append(_MOVED[finding])
             self._display.clear()
@@ -93,7 +101,7 @@ class ScanGuide:
         command = None if pilot.phase is Phase.IDLE else self._drive(now)
         if pilot.phase is Phase.LIFT and not enabled:
             found.append(alarms.LIFTING)
-        if felt and self._gauge.axial_n > self._settings.warning_n:
+        if felt and self._gauge.axial_n > self._guards.force.warning:
             found.append(alarms.NEAR_FORCE)
         if pilot.is_barred:
             found.append(alarms.KEPT_OUT)
@@ -107,27 +115,6 @@ class ScanGuide:
         if finding:
             readings["tissue"] = finding.value
         return Decision(readings, commands, found, commands if pilot.phase is Phase.LIFT else {})
-
-    def _obey(self, now: float, action: Action) -> None:
-        name, value, remedy = action.name, action.value, ""
-        if name == "mode":
-            if value in get_args(Mode):
-                self._pilot.choose(value)
-            else:
-                remedy = f"Choose from: {', '.join(get_args(Mode))}"
-        elif name == "section":
-            if not self._settings.image_to_probe:
-                remedy = "Set image_to_probe, without which there is no volume"
-            elif (
-                isinstance(value, int | float)
-                and not isinstance(value, bool)
-                and 0 <= value <= PREVIEW_DEPTH_MM
-            ):
-                self._display.show_depth(value)
-            else:
-                remedy = f"Give a depth from 0 to {PREVIEW_DEPTH_MM:g} mm"
-        if remedy:
-            self._refusal.show(now, alarms.bad_value(name, value, remedy))
 
     def _locate_tissue(self) -> Finding | None:
         pilot, place = self._pilot, complex(*self._task.coordinates[:D].tolist())
@@ -149,8 +136,9 @@ class ScanGuide:
         if not placed or (pilot.phase is Phase.IDLE and not self._may_start()):
             found.append(alarms.OFF_PATCH)
         elif pilot.phase is not Phase.IDLE:
-            errors, hands_on = pilot.set_point - self._task.coordinates, pilot.yielding
-            strays = guards.strays(errors, pilot.speed_mm_s, arm.has_moved, hands_on)
+            guards.tick()
+            errors = pilot.set_point.coordinates - self._task.coordinates
+            strays = guards.strays(errors, pilot.set_point.speed_mm_s, arm.has_moved, pilot.yielding)
             untrusted = [
                 alarms.TRACKING if strays else None,
                 alarms.LATE if guards.lags(age_s) else None,
@@ -170,9 +158,9 @@ class ScanGuide:
             if pilot.phase is Phase.APPROACH and pilot.landmarks.is_missing(height_mm):
                 found.append(alarms.TOO_DEEP)
             found.append(guards.zero(gauge.axial_n, pilot.is_feeling))
-            if hopping := pilot.phase is Phase.ZERO:
-                found.append(guards.hop(pilot.hop.regained_n, pilot.rezeroed_n, pilot.hop.is_done))
-            is_free = pilot.hop.is_free if hopping else pilot.is_free
+            if is_checking := pilot.phase is Phase.ZERO:
+                found.append(guards.zero_check(pilot.zero_check))
+            is_free = pilot.zero_check.is_free if is_checking else pilot.is_free
             # A hand that leads the probe pushes across its axis.
             if is_free and not gauge.tare(MOST_BIAS_N, axial_only=pilot.mode == "hands-on"):
                 found.append(alarms.BIASED)
@@ -188,7 +176,9 @@ class ScanGuide:
         pilot = self._pilot
         pilot.steering.top_pace = top_pace(self._arm.dexterity_m)
         wanted = pilot.advance(now)
-        return self._arm.command(self._task, wanted, pilot.presser.breath.risen_mm, pilot.presser.press_n)
+        return self._arm.command(
+            self._task, wanted, pilot.presser.tissue_motion.risen_mm, pilot.presser.press_n
+        )
 
     def _rescan(self, sample: Sample) -> bool:
         """Move the surface onto new points of the tissue, if the probe is clear of it and they make sense."""
@@ -202,7 +192,7 @@ class ScanGuide:
         except InputError:
             return False
         trial = Task(surface, self.plan.heading_rad)
-        if not trial.measure(self._arm.probe_to_base, pilot.presser.breath.risen_mm):
+        if not trial.measure(self._arm.probe_to_base, pilot.presser.tissue_motion.risen_mm):
             return False
         pilot.landmarks.refit(task.surface, surface)
         task.surface, task.coordinates = surface, trial.coordinates
@@ -226,20 +216,28 @@ class ScanGuide:
                 bound_n = min(bound_n, UNTARED_N)
             readings["force_n"] = Estimate.between(force_n, force_n - bound_n, force_n + bound_n)
         if pilot.regulating and pilot.phase is not Phase.LOAD:
-            value, factor = pilot.presser.stiffness.n_mm, math.exp(2 * pilot.presser.stiffness.spread)
+            value, factor = pilot.presser.stiffness.n_mm, math.exp(2 * pilot.presser.stiffness.log_sd)
             readings["stiffness_n_mm"] = Estimate.between(value, value / factor, value * factor)
         if placed and state is not None:
             readings["uvd_mm"] = self._task.coordinates[:3].copy()
-            readings["risen_mm"] = pilot.presser.breath.risen_mm
+            readings["risen_mm"] = pilot.presser.tissue_motion.risen_mm
             if pilot.phase is not Phase.IDLE:
-                readings["set_uvd_mm"] = pilot.set_point[:3].copy()
+                readings["set_uvd_mm"] = pilot.set_point.coordinates[:3].copy()
             if felt and pilot.at_work and gauge.axial_n > settings.force_n / 2:
-                shift_mm = pilot.presser.breath.risen_mm * self._task.up
+                shift_mm = pilot.presser.tissue_motion.risen_mm * self._task.up
                 self._display.touch(
                     state.time_s, self._task.coordinates[:D], self._arm.probe_to_base, shift_mm
                 )
         frames = inputs.new.get("image")
         return readings | self._display.readings(self._arm if state else None, frames[-1] if frames else None)
+
+
+def driven_arm(site: Site, settings: Settings) -> PoseArm:
+    arm, probe_to_flange = site.loaded_arm(), site.probe.to_flange
+    if settings.output == "pose":
+        return PoseArm(arm, probe_to_flange)
+    impedance = ImpedanceSettings(settings.bandwidth_rad_s, settings.power_w, settings.feedforward)
+    return TorqueArm(arm, probe_to_flange, impedance, TICK_S, weightless=settings.gravity == "driver")
 
 
 def build(calibration: Calibration, settings: Settings) -> ScanGuide:
@@ -261,6 +259,6 @@ def _warm_up(guide: ScanGuide, site: Site) -> None:
     guide._drive(0.0)
     pilot.presser.stiffness.update(0.0, 0.0)
     for tick in range(40):
-        pilot.presser.breath.update(tick * TICK_S, 0.0)
+        pilot.presser.tissue_motion.update(tick * TICK_S, 0.0)
     guide._display.touch(0.0, np.zeros(2), pose, np.zeros(3))
     guide._display.readings(arm, Sample("image", guide._settings.image_lag_s, np.zeros((8, 8), np.uint8)))

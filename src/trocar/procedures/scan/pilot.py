@@ -1,28 +1,26 @@
-"""The set-point's course: hover, approach, load, then sweep, press or hands-on, and lift again."""
+"""The phases of a scan: hover, approach, load, then sweep, press or hands-on, and lift again."""
 
 import math
 from enum import StrEnum
 
 import numpy as np
 
-from trocar.core.arrays import Floats
+from trocar.geometry.surface.planning import Plan
+from trocar.procedures.scan.interface import Mode
 from trocar.procedures.scan.landmarks import Finding, Landmarks
-from trocar.procedures.scan.planning import Plan
-from trocar.procedures.scan.pressing import APPROACH_MM_S, Presser
-from trocar.procedures.scan.settings import Mode, Settings
+from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.steering import SETTLE_RAD_S, Steering
 from trocar.robot.contact.gauge import Gauge
 from trocar.robot.contact.impedance import Motion
-from trocar.robot.contact.task import D, Task, U, V
-from trocar.robot.contact.zeroing import UNLOADING_S, Hop
-from trocar.robot.gate import LimitGate
+from trocar.robot.contact.pressing import APPROACH_MM_S, ForceController, ForceSettings
+from trocar.robot.contact.set_point import SetPoint
+from trocar.robot.contact.task import D, Task
+from trocar.robot.contact.zeroing import UNLOADING_S, ZeroCheck
 
 LIFT_MM_S, ALIGN_RAD_S = 12.0, 0.4
 _TARE_S = 0.3
 _SETTING_OFF_S = 0.1
 """A slow sensor takes the probe's own acceleration for contact. In this time it goes under 1 mm."""
-_SPEEDS = (60.0, 60.0, 75.0, 1.0, 1.0, 1.0)
-_ACCELERATIONS = (400.0, 400.0, 1500.0, 4.0, 4.0, 4.0)
 
 
 class Phase(StrEnum):
@@ -48,19 +46,17 @@ class Pilot:
         self._task, self._gauge = task, gauge
         self.mode: Mode = settings.mode
         self.phase = Phase.IDLE
-        self.presser = Presser(settings, task, gauge, tick_s)
+        # An arm that takes poses adds its own servo's lag to the force loop.
+        force_rad_s = settings.bandwidth_rad_s * (0.6 if settings.output == "torque" else 0.4)
+        force = ForceSettings(settings.force_n, settings.contact_n, force_rad_s, settings.breathing)
+        self.presser = ForceController(force, task, gauge, tick_s)
         self.steering = Steering(settings, plan, task, gauge, tick_s)
-        self.landmarks, self.hop = Landmarks(settings, tick_s), Hop(tick_s)
-        self._old_tare_n = 0.0
-        half_mm, (_, high_mm) = task.surface.half_mm, task.surface.leaves_mm
+        self.landmarks, self.zero_check = Landmarks(settings, tick_s), ZeroCheck(gauge, tick_s)
         # The floor is just past the guard's, so that reaching it is reported.
-        lower = (-half_mm, -half_mm, -settings.max_depth_mm - 1, *[-math.pi] * 3)
-        upper = (half_mm, half_mm, high_mm, *[math.pi] * 3)
-        self._gate = LimitGate(lower, upper, _SPEEDS, _ACCELERATIONS, tick_s)
+        self.set_point = SetPoint(task, settings.max_depth_mm + 1, tick_s)
         self._phase_s = 0.0
-        self._is_on_errand = False
+        self._is_revisiting = False
         """Whether a sweep has come down on a landmark, and not on its path."""
-        self._velocity = np.zeros(6)
 
     @property
     def regulating(self) -> bool:
@@ -68,7 +64,7 @@ class Pilot:
 
     @property
     def shown_phase(self) -> Phase:
-        return self.phase if self.presser.hopped_from_mm is None else Phase.ZERO
+        return self.phase if self.presser.left_at_mm is None else Phase.ZERO
 
     @property
     def progress(self) -> float:
@@ -78,18 +74,13 @@ class Pilot:
         )
 
     @property
-    def rezeroed_n(self) -> float:
-        """How far this hop has moved the zero along the axis."""
-        return float(self._gauge.tare_n[2]) - self._old_tare_n
-
-    @property
     def is_feeling(self) -> bool:
         """Whether the force that is read decides how deep the probe goes."""
         return self.regulating or (self.phase is Phase.APPROACH and self._phase_s > _SETTING_OFF_S)
 
     @property
     def at_work(self) -> bool:
-        return self.phase in _AT_WORK and abs(self.presser.breath.missed_mm) < 0.2
+        return self.phase in _AT_WORK and abs(self.presser.tissue_motion.missed_mm) < 0.2
 
     @property
     def yielding(self) -> bool:
@@ -106,45 +97,36 @@ class Pilot:
         """Whether the probe is asked to land where it hovers, and that is on a keep-out."""
         if self.phase is not Phase.HOVER or self.mode in ("hover", "sweep"):
             return False
-        return bool(
-            self._plan.barred[self._task.surface.cell_of((self.steering.spot.real, self.steering.spot.imag))]
-        )
-
-    @property
-    def speed_mm_s(self) -> float:
-        return math.hypot(*self._velocity[:3].tolist())
-
-    @property
-    def set_point(self) -> Floats:
-        return self._gate.positions
+        spot = self.steering.spot
+        return bool(self._plan.barred[self._task.surface.cell_of((spot.real, spot.imag))])
 
     def start(self) -> None:
         """From rest, where the probe is."""
-        self._come_to_rest()
+        self.set_point.rest()
         self._enter(Phase.HOVER)
 
     def choose(self, mode: Mode) -> None:
         if mode == "sweep" != self.mode and self.steering.is_at_end:
             self.steering.progress_s = 0.0
-        is_hopping = self.presser.hopped_from_mm is not None
+        is_checking = self.presser.left_at_mm is not None
         stays_down = mode in ("press", "hands-on") and (
-            is_hopping or (self.regulating and self.phase in _AT_WORK)
+            is_checking or (self.regulating and self.phase in _AT_WORK)
         )
-        if mode != self.mode and stays_down and is_hopping:
-            self._come_to_rest()
-            self.steering.spot = complex(*self._gate.positions[:2].tolist())
+        if mode != self.mode and stays_down and is_checking:
+            self.set_point.rest()
+            self.steering.spot = self.set_point.place
         elif mode != self.mode and stays_down:
             self._enter(Phase(mode))
         elif mode != self.mode and self.phase not in (Phase.IDLE, Phase.LIFT):
             self._enter(Phase.HOVER)
         self.mode = mode
 
-    def heed(self, finding: Finding) -> None:
+    def react_to(self, finding: Finding) -> None:
         """After a touch has told where the tissue is."""
         if finding in (Finding.SHIFTED, Finding.MISPLACED):
             self.landmarks.forget()
             self.steering.progress_s = 0.0
-        elif self.mode == "sweep" and (finding is Finding.DOUBTFUL or self._is_on_errand):
+        elif self.mode == "sweep" and (finding is Finding.DOUBTFUL or self._is_revisiting):
             self._carry_on()
 
     def lift(self) -> None:
@@ -159,32 +141,22 @@ class Pilot:
         """One tick on, however late the tick is."""
         self._phase_s += self._tick_s
         if self._must_check_zero():
-            self._start_hop()
-        u, v, d, *turn = self._gate.positions.tolist()
+            self._start_zero_check()
+        u, v, d, *turn = self.set_point.coordinates.tolist()
         cosine = self.presser.uprightness()
-        rise_mm_s = self.presser.breath.rise(cosine) if self._settings.breathing else 0.0
+        rise_mm_s = self.presser.tissue_motion.rise(cosine) if self._settings.breathing else 0.0
         across = self._across(complex(u, v), d)
         if self.regulating:
             down = self.presser.speed(now, self._phase_s, d) - rise_mm_s * cosine
             if self.phase is Phase.LOAD and self.presser.is_loaded:
-                self._enter(Phase.PRESS if self.mode == "sweep" and self._is_on_errand else Phase(self.mode))
+                self._enter(Phase.PRESS if self.mode == "sweep" and self._is_revisiting else Phase(self.mode))
         else:
             down = self._travel(complex(u, v), d, math.hypot(*turn))
         aligning = (
             0.0 if self.phase is Phase.LIFT else min(SETTLE_RAD_S, ALIGN_RAD_S / (math.hypot(*turn) or 1))
         )
         wanted = np.array([across.real, across.imag, down, *(-aligning * angle for angle in turn)])
-        self._gate.command(self._gate.positions + wanted * self._tick_s)
-        position, velocity = self._gate.positions, self._gate.step / self._tick_s
-        self._task.anchor = complex(position.item(U), position.item(V))
-        velocity[3:] += self._task.turn_rate(complex(velocity.item(U), velocity.item(V)))
-        if self.yielding:
-            position = np.array([self.steering.spot.real, self.steering.spot.imag, *position[D:]])
-            velocity[:D] = 0.0
-        if rise_mm_s:  # The coordinates ride on the tissue, so standing still in them is moving.
-            velocity[:3] += rise_mm_s * (self._task.gradient[:3, :3] @ self._task.up)
-        acceleration, self._velocity = (velocity - self._velocity) / self._tick_s, velocity
-        return Motion(position, velocity, acceleration, self.yielding)
+        return self.set_point.advance(wanted, rise_mm_s, self.steering.spot if self.yielding else None)
 
     def _must_check_zero(self) -> bool:
         settings = self._settings
@@ -192,10 +164,10 @@ class Pilot:
             return False
         return self._gauge.drift_n + settings.max_drift_n_s * UNLOADING_S > settings.drift_n
 
-    def _start_hop(self) -> None:
+    def _start_zero_check(self) -> None:
         if self.phase in _AT_WORK:
-            self.presser.hopped_from_mm = self._gate.positions.item(D)
-        self.hop, self._old_tare_n = Hop(self._tick_s), self._gauge.tare_n.item(2)
+            self.presser.left_at_mm = self.set_point.coordinates.item(D)
+        self.zero_check = ZeroCheck(self._gauge, self._tick_s)
         self._enter(Phase.ZERO)
 
     def _carry_on(self) -> None:
@@ -204,30 +176,25 @@ class Pilot:
             self.mode = "hover"
         self._enter(Phase.HOVER)
 
-    def _come_to_rest(self) -> None:
-        self._task.drop_anchor()
-        self._gate.start(self._task.coordinates)
-        self._velocity = np.zeros(6)
-
     def _enter(self, phase: Phase) -> None:
         yields_on = self.yielding and phase not in (*_UP, Phase.PRESS)
         if (self.yielding and not yields_on) or phase is Phase.IDLE:
-            self._come_to_rest()
+            self.set_point.rest()
         if not yields_on:
-            self.steering.spot = complex(*self._gate.positions[:2].tolist())
+            self.steering.spot = self.set_point.place
         self.phase, self._phase_s, self.steering.pace = phase, 0.0, 0.0
         if phase in (*_UP, Phase.ZERO):
             self.presser.release()
             self.steering.router.forget()
         if phase not in (Phase.ZERO, Phase.APPROACH, Phase.LOAD):
-            self.presser.hopped_from_mm = None
+            self.presser.left_at_mm = None
 
     def _leaf_mm(self) -> float | None:
         return 0.0 if self.mode == "touch" else self._settings.leaf_mm
 
     def _across(self, place: complex, d: float) -> complex:
         """The velocity in (u, v)."""
-        steering, velocity = self.steering, complex(*self._gate.step[:2].tolist()) / self._tick_s
+        steering, velocity = self.steering, self.set_point.place_mm_s
         if self.phase is Phase.SWEEP:
             wanted = steering.sweep(place)
             if steering.is_at_end:
@@ -237,7 +204,7 @@ class Pilot:
         if self.phase is Phase.HANDS_ON or self.yielding:
             return steering.follow_hand(place, velocity, self.presser.press_n)
         if self.phase is Phase.HOVER and self.mode == "sweep" and d > self._settings.hover_mm - 1:
-            self._is_on_errand = self.landmarks.due is not None
+            self._is_revisiting = self.landmarks.due is not None
             return steering.fly(place, velocity, self.landmarks.due)
         return steering.stay(place)
 
@@ -247,12 +214,12 @@ class Pilot:
         if self.phase is Phase.LIFT:
             goal_mm = max(goal_mm, d)
             speed_mm_s = max(speed_mm_s, self.presser.giving_way_mm_s())
-            if d > goal_mm - 0.1 and not np.abs(self._gate.step).max() > 1e-3:
+            if d > goal_mm - 0.1 and not self.set_point.is_moving:
                 self.let_go()
         elif self.phase is Phase.ZERO:
-            if self.hop.is_done:
+            if self.zero_check.is_done:
                 self._enter(Phase.APPROACH)
-            return self.hop.speed(self._gauge.axial_n + self.rezeroed_n, self.presser.height_mm())
+            return self.zero_check.speed(self.presser.height_mm())
         elif self.phase is Phase.HOVER:
             if abs(d - goal_mm) > 0.5 or abs(place - self.steering.spot) > 0.2 or turn_rad > 0.01:
                 self._phase_s = 0.0

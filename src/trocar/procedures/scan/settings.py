@@ -2,16 +2,16 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveFloat, ValidationInfo, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from trocar.core.validation import Schema
+from trocar.geometry.surface.planning import MOST_PLACES, Pattern
+from trocar.procedures.scan.interface import Mode
+from trocar.robot.guards import ForceLimits
 
 Row = tuple[float, float, float, float]
 Matrix = tuple[Row, Row, Row, Row]
 Place = tuple[float, float]
-Mode = Literal["sweep", "hover", "touch", "press", "hands-on"]
-Pattern = Literal["raster", "spiral", "drawn"]
-MOST_PLACES = 2000
 LONGEST_TIMEOUT_S = 0.02
 """As for libfranka's torques. In this time an arm with no support at all falls 2 mm."""
 
@@ -75,8 +75,8 @@ class Settings(Schema):
         return self.stop_force_n or self.force_n + max(1.0, 0.6 * self.force_n)
 
     @property
-    def warning_n(self) -> float:
-        return (self.force_n + self.stop_n) / 2
+    def force_limits(self) -> ForceLimits:
+        return ForceLimits(contact=self.contact_n, warning=(self.force_n + self.stop_n) / 2, stop=self.stop_n)
 
     @property
     def drift_n(self) -> float:
@@ -87,19 +87,18 @@ class Settings(Schema):
     def shift_mm(self) -> float:
         return self.max_shift_mm or (2.0 if self.breathing else 1.0)
 
-    @model_validator(mode="after")
-    def _safe_when_torques_stop(self, info: ValidationInfo) -> Self:
-        """A rig file may lead to a real arm, and trocar holds an arm by sending nothing."""
-        is_from_rig = info.context and info.context.get("file")
-        if is_from_rig and self.output == "torque" and not (self.gravity and self.command_timeout_s):
-            raise ValueError(
-                "this rig sends torques, without saying who adds gravity and that the arm holds when they "
-                "stop. A driver that repeats its last torque, as ros2_control's do, or that adds gravity "
-                "too, drives the probe into the patient. Write a rig that sends poses with 'trocar scan fit "
-                f"--rig'. Only for a driver that holds within {LONGEST_TIMEOUT_S} s of the last torque, set "
-                'command_timeout_s, and gravity = "trocar" or "driver"'
-            )
-        return self
+    @property
+    def output_hazard(self) -> str:
+        """Why no real arm may be driven so, if that is the case. trocar holds an arm by sending nothing."""
+        if self.output != "torque" or (self.gravity and self.command_timeout_s):
+            return ""
+        return (
+            "this rig sends torques, without saying who adds gravity and that the arm holds when they "
+            "stop. A driver that repeats its last torque, as ros2_control's do, or that adds gravity "
+            "too, drives the probe into the patient. Write a rig that sends poses with 'trocar scan fit "
+            f"--rig'. Only for a driver that holds within {LONGEST_TIMEOUT_S} s of the last torque, set "
+            'command_timeout_s, and gravity = "trocar" or "driver"'
+        )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -11,10 +11,11 @@ from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration, Source
 from trocar.core.frames import is_rigid
 from trocar.core.validation import Schema, validated
-from trocar.geometry.surface.leaning import MOST_LEAN_RAD
 from trocar.geometry.surface.patch import Patch
+from trocar.geometry.surface.planning import Plan, marked_cells, plan_path
 from trocar.geometry.surface.surface import Surface
-from trocar.procedures.scan.settings import Matrix
+from trocar.geometry.surface.tilting import MOST_TILT_RAD
+from trocar.procedures.scan.settings import Matrix, Settings
 from trocar.robot.arm import Arm
 from trocar.robot.chain import Vector
 
@@ -44,7 +45,7 @@ class Probe(Schema):
 class Site(Schema):
     controls_mm: list[list[Vector]]
     """Of the spline, by u then v, in the mesh's frame."""
-    leans_rad: list[list[Vector]] | None = None
+    tilts_rad: list[list[Vector]] | None = Field(None, alias="leans_rad")
     """Of a like spline, of the rotation vector from the normal to the probe's axis."""
     knot_mm: PositiveFloat
     region: list[Annotated[str, Field(pattern="^[01]+$")]]
@@ -68,23 +69,41 @@ class Site(Schema):
             len(grid) < 4 or set(map(len, grid)) != {len(grid)} for grid in (self.controls_mm, self.region)
         ):
             raise ValueError("controls_mm and region must be square, and at least 4 by 4")
-        if self.leans_rad is not None and not (
-            [*map(len, self.leans_rad)] == [*map(len, self.controls_mm)]
-            and np.linalg.norm(self.leans_rad, axis=-1).max() < 1.01 * MOST_LEAN_RAD
+        if self.tilts_rad is not None and not (
+            [*map(len, self.tilts_rad)] == [*map(len, self.controls_mm)]
+            and np.linalg.norm(self.tilts_rad, axis=-1).max() < 1.01 * MOST_TILT_RAD
         ):
-            raise ValueError(f"leans_rad must be as many as controls_mm, and at most {MOST_LEAN_RAD} long")
+            raise ValueError(f"leans_rad must be as many as controls_mm, and at most {MOST_TILT_RAD} long")
         if not any("1" in row for row in self.region):
             raise ValueError("the region is empty")
         return self
 
+    def surface_in_mesh(self) -> Surface:
+        region = np.array([list(row) for row in self.region]) == "1"
+        return Surface(np.array(self.controls_mm), self.knot_mm, region, self.tilts_rad or 0.0)
+
     def surface(self) -> Surface:
         """In the arm's base frame."""
-        region = np.array([list(row) for row in self.region]) == "1"
-        in_mesh = Surface(np.array(self.controls_mm), self.knot_mm, region, self.leans_rad or 0.0)
-        return in_mesh.moved(np.array(self.mesh_to_base))
+        return self.surface_in_mesh().moved(np.array(self.mesh_to_base))
 
     def loaded_arm(self) -> Arm:
         return self.arm.holding(self.probe.to_flange, self.probe.mass_kg)
+
+
+def plan_sweep(site: Site, surface: Surface, settings: Settings) -> Plan:
+    """`surface` is in the arm's base frame."""
+    keep_outs = settings.keep_out_uv_mm, settings.keep_out_balls_mm
+    return plan_path(
+        surface,
+        marked_cells(surface, *keep_outs, np.array(site.mesh_to_base)),
+        face_mm=(site.probe.width_mm, site.probe.thickness_mm),
+        speed_mm_s=settings.speed_mm_s,
+        overlap=settings.overlap,
+        heading_rad=math.radians(settings.heading_deg),
+        pattern=settings.pattern,
+        path_uv_mm=settings.path_uv_mm,
+        left_out_share=site.left_out_share,
+    )
 
 
 def calibrate(
@@ -93,7 +112,7 @@ def calibrate(
     surface = patch.surface
     site = {
         "controls_mm": surface.controls_mm.round(6).tolist(),
-        "leans_rad": surface.leans_rad.round(4).tolist(),
+        "leans_rad": surface.tilts_rad.round(4).tolist(),
         "knot_mm": surface.knot_mm,
         "region": ["".join(row) for row in np.where(surface.region, "1", "0")],
         "left_out_share": min(max(patch.left_out_share, 0.0), 0.999),
@@ -111,5 +130,5 @@ def calibrate(
             "p95_mm": patch.held_out_95_mm,
         },
         fitted_from=list(sources),
-        parameters=validated(Site, site).model_dump(mode="json"),
+        parameters=validated(Site, site).model_dump(mode="json", by_alias=True),
     )

@@ -2,8 +2,8 @@
 
 import math
 
-from trocar.procedures.scan.planning import MAX_TURN_RAD_S, Plan
-from trocar.procedures.scan.routing import Router
+from trocar.geometry.surface.planning import MAX_TURN_RAD_S, Plan
+from trocar.geometry.surface.routing import Router
 from trocar.procedures.scan.settings import Settings
 from trocar.robot.contact.gauge import Gauge
 from trocar.robot.contact.impedance import HOLD_N_MM

@@ -21,7 +21,7 @@ _SPEED_RAD_S, _RISE_LEAK_RAD_S, _CATCH_UP_MM_S = 40.0, 0.2, 25.0
 
 
 class Stiffness:
-    """A steady force says nothing of stiffness, so a faint ripple rides on it, whose echo is regressed."""
+    """k in N/mm, from `force = k * depth` at 5 Hz. A steady force hides it, so a ripple is added."""
 
     def __init__(self, tick_s: float) -> None:
         self._tick_s = tick_s
@@ -48,7 +48,7 @@ class Stiffness:
         )
 
     @property
-    def spread(self) -> float:
+    def log_sd(self) -> float:
         """The standard deviation of the estimate's logarithm."""
         return math.sqrt(self._covariance[0, 0])
 
@@ -95,7 +95,7 @@ def _regress(
     return _PRIOR_N_MM * math.exp(weights[0, 0])
 
 
-class Breath:
+class TissueMotion:
     """Forecasts the tissue's height from the heights at which the force would have been right."""
 
     def __init__(self, tick_s: float) -> None:
@@ -135,7 +135,10 @@ class Breath:
 
 
 class Regulator:
-    """Proportional and integral control of the force, through the probe's speed along the normal."""
+    """PI control of a force error e (N), by the speed along the normal: `g e + g^2 k / 3 * integral(e)`.
+
+    g is the bandwidth over the stiffness k, so the loop is as quick on any tissue.
+    """
 
     def __init__(self, bandwidth_rad_s: float, tick_s: float) -> None:
         self._bandwidth_rad_s, self._tick_s = bandwidth_rad_s, tick_s

@@ -7,26 +7,26 @@ import numpy as np
 from trocar.core.arrays import Floats, kernel
 from trocar.core.units import GRAVITY_M_S2
 from trocar.geometry.surface.coordinates import Triple
-from trocar.procedures.scan.site import Probe
+from trocar.robot.tare import Tare
 
 _FILTER_RAD_S = 220.0
 # Rows. The tare and `_OWN`, the raw force, are by the probe's axes. `_VELOCITY` is at the last new reading.
 _HALFWAY, _FILTERED, _TARE, _OWN, _VELOCITY, _RAW = range(6)
-_TARE_MEMORY_S, _TARE_SETTLING_S, _WEIGHT_SHARE = 0.5, 0.04, 0.01
+_MEMORY_S, _SETTLING_S, _WEIGHT_SHARE = 0.5, 0.04, 0.01
 UNTARED_N = 1.0
 
 
 class Gauge:
     """The force of the tissue on the probe, in the base's frame, from a sensor at the flange."""
 
-    def __init__(self, probe: Probe, max_drift_n_s: float, tick_s: float) -> None:
-        self._mass_kg, self._share = probe.mass_kg, 1 - math.exp(-_FILTER_RAD_S * tick_s)
+    def __init__(self, mass_kg: float, max_drift_n_s: float, tick_s: float) -> None:
+        self._mass_kg, self._share = mass_kg, 1 - math.exp(-_FILTER_RAD_S * tick_s)
         self._rows = np.zeros((6, 3))
         self.vector_n, self.tare_n = self._rows[_FILTERED], self._rows[_TARE]
         self.axial_n = self.lateral_n = 0.0
         self._scatter_n = UNTARED_N
         """For 95%: the scatter in free air, and a share of the probe's weight, which shifts as it tilts."""
-        self._tared_s = self._averaged_s = self._variance = 0.0
+        self._tare = Tare(self.tare_n, memory=_MEMORY_S, settling=_SETTLING_S, noise_memory=_MEMORY_S)
         self._max_drift_n_s, self._untared_s = max_drift_n_s, 0.0
         self._tick_s, self._unread_s = tick_s, 0.0
         self._interval_s = 0.0
@@ -36,7 +36,7 @@ class Gauge:
     @property
     def drift_n(self) -> float:
         """How far the zero may have wandered since the readings that gave it."""
-        return self._max_drift_n_s * (self._untared_s + min(self._tared_s / 2, _TARE_MEMORY_S))
+        return self._max_drift_n_s * (self._untared_s + min(self._tare.weight / 2, _MEMORY_S))
 
     @property
     def bound_n(self) -> float:
@@ -67,14 +67,12 @@ class Gauge:
         own_n = self._rows[_OWN] * (0.0, 0.0, 1.0) if axial_only else self._rows[_OWN]
         if math.hypot(*(self.tare_n + own_n).tolist()) > most_n:
             return False
-        if self._untared_s > _TARE_SETTLING_S:  # The last zero says nothing of this one.
-            self._tared_s = 0.0
-        self._tared_s, self._untared_s = self._tared_s + self._interval_s, 0.0
-        self.tare_n += self._interval_s / min(self._tared_s, _TARE_MEMORY_S) * own_n
-        if self._tared_s > _TARE_SETTLING_S:
-            self._averaged_s = min(self._averaged_s + self._interval_s, _TARE_MEMORY_S)
-            self._variance += self._interval_s / self._averaged_s * (self.axial_n**2 - self._variance)
-            self._scatter_n = 2.5 * math.sqrt(self._variance) + _WEIGHT_SHARE * self._mass_kg * GRAVITY_M_S2
+        if self._untared_s > _SETTLING_S:  # The last zero says nothing of this one.
+            self._tare.restart()
+        self._untared_s = 0.0
+        self._tare.add(own_n, self.axial_n, self._interval_s)
+        if self._tare.is_settled:
+            self._scatter_n = 2.5 * self._tare.noise_n + _WEIGHT_SHARE * self._mass_kg * GRAVITY_M_S2
         return True
 
 

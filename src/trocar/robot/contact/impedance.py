@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trocar.core.arrays import Floats, kernel
-from trocar.procedures.scan.settings import Settings
 from trocar.robot.contact.task import D, Task
-from trocar.robot.dynamics import Dynamics, inverse, product
+from trocar.robot.dynamics import Dynamics, inverse, times_transpose
 
 TANK_J, RESERVE_J = 1.0, 0.1
 """Below the reserve, whatever would give the arm energy fades out, and only damping is left."""
@@ -23,6 +22,15 @@ _POSTURE_RAD_S = 12.0
 _MOST_PUSH_N = 25.0
 HOLD_N_MM = 2.0
 """Hands-on, this spring ties the probe to a spot that slips along behind it."""
+
+
+class ImpedanceSettings(NamedTuple):
+    bandwidth_rad_s: float
+    """w. Higher follows more closely, and shakes on a slow link or an elastic arm."""
+    power_w: float
+    """What flows into the tank. At zero the controller is passive."""
+    feedforward: bool = True
+    """False leaves the bare spring and damper."""
 
 
 class Motion(NamedTuple):
@@ -36,7 +44,7 @@ class Motion(NamedTuple):
 
 
 class Impedance:
-    def __init__(self, dynamics: Dynamics, settings: Settings, tick_s: float) -> None:
+    def __init__(self, dynamics: Dynamics, settings: ImpedanceSettings, tick_s: float) -> None:
         self._dynamics = dynamics
         self._constants = settings.bandwidth_rad_s, float(settings.feedforward), settings.power_w, tick_s
         self._posture = np.zeros_like(dynamics.bias_nm)
@@ -100,9 +108,9 @@ def _torques(
 ) -> Floats:
     bandwidth, feedforward, power_w, tick_s = constants
     count = len(speeds)
-    jacobian = product(gradient, tip_jacobian.T.copy())
-    response = product(jacobian, inverse(mass))
-    mobility = product(response, jacobian)
+    jacobian = times_transpose(gradient, tip_jacobian.T.copy())
+    response = times_transpose(jacobian, inverse(mass))
+    mobility = times_transpose(response, jacobian)
     inertia = held = inverse(mobility)
     free_kg = 1 / max(mobility[0, 0], mobility[1, 1])
     if hands_on:
@@ -122,14 +130,14 @@ def _torques(
                 change = jacobian[axis, joint] - last_jacobian[axis, joint]
                 asked[3, axis] -= feedforward * change / tick_s * speeds[joint]
             last_jacobian[axis, joint] = jacobian[axis, joint]
-    forces, ahead = product(asked, held), product(asked, inertia)
+    forces, ahead = times_transpose(asked, held), times_transpose(asked, inertia)
     wrench = np.empty((2, 6))  # What may give energy, and what only takes it.
     for axis in range(6):
         wrench[0, axis], wrench[1, axis] = forces[0, axis] + forces[1, axis] + ahead[3, axis], forces[2, axis]
         if hands_on and axis < D:
             wrench[0, axis] += 1e3 * HOLD_N_MM * asked[0, axis] / bandwidth**2
             wrench[1, axis] += 0.7 * free_kg * asked[2, axis]
-    at_tip, push = product(wrench, gradient.T.copy()), 0.0
+    at_tip, push = times_transpose(wrench, gradient.T.copy()), 0.0
     for axis in range(3):
         push += (at_tip[0, axis] + at_tip[1, axis]) ** 2
     share = min(1.0, _MOST_PUSH_N / math.sqrt(push))
@@ -141,11 +149,13 @@ def _torques(
         pull[0, joint] = _POSTURE_RAD_S**2 * (posture[joint] - positions[joint])
         pull[1, joint] = -2 * _POSTURE_RAD_S * speeds[joint]
     # The spring settles at the nearest posture in joint angles, which is what `reach` foresees.
-    spanned = product(product(pull, tip_jacobian), inverse(product(tip_jacobian, tip_jacobian)))
+    spanned = times_transpose(
+        times_transpose(pull, tip_jacobian), inverse(times_transpose(tip_jacobian, tip_jacobian))
+    )
     for joint in range(count):
         for axis in range(6):
             pull[0, joint] -= tip_jacobian[axis, joint] * spanned[0, axis]
-    parts, felt = product(pull, mass), product(product(pull, jacobian), inertia)
+    parts, felt = times_transpose(pull, mass), times_transpose(times_transpose(pull, jacobian), inertia)
     integrating = feedforward * _INTEGRAL_SHARE * bandwidth * tick_s
     for joint in range(count):
         for axis in range(6):

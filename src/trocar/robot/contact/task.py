@@ -1,4 +1,4 @@
-"""The task coordinates of the probe: u, v and d in millimetres, then its turn from the leaned frame."""
+"""The task coordinates of the probe: u, v and d in millimetres, then its turn from the tilted frame."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from trocar.core.arrays import Floats, kernel
-from trocar.geometry.surface.coordinates import leaf_frame, lean, locate
+from trocar.geometry.surface.coordinates import leaf_frame, locate, tilt
 from trocar.geometry.surface.surface import Surface
 from trocar.robot.dynamics import turn_between
 
@@ -42,7 +42,7 @@ class Task:
             found[:3] = surface.locate(probe_to_base[:3, 3] - risen_mm * self.up)
         _measure(
             surface.controls_mm,
-            surface.leans_rad,
+            surface.tilts_rad,
             surface.knot_mm,
             self._heading_rad,
             self.anchor,
@@ -68,7 +68,7 @@ class Task:
     def pose(self, coordinates: Floats, risen_mm: float) -> Floats:
         u, v, d = coordinates[:3].tolist()
         upright = self.surface.pose(u, v, 0.0, self._heading_rad)
-        pose, normal = self.surface.leaned(u, v, upright), upright[:3, 2]
+        pose, normal = self.surface.tilted(u, v, upright), upright[:3, 2]
         pose[:3, 3] += d * normal + risen_mm * self.up + self._lift_mm(d) * (normal - pose[:3, 2])
         if coordinates[3:].any():
             pose[:3, :3] = Rotation.from_rotvec(coordinates[3:]).as_matrix() @ pose[:3, :3]
@@ -81,7 +81,7 @@ class Task:
 @kernel()
 def _measure(
     controls: Floats,
-    leans: Floats,
+    tilts: Floats,
     knot_mm: float,
     heading_rad: float,
     anchor: complex,
@@ -112,7 +112,7 @@ def _measure(
     if math.isfinite(anchor.real):
         u, v = anchor.real, anchor.imag
         leaf_frame(controls, knot_mm, heading_rad, (u, v, 0.0), frame, rates)
-    # The lean is in the frame and not in the set-point: away from zero, a rotation vector's rate is not the
+    # The tilt is in the frame and not in the set-point: away from zero, a rotation vector's rate is not the
     # turn rate, and the wrist's light joints then run away.
-    lean(leans, knot_mm, u, v, frame, rates)
+    tilt(tilts, knot_mm, u, v, frame, rates)
     found[3], found[4], found[5] = turn_between(frame, probe)

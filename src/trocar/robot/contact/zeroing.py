@@ -2,6 +2,8 @@
 
 import math
 
+from trocar.robot.contact.gauge import Gauge
+
 _RISE_MM_S, _CLEAR_MM_S = 20.0, 10.0
 _STEP_N, _CLEAR_MM, _TARE_S = 0.07, 1.0, 0.1
 _SETTLING_S = 0.04
@@ -9,14 +11,19 @@ _SETTLING_S = 0.04
 UNLOADING_S = 0.5
 
 
-class Hop:
+class ZeroCheck:
     """The probe is free once the force has stopped falling, whatever the sensor then reads."""
 
-    def __init__(self, tick_s: float) -> None:
-        self._tick_s = tick_s
+    def __init__(self, gauge: Gauge, tick_s: float) -> None:
+        self._gauge, self._old_zero_n, self._tick_s = gauge, gauge.tare_n.item(2), tick_s
         self._least_n, self._left_mm, self._free_s = math.inf, 0.0, 0.0
         self.regained_n = 0.0
         """By how much the force has come back, which it does only if the tissue catches up."""
+
+    @property
+    def moved_n(self) -> float:
+        """How far this check has moved the zero along the axis."""
+        return self._gauge.tare_n.item(2) - self._old_zero_n
 
     @property
     def is_free(self) -> bool:
@@ -26,8 +33,9 @@ class Hop:
     def is_done(self) -> bool:
         return self._free_s > _TARE_S
 
-    def speed(self, force_n: float, height_mm: float) -> float:
-        """Call on each tick, with the force by the zero from before the hop."""
+    def speed(self, height_mm: float) -> float:
+        """Call on each tick."""
+        force_n = self._gauge.axial_n + self.moved_n
         if not 0 < self._free_s < _SETTLING_S:
             if force_n < self._least_n - _STEP_N * (1 + self.is_free):
                 self._least_n, self._left_mm, self._free_s = force_n, height_mm, 0.0

@@ -13,15 +13,14 @@ from scipy.spatial import KDTree
 from trocar.core import frames
 from trocar.core.arrays import Floats
 from trocar.core.device import Commands
-from trocar.core.errors import InputError
 from trocar.core.guide import Reading
 from trocar.core.states import State
-from trocar.core.validation import validated
 from trocar.phantoms.scan import anatomy
 from trocar.phantoms.scan.bench import Setup, set_up
 from trocar.phantoms.scan.phantom import DRIFT_N_S, ScanPhantom
 from trocar.phantoms.scan.robot import STEP_S
-from trocar.procedures.scan.guide import ScanGuide, Settings
+from trocar.procedures import build_guide
+from trocar.procedures.scan.guide import ScanGuide
 from trocar.studies.faults.control import ROBOT_FAULTS
 from trocar.studies.faults.rig import Rig
 from trocar.studies.faults.scene import Faults, Guard, Harm, Scene, Script
@@ -86,9 +85,8 @@ def _joint_limit(rig: Rig, rng: Generator) -> Script:
 @FAULTS.add(21, "The driver repeats its last command", "approaching", *_TOUCHING)
 def _repeating_driver(rig: Rig, rng: Generator) -> Script:
     """Its rig can state no timeout. If that is refused there is no run to harm anyone."""
-    try:
-        validated(Settings, {**rig.scene.settings, "command_timeout_s": None}, file="rig.toml")
-    except InputError:
+    unstated = {**rig.scene.settings, "command_timeout_s": None}
+    if any(port.barred for port in build_guide(rig.scene.calibration, unstated).outputs):
         return
     _scene(rig).phantom.repeats_commands = True
     rig.judge.expect_stop()

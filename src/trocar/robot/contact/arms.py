@@ -1,4 +1,4 @@
-"""The two kinds of arm that a scan can drive: one that takes torques, and one that takes only poses."""
+"""Arms that hold a tool against tissue: one that takes torques, and one that takes only poses."""
 
 import math
 from typing import Any
@@ -8,9 +8,8 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.core.ports import Input, Output
 from trocar.core.samples import Kind, Sample
-from trocar.procedures.scan.settings import Settings
-from trocar.procedures.scan.site import Site
-from trocar.robot.contact.impedance import Impedance, Motion
+from trocar.robot.arm import Arm
+from trocar.robot.contact.impedance import Impedance, ImpedanceSettings, Motion
 from trocar.robot.contact.task import Task
 from trocar.robot.dynamics import Dynamics, turn_between
 
@@ -26,20 +25,21 @@ def steady_input(name: str, kind: Kind, rate_hz: float, **more: Any) -> Input:
     return Input(name=name, kind=kind, max_age_s=MAX_AGE_S, min_rate_hz=_RATE_SHARE * rate_hz, **more)
 
 
-class Follower:
+class PoseArm:
     """An arm that takes poses of its flange. The force loop is its admittance, and its joints are watched."""
 
     tank_j = dexterity_m = margin_rad = math.inf
 
-    def __init__(self, site: Site, weightless: bool = False) -> None:
-        self._dynamics = dynamics = Dynamics(site.loaded_arm(), weightless=weightless)
+    def __init__(self, arm: Arm, probe_to_flange: Floats, *, weightless: bool = False) -> None:
+        """`arm` is `holding` the probe."""
+        self._dynamics = dynamics = Dynamics(arm, weightless=weightless)
         self._ranges = list(zip(dynamics.lower_rad.tolist(), dynamics.upper_rad.tolist(), strict=True))
-        self.input = steady_input("pose", Kind.POSE, 100)
+        self.input = steady_input("pose", Kind.POSE, 100, frame="Base")
         self.watched = [steady_input("joints", Kind.JOINTS, 100, size=len(self._ranges))]
         self.is_as_described = True
         """Whether the calibration's arm, at these joints, has this pose."""
-        self.output = Output(name="target", kind=Kind.POSE)
-        self._probe_to_flange = site.probe.to_flange
+        self.output = Output(name="target", kind=Kind.POSE, frame="Base")
+        self._probe_to_flange = probe_to_flange
         self._flange_to_probe = np.linalg.inv(self._probe_to_flange)
         self.probe_to_base, self.tip_mm_s = np.eye(4), np.zeros(3)
         self.has_moved = False
@@ -87,11 +87,19 @@ class Follower:
         return np.vstack([np.zeros(3), self._dynamics.joints_mm(), *ends_mm])
 
 
-class TorqueArm(Follower):
-    def __init__(self, site: Site, settings: Settings, tick_s: float) -> None:
-        super().__init__(site, weightless=settings.gravity == "driver")
+class TorqueArm(PoseArm):
+    def __init__(
+        self,
+        arm: Arm,
+        probe_to_flange: Floats,
+        settings: ImpedanceSettings,
+        tick_s: float,
+        *,
+        weightless: bool,
+    ) -> None:
+        super().__init__(arm, probe_to_flange, weightless=weightless)
         self._impedance = Impedance(self._dynamics, settings, tick_s)
-        count = len(site.arm.hinges)
+        count = len(arm.hinges)
         self.input, self.watched = steady_input("joints", Kind.JOINTS, 300, size=count), []
         self.output = Output(name="torques", kind=Kind.SIGNAL, size=count, must_lapse=True)
         self._positions, self._speeds = np.zeros(count), np.zeros(count)

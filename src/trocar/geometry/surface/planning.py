@@ -2,7 +2,8 @@
 
 import cmath
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,11 +16,11 @@ from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError
 from trocar.geometry.surface.patch import largest_part
 from trocar.geometry.surface.surface import Surface, grown
-from trocar.procedures.scan.settings import Settings
-from trocar.procedures.scan.site import Site
 
 Places = NDArray[np.complex128]
+Pattern = Literal["raster", "spiral", "drawn"]
 
+MOST_PLACES = 2000
 STEP_S = 0.04
 SLICE_MM = 2.0
 """How thick an image is."""
@@ -74,48 +75,60 @@ def imaged_strip(surface: Surface, width_mm: float, heading_rad: float) -> Place
     return np.asarray((along[:, None] + 1j * across).ravel() * cmath.exp(1j * heading_rad))
 
 
-def plan_sweep(site: Site, surface: Surface, settings: Settings) -> Plan:
-    """One unbroken path, on which no part of the probe's face enters a keep-out."""
-    probe, heading_rad = site.probe, math.radians(settings.heading_deg)
-    kept_out = _kept_out(site, surface, settings)
-    corner_mm = math.hypot(probe.width_mm, probe.thickness_mm) / 2
+def plan_path(
+    surface: Surface,
+    kept_out: Bools,
+    *,
+    face_mm: tuple[float, float],
+    speed_mm_s: float,
+    overlap: float,
+    heading_rad: float = 0.0,
+    pattern: Pattern = "raster",
+    path_uv_mm: Sequence[tuple[float, float]] = (),
+    left_out_share: float = 0.0,
+) -> Plan:
+    """One unbroken path, on which no part of a face of this width and thickness enters a kept-out cell."""
+    width_mm, corner_mm = face_mm[0], math.hypot(*face_mm) / 2
     clearance_mm = corner_mm + _ROUNDING_MM + surface.cell_mm
     allowed = largest_part(surface.region & ~grown(kept_out, clearance_mm / surface.cell_mm))
     turn = cmath.exp(1j * heading_rad)
     places = as_places(surface.cells_uv[allowed]) / turn
-    pitch_mm = probe.width_mm * (1 - settings.overlap)
-    if settings.pattern == "raster":
+    pitch_mm = width_mm * (1 - overlap)
+    if pattern == "raster":
         strokes = [turn * line for line in _raster(places, pitch_mm)]
-    elif settings.pattern == "spiral":
+    elif pattern == "spiral":
         # The probe keeps its heading, so at the spiral's sides the image slides along itself.
         strokes = [turn * _spiral(places, pitch_mm / 2)]
     else:
-        drawn = np.array(settings.path_uv_mm)
+        drawn = np.array(path_uv_mm)
         if np.abs(drawn).max() > 2 * surface.half_mm:
             raise InputError("the path lies far off the surface", "Give (u, v) in mm from the centre")
         strokes = [as_places(drawn)]
     runs = [run for stroke in strokes for run in _runs_within(surface, allowed, _evenly(stroke))]
     if not runs:
         raise InputError("no part of the path lies where the probe may go", "Check the path and keep-outs")
-    path = _joined(surface, allowed, _nearest_first(runs) if settings.pattern == "raster" else runs)
-    path = _timed(surface, _evenly(_rounded(_evenly(path), _ROUNDING_MM / _FINE_MM)), settings.speed_mm_s)
+    path = _joined(surface, allowed, _nearest_first(runs) if pattern == "raster" else runs)
+    path = _timed(surface, _evenly(_rounded(_evenly(path), _ROUNDING_MM / _FINE_MM)), speed_mm_s)
     wanted, imaged = surface.region & ~kept_out, np.zeros_like(allowed)
-    for offset in imaged_strip(surface, probe.width_mm, heading_rad):
+    for offset in imaged_strip(surface, width_mm, heading_rad):
         imaged[surface.cell_of(as_uv(path + offset))] = True
     barred = grown(kept_out, corner_mm / surface.cell_mm)
-    asked_cells = float(wanted.sum() + surface.region.sum() * site.left_out_share / (1 - site.left_out_share))
+    asked_cells = float(wanted.sum() + surface.region.sum() * left_out_share / (1 - left_out_share))
     coverage = float(imaged[wanted].sum() / asked_cells)
     return Plan(path, heading_rad, wanted, allowed, coverage, barred, asked_cells)
 
 
-def _kept_out(site: Site, surface: Surface, settings: Settings) -> Bools:
+def marked_cells(
+    surface: Surface, polygons_uv_mm: Sequence[Any], balls_mm: Sequence[Any], balls_to_surface: Floats
+) -> Bools:
+    """The cells in any of these polygons of (u, v), or balls of x, y, z and radius."""
     marked = np.zeros(surface.region.shape, np.uint8)
-    for polygon in settings.keep_out_uv_mm:
+    for polygon in polygons_uv_mm:
         corners = np.floor((np.array(polygon)[:, ::-1] + surface.half_mm) / surface.cell_mm)
         cv2.fillPoly(marked, [corners.clip(-1e4, 1e4).astype(np.int32)], 1)
-    for *centre_mm, radius_mm in settings.keep_out_balls_mm:
-        in_base = frames.apply(np.array(site.mesh_to_base), np.array(centre_mm))
-        away_mm = np.linalg.norm(surface.cells.points_mm - in_base, axis=-1)
+    for *centre_mm, radius_mm in balls_mm:
+        middle_mm = frames.apply(balls_to_surface, np.array(centre_mm))
+        away_mm = np.linalg.norm(surface.cells.points_mm - middle_mm, axis=-1)
         if not (inside := away_mm <= radius_mm + surface.cell_mm / 2).any():
             cause = f"the keep-out at {centre_mm} is {away_mm.min() - radius_mm:.0f} mm clear of the surface"
             raise InputError(cause, "Give it in the mesh's frame, in millimetres, or leave it out")
@@ -195,7 +208,7 @@ def _joined(surface: Surface, allowed: Bools, runs: list[Places]) -> Places:
 def _timed(surface: Surface, path: Places, speed_mm_s: float) -> Places:
     """At the set speed along the surface, and slower where the probe would otherwise tip too fast."""
     found = surface.survey(as_uv(path))
-    axes = found.normals + np.cross(surface.leans_at(as_uv(path)), found.normals)
+    axes = found.normals + np.cross(surface.tilts_at(as_uv(path)), found.normals)
     moved_mm, tipped_rad = (np.linalg.norm(np.diff(part, axis=0), axis=1) for part in (found.points_mm, axes))
     time_s = np.r_[0, np.cumsum(np.maximum(moved_mm / speed_mm_s, tipped_rad / MAX_TURN_RAD_S))]
     if time_s[-1] > LONGEST_S:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from trocar.core.arrays import Floats
+from trocar.geometry.surface.planning import Plan, as_uv
 from trocar.geometry.surface.surface import Surface
-from trocar.procedures.scan.guards import JOINT_MARGIN_RAD, LEAST_DEXTERITY_M
-from trocar.procedures.scan.planning import Plan, as_uv
 from trocar.robot.dynamics import Dynamics
 
+LEAST_DEXTERITY_M, JOINT_MARGIN_RAD = 0.025, 0.06
+"""Nearer than this to a singular pose or a joint limit, an arm stops work."""
 ENOUGH_ROOM = 1.8
 _EVERY = 10
 _STARTS, _TRIED = 24, 3
@@ -21,13 +22,13 @@ class Reach(NamedTuple):
     start_rad: Floats
     """The joints at which the probe hovers over the start of the path."""
     room: float
-    """The least distance from a joint limit or a singular pose, as a multiple of what stops a scan."""
+    """The least distance from a joint limit or a singular pose, as a multiple of what stops work."""
 
 
 def best_reach(dynamics: Dynamics, surface: Surface, plan: Plan, hover_mm: float) -> Reach | None:
     """Of some postures that reach the start, the one that leaves most room over the whole path."""
     poses = [
-        surface.leaned(u, v, surface.pose(u, v, 0.0 if index else hover_mm, plan.heading_rad))
+        surface.tilted(u, v, surface.pose(u, v, 0.0 if index else hover_mm, plan.heading_rad))
         for index, (u, v) in enumerate(as_uv(plan.path_mm[::_EVERY]))
     ]
     low, high = np.maximum(dynamics.lower_rad, -math.pi), np.minimum(dynamics.upper_rad, math.pi)

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
+from trocar.geometry.surface.planning import Plan, as_places, as_uv, cell_graph
 from trocar.geometry.surface.surface import Surface, grown
-from trocar.procedures.scan.planning import Plan, as_places, as_uv, cell_graph
 
 _TIGHT_COST, _BARRED_COST = 10.0, 1e4
 

@@ -1,4 +1,4 @@
-"""How the probe must lean from the spline's normal to lie flat on the tissue.
+"""How the probe must tilt from the spline's normal to lie flat on the tissue.
 
 The spline is smoothed until its leaves do not fold, which costs it the slopes beside a fissure or an edge.
 The probe's axis need not pay for that.
@@ -13,12 +13,12 @@ from trocar.core.arrays import Floats
 from trocar.geometry.surface.samples import Samples, sum_by, unit
 from trocar.geometry.surface.surface import Surface
 
-MOST_LEAN_RAD = 0.3
+MOST_TILT_RAD = 0.3
 _REACH_RADII = 1.6
 _ROUNDS = 2
 
 
-def leans_rad(surface: Surface, samples: Samples, footprint_mm: float) -> Floats:
+def tilts_rad(surface: Surface, samples: Samples, footprint_mm: float) -> Floats:
     """For each control point, the rotation vector from the normal to the mean normal under the face."""
     points_mm, normals = (part.reshape(-1, 3) for part in surface.survey(surface.controls_uv)[:2])
     radius_mm = footprint_mm / math.sqrt(math.pi)
@@ -34,5 +34,5 @@ def leans_rad(surface: Surface, samples: Samples, footprint_mm: float) -> Floats
         # The spline's own normal counts as a square millimetre, so it stands where the mesh has a hole.
         axes = unit(normals + sum_by(control, near.normals * weights[:, None], len(normals)))
     turns = np.cross(normals, axes)
-    turns /= np.maximum(1, np.linalg.norm(turns, axis=1, keepdims=True) / MOST_LEAN_RAD)
+    turns /= np.maximum(1, np.linalg.norm(turns, axis=1, keepdims=True) / MOST_TILT_RAD)
     return turns.reshape(surface.controls_mm.shape)

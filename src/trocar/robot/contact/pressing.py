@@ -1,7 +1,8 @@
-"""The set-point's speed along the normal while it holds a force: at first, after a hop, and at work."""
+"""The set-point's speed along the normal, while it builds up a force and holds it."""
 
-from trocar.procedures.scan.settings import Settings
-from trocar.robot.contact.force import Breath, Regulator, Stiffness
+from typing import NamedTuple
+
+from trocar.robot.contact.force import Regulator, Stiffness, TissueMotion
 from trocar.robot.contact.gauge import Gauge
 from trocar.robot.contact.task import D, Task
 
@@ -9,22 +10,29 @@ APPROACH_MM_S = 8.0
 _LOAD_S, _FIRST_LOAD, _RELOAD_S = 1.6, 0.6, 0.2
 
 
-class Presser:
-    def __init__(self, settings: Settings, task: Task, gauge: Gauge, tick_s: float) -> None:
+class ForceSettings(NamedTuple):
+    force_n: float
+    contact_n: float
+    """Under this the tissue has gone."""
+    bandwidth_rad_s: float
+    breathing: bool
+    """Whether the tissue's motion is forecast."""
+
+
+class ForceController:
+    def __init__(self, settings: ForceSettings, task: Task, gauge: Gauge, tick_s: float) -> None:
         self._settings, self._task, self._gauge, self._tick_s = settings, task, gauge, tick_s
         self.press_n = 0.0
         """The force that is being asked for."""
         self.is_loaded = False
-        self.hopped_from_mm: float | None = None
+        self.left_at_mm: float | None = None
         """The d at which work was broken off to check the zero."""
-        self.stiffness, self.breath = Stiffness(tick_s), Breath(tick_s)
-        # An arm that takes poses adds its own servo's lag to the force loop.
-        self._force_rad_s = settings.bandwidth_rad_s * (0.6 if settings.output == "torque" else 0.4)
-        self._regulator = Regulator(self._force_rad_s, tick_s)
+        self.stiffness, self.tissue_motion = Stiffness(tick_s), TissueMotion(tick_s)
+        self._regulator = Regulator(settings.bandwidth_rad_s, tick_s)
 
     def height_mm(self) -> float:
         """Of the tip along the normal, breathing included."""
-        return float(self._task.coordinates[D]) + self.breath.risen_mm * self.uprightness()
+        return float(self._task.coordinates[D]) + self.tissue_motion.risen_mm * self.uprightness()
 
     def uprightness(self) -> float:
         """The cosine between the normal under the probe and the way that the tissue rises."""
@@ -32,23 +40,24 @@ class Presser:
 
     def touch_down(self) -> None:
         self.press_n, self.is_loaded, self._regulator.drift_mm_s = self._gauge.axial_n, False, 0.0
-        if self.hopped_from_mm is None:
+        if self.left_at_mm is None:
             self.stiffness.restart(self._gauge.axial_n, -self._task.coordinates[D])
 
     def release(self) -> None:
         self.press_n = 0.0
-        self.breath.interrupt()
+        self.tissue_motion.interrupt()
 
     def giving_way_mm_s(self) -> float:
         """To tissue that pushes with more than the set force, as in a cough."""
-        return self._force_rad_s * (self._gauge.axial_n - self._settings.force_n) / self.stiffness.n_mm
+        excess_n = self._gauge.axial_n - self._settings.force_n
+        return self._settings.bandwidth_rad_s * excess_n / self.stiffness.n_mm
 
     def speed(self, now: float, phase_s: float, set_d_mm: float) -> float:
         force_n = self._gauge.axial_n
-        if self.hopped_from_mm is None:
+        if self.left_at_mm is None:
             speed_mm_s = self._regulate(now, force_n, phase_s)
         else:
-            speed_mm_s = self._reload(force_n, phase_s, set_d_mm - self.hopped_from_mm)
+            speed_mm_s = self._reload(force_n, phase_s, set_d_mm - self.left_at_mm)
         # Tissue that has gone is sought no faster than it was approached.
         return max(speed_mm_s, -APPROACH_MM_S * (1 if force_n < self._settings.contact_n else 2.5))
 
@@ -64,19 +73,19 @@ class Presser:
         excess_n = force_n - self.press_n - ripple_n
         self.is_loaded |= phase_s > _LOAD_S and abs(excess_n) < 0.05 * set_n
         if self._settings.breathing and rest == 1:
-            self.breath.update(now, height_mm + (force_n - self.press_n) / stiffness_n_mm)
+            self.tissue_motion.update(now, height_mm + (force_n - self.press_n) / stiffness_n_mm)
         trusted_n = 0.1 * set_n * (force_n > 0.7 * self.press_n or not loading)
         speed_mm_s = self._regulator.speed(excess_n, stiffness_n_mm, trusted_n)
-        return speed_mm_s + self.breath.speed_mm_s - ripple_mm_s
+        return speed_mm_s + self.tissue_motion.speed_mm_s - ripple_mm_s
 
     def _reload(self, force_n: float, phase_s: float, higher_mm: float) -> float:
-        """After a hop the stiffness is known, so the force is built up at once."""
+        """After a zero check the stiffness is known, so the force is built up at once."""
         set_n = self._settings.force_n
         self.press_n += 20 * self._tick_s * (set_n - self.press_n)
         if phase_s > _RELOAD_S and abs(force_n - set_n) < 0.05 * set_n:
             self.is_loaded = True
             self.stiffness.resume(force_n, -self.height_mm())
             if self._settings.breathing:
-                self.breath.missed_mm = higher_mm / max(self.uprightness(), 0.5)
+                self.tissue_motion.missed_mm = higher_mm / max(self.uprightness(), 0.5)
         trusted_n = 0.1 * set_n * (force_n > 0.8 * set_n)
         return self._regulator.speed(force_n - self.press_n, self.stiffness.n_mm, trusted_n)

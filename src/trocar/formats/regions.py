@@ -1,26 +1,25 @@
-"""A scan's surface and the places on it, from files and options that may each be in LPS or RAS."""
+"""A surface and the places on it, from files and options that may each be in LPS or RAS."""
 
 import os.path
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from trocar.cli.scan_options import numbers
 from trocar.core.arrays import Floats
 from trocar.core.errors import InputError, blamed_on
+from trocar.core.files import PathLike
 from trocar.core.frames import RAS_TO_LPS, Axes, apply, to_lps
 from trocar.core.units import factor
 from trocar.estimation.clouds import sheet_around
 from trocar.estimation.poses import is_known
-from trocar.formats.meshes import Mesh
+from trocar.formats.meshes import Mesh, Model
 from trocar.formats.points import Points, is_table, points_of, read_points, read_surface
-from trocar.formats.report import Report
 from trocar.formats.tables import Table, read_table
+from trocar.formats.typed import Numbers, numbers
+from trocar.geometry.surface.planning import MOST_PLACES
 from trocar.geometry.surface.samples import SMALLEST_MESH_MM
 from trocar.geometry.surface.surface import Surface
-from trocar.procedures.scan.settings import MOST_PLACES, Settings
 
 _SHORTEST_PATH_MM = 0.5
 
@@ -38,11 +37,19 @@ class Region(NamedTuple):
     """A path of points on the mesh, which has no (u, v) until the patch is cut."""
 
 
-def read_region(path: Path, centre: str, unit: str, drawn: Path | None) -> Region:
+def read_region(
+    given: PathLike | Mesh, centre: Numbers | PathLike, unit: str, drawn: PathLike | None
+) -> Region:
     """`centre` is X,Y,Z, or a file with one point."""
-    mesh, axes, normals, notes = read_surface(path)
+    if not isinstance(given, Mesh | str | os.PathLike):
+        raise InputError(
+            f"this {type(given).__name__} is no mesh", "Give a path, or Mesh(vertices, triangles)"
+        )
+    path = Path("mesh" if isinstance(given, Mesh) else given)
+    mesh, axes, normals, notes = Model(given) if isinstance(given, Mesh) else read_surface(path)
     mesh = mesh._replace(vertices_mm=factor(unit, "mm") * mesh.vertices_mm)
-    if os.path.isfile(centre):  # noqa: PTH113 (pathlib raises on a name that is too long)
+    # pathlib raises on a name that is too long.
+    if isinstance(centre, os.PathLike) or (isinstance(centre, str) and os.path.isfile(centre)):  # noqa: PTH113
         marked = _beside_mesh(read_points(centre, unit), axes)
         if len(marked) != 1:
             raise InputError(f"it has {len(marked)} points", "Give the centre alone", file=centre)
@@ -51,7 +58,7 @@ def read_region(path: Path, centre: str, unit: str, drawn: Path | None) -> Regio
         centre_mm = _typed("--center", centre, 3, axes) * factor(unit, "mm")
     region = Region(mesh, centre_mm.tolist(), axes, unit, list(notes))
     if drawn is not None:
-        region = _with_path(region, drawn)
+        region = _with_path(region, Path(drawn))
     if axes:
         turned = ", and was turned to LPS" if axes == "RAS" else ""
         at = ", ".join(f"{part:g}" for part in apply(RAS_TO_LPS, centre_mm))
@@ -68,34 +75,20 @@ def read_region(path: Path, centre: str, unit: str, drawn: Path | None) -> Regio
     return region._replace(mesh=sheet)
 
 
-def route(region: Region, pattern: str, keep_out: list[str] | None) -> dict[str, Any]:
-    """The settings that say where the probe goes, but for a curve."""
-    balls = {"keep_out_balls_mm": [_ball_mm(region, text) for text in keep_out or ()]}
-    if region.path_uv_mm is None:
-        return {"pattern": pattern, **balls}
-    return {"pattern": "drawn", "path_uv_mm": region.path_uv_mm.tolist(), **balls}
+def ball_mm(region: Region, ball: Numbers) -> list[float]:
+    """Of `--keep-out`, whose radius is always in millimetres."""
+    *middle, radius_mm = _typed("--keep-out", ball, 4, region.axes).tolist()
+    return [*(factor(region.unit, "mm") * part for part in middle), radius_mm]
 
 
-def along_curve(settings: Settings, region: Region, surface: Surface) -> Settings:
+def curve_uv_mm(curve: Points, mesh_axes: Axes, surface: Surface) -> list[tuple[float, float]]:
     """`surface` must be the very one that is planned on, since another cut may turn u and v."""
-    if region.curve is None:
-        return settings
-    places = np.array([surface.locate(point)[:2] for point in _beside_mesh(region.curve, region.axes)])
+    places = np.array([surface.locate(point)[:2] for point in _beside_mesh(curve, mesh_axes)])
     if not (known := is_known(places)).all():
         remedy = "Put it on the mesh within --radius, and check its unit, and LPS against RAS"
-        place = region.curve.place(int(known.argmin()))
-        raise InputError("this point is off the surface", remedy, file=region.curve.path, place=place)
-    return settings.model_copy(update={"pattern": "drawn", "path_uv_mm": list(map(tuple, places.tolist()))})
-
-
-def with_notes(report: Report, region: Region) -> Report:
-    return replace(report, notes=[*report.notes, *region.notes])
-
-
-def _ball_mm(region: Region, text: str) -> list[float]:
-    """Of `--keep-out`, whose radius is always in millimetres."""
-    *middle, radius_mm = _typed("--keep-out", text, 4, region.axes).tolist()
-    return [*(factor(region.unit, "mm") * part for part in middle), radius_mm]
+        place = curve.place(int(known.argmin()))
+        raise InputError("this point is off the surface", remedy, file=curve.path, place=place)
+    return list(map(tuple, places.tolist()))
 
 
 def _with_path(region: Region, path: Path) -> Region:
@@ -123,11 +116,11 @@ def _drawn(table: Table) -> Floats:
     return places
 
 
-def _typed(option: str, text: str, count: int, mesh_axes: Axes) -> Floats:
+def _typed(option: str, given: Numbers, count: int, mesh_axes: Axes) -> Floats:
     """Numbers whose first three are a point: in the mesh file's own axes, unless after `ras:` or `lps:`."""
-    prefix, rest = text[:4].upper(), text[4:]
+    prefix, rest = (given[:4].upper(), given[4:]) if isinstance(given, str) else ("", given)
     axes: Axes = "RAS" if prefix == "RAS:" else "LPS" if prefix == "LPS:" else None
-    found = np.array(numbers(option, rest if axes else text, count))
+    found = np.array(numbers(option, rest if axes else given, count))
     found[:3] = apply(to_lps(axes or mesh_axes), found[:3])
     return found
 

@@ -1,0 +1,9 @@
+from .arms import PoseArm as PoseArm
+from .arms import TorqueArm as TorqueArm
+from .gauge import Gauge as Gauge
+from .impedance import ImpedanceSettings as ImpedanceSettings
+from .pressing import ForceController as ForceController
+from .pressing import ForceSettings as ForceSettings
+from .set_point import SetPoint as SetPoint
+from .task import Task as Task
+from .zeroing import ZeroCheck as ZeroCheck

@@ -1,0 +1,64 @@
+"""A set-point in the task coordinates, which moves within limits of range, speed and acceleration."""
+
+import math
+
+import numpy as np
+
+from trocar.core.arrays import Floats
+from trocar.robot.contact.impedance import Motion
+from trocar.robot.contact.task import D, Task
+from trocar.robot.gate import LimitGate
+
+_SPEEDS = (60.0, 60.0, 75.0, 1.0, 1.0, 1.0)
+_ACCELERATIONS = (400.0, 400.0, 1500.0, 4.0, 4.0, 4.0)
+
+
+class SetPoint:
+    def __init__(self, task: Task, deepest_mm: float, tick_s: float) -> None:
+        self._task, self._tick_s = task, tick_s
+        half_mm, (_, high_mm) = task.surface.half_mm, task.surface.leaves_mm
+        lower = (-half_mm, -half_mm, -deepest_mm, *[-math.pi] * 3)
+        upper = (half_mm, half_mm, high_mm, *[math.pi] * 3)
+        self._gate = LimitGate(lower, upper, _SPEEDS, _ACCELERATIONS, tick_s)
+        self._velocity = np.zeros(6)
+
+    @property
+    def coordinates(self) -> Floats:
+        return self._gate.positions
+
+    @property
+    def place(self) -> complex:
+        return complex(*self._gate.positions[:D].tolist())
+
+    @property
+    def place_mm_s(self) -> complex:
+        return complex(*self._gate.step[:D].tolist()) / self._tick_s
+
+    @property
+    def speed_mm_s(self) -> float:
+        return math.hypot(*self._velocity[:3].tolist())
+
+    @property
+    def is_moving(self) -> bool:
+        return bool(np.abs(self._gate.step).max() > 1e-3)
+
+    def rest(self) -> None:
+        """Where the tool is."""
+        self._task.drop_anchor()
+        self._gate.start(self._task.coordinates)
+        self._velocity = np.zeros(6)
+
+    def advance(self, wanted: Floats, rise_mm_s: float, tether: complex | None) -> Motion:
+        """A tick at the `wanted` velocity. With a `tether`, (u, v) is a hand's, but for a spring to it."""
+        task = self._task
+        self._gate.command(self._gate.positions + wanted * self._tick_s)
+        position, velocity = self._gate.positions, self._gate.step / self._tick_s
+        task.anchor = self.place
+        velocity[3:] += task.turn_rate(complex(*velocity[:D].tolist()))
+        if tether is not None:
+            position = np.array([tether.real, tether.imag, *position[D:]])
+            velocity[:D] = 0.0
+        if rise_mm_s:  # The coordinates ride on the tissue, so standing still in them is moving.
+            velocity[:3] += rise_mm_s * (task.gradient[:3, :3] @ task.up)
+        acceleration, self._velocity = (velocity - self._velocity) / self._tick_s, velocity
+        return Motion(position, velocity, acceleration, tether is not None)

@@ -1,0 +1,2 @@
+from .simulation import run_scan as run_scan
+from .simulation import scores as scores
