@@ -21,7 +21,7 @@ from trocar.runtime.loop import simulate
 from trocar.studies.faults.outside import described
 
 AGAIN = {"scan": Action("mode", "sweep"), "vein": Action("next")}
-AGAIN_S, MARKS = 30.0, 6
+AGAIN_S, RING_S, MARKS = 30.0, 1.0, 6
 
 
 class Mark(NamedTuple):
@@ -57,6 +57,7 @@ def endure(procedure, seconds):
     guide, wishes, enabled = build_guide(calibration, settings), [], 0
     writer = RecordingWriter(Counter(), run := described(calibration, settings, guide))
     again_ticks, mark_ticks = round(AGAIN_S / guide.tick_s), round(seconds / MARKS / guide.tick_s)
+    ring_ticks = round(RING_S / guide.tick_s)
 
     def operator(now):
         return [*(script(now) if script else ()), *([wishes.pop()] if wishes else ())]
@@ -66,6 +67,8 @@ def endure(procedure, seconds):
         enabled += tick.outcome.state is State.ENABLED
         if count % again_ticks == 0:
             wishes[:] = [Action("enable"), Action("clear"), AGAIN.get(procedure, Action("hold"))]
+        if procedure == "vein" and count % again_ticks in (ring_ticks, 2 * ring_ticks):
+            wishes[:] = [Action("enable")]  # It is refused until a ring has been shown.
         if count % mark_ticks == 0:
             writer = RecordingWriter(Counter(), run)  # Its index must grow, and would hide any leak.
             gc.collect()

@@ -1,9 +1,8 @@
 """Draw blood from a simulated forearm: a vein of 2.2 mm that rolls, with an artery beside it."""
 
-from trocar.phantoms.vein.bench import Setup, set_up
-from trocar.phantoms.vein.tissues import MODELS
+from trocar.phantoms.vein import MODELS, Setup, set_up
 from trocar.procedures import build_guide
-from trocar.runtime.loop import simulate
+from trocar.runtime import simulate
 
 phantom, calibration, _ = set_up(Setup(MODELS[9], artery=True), seed=0)
 step = None

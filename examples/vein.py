@@ -1,8 +1,6 @@
 """Watch three seconds of simulated duplex ultrasound, and see each vessel get its name."""
 
-from trocar.phantoms.rendering.bmode import Scanner
-from trocar.phantoms.rendering.duplex import Doppler
-from trocar.phantoms.rendering.examinations import Examination
+from trocar.phantoms.rendering import Doppler, Examination, Scanner
 from trocar.procedures.vein import Segmenter
 
 RATE_HZ = 10

@@ -3,17 +3,17 @@
 GUARDS = {
     ("procedures/vein/guards.py", "cannulation/test_hazards.py"): [
         (1, "now - self._mapped_s > _UNMAPPED_S", "False", "covered_camera"),
-        (1, "senses.flashback and not self._workflow.needle_used", "False", "stuck_on"),
-        (3, "senses.arm.unseen_for_s(now) > _UNWATCHED_S", "False", "later_than_pictures"),
-        (9, "if load > 1", "if load > math.inf", "pressed_too_hard"),
-        (9, "load > _WARNING_SHARE", "False", "high_force"),
+        (1, "measured.flashback and not self._workflow.needle_used", "False", "stuck_on"),
+        (3, "measured.forearm.unseen_for_s(now) > _UNWATCHED_S", "False", "later_than_pictures"),
+        (9, "level is ForceLevel.STOP", "False", "pressed_too_hard"),
+        (9, "level is ForceLevel.WARNING", "False", "high_force"),
         (9, "else [alarms.BIASED]", "else []", "biased_sensor"),
-        (10, "senses.arm.suddenness >= 1", "False", "twitch"),
+        (10, "measured.forearm.suddenness >= 1", "False", "twitch"),
         (10, "step in NEEDLE_IN and drives.may_be_in_skin", "False", "twitch"),
         (10, "_STILL_S, _UNMAPPED_S = 1.0,", "_STILL_S, _UNMAPPED_S = 0.01,", "twitch"),
         (11, "drives.held_back_mm > _HELD_BACK_MM", "False", "out_of_reach"),
         (13, "self._workflow.is_out_of_attempts", "False", "never_gives"),
-        (13, "senses.line_kpa > _ARTERIAL_KPA", "False", "arterial_pressure"),
+        (13, "measured.line_kpa > _ARTERIAL_KPA", "False", "arterial_pressure"),
         (16, "step is Step.HELD and drives.may_be_in_skin", "False", "without_a_pose"),
         (10, "not is_watched or ", "", "cannot_see_the_arm"),
         (10, "math.hypot(*self._drift_mm)", "0", "holds_its_needle"),
@@ -28,8 +28,8 @@ GUARDS = {
         (21, "if self._settings.pump_times_out:", "if step_s:", "last_command"),
     ],
     ("procedures/vein/sites.py", "cannulation/test_consent.py"): [
-        (22, "arm.is_mapped and not self.is_clicked", "arm.is_mapped", "that_is_lost"),
-        (22, "arm.epoch != self._epoch", "not arm.is_tracked", "that_is_lost"),
+        (22, "forearm.is_mapped and not self.is_clicked", "forearm.is_mapped", "that_is_lost"),
+        (22, "forearm.epoch != self._epoch", "not forearm.is_tracked", "that_is_lost"),
         (22, "_CLICK_MM, _SAME_MM = 3.0, 5.0,", "_CLICK_MM, _SAME_MM = 3.0, 500.0,", "means_nothing"),
     ],
     ("procedures/vein/actions.py", "cannulation/test_consent.py"): [
@@ -39,7 +39,7 @@ GUARDS = {
         (22, "sites.is_accepted and ", "", "outside_the_ring"),
         (22, "target.is_in_ring(target.vessel)", "True", "outside_the_ring"),
     ],
-    ("procedures/vein/collapse.py", "cannulation/test_hazards.py"): [
+    ("ultrasound/vascular/collapse.py", "cannulation/test_hazards.py"): [
         (25, "max(stood) <= _STRAY_FRAMES", "True", "colour_is_steady"),
     ],
     ("procedures/vein/advice.py", "cannulation/test_advice.py"): [

@@ -22,7 +22,7 @@ class Hand:
     def __init__(self, held):
         self.phantom, self._from_s, self.frames = held.phantom, held.last.time_s, []
         self._rest_mm = self.phantom.robot.probe_to_base[:3, 3].copy()
-        self.phantom.arm.step, self.phantom.views = lambda time_s: None, ("ultrasound",)
+        self.phantom.motion.step, self.phantom.views = lambda time_s: None, ("ultrasound",)
         self.phantom.write(0.0, {})
 
     def read(self, now):

@@ -25,8 +25,8 @@ def assert_enters_at(run, site_mm):
 
 def other_vein(run):
     automatic, veins = run.last.readings["site_px"][0], run.last.readings["veins_px"]
-    other = veins[(np.abs(veins[:, 0] - automatic[0]) > 25) & (np.abs(veins[:, 1] - 140) < 25)]
-    return other[other[:, 2].argmax(), :2].tolist()
+    is_other = (np.abs(veins[:, 0] - automatic[0]) > 25) & (np.abs(veins[:, 1] - 140) < 25)
+    return veins[is_other][run.last.readings["vein_suitability"][is_other].argmax()].tolist()
 
 
 def test_a_click_snaps_to_its_vein_and_one_that_means_nothing_is_refused(session):
@@ -35,17 +35,21 @@ def test_a_click_snaps_to_its_vein_and_one_that_means_nothing_is_refused(session
     chosen = run.act("site", [wanted[0] + 6.0, wanted[1]]).run(0.1).last.readings["site_px"][0]
     assert (np.linalg.norm(chosen - wanted) < 6, run.codes) == (True, [])
     between = ((automatic + chosen) / 2).tolist()
-    for nonsense in ([2, 2], [128, 230], between, "x", [1], [True, None], [10**400, 1], [np.nan, 1]):
+    for astray in ([2, 2], [128, 230], between):
         assert run.act("site", wanted).codes == []
-        assert run.act("site", nonsense).codes == ["refused"]
+        assert run.act("site", astray).codes == ["refused"]
+        assert np.linalg.norm(run.last.readings["site_px"][0] - chosen) < 8
+    run.act("site", wanted)
+    for nonsense in ("x", [1], [True, None], [10**400, 1], [np.nan, 1]):
+        assert run.act("site", nonsense).codes == ["action"]
+        assert repr(nonsense)[:9] in run.last.alarms[0].cause
         assert np.linalg.norm(run.last.readings["site_px"][0] - chosen) < 8
     assert abs(run.act("site", None).last.readings["site_px"][0, 0] - chosen[0]) > 15
 
 
-def test_actions_at_the_wrong_time_or_with_a_value_are_refused(session):
+def test_actions_at_the_wrong_time_are_refused(session):
     run = session(enabled=False)
-    for name, value in (("again", None), ("next", 3)):
-        assert f"'{name}' was not taken" in run.act(name, value).last.alarms[0].cause
+    assert "'again' was not taken" in run.act("again").last.alarms[0].cause
     assert "'next' was not taken" in run.act("enable").reach("land").act("next").last.alarms[0].cause
     assert run.act("site", [100, 100]).last.state is State.PAUSED
 

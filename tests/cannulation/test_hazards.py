@@ -7,8 +7,8 @@ import pytest
 
 from trocar.core.states import State
 from trocar.phantoms.vein.tissues import MODELS
-from trocar.procedures.vein.perception import Lumen
 from trocar.studies.faults.control import raising
+from trocar.ultrasound.vascular import Lumen
 from trocar.vision.vessels.labels import Label
 
 
@@ -176,7 +176,7 @@ def test_frozen_encoders_make_it_hold(session):
 
 def test_an_arm_that_drifts_out_of_reach_is_not_chased(session):
     run = session(mode="track").reach("follow")
-    run.phantom.arm._jerks.append((run.last.time_s, 5.0, np.array([0, 0, 60.0])))
+    run.phantom.motion._jerks.append((run.last.time_s, 5.0, np.array([0, 0, 60.0])))
     assert run.until(lambda each: each.state is not State.ENABLED, 6).codes[0] == "out-of-reach"
     assert run.phantom.robot.probe_to_base[2, 3] < -20 + 60.1
 
@@ -259,7 +259,7 @@ def test_a_robot_that_holds_its_needle_in_says_so_and_lets_go_when_the_arm_moves
     run.inject("encoders")
     assert (run.stop().run(0.1).last.readings["step"], run.phantom.flesh.in_skin) == ("held", True)
     size_mm, duration_s = (12.0, 0.15) if movement == "jerk" else (4.0, 1.5)
-    run.phantom.arm._jerks.append((run.last.time_s, duration_s, np.array([size_mm, 0, 0])))
+    run.phantom.motion._jerks.append((run.last.time_s, duration_s, np.array([size_mm, 0, 0])))
     began_s = run.last.time_s
     assert "freed" in run.until(lambda _: not run.phantom.holds_needle, 1.5).codes
     assert run.last.time_s - began_s < 0.2 if movement == "jerk" else run.truths[-1]["worst_drag_mm"] < 2

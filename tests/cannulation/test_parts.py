@@ -17,15 +17,14 @@ from trocar.phantoms.vein.bench import Setup, set_up
 from trocar.phantoms.vein.flesh import Tip
 from trocar.phantoms.vein.tissues import MODELS
 from trocar.procedures.vein import alarms, fit_head
-from trocar.procedures.vein.arm import Motion
 from trocar.procedures.vein.drives import Drives
-from trocar.procedures.vein.head import Cameras, Head
-from trocar.procedures.vein.mapping import DIRECTION, MERIT, PLACE, map_veins, skin_depth
-from trocar.procedures.vein.perception import Lumen
 from trocar.procedures.vein.puncture import Puncture
-from trocar.procedures.vein.registration import SIDE, Registration, skin_planes
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Target
+from trocar.ultrasound.vascular import Head, Lumen
+from trocar.vision.forearm import SIDE, Cameras, Registration, map_veins, skin_depth, skin_planes
+from trocar.vision.forearm.mapping import DIRECTION, PLACE, SUITABILITY
+from trocar.vision.forearm.tracking import MotionFilter
 from trocar.vision.vessels.labels import Label
 
 LENS = {"shape": (256, 256), "focal_px": 360, "baseline_mm": 24, "far_mm": 200}
@@ -92,14 +91,14 @@ def test_the_best_site_is_on_the_wide_straight_vein_and_clear_of_its_fork():
     veins = map_veins(frame.left, frame.labels, depth_mm, CAMERAS)
     veins = veins[np.abs(veins[:, DIRECTION][:, 0]) > 0.8]  # The branch runs too far across for the needle.
     places_mm = frames.apply(np.linalg.inv(ARM_TO_CAMERA), veins[:, PLACE])
-    best_mm = places_mm[veins[:, MERIT].argmax()]
+    best_mm = places_mm[veins[:, SUITABILITY].argmax()]
     assert np.linalg.norm(best_mm - ARM.point_mm(np.array([best_mm[0], -6]))) < 0.5
     at_fork = np.linalg.norm(places_mm - ARM.point_mm(BRANCH.path_mm[0]), axis=1) < 5
-    assert veins[at_fork | (places_mm[:, 1] > 5), MERIT].max() < 0.4 * veins[:, MERIT].max()
+    assert veins[at_fork | (places_mm[:, 1] > 5), SUITABILITY].max() < 0.4 * veins[:, SUITABILITY].max()
 
 
 def test_the_forecast_of_a_steady_acceleration_is_exact():
-    motion = Motion(np.zeros(6), 0.0, 1.0)
+    motion = MotionFilter(np.zeros(6), 0.0, 1.0)
     for time_s in np.arange(1, 200) * 0.06:
         motion.update(np.full(6, 0.01 * time_s**2), time_s)
     assert motion.at(time_s + 0.1) == pytest.approx(np.full(6, 0.01 * (time_s + 0.1) ** 2), abs=1e-5)
@@ -173,9 +172,9 @@ def test_the_phantom_counts_an_artery_that_is_entered_from_the_side():
 
 def test_a_failure_is_named_by_what_was_felt_and_seen():
     puncture = Puncture()
-    assert not puncture.feel([(0.02 * index, 0.01 * index) for index in range(30)], 3.0)
+    assert not puncture.detect_drop([(0.02 * index, 0.01 * index) for index in range(30)], 3.0)
     assert puncture.failure() is alarms.NO_PUNCTURE
-    assert puncture.feel([(0.6, 0.1)], 3.1)
+    assert puncture.detect_drop([(0.6, 0.1)], 3.1)
     assert puncture.failure() is alarms.NO_FLASHBACK
-    assert puncture.feel([(0.7, 0.3), (0.72, 0.1)], 4.5)
+    assert puncture.detect_drop([(0.7, 0.3), (0.72, 0.1)], 4.5)
     assert puncture.failure() is alarms.THROUGH

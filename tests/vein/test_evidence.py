@@ -107,9 +107,9 @@ def signs(**columns):
     return rows
 
 
-def test_hazard_13_the_judge_alone_names_nothing():
+def test_hazard_13_the_classifier_alone_names_nothing():
     flat = np.linspace(0, -1, 30)
-    for shown in (signs(), signs(CORE_LEAN=1), signs(CORE_LEAN=(-1) ** np.arange(30), LIVE=1)):
+    for shown in (signs(), signs(CORE_POLARITY=1), signs(CORE_POLARITY=(-1) ** np.arange(30), LIVE=1)):
         assert verdict_on(shown, 20, 0, 0).kind == Label.UNKNOWN
     assert verdict_on(signs(), 0, 20, 0).kind == Label.UNKNOWN
     assert verdict_on(signs(LOG_HEIGHT=flat, LOG_AREA=flat), 20, 0, 0).kind == Label.VEIN
@@ -117,5 +117,5 @@ def test_hazard_13_the_judge_alone_names_nothing():
 
 
 def test_hazard_13_the_vessel_network_can_veto_a_name():
-    assert verdict_on(signs(CORE_LEAN=1, LIVE=1, VOTE=-3), 20, 0, 0).kind == Label.VEIN
-    assert verdict_on(signs(CORE_LEAN=1, LIVE=1, VOTE=5), 20, 0, 0).kind == Label.UNKNOWN
+    assert verdict_on(signs(CORE_POLARITY=1, LIVE=1, VOTE=-3), 20, 0, 0).kind == Label.VEIN
+    assert verdict_on(signs(CORE_POLARITY=1, LIVE=1, VOTE=5), 20, 0, 0).kind == Label.UNKNOWN

@@ -62,7 +62,7 @@ def segment(
     as_json: JsonOption = False,
 ) -> None:
     """Write a mask for each frame: 0 background, 1 vein, 2 artery, 3 vessel of unknown kind."""
-    from trocar.procedures.vein import segment_files
+    from trocar.vision.vessels import segment_files
 
     box = _box(crop) if crop else None
     done = segment_files(
@@ -100,11 +100,11 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score against masks: Dice, Jaccard, Hausdorff distance, confusion, precision-recall and ROC."""
-    from trocar.procedures import vein
     from trocar.studies.vein.curves import curves_plot
+    from trocar.vision import vessels
 
     check_outputs([report], [data / "index.csv", model])
-    scores = vein.evaluate(data, modality, model=model, labels=labels, rate_hz=rate)
+    scores = vessels.evaluate(data, modality, model=model, labels=labels, rate_hz=rate)
     worst = sorted(scores.frames, key=lambda frame: frame["dice"])[:5]
     notes = [
         "Figures are for vessel against background, over labelled pixels; F1 is Dice pooled over the images. "
@@ -184,9 +184,9 @@ def reproduce(
 
 @app.command(no_args_is_help=True)
 def reproduce_kinds(output: OutputOption) -> None:
-    """Train the shipped judge of veins against arteries again, on the simulator."""
+    """Train the shipped classifier of veins against arteries again, on the simulator."""
     check_outputs([output])
-    from trocar.training.kinds.recipe import reproduce_judge
+    from trocar.training.kinds.recipe import reproduce_classifier
 
-    reproduce_judge(output)
+    reproduce_classifier(output)
     print(output)

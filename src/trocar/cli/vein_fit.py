@@ -1,13 +1,12 @@
 """`trocar vein fit`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, check_outputs, show
-from trocar.core.errors import InputError
-from trocar.formats.report import Report
 
 
 def fit(
@@ -39,26 +38,18 @@ def fit(
 ) -> None:
     """Calibrate for 'trocar run'. Advice needs only the picture's scale; a robot needs tips and cameras."""
     check_outputs([output, report], [picture, tips, hand_eye])
-    from trocar.cli.scan_options import numbers
-    from trocar.core.validation import validated
-    from trocar.formats.tool_calibration import read_transform
-    from trocar.procedures.vein import Cameras, fit_files
+    from trocar.formats.typed import numbers
+    from trocar.procedures import vein
 
-    if (cameras is None) != (hand_eye is None):
-        raise InputError("--cameras and --hand-eye go together", "Give both, or neither for advice alone")
-    pair = None
-    if cameras and hand_eye:
-        columns, rows, *lens = numbers("--cameras", cameras, 5)
-        given: dict[str, Any] = dict(zip(("focal_px", "baseline_mm", "far_mm"), lens, strict=True))
-        given |= {"shape": (rows, columns), "hidden_px": numbers("--hidden", hidden, 4)}
-        pair = validated(Cameras, given | {"to_probe": read_transform(hand_eye).tolist()}, place="cameras")
-    across_mm, along_mm = numbers("--face", face, 2)
-    calibration = fit_files(
-        picture, spacing_mm=spacing, tips=tips, face_mm=(across_mm, along_mm), cameras=pair
+    calibration = vein.fit(
+        picture,
+        spacing=spacing,
+        tips=tips,
+        face=numbers("--face", face, 2),
+        cameras=None if cameras is None else numbers("--cameras", cameras, 5),
+        hand_eye=hand_eye,
+        hidden=numbers("--hidden", hidden, 4),
     )
     calibration.save(output)
-    figures = {**calibration.valid_range, "held_out_rms_error_mm": calibration.held_out["rms_error_mm"]}
-    use = "a robot, or advice alone" if pair and tips else 'advice alone, with mode = "advice"'
-    notes = [f"The error is {calibration.held_out['method']}.", f"Saved to {output}, for {use}."]
-    notes += calibration.held_out.get("notes", [])
-    show(Report("Cannulation head", "your data", figures, notes=notes), as_json, report)
+    found = calibration.report()
+    show(replace(found, notes=[*found.notes, f"Saved to {output}."]), as_json, report)

@@ -39,8 +39,8 @@ const MOVING_MM_S = 8;
 
 export function mount(link) {
   const advising = link.settings.mode === "advice";
-  const [step, duplex, sizes] = [stepCard(advising), duplexCard(), sizesCard(advising)];
-  const robot = advising ? [] : [infraredCard(link), forceCard(), buttons(link)];
+  const [step, duplex, sizes] = [stepCard(advising), duplexCard(), sizesCard(link.specs, advising)];
+  const robot = advising ? [] : [infraredCard(link), forceCard(link.specs), buttons(link)];
   const [infrared, force, controls] = robot;
   const element = advising
     ? grid({ columns: "3fr 2fr" }, duplex, grid({ rows: "1fr auto" }, step, sizes))
@@ -98,10 +98,10 @@ function infraredCard(link) {
   let readings = {};
   const view = picture({
     overlay(pen, toScreen, scale, em) {
-      const best = Math.max(...(readings.veins_px ?? []).map((point) => point[2]));
-      for (const [column, row, merit] of readings.veins_px ?? []) {
-        circle(pen, toScreen(centred([column, row])), scale, { color: merit > best / 2 ? COLORS.good : KINDS.vein });
-      }
+      const suitability = readings.vein_suitability ?? [];
+      const best = Math.max(...suitability);
+      readings.veins_px?.forEach((point, index) =>
+        circle(pen, toScreen(centred(point)), scale, { color: suitability[index] > best / 2 ? COLORS.good : KINDS.vein }));
       if (!readings.site_px) return;
       const [site, behind] = readings.site_px.map((point) => toScreen(centred(point)));
       stroke(pen, [behind, site], { color: COLORS.warning, width: 3 });
@@ -120,12 +120,22 @@ function infraredCard(link) {
   return { element, update };
 }
 
+/** The port `outlines` has four numbers for each corner: its outline, that one's kind, its column and its row. */
+function outlinesIn(numbers) {
+  const outlines = [];
+  for (let start = 0; start < numbers.length; start += 4) {
+    const [outline, kind, ...corner] = numbers.slice(start, start + 4);
+    (outlines[outline] ??= { kind: Object.keys(KINDS)[kind - 1], points: [] }).points.push(corner);
+  }
+  return outlines;
+}
+
 function duplexCard() {
-  let [readings, vessels] = [{}, null];
+  let [readings, outlines] = [{}, []];
   const view = picture({
     overlay(pen, toScreen, scale, em) {
       const at = (point) => toScreen(centred(point));
-      for (const { kind, points_px: points } of vessels ? JSON.parse(vessels).outlines : []) {
+      for (const { kind, points } of outlinesIn(outlines)) {
         const line = points.map(at);
         stroke(pen, [...line, line[0]], { color: KINDS[kind], width: 2, dash: kind === "unknown" ? [5, 4] : [] });
         // On its own outline, where it cannot be taken for a neighbour's.
@@ -140,21 +150,21 @@ function duplexCard() {
     },
   });
   function update(frame) {
-    [readings, vessels] = [frame.readings, frame.inputs.vessels];
+    [readings, outlines] = [frame.readings, frame.inputs.outlines ?? []];
     view.set(frame.inputs.ultrasound);
   }
   return { element: card(["Duplex", legend({ Aim: COLORS.good, Needle: COLORS.ink })], view), update };
 }
 
-function forceCard() {
+function forceCard(specs) {
   const history = trace({ seconds: 10, include: [0, 1] });
   const update = ({ time_s, readings }) =>
     history.push(time_s, [readings.force_n], { shade: ["draw", "infuse"].includes(readings.step) ? COLORS.good : null });
-  return { element: card("Needle force, N", history), update };
+  return { element: card(`Needle force, ${specs.force_n.unit}`, history), update };
 }
 
-function sizesCard(advising) {
-  const sizes = { diameter_mm: readout("Diameter", { unit: "mm" }), depth_mm: readout("Depth of centre", { unit: "mm" }) };
+function sizesCard(specs, advising) {
+  const sizes = { diameter_mm: readout("Diameter", specs.diameter_mm), depth_mm: readout("Depth of centre", specs.depth_mm) };
   const tally = h("span.legend.tally");
   function update({ readings }) {
     for (const [name, size] of Object.entries(sizes)) size.set(readings[name]);

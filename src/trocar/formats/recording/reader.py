@@ -33,7 +33,7 @@ _MESSAGE = struct.Struct("<HIQQ")
 _CHUNK_TIMES = struct.Struct("<QQ")
 _OPCODES = frozenset(Opcode)  # We write no others, and skipping one could skip a damaged chunk.
 _UNREADABLE = (ValueError, struct.error, McapError, ZstdError, MemoryError, OverflowError)
-_MIGRATIONS = dict[str, str]()
+_MIGRATIONS = {"scan": "migrate_scan", "vein": "migrate_vein"}
 """For format 1, by procedure: a module with `migrated_run(run)` and `migrated_messages(topic, data)`."""
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -14,14 +15,35 @@ from trocar.vision.vessels.labels import Label
 
 Quality = Literal["good", "poor"]
 
+_linear = partial(Scanner, width_mm=26, depth_mm=22, shape=(176, 208))
 UNSEEN_SCANNERS: dict[Quality, tuple[Scanner, Doppler]] = {
     "good": (
-        Scanner(26, 22, (176, 208), 17, 0.27, 0.8, 66, 2, -44, 0.7),
-        Doppler(0.35, 125, 3.5, 1.2, 0.28, 0.15),
+        _linear(
+            frequency_mhz=17,
+            beam_mm=0.27,
+            slice_mm=0.8,
+            dynamic_range_db=66,
+            gain_db=2,
+            noise_db=-44,
+            smoothing_px=0.7,
+        ),
+        Doppler(
+            cosine=0.35, nyquist_mm_s=125, wall_filter_mm_s=3.5, noise_mm_s=1.2, cell_mm=0.28, clutter=0.15
+        ),
     ),
     "poor": (
-        Scanner(26, 22, (176, 208), 6.5, 0.85, 1.8, 40, -1, -25, 0.35),
-        Doppler(-0.3, 55, 8.5, 4.5, 0.65, 0.55),
+        _linear(
+            frequency_mhz=6.5,
+            beam_mm=0.85,
+            slice_mm=1.8,
+            dynamic_range_db=40,
+            gain_db=-1,
+            noise_db=-25,
+            smoothing_px=0.35,
+        ),
+        Doppler(
+            cosine=-0.3, nyquist_mm_s=55, wall_filter_mm_s=8.5, noise_mm_s=4.5, cell_mm=0.65, clutter=0.55
+        ),
     ),
 }
 """Their frequency, beam, dynamic range, noise and Doppler settings lie outside `random_scanner`'s ranges."""

@@ -32,8 +32,8 @@ class Sensor:
 
 
 UNSEEN_SENSORS: dict[Quality, Sensor] = {
-    "good": Sensor(1.1, 0.5, 0.35, 0.0),
-    "poor": Sensor(0.7, 3.5, 1.3, 0.25),
+    "good": Sensor(exposure=1.1, noise_levels=0.5, blur_px=0.35, gloss=0.0),
+    "poor": Sensor(exposure=0.7, noise_levels=3.5, blur_px=1.3, gloss=0.25),
 }
 """Their noise, blur and gloss lie outside `random_sensor`'s ranges."""
 

@@ -8,13 +8,13 @@ import numpy as np
 from trocar.core.calibration import Calibration
 from trocar.phantoms.rendering.examinations import Quality
 from trocar.phantoms.vein.anatomy import Anatomy
-from trocar.phantoms.vein.flesh import Flesh
+from trocar.phantoms.vein.flesh import SoftTissue
 from trocar.phantoms.vein.imaging import HIDDEN_PX, Optics, optics_for
 from trocar.phantoms.vein.phantom import VeinPhantom
 from trocar.phantoms.vein.tissues import RAT_TAIL, Tissue
-from trocar.procedures.vein.fitting import fit_head
-from trocar.procedures.vein.head import Cameras
+from trocar.procedures.vein.calibration import fit_head
 from trocar.procedures.vein.settings import Settings
+from trocar.vision.forearm import Cameras
 
 _TIP_NOISE_PX, _HAND_EYE_MM = 0.5, 0.2
 
@@ -42,7 +42,9 @@ def set_up(setup: Setup, seed: int) -> Bench:
     """A seed gives the same limb and the same movements, whatever the settings."""
     limb_rng, rng = np.random.default_rng(seed).spawn(2)
     settings, optics = Settings(**setup.settings), optics_for(setup.quality, setup.scale)
-    flesh = Flesh(Anatomy(setup.tissue, limb_rng, setup.artery, setup.scale), settings.needle_mm, limb_rng)
+    flesh = SoftTissue(
+        Anatomy(setup.tissue, limb_rng, setup.artery, setup.scale), settings.needle_mm, limb_rng
+    )
     phantom = VeinPhantom(flesh, optics, settings.needle_mm, setup.scale, rng)
     return Bench(phantom, _calibrate(optics, setup.scale, rng), settings)
 

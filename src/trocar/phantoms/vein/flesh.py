@@ -12,6 +12,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.phantoms.rendering.vessels import Section
+from trocar.phantoms.tissue import elastic_load
 from trocar.phantoms.vein.anatomy import Anatomy, Cut
 from trocar.vision.vessels.labels import Label
 
@@ -54,7 +55,7 @@ class Wall:
     """As a share of what punctures it."""
 
 
-class Flesh:
+class SoftTissue:
     def __init__(self, anatomy: Anatomy, needle_mm: float, rng: np.random.Generator) -> None:
         self.anatomy, self._needle_mm, self._rng = anatomy, needle_mm, rng
         self.mobility_mm = anatomy.tissue.mobility_mm
@@ -90,9 +91,7 @@ class Flesh:
         self.beats += self._heart_hz * step_s
         self.gap_mm = self.anatomy.height_mm(probe_in_arm_mm)
         self.strain = min(max(-self.gap_mm, 0) / (0.4 * self.anatomy.forearm.radius_mm), 0.8)
-        self.pressure_kpa = (
-            self.anatomy.tissue.stiffness_kpa * math.expm1(_STIFFENING * self.strain) / _STIFFENING
-        )
+        self.pressure_kpa = elastic_load(self.anatomy.tissue.stiffness_kpa, self.strain, _STIFFENING)
 
     def sections(self, within_mm: float) -> list[Section]:
         """As the image plane cuts them. What the needle does to a vessel fades along it."""

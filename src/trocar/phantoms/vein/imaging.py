@@ -11,7 +11,7 @@ from trocar.phantoms.rendering.bmode import Scanner
 from trocar.phantoms.rendering.duplex import ColourMap, Contact, Doppler, Needle, render_duplex
 from trocar.phantoms.rendering.examinations import UNSEEN_SCANNERS, Quality
 from trocar.phantoms.rendering.infrared import UNSEEN_SENSORS, Sensor, render_view
-from trocar.phantoms.vein.flesh import Flesh
+from trocar.phantoms.vein.flesh import SoftTissue
 from trocar.vision.vessels.stereo_rig import StereoRig
 
 Picture = NDArray[np.uint8]
@@ -54,7 +54,7 @@ def optics_for(quality: Quality, scale: float) -> Optics:
 
 
 class Imager:
-    def __init__(self, optics: Optics, flesh: Flesh, rng: np.random.Generator) -> None:
+    def __init__(self, optics: Optics, flesh: SoftTissue, rng: np.random.Generator) -> None:
         self._optics, self._flesh, self._rng = optics, flesh, rng
         self._probe_to_camera = np.linalg.inv(optics.camera_to_probe)
         self._in_air: list[Picture] = []

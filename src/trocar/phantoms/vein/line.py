@@ -2,7 +2,7 @@
 
 import math
 
-from trocar.phantoms.vein.flesh import Flesh
+from trocar.phantoms.vein.flesh import SoftTissue
 from trocar.vision.vessels.labels import Label
 
 _LENGTH_MM, _BORE_SHARE = 19.0, 0.6
@@ -27,7 +27,7 @@ class Line:
     def flashback(self) -> bool:
         return self._seeped_ul >= _FLASH_UL
 
-    def step(self, flesh: Flesh, pump_ul_s: float, step_s: float) -> None:
+    def step(self, flesh: SoftTissue, pump_ul_s: float, step_s: float) -> None:
         """The pump infuses where positive, and draws where negative."""
         opening, vessel = flesh.opening * (not self.blocked), flesh.anatomy.vessels[flesh.entered]
         is_vein = vessel.kind == Label.VEIN

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from trocar.core.arrays import Floats
+from trocar.phantoms.arm import Servo
 
 STEP_S = 0.02
 PARKED = (math.radians(20), 12.0, -8.0)
@@ -15,17 +16,13 @@ _ARM_TO_BED = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
 _SHARES = np.array([0.72, 0.62, 0.31, 0.002, 0.001, 0.003])
 """Of the arm's speed: along each axis, then about each in radians for each millimetre."""
 _EASING_S = 0.7
-_LAG_S = 0.03
+_SERVO = Servo.lagging(0.03, STEP_S)
 _MOST_MM_S, _MOST_RAD_S = 120.0, 2.0
 _JOINT_SPEEDS = np.array([2.0, 100.0, 60.0])
 _PLUNGER_UL, _MOST_UL_S, _STALLING_UL_S = 3000.0, 2500.0, 1.0
 
 
-def _rotation(vector: Floats) -> Floats:
-    return np.asarray(cv2.Rodrigues(vector)[0], float)
-
-
-class Arm:
+class ForearmMotion:
     """Wanders smoothly in all six degrees of freedom, at 0.1 to 0.5 Hz, and may be jerked."""
 
     def __init__(self, top_mm: float, speed_mm_s: float, scale: float, rng: np.random.Generator) -> None:
@@ -50,13 +47,12 @@ class Arm:
 
     def step(self, time_s: float) -> None:
         self._eased += (np.array([self.speed_mm_s, self._eased[0]]) - self._eased) * (STEP_S / _EASING_S)
-        place = self._rest + self._eased[1] * (self._sizes * np.sin(self._rates * time_s + self._phases)).sum(
-            1
-        )
+        sway = (self._sizes * np.sin(self._rates * time_s + self._phases)).sum(1)
+        place = self._rest + self._eased[1] * sway
         for began_s, duration_s, shift_mm in self._jerks:
             place[:3] += shift_mm * math.sin(math.pi / 2 * min(max(time_s - began_s, 0) / duration_s, 1)) ** 2
         self.to_base = np.eye(4)
-        self.to_base[:3, :3] = _rotation(place[3:]) @ _ARM_TO_BED
+        self.to_base[:3, :3] = cv2.Rodrigues(place[3:])[0] @ _ARM_TO_BED
         self.to_base[:3, 3] = place[:3] + self._top_mm * self.to_base[:3, 2]
 
 
@@ -68,12 +64,12 @@ class Pump:
 
     def step(self, target_ul: Floats | None, flow_ul_s: float) -> None:
         if target_ul is not None:
-            flow_ul_s = -math.expm1(-STEP_S / _LAG_S) * (float(target_ul[0]) - self.plunger_ul) / STEP_S
+            flow_ul_s = _SERVO.share * (float(target_ul[0]) - self.plunger_ul) / STEP_S
         self.flow_ul_s = min(max(flow_ul_s, -_MOST_UL_S), _MOST_UL_S) * (abs(flow_ul_s) > _STALLING_UL_S)
         self.plunger_ul += self.flow_ul_s * STEP_S
 
 
-class Robot:
+class CannulationRobot:
     """A head with six axes and a needle with three. Each has a step of delay, a lag and a top speed."""
 
     def __init__(self, hover_mm: float) -> None:
@@ -84,13 +80,7 @@ class Robot:
 
     def step(self, pose: Floats | None, joints: Floats | None) -> None:
         """None holds."""
-        share = -math.expm1(-STEP_S / _LAG_S)
         if pose is not None:
-            now = self.probe_to_base.copy()
-            turn = share * cv2.Rodrigues(now[:3, :3].T @ pose[:3, :3])[0].ravel()
-            now[:3, :3] = now[:3, :3] @ _rotation(turn.clip(-_MOST_RAD_S * STEP_S, _MOST_RAD_S * STEP_S))
-            now[:3, 3] += (share * (pose[:3, 3] - now[:3, 3])).clip(-_MOST_MM_S * STEP_S, _MOST_MM_S * STEP_S)
-            self.probe_to_base = now
-        step = np.zeros(3) if joints is None else share * (joints - self.joints)
-        step = step.clip(-_JOINT_SPEEDS * STEP_S, _JOINT_SPEEDS * STEP_S)
+            self.probe_to_base = _SERVO.follow(self.probe_to_base, pose, _MOST_MM_S, _MOST_RAD_S)
+        step = np.zeros(3) if joints is None else _SERVO.step(joints - self.joints, _JOINT_SPEEDS)
         self.joints, self.advancing_mm_s = self.joints + step, float(step[2]) / STEP_S

@@ -16,10 +16,10 @@ from trocar.core.guide import Reading
 from trocar.core.ports import OFF, ON
 from trocar.core.samples import Sample
 from trocar.phantoms.rendering.duplex import Needle
-from trocar.phantoms.vein.flesh import Flesh, Place, Tip
+from trocar.phantoms.vein.flesh import Place, SoftTissue, Tip
 from trocar.phantoms.vein.imaging import Imager, Optics
 from trocar.phantoms.vein.line import Line
-from trocar.phantoms.vein.motion import STEP_S, Arm, Pump, Robot
+from trocar.phantoms.vein.motion import STEP_S, CannulationRobot, ForearmMotion, Pump
 from trocar.vision.vessels.labels import Label
 
 FRAME_STEPS = 3
@@ -54,12 +54,14 @@ class VeinPhantom:
     latency_s = MappingProxyType(dict.fromkeys(("left", "right", "ultrasound"), IMAGE_LATENCY_S))
 
     def __init__(
-        self, flesh: Flesh, optics: Optics, needle_mm: float, scale: float, rng: np.random.Generator
+        self, flesh: SoftTissue, optics: Optics, needle_mm: float, scale: float, rng: np.random.Generator
     ) -> None:
         forearm = flesh.anatomy.forearm
         self.flesh, self.line, self._rng, self._needle_mm = flesh, Line(needle_mm), rng, needle_mm
-        self.arm = Arm(forearm.flatness * forearm.radius_mm, flesh.anatomy.tissue.restless_mm_s, scale, rng)
-        self.robot, self.pump = Robot(_HOVER_MM * scale), Pump()
+        self.motion = ForearmMotion(
+            forearm.flatness * forearm.radius_mm, flesh.anatomy.tissue.restless_mm_s, scale, rng
+        )
+        self.robot, self.pump = CannulationRobot(_HOVER_MM * scale), Pump()
         self.all_drawn_ul = self.all_infused_ul = 0.0
         """Through every needle, whether or not it lay in a vein."""
         self.views: Container[str] = ("left", "right", "ultrasound")
@@ -74,7 +76,7 @@ class VeinPhantom:
         self._obeyed: Mapping[str, Any] = {}
         self._on_the_way: deque[Sample] = deque()
         self._sent: dict[str, Any] = {}
-        self.probe_to_arm = np.linalg.inv(self.arm.to_base) @ self.robot.probe_to_base
+        self.probe_to_arm = np.linalg.inv(self.motion.to_base) @ self.robot.probe_to_base
 
     def read(self, now: float) -> Sequence[Sample]:
         samples: list[Sample] = []
@@ -98,7 +100,7 @@ class VeinPhantom:
             raise unknown_name("fault", fault, self.faults)
         self._began_s[fault], flesh = now, self.flesh
         if fault in _JERKS:
-            self.arm.jerk(now, *_JERKS[fault])
+            self.motion.jerk(now, *_JERKS[fault])
         elif fault == "bone":
             flesh.bone_mm = max(self._tip().point_mm[2] + 0.2, 0.8 * flesh.anatomy.tissue.depth_mm)
         elif fault == "roll":
@@ -116,7 +118,7 @@ class VeinPhantom:
         if control not in self.controls:
             raise unknown_name("control", control, self.controls)
         if control == "move":
-            self.arm.speed_mm_s = (
+            self.motion.speed_mm_s = (
                 min(max(float(value or 0), 0), 30) or self.flesh.anatomy.tissue.restless_mm_s
             )
         elif value:
@@ -129,7 +131,7 @@ class VeinPhantom:
             "force_n": flesh.force_n,
             "tip_mm": self._tip().point_mm,
             "probe_to_arm": self.probe_to_arm,
-            "arm_speed_mm_s": self.arm.speed_mm_s,
+            "arm_speed_mm_s": self.motion.speed_mm_s,
             "in_skin": flesh.in_skin,
             "in_vein": flesh.opening >= 0.5 and flesh.anatomy.vessels[flesh.entered].kind == Label.VEIN,
             "through": any(wall.place is Place.THROUGH for wall in flesh.walls),
@@ -146,9 +148,9 @@ class VeinPhantom:
     def _step(self, time_s: float, samples: list[Sample]) -> None:
         commands, self._obeyed = self._obeyed, self._written
         self.robot.step(commands.get("target"), commands.get("needle_target"))
-        self.arm.step(time_s)
+        self.motion.step(time_s)
         before_mm = self.probe_to_arm[:3, 3]
-        arm_to_probe = np.linalg.inv(self.robot.probe_to_base) @ self.arm.to_base
+        arm_to_probe = np.linalg.inv(self.robot.probe_to_base) @ self.motion.to_base
         self.probe_to_arm = np.linalg.inv(arm_to_probe)
         self._handle_needle(_level(commands, "release") > 0, _level(commands, "dispose") > 0)
         self.flesh.press(arm_to_probe, self.probe_to_arm[:3, 3], STEP_S)

@@ -1,20 +1,5 @@
 """Finding veins and arteries in ultrasound and near-infrared images, and cannulating a vein."""
 
-from trocar.procedures.vein.fitting import fit_files, fit_head
-from trocar.procedures.vein.head import Cameras
-from trocar.vision.vessels.evaluation import evaluate
-from trocar.vision.vessels.files import segment_files
-from trocar.vision.vessels.labels import Label
-from trocar.vision.vessels.segmenter import Segmenter, Sight, Vessel
+import lazy_loader
 
-__all__ = [
-    "Cameras",
-    "Label",
-    "Segmenter",
-    "Sight",
-    "Vessel",
-    "evaluate",
-    "fit_files",
-    "fit_head",
-    "segment_files",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

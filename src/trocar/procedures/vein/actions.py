@@ -5,14 +5,14 @@ from trocar.core.guide import Inputs
 from trocar.core.states import State
 from trocar.procedures.vein import alarms
 from trocar.procedures.vein.display import Display
-from trocar.procedures.vein.senses import Senses
+from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.steps import AT_REST, WORKING, Step
 from trocar.procedures.vein.workflow import Workflow
 
 
 class Actions:
-    def __init__(self, senses: Senses, workflow: Workflow, display: Display) -> None:
-        self._senses, self._workflow, self._display = senses, workflow, display
+    def __init__(self, measured: Measurements, workflow: Workflow, display: Display) -> None:
+        self._measured, self._workflow, self._display = measured, workflow, display
         self._refusal = Lingering()
 
     def take(self, now: float, inputs: Inputs) -> list[Alarm]:
@@ -33,16 +33,16 @@ class Actions:
         return [*found, *self._refusal.at(now)]
 
     def _site(self, pixel: tuple[float, float] | None) -> tuple[str, str] | None:
-        sites, arm = self._workflow.sites, self._senses.arm
+        sites, forearm = self._workflow.sites, self._measured.forearm
         if self._workflow.step is not Step.MAP:
             return "a site can be chosen only while the arm is being mapped", "Pause, then choose it"
         if pixel is None:
             sites.start_afresh()
             return None
-        if not arm.is_tracked:
+        if not forearm.is_tracked:
             return "there is no map of the arm yet", "Wait for the veins to show, then click one"
         place_mm = self._display.place_at(pixel)
-        if place_mm is None or not sites.choose(arm, place_mm):
+        if place_mm is None or not sites.choose(forearm, place_mm):
             return "no vein there is within reach and runs along the needle", "Click on another marked vein"
         return None
 

@@ -8,17 +8,17 @@ from trocar.core.estimate import Estimate
 from trocar.core.guide import Decision, Inputs, Reading
 from trocar.core.ports import Input, Output
 from trocar.core.samples import Kind
-from trocar.procedures.vein.collapse import HandPress
-from trocar.procedures.vein.head import Head
 from trocar.procedures.vein.interface import INTERFACE
-from trocar.procedures.vein.perception import Eyes, lumens_in
+from trocar.procedures.vein.perception import VeinPerception
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Target
+from trocar.ultrasound.vascular import HandPress, Head, lumens_in
 
 TICK_S = 0.02
 ULTRASOUND = (
     Input(name="ultrasound", kind=Kind.IMAGE, max_age_s=0.3, min_rate_hz=7, frozen_after_s=0.2),
-    Input(name="vessels", kind=Kind.TEXT, max_age_s=0.35, perceived=True),
+    Input(name="vessels", kind=Kind.SIGNAL, max_age_s=0.35, perceived=True),
+    Input(name="outlines", kind=Kind.SIGNAL, required=False, perceived=True),
 )
 
 
@@ -33,13 +33,13 @@ class AdviceGuide:
     def __init__(self, head: Head, settings: Settings) -> None:
         self._head, self._target = head, Target(head, settings, memory_s=1.0, proof=HandPress())
 
-    def perception(self) -> Eyes:
-        return Eyes(self._head, None)
+    def perception(self) -> VeinPerception:
+        return VeinPerception(self._head, None)
 
     def step(self, now: float, inputs: Inputs) -> Decision:
         target = self._target
         for vessels in inputs.new.get("vessels", ()):
-            target.see(lumens_in(vessels), vessels.time_s)
+            target.see(lumens_in(vessels.value), vessels.time_s)
         live = "ultrasound" in inputs.latest
         readings = {
             "step": "advice",

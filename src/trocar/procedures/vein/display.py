@@ -10,44 +10,42 @@ from trocar.core.estimate import Estimate
 from trocar.core.guide import Inputs, Reading
 from trocar.procedures.vein.advice import target_readings
 from trocar.procedures.vein.drives import Drives
-from trocar.procedures.vein.head import Cameras, Head
-from trocar.procedures.vein.mapping import MERIT, PLACE, pixels_of
-from trocar.procedures.vein.senses import Senses
+from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.steps import NEEDLE_IN, ON_SKIN, Step
 from trocar.procedures.vein.workflow import Workflow
+from trocar.ultrasound.vascular import Head
+from trocar.vision.forearm import Cameras
+from trocar.vision.forearm.mapping import PLACE, SUITABILITY
 
 _HEADING_MM, _ON_SKIN_MM = 12.0, 2.0
 
 
 class Display:
     def __init__(
-        self, head: Head, cameras: Cameras, senses: Senses, drives: Drives, workflow: Workflow
+        self, head: Head, cameras: Cameras, measured: Measurements, drives: Drives, workflow: Workflow
     ) -> None:
-        self._head, self._cameras, self._senses = head, cameras, senses
+        self._head, self._cameras, self._measured = head, cameras, measured
         self._drives, self._workflow = drives, workflow
         self._of_frame: dict[str, Reading] = {}
         self._site: Floats | None = None
 
     def place_at(self, pixel: Sequence[float]) -> Floats | None:
         """The mapped skin at a (column, row) of the left view, in the arm's frame."""
-        skin_mm = self._senses.arm.registration.skin_mm
+        skin_mm = self._measured.forearm.registration.skin_mm
         apart_px = np.linalg.norm(self._pixels(skin_mm) - pixel, axis=1)
         place_mm: Floats = skin_mm[apart_px.argmin()]
-        return (
-            place_mm
-            if apart_px.min() < self._length_px(_ON_SKIN_MM * self._cameras.scale, place_mm)
-            else None
-        )
+        is_on_skin = apart_px.min() < self._length_px(_ON_SKIN_MM * self._cameras.scale, place_mm)
+        return place_mm if is_on_skin else None
 
     def readings(self, now: float, inputs: Inputs) -> dict[str, Reading]:
-        workflow, senses, arm = self._workflow, self._senses, self._senses.arm
-        if senses.saw_frame or not arm.is_tracked or workflow.sites.site is not self._site:
-            self._of_frame, self._site = self._map() if arm.is_tracked else {}, workflow.sites.site
+        workflow, measured, forearm = self._workflow, self._measured, self._measured.forearm
+        if measured.saw_frame or not forearm.is_tracked or workflow.sites.site is not self._site:
+            self._of_frame, self._site = self._map() if forearm.is_tracked else {}, workflow.sites.site
         sounding = workflow.step in ON_SKIN
         force = Estimate.withheld("the force sensor is not heard, or not yet zeroed")
-        if "forces" in inputs.latest and senses.is_tared:
+        if "forces" in inputs.latest and measured.is_tared:
             force = Estimate.between(
-                senses.needle_n, senses.needle_n - senses.bound_n, senses.needle_n + senses.bound_n
+                measured.needle_n, measured.needle_n - measured.bound_n, measured.needle_n + measured.bound_n
             )
         target = workflow.target if sounding and "ultrasound" in inputs.latest else None
         readings: dict[str, Reading] = {
@@ -58,7 +56,7 @@ class Display:
             "infused_ul": workflow.pump.infused_ul,
             "awaits_again": workflow.awaits_again and not workflow.is_out_of_attempts,
             "access": workflow.puncture.score,
-            "suddenness": arm.suddenness,
+            "suddenness": forearm.suddenness,
             "mapping": workflow.step is Step.MAP,
             "sounding": sounding,
             **target_readings(self._head, target, now, float(workflow.pilot.offset_mm[0])),
@@ -69,9 +67,10 @@ class Display:
         return readings
 
     def _map(self) -> dict[str, Reading]:
-        arm, site = self._senses.arm, self._workflow.sites.site
+        forearm, site = self._measured.forearm, self._workflow.sites.site
         shown: dict[str, Reading] = {
-            "veins_px": np.c_[self._pixels(arm.veins[:, PLACE]), arm.veins[:, MERIT]].round(2)
+            "veins_px": self._pixels(forearm.veins[:, PLACE]).round(2),
+            "vein_suitability": forearm.veins[:, SUITABILITY].round(2),
         }
         if site is not None:
             ends_mm = np.array([[0, 0, 0], [0, -_HEADING_MM * self._cameras.scale, 0]])
@@ -80,8 +79,10 @@ class Display:
         return shown
 
     def _length_px(self, length_mm: float, place_mm: Floats) -> float:
-        ahead_mm = frames.apply(self._senses.arm.registration.arm_to_camera, place_mm)[2]
+        ahead_mm = frames.apply(self._measured.forearm.registration.arm_to_camera, place_mm)[2]
         return float(length_mm * self._cameras.focal_px / ahead_mm)
 
     def _pixels(self, points_mm: Floats) -> Floats:
-        return pixels_of(self._cameras, frames.apply(self._senses.arm.registration.arm_to_camera, points_mm))
+        return self._cameras.pixels_of(
+            frames.apply(self._measured.forearm.registration.arm_to_camera, points_mm)
+        )

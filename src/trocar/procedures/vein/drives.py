@@ -16,6 +16,7 @@ from trocar.core.samples import Sample
 from trocar.geometry.rotations import pose_of, vector_of
 from trocar.procedures.vein.settings import Settings
 from trocar.robot.gate import LimitGate
+from trocar.robot.guards import strays
 
 ANGLE, SETBACK, ADVANCE = range(3)
 _REACH = np.array([70.0, 90, 60, 0.5, 0.8, 0.8])
@@ -129,7 +130,5 @@ class Drives:
         if not self._sent:
             return False
         errors_mm = np.array(self._sent) - np.r_[self._vectors[-1][:3], self.joints[1:]]
-        head_mm, needle_mm = (
-            np.abs(errors_mm[:, part]).max(axis=1).min() for part in (slice(3), slice(3, 5))
-        )
-        return not (head_mm < _HEAD_STRAY_MM and needle_mm < _NEEDLE_STRAY_MM)
+        head_strays = strays(errors_mm[:, :3].tolist(), _HEAD_STRAY_MM, per_axis=True)
+        return head_strays or strays(errors_mm[:, 3:].tolist(), _NEEDLE_STRAY_MM, per_axis=True)

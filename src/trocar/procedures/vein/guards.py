@@ -7,21 +7,26 @@ import numpy as np
 from trocar.core.alarms import Alarm
 from trocar.procedures.vein import alarms
 from trocar.procedures.vein.drives import Drives
-from trocar.procedures.vein.senses import Senses
+from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.steps import AT_REST, NEEDLE_IN, RETREAT, WORKING, Step
 from trocar.procedures.vein.workflow import Workflow
+from trocar.robot.guards import ForceLevel, ForceLimits
 
 _STILL_S, _UNMAPPED_S = 1.0, 3.0
 _UNWATCHED_S = 0.35
-_ARTERIAL_KPA, _HELD_BACK_MM, _WARNING_SHARE = 8.0, 3.0, 0.75
+_ARTERIAL_KPA, _HELD_BACK_MM = 8.0, 3.0
+_LOAD = ForceLimits(contact=0.0, warning=0.75, stop=1.0)
+"""As shares of the stop thresholds."""
 _DRIFT_MM, _DRIFT_WEIGHTS = 1.0, np.array([1, 1, 0.5])
 """How far the arm may move under a robot that holds. Its depth is seen less finely."""
 
 
 class Guards:
-    def __init__(self, settings: Settings, senses: Senses, drives: Drives, workflow: Workflow) -> None:
-        self._settings, self._senses, self._drives, self._workflow = settings, senses, drives, workflow
+    def __init__(
+        self, settings: Settings, measured: Measurements, drives: Drives, workflow: Workflow
+    ) -> None:
+        self._settings, self._measured, self._drives, self._workflow = settings, measured, drives, workflow
         self._jerked_s, self._mapped_s = -math.inf, math.inf
         self._needle_n, self._drift_mm = 0.0, np.zeros(3)
         self.frees_needle = False
@@ -29,30 +34,33 @@ class Guards:
 
     def check(self, now: float, felt: bool) -> list[Alarm]:
         """`felt` says whether the force sensors are heard."""
-        senses, drives, step = self._senses, self._drives, self._workflow.step
+        measured, drives, step = self._measured, self._drives, self._workflow.step
         self.frees_needle &= step in (*RETREAT, Step.HELD)
-        if senses.saw_frame and senses.arm.suddenness >= 1:
+        if measured.saw_frame and measured.forearm.suddenness >= 1:
             self._jerked_s = now
             self.frees_needle |= step in NEEDLE_IN and drives.may_be_in_skin
         if step is Step.HELD:
             self.frees_needle |= drives.may_be_in_skin and self._may_be_dragged(now)
         else:
             self._drift_mm.fill(0)
-        self._mapped_s = min(self._mapped_s, now) if step is Step.MAP and not senses.arm.is_mapped else now
+        self._mapped_s = (
+            min(self._mapped_s, now) if step is Step.MAP and not measured.forearm.is_mapped else now
+        )
         is_working = step in WORKING
         holds = {
             alarms.FREED: self.frees_needle,
             alarms.MOTION: now - self._jerked_s < _STILL_S and step is not Step.DONE,
-            alarms.UNWATCHED: is_working and senses.arm.unseen_for_s(now) > _UNWATCHED_S,
+            alarms.UNWATCHED: is_working and measured.forearm.unseen_for_s(now) > _UNWATCHED_S,
             alarms.NO_MAP: now - self._mapped_s > _UNMAPPED_S,
             alarms.OUT_OF_REACH: is_working and drives.held_back_mm > _HELD_BACK_MM,
             alarms.NOT_PARKED: (step in AT_REST and drives.tip_depth_mm > 0)
             or (step is Step.HELD and drives.may_be_in_skin),
-            alarms.WET: senses.flashback and not self._workflow.needle_used,
+            alarms.WET: measured.flashback and not self._workflow.needle_used,
             alarms.ATTEMPTS: step is Step.MAP and self._workflow.is_out_of_attempts,
             alarms.NO_PLUNGER: self._settings.mode == "cannulate" and not self._workflow.pump.is_usable,
             alarms.PLUNGER: is_working and self._workflow.pump.strays,
-            alarms.ARTERIAL: step in (Step.INSERT, Step.CHECK, Step.DRAW) and senses.line_kpa > _ARTERIAL_KPA,
+            alarms.ARTERIAL: step in (Step.INSERT, Step.CHECK, Step.DRAW)
+            and measured.line_kpa > _ARTERIAL_KPA,
         }
         return [alarm for alarm, is_so in holds.items() if is_so] + (self._forces(step) if felt else [])
 
@@ -69,21 +77,19 @@ class Guards:
 
     def _may_be_dragged(self, now: float) -> bool:
         """A robot that holds cannot follow the arm, so slow movement tears as a jerk does."""
-        arm = self._senses.arm
-        self._drift_mm += arm.step_mm * _DRIFT_WEIGHTS * self._senses.saw_frame
-        is_watched = arm.is_tracked and arm.unseen_for_s(now) < _UNWATCHED_S
+        forearm = self._measured.forearm
+        self._drift_mm += forearm.step_mm * _DRIFT_WEIGHTS * self._measured.saw_frame
+        is_watched = forearm.is_tracked and forearm.unseen_for_s(now) < _UNWATCHED_S
         return not is_watched or math.hypot(*self._drift_mm) > _DRIFT_MM * math.sqrt(self._drives.scale)
 
     def _forces(self, step: Step) -> list[Alarm]:
-        senses, settings = self._senses, self._settings
+        measured, settings = self._measured, self._settings
         # The needle goes on for two ticks after it is told to stop, and against bone that adds newtons.
-        rise_n, self._needle_n = max(senses.needle_n - self._needle_n, 0.0), senses.needle_n
+        rise_n, self._needle_n = max(measured.needle_n - self._needle_n, 0.0), measured.needle_n
         if step is Step.MAP:
-            return [] if senses.tare() else [alarms.BIASED]
-        load = max(
-            abs(senses.needle_n) / settings.stop_force_n,
-            senses.contact_kpa / settings.stop_contact_kpa,
-        )
-        if load > 1 or senses.needle_n + 2 * rise_n > settings.stop_force_n:
+            return [] if measured.tare() else [alarms.BIASED]
+        needle_load = abs(measured.needle_n) / settings.stop_force_n
+        level = _LOAD.level(max(needle_load, measured.contact_kpa / settings.stop_contact_kpa))
+        if level is ForceLevel.STOP or measured.needle_n + 2 * rise_n > settings.stop_force_n:
             return [alarms.FORCE]
-        return [alarms.NEAR_FORCE] if load > _WARNING_SHARE else []
+        return [alarms.NEAR_FORCE] if level is ForceLevel.WARNING else []

@@ -17,13 +17,14 @@ from trocar.procedures.vein.advice import TICK_S, ULTRASOUND, AdviceGuide
 from trocar.procedures.vein.display import Display
 from trocar.procedures.vein.drives import Drives
 from trocar.procedures.vein.guards import Guards
-from trocar.procedures.vein.head import Cameras, Head
 from trocar.procedures.vein.interface import INTERFACE
-from trocar.procedures.vein.perception import Eyes
-from trocar.procedures.vein.senses import Senses
+from trocar.procedures.vein.measurements import Measurements
+from trocar.procedures.vein.perception import VeinPerception
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.steps import AT_REST, RETREAT, WORKING, Step
 from trocar.procedures.vein.workflow import Workflow
+from trocar.ultrasound.vascular import Head
+from trocar.vision.forearm import Cameras
 
 __all__ = ["CannulationGuide", "Settings", "build"]
 
@@ -64,16 +65,16 @@ class CannulationGuide:
     def __init__(self, head: Head, cameras: Cameras, settings: Settings) -> None:
         self._head, self._cameras, self._settings = head, cameras, settings
         self.drives = Drives(settings, cameras.scale, TICK_S)
-        self.senses = Senses(head, cameras, settings, self.drives)
-        self.workflow = self.workflow_type(head, settings, self.senses, self.drives)
-        self._display = Display(head, cameras, self.senses, self.drives, self.workflow)
-        self._guards = Guards(settings, self.senses, self.drives, self.workflow)
-        self._actions = Actions(self.senses, self.workflow, self._display)
+        self.measured = Measurements(head, cameras, settings, self.drives)
+        self.workflow = self.workflow_type(head, settings, self.measured, self.drives)
+        self._display = Display(head, cameras, self.measured, self.drives, self.workflow)
+        self._guards = Guards(settings, self.measured, self.drives, self.workflow)
+        self._actions = Actions(self.measured, self.workflow, self._display)
         self._driving = self._was_enabled = False
         self._stepped_s = 0.0
 
-    def perception(self) -> Eyes:
-        return Eyes(self._head, self._cameras)
+    def perception(self) -> VeinPerception:
+        return VeinPerception(self._head, self._cameras)
 
     def step(self, now: float, inputs: Inputs) -> Decision:
         workflow, enabled = self.workflow, inputs.state is State.ENABLED
@@ -83,7 +84,7 @@ class CannulationGuide:
         self._measure(inputs)
         asked = self._actions.take(now, inputs)
         if workflow.step is Step.MAP and not enabled:
-            workflow.sites.update(self.senses.arm, now)
+            workflow.sites.update(self.measured.forearm, now)
         placed = "pose" in inputs.latest and "needle" in inputs.latest and self.drives.is_home_known
         if placed and inputs.state is not State.FAULT:
             workflow.take_back()
@@ -116,15 +117,15 @@ class CannulationGuide:
         )
 
     def _measure(self, inputs: Inputs) -> None:
-        workflow, arm = self.workflow, self.senses.arm
+        workflow, forearm = self.workflow, self.measured.forearm
         if not self._driving and workflow.step is not Step.HELD and self.drives.was_jogged():
             self.drives.leave_home()
-            arm.forget()
-        self.senses.read(inputs)
+            forearm.forget()
+        self.measured.read(inputs)
         workflow.pump.read(inputs, workflow.needle_used and workflow.step not in AT_REST)
-        workflow.sites.keep_to(arm)
+        workflow.sites.keep_to(forearm)
         for vessels in inputs.new.get("vessels", ()):
-            workflow.sound(vessels)
+            workflow.take_vessels(vessels)
 
     def _drive(self, now: float, enabled: bool) -> Commands:
         workflow, pilot = self.workflow, self.workflow.pilot

@@ -1,10 +1,7 @@
 """The networks, and the other work on pictures that is too slow for the control loop."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from trocar.core.arrays import Floats
@@ -12,10 +9,8 @@ from trocar.core.errors import InputError
 from trocar.core.guide import Reading
 from trocar.core.samples import Sample
 from trocar.formats.images import Image
-from trocar.procedures.vein.head import Cameras, Head
-from trocar.procedures.vein.mapping import map_veins, skin_depth
-from trocar.procedures.vein.registration import SIDE, skin_planes
-from trocar.vision.vessels.labels import Label
+from trocar.ultrasound.vascular import Head, lumen_rows, outline_rows
+from trocar.vision.forearm import SIDE, Cameras, map_veins, skin_depth, skin_planes
 from trocar.vision.vessels.networks import SHIPPED, VesselNetwork
 from trocar.vision.vessels.planes import eight_bit
 from trocar.vision.vessels.segmenter import Segmenter
@@ -24,29 +19,8 @@ _SCALE_TOLERANCE = 0.07
 """More than a water bath's speed of sound accounts for, and less than a usual step of a scanner's depth."""
 
 
-class Lumen(NamedTuple):
-    """A vessel in one ultrasound frame, in the probe's frame."""
-
-    track: int
-    kind: Label
-    reason: str
-    across_mm: float
-    down_mm: float
-    width_mm: float
-    height_mm: float
-    bounds_mm: Sequence[float]
-    """With 95% confidence: the least and greatest diameter, and how far off the centre may be."""
-    jumped: bool
-
-
-def lumens_in(sample: Sample) -> list[Lumen]:
-    """Those of a sample of the stream `vessels`."""
-    rows = json.loads(str(sample.value))["lumens"]
-    return [Lumen(**{**row, "kind": Label[row["kind"].upper()]}) for row in rows]
-
-
-class Eyes:
-    """From `ultrasound` it makes `vessels`, from `left` `skin`, and with `right` `skin_depth` and `veins`.
+class VeinPerception:
+    """`ultrasound` gives `vessels` and `outlines`, `left` gives `skin`, and a pair `skin_depth` and `veins`.
 
     It maps and outlines only while the guide's readings `mapping` and `sounding` ask for that.
     """
@@ -55,10 +29,8 @@ class Eyes:
         """Unless `recurrent`, the networks see each frame afresh."""
         self._recurrent = recurrent
         self._head, self._cameras = head, cameras
-        self._pixel_to_probe = np.array(head.pixel_to_probe)
-        self._spacing_mm: Floats = np.hypot(*self._pixel_to_probe[:, :2])
-        self._sonar = Segmenter("us", recurrent=recurrent)
-        self._sonar.step(np.zeros((*head.shape, 3), np.uint8), 0.0)  # A network's first pass is slow.
+        self._ultrasound = Segmenter("us", recurrent=recurrent)
+        self._ultrasound.step(np.zeros((*head.shape, 3), np.uint8), 0.0)  # The first pass is slow.
         self._sounding = False
         if cameras:
             self._infrared = VesselNetwork(SHIPPED["nir"], "nir")
@@ -70,9 +42,9 @@ class Eyes:
         found = []
         if frame := frames.get("ultrasound"):
             image = _picture(frame, self._head.shape)
-            _check_scale(frame, self._spacing_mm)
-            seen = self._vessels(image, frame.time_s, bool(readings.get("sounding")))
-            found.append(Sample("vessels", frame.time_s, json.dumps(seen)))
+            _check_scale(frame, self._head.spacing_mm)
+            lumens, outlines = self._vessels(image, frame.time_s, bool(readings.get("sounding")))
+            found += [Sample("vessels", frame.time_s, lumens), Sample("outlines", frame.time_s, outlines)]
         if self._cameras and (frame := frames.get("left")):
             image = _picture(frame, self._cameras.shape)
             if not self._recurrent:
@@ -98,29 +70,14 @@ class Eyes:
         yield Sample("skin_depth", left.time_s, depth_mm)
         yield Sample("veins", left.time_s, map_veins(image, sight.mask, depth_mm, cameras).ravel())
 
-    def _vessels(self, image: Image, time_s: float, sounding: bool) -> dict[str, list[dict[str, object]]]:
+    def _vessels(self, image: Image, time_s: float, sounding: bool) -> tuple[Floats, Floats]:
         if sounding and not self._sounding:
-            self._sonar.reset()
+            self._ultrasound.reset()
         self._sounding = sounding
         if not sounding:
-            return {"lumens": [], "outlines": []}
-        sight, lumens = self._sonar.step(image, time_s), []
-        spacing_mm = self._spacing_mm
-        for vessel in sight.vessels:
-            centre_mm = self._pixel_to_probe @ (vessel.column_px, vessel.row_px, 1)
-            sizes_mm = np.r_[centre_mm, spacing_mm * (vessel.width_px, vessel.height_px)].round(4).tolist()
-            bounds_px = vessel.diameter_low95_px, vessel.diameter_high95_px, vessel.centre_radius95_px
-            bounds_mm = (np.sqrt(spacing_mm.prod()) * np.array(bounds_px)).round(4).tolist()
-            lumen = Lumen._make(
-                (vessel.track, vessel.kind, vessel.reason, *sizes_mm, bounds_mm, bool(vessel.jumped))
-            )
-            lumens.append(lumen._asdict() | {"kind": vessel.kind.name.lower()})
-        outlines: list[dict[str, object]] = [
-            {"kind": kind.name.lower(), "points_px": cv2.approxPolyDP(line, 0.7, True)[:, 0].tolist()}
-            for kind in sorted({vessel.kind for vessel in sight.vessels})
-            for line in cv2.findContours((sight.mask == kind).view(np.uint8), cv2.RETR_EXTERNAL, 2)[0]
-        ]
-        return {"lumens": lumens, "outlines": outlines}
+            return np.empty(0), np.empty(0)
+        sight = self._ultrasound.step(image, time_s)
+        return lumen_rows(sight, self._head), outline_rows(sight)
 
 
 def _check_scale(frame: Sample, spacing_mm: Floats) -> None:

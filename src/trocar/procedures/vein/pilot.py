@@ -7,11 +7,10 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.geometry.rotations import pose_of, vector_of
 from trocar.procedures.vein.drives import ADVANCE, ANGLE, SETBACK, Drives
-from trocar.procedures.vein.head import Head
-from trocar.procedures.vein.known import Known
-from trocar.procedures.vein.senses import Senses
+from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Path
+from trocar.ultrasound.vascular import Head, VesselTrack
 
 _HOVER_MM, _DEEPEST_MM, _LIFT_MM, _PARKED_MM = 4.0, 12.0, 18.0, 2.0
 _GLIDE_MM_S, _GLIDE_RAD_S, _LEAST_GLIDE_S = 55.0, 0.8, 0.2
@@ -30,8 +29,8 @@ _LEAD = 0.05
 
 
 class Pilot:
-    def __init__(self, head: Head, settings: Settings, senses: Senses, drives: Drives) -> None:
-        self._settings, self._senses, self._drives = settings, senses, drives
+    def __init__(self, head: Head, settings: Settings, measured: Measurements, drives: Drives) -> None:
+        self._settings, self._measured, self._drives = settings, measured, drives
         self._scale, self._step_s = drives.scale, drives.scale * drives.tick_s
         self._lead_mm, self._touched_s, self._entry_mm = _LEAD * head.width_mm, 0.0, 0.0
         self.take_site(np.eye(4))
@@ -52,15 +51,15 @@ class Pilot:
 
     def probe_at(self, time_s: float) -> Floats | None:
         """How far across and along from the site the probe was measured to be."""
-        probe_to_home, arm = self._drives.probe_to_home(time_s), self._senses.arm
-        if probe_to_home is None or not arm.is_tracked:
+        probe_to_home, forearm = self._drives.probe_to_home(time_s), self._measured.forearm
+        if probe_to_home is None or not forearm.is_tracked:
             return None
-        site_to_home = arm.to_home(time_s) @ self._site_to_arm
+        site_to_home = forearm.to_home(time_s) @ self._site_to_arm
         return np.asarray((probe_to_home - site_to_home)[:3, 3] @ site_to_home[:3, :2])
 
     @property
     def is_touching(self) -> bool:
-        return self._senses.contact_kpa > self._settings.contact_kpa / 4
+        return self._measured.contact_kpa > self._settings.contact_kpa / 4
 
     @property
     def lacks_contact(self) -> bool:
@@ -99,9 +98,9 @@ class Pilot:
         self.offset_mm[2] += _LANDING_MM_S * self._step_s
         self.head, self._touched_s = self._on_arm(), self._now
 
-    def ride(self, vessel: Known | None = None, pressure_kpa: float | None = None) -> None:
+    def ride(self, vessel: VesselTrack | None = None, pressure_kpa: float | None = None) -> None:
         """Keep the probe's pressure, and perhaps keep it over a vessel."""
-        felt_kpa, usual_kpa = max(self._senses.contact_kpa, 0), self._settings.contact_kpa
+        felt_kpa, usual_kpa = max(self._measured.contact_kpa, 0), self._settings.contact_kpa
         if self.is_touching:
             self._touched_s = self._now
         error = math.log(((pressure_kpa or usual_kpa) + _SOFT_KPA) / (felt_kpa + _SOFT_KPA))
@@ -122,7 +121,7 @@ class Pilot:
         self.offset_mm[1] = min(self.offset_mm[1] + _SCOUTING_MM_S * self._step_s, _SCOUTED_MM * self._scale)
         return bool(self.offset_mm[1] == _SCOUTED_MM * self._scale)
 
-    def head_along(self, vessel: Known) -> None:
+    def head_along(self, vessel: VesselTrack) -> None:
         """Move the site onto the vessel, and turn it the way that this runs. `aim` then turns the head."""
         self._turned_rad = vessel.heading_rad
         step = pose_of(np.array([vessel.across_mm, self.offset_mm[1], 0, 0, 0, -vessel.heading_rad]))
@@ -131,18 +130,18 @@ class Pilot:
             (self.offset_mm - step[:3, 3]) @ step[:3, :3],
         )
 
-    def site_over(self, vessel: Known) -> Floats:
+    def site_over(self, vessel: VesselTrack) -> Floats:
         """In the arm's frame, for another landing."""
         return self._site_to_arm @ pose_of(np.array([vessel.across_mm, 0, 0, 0, 0, 0]))
 
     def _on_arm(self) -> Floats:
         """The head's place on the arm, as that will lie once the robot has obeyed."""
-        pose = self._senses.arm.to_home(self._now + self._settings.robot_lag_s) @ self._site_to_arm
+        pose = self._measured.forearm.to_home(self._now + self._settings.robot_lag_s) @ self._site_to_arm
         return vector_of(pose @ pose_of(np.r_[self.offset_mm, 0, 0, self._turned_rad]))
 
     # The needle.
 
-    def aim(self, path: Path, vessel: Known) -> bool:
+    def aim(self, path: Path, vessel: VesselTrack) -> bool:
         """Put the parked needle on its line. True once it is there, and that line is over the vessel."""
         self.needle = np.array([path.angle_rad, path.setback_mm, self._parked_mm(path.angle_rad)])
         most_rad = _GLIDE_RAD_S * self._drives.tick_s

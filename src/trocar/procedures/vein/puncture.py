@@ -26,7 +26,7 @@ class Puncture:
         self.flow_share = 0.0
         """Of the suction that is tried, smoothed."""
 
-    def feel(self, forces: Sequence[tuple[float, float]], depth_mm: float) -> bool:
+    def detect_drop(self, forces: Sequence[tuple[float, float]], depth_mm: float) -> bool:
         """Give each time and force while the tip advances steadily near the wall. True as the force drops."""
         recent, drop_n = self._recent, 0.0
         for time_s, force_n in forces:
@@ -42,7 +42,7 @@ class Puncture:
         recent.clear()
         return True
 
-    def suck(self, flow_share: float) -> None:
+    def aspirate(self, flow_share: float) -> None:
         self.flow_share += 0.4 * (min(max(flow_share, 0), 1) - self.flow_share)
 
     @property

@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from trocar.core.arrays import Bools, Floats
-from trocar.procedures.vein.arm import Arm
-from trocar.procedures.vein.mapping import DIRECTION, MERIT, PLACE
+from trocar.vision.forearm import ForearmTracker
+from trocar.vision.forearm.mapping import DIRECTION, PLACE, SUITABILITY
 
-_LEAST_MERIT, _MOST_SITES = 0.02, 4
+_LEAST_SUITABILITY, _MOST_SITES = 0.02, 4
 _MOST_TURN_RAD = math.radians(25)
 _TRAVEL_MM, _REACH_MM, _PATCH_MM = 35.0, 55.0, 10.0
 _APART_MM, _RUN_MM = 6.0, 25.0
@@ -37,10 +37,10 @@ class Sites:
         """While so, no site is proposed. Only the operator replaces the operator's choice."""
         self._show(None)
 
-    def keep_to(self, arm: Arm) -> None:
+    def keep_to(self, forearm: ForearmTracker) -> None:
         """When the arm's frame goes, all places go with it, even if a new one has begun on the same tick."""
-        if arm.epoch != self._epoch:
-            self._tried, self._epoch = [], arm.epoch
+        if forearm.epoch != self._epoch:
+            self._tried, self._epoch = [], forearm.epoch
             self._show(None)
 
     def spend(self) -> None:
@@ -58,9 +58,9 @@ class Sites:
             self._tried.append(self.site)
             self._show(vein_to_arm if len(self._tried) < _MOST_SITES else None)
 
-    def choose(self, arm: Arm, place_mm: Floats) -> bool:
+    def choose(self, forearm: ForearmTracker, place_mm: Floats) -> bool:
         """Move the site to the vein at a place that was clicked. False if none there will do."""
-        veins = arm.veins
+        veins = forearm.veins
         apart_mm = np.linalg.norm((veins[:, PLACE] - place_mm)[:, :2], axis=1)
         # The vein that was meant is the nearest, even if a neighbour would suit better.
         meant = apart_mm < min(
@@ -69,23 +69,23 @@ class Sites:
         if not (meant := meant & self._usable(veins)).any():
             return False
         best = veins[meant][apart_mm[meant].argmin()]
-        self._show(self._pose_on(arm.registration.skin_mm, best[PLACE], best[DIRECTION]))
+        self._show(self._pose_on(forearm.registration.skin_mm, best[PLACE], best[DIRECTION]))
         self.is_clicked, self._shown_s = True, -math.inf
         return True
 
     def has_been_seen(self, now: float) -> bool:
         return self.site is not None and now - self._shown_s >= _SEEN_S
 
-    def update(self, arm: Arm, now: float) -> bool:
+    def update(self, forearm: ForearmTracker, now: float) -> bool:
         """Keep the site on the newest map, or propose one. False if there was nowhere left to try."""
         is_any_left = True
-        if self.site is not None and arm.surveys not in (0, self._surveys):
-            self.site = self._on_new_map(arm, self.site)
-        elif self.site is None and arm.is_mapped and not self.is_clicked:
-            self._show(self._best(arm) if len(self._tried) < _MOST_SITES else None)
+        if self.site is not None and forearm.surveys not in (0, self._surveys):
+            self.site = self._on_new_map(forearm, self.site)
+        elif self.site is None and forearm.is_mapped and not self.is_clicked:
+            self._show(self._best(forearm) if len(self._tried) < _MOST_SITES else None)
             if self.site is None:
                 self._tried, is_any_left = [], False
-        self._surveys = arm.surveys
+        self._surveys = forearm.surveys
         if self.site is not None:
             self._shown_s = min(self._shown_s, now)
         return is_any_left
@@ -97,17 +97,21 @@ class Sites:
         is_along = np.abs(veins[:, DIRECTION][:, 1]) > math.cos(_MOST_TURN_RAD)
         return np.asarray(is_along & (np.hypot(veins[:, 0], veins[:, 1]) < _REACH_MM * self._scale))
 
-    def _best(self, arm: Arm) -> Floats | None:
-        veins, skin_mm = arm.veins, arm.registration.skin_mm
+    def _best(self, forearm: ForearmTracker) -> Floats | None:
+        veins, skin_mm = forearm.veins, forearm.registration.skin_mm
         travel_mm = np.hypot(veins[:, 0], veins[:, 1]) / self._scale
-        merit = veins[:, MERIT] / (1 + (travel_mm / _TRAVEL_MM) ** 4) * self._untried(veins[:, PLACE])
-        if (merit := merit * self._usable(veins)).max(initial=0) <= _LEAST_MERIT:
+        suitability = (
+            veins[:, SUITABILITY] / (1 + (travel_mm / _TRAVEL_MM) ** 4) * self._untried(veins[:, PLACE])
+        )
+        if (suitability := suitability * self._usable(veins)).max(initial=0) <= _LEAST_SUITABILITY:
             return self._search(skin_mm)
-        return self._pose_on(skin_mm, veins[merit.argmax(), PLACE], veins[merit.argmax(), DIRECTION])
+        return self._pose_on(
+            skin_mm, veins[suitability.argmax(), PLACE], veins[suitability.argmax(), DIRECTION]
+        )
 
-    def _on_new_map(self, arm: Arm, site: Floats) -> Floats:
+    def _on_new_map(self, forearm: ForearmTracker, site: Floats) -> Floats:
         """The arm's frame creeps from one survey to the next, so the site is set back on its vein or skin."""
-        veins, skin_mm, same_mm = arm.veins, arm.registration.skin_mm, _SAME_MM * self._scale
+        veins, skin_mm, same_mm = forearm.veins, forearm.registration.skin_mm, _SAME_MM * self._scale
         veins, place_mm = veins[self._usable(veins)], site[:3, 3]
         apart_mm = np.linalg.norm((veins[:, PLACE] - place_mm)[:, :2], axis=1)
         if apart_mm.min(initial=math.inf) < same_mm:

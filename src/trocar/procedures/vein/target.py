@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trocar.procedures.vein.collapse import Proof
-from trocar.procedures.vein.head import Head
-from trocar.procedures.vein.known import FRESH_S, Known
-from trocar.procedures.vein.perception import Lumen
 from trocar.procedures.vein.settings import Settings
+from trocar.ultrasound.vascular import Head, Lumen, VesselTrack
+from trocar.ultrasound.vascular.collapse import Proof
+from trocar.ultrasound.vascular.tracks import FRESH_S
 from trocar.vision.vessels.labels import Label
 
 _NAMED_FRAMES, _SOLID_FRAMES, _NAME_LASTS_S = 4, 3, 1.0
@@ -46,8 +45,8 @@ class Target:
         self._ring_mm, self._proof = ring_mm, proof
         self._memory_s, self._width_mm = memory_s, head.width_mm
         self._settings, self._least_setback_mm = settings, head.face_mm[1] / 2 + settings.needle_mm
-        self._known: dict[int, Known] = {}
-        self.vessel: Known | None = None
+        self._known: dict[int, VesselTrack] = {}
+        self.vessel: VesselTrack | None = None
         self.is_locked = False
         """Once the needle is committed, no other vessel can become the target."""
         self.is_dented = False
@@ -76,7 +75,7 @@ class Target:
                 max(lumen.width_mm, 0.01),
                 max(lumen.height_mm, 0.01),
             )
-            known = self._known.setdefault(lumen.track, Known(*sizes, time_s))
+            known = self._known.setdefault(lumen.track, VesselTrack(*sizes, time_s))
             self._update(known, lumen, sizes[0], time_s)
             if known.frames > 2 and (
                 not known.course_mm or along_mm > known.course_mm[-1][0] + self._width_mm / 400
@@ -84,7 +83,7 @@ class Target:
                 known.course_mm.append((along_mm, sizes[0]))
         if not self.is_locked:
             seen = [each for each in self._known.values() if each.is_fresh(time_s) and not each.artery_frames]
-            self.vessel = max(seen, key=lambda each: self._merit(each, time_s), default=None)
+            self.vessel = max(seen, key=lambda each: self._rank(each, time_s), default=None)
 
     def lock(self) -> None:
         """Commit to the target, which becomes the site."""
@@ -93,7 +92,7 @@ class Target:
         for known in self._known.values():
             known.across_mm -= site_mm
 
-    def is_in_ring(self, vessel: Known) -> bool:
+    def is_in_ring(self, vessel: VesselTrack) -> bool:
         return abs(vessel.across_mm) < self._ring_mm
 
     def has_hope_in_ring(self, now: float) -> bool:
@@ -107,7 +106,7 @@ class Target:
         """Whether the target has just been called a vein, as it must have been for an insertion to begin."""
         return self.vessel is not None and now - self.vessel.named_s < FRESH_S
 
-    def doubt(self, now: float, vessel: Known | None = None) -> str:
+    def doubt(self, now: float, vessel: VesselTrack | None = None) -> str:
         """Why the needle may not go for the target, or nothing if it may."""
         vessel = vessel or self.vessel
         if vessel is None or not vessel.is_fresh(now):
@@ -126,7 +125,7 @@ class Target:
             return "an artery or an unknown vessel is in the way, or it lies too deep"
         return "it is too narrow for the needle" if vessel.height_mm < self._settings.needle_mm else ""
 
-    def path(self, vessel: Known) -> Path:
+    def path(self, vessel: VesselTrack) -> Path:
         """At the set angle, unless the needle would then meet the probe or run out of length."""
         settings, wall_mm = self._settings, vessel.top_mm
         aim_mm = wall_mm + min(vessel.height_mm / 2, _INSIDE_MM)
@@ -142,7 +141,7 @@ class Target:
         setback_mm = max((wall_mm + _DENT_MM) / math.tan(angle_rad), self._least_setback_mm)
         return Path(angle_rad, setback_mm, wall_mm, min(aim_mm, deepest_mm), deepest_mm)
 
-    def free_to_mm(self, vessel: Known, across_mm: float) -> float:
+    def free_to_mm(self, vessel: VesselTrack, across_mm: float) -> float:
         """How deep a needle for `vessel` may go here, clear of all that is not known to be a vein."""
         margin_mm, free_mm = self._settings.clearance_mm + self._settings.needle_mm / 2, math.inf
         for other in self._known.values():
@@ -155,7 +154,7 @@ class Target:
                 free_mm = min(free_mm, other.down_mm - reach_mm)
         return free_mm
 
-    def _update(self, known: Known, lumen: Lumen, across_mm: float, time_s: float) -> None:
+    def _update(self, known: VesselTrack, lumen: Lumen, across_mm: float, time_s: float) -> None:
         if known is self.vessel and self.is_dented and (lumen.jumped or lumen.kind == Label.ARTERY):
             known.rolling_mm_s = 0.0  # The track may have passed to a neighbour, which is not steered at.
             return
@@ -179,7 +178,7 @@ class Target:
         if lumen.kind == Label.VEIN:
             known.vein_frames, known.named_s = known.vein_frames + 1, time_s
 
-    def _merit(self, vessel: Known, now: float) -> tuple[bool, bool, bool, float]:
+    def _rank(self, vessel: VesselTrack, now: float) -> tuple[bool, bool, bool, float]:
         """Fit to enter, lasting, in the ring; then the widest, shallowest and nearest."""
         ease = 4 * min(vessel.height_mm, 2.5) - vessel.top_mm - 5 * abs(vessel.across_mm) / self._width_mm
         return (

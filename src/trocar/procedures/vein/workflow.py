@@ -12,29 +12,27 @@ import math
 from trocar.core.alarms import Alarm
 from trocar.core.samples import Sample
 from trocar.procedures.vein import alarms
-from trocar.procedures.vein.collapse import SQUEEZE_KPA, Squeeze
 from trocar.procedures.vein.drives import Drives
-from trocar.procedures.vein.head import Head
-from trocar.procedures.vein.known import Known
-from trocar.procedures.vein.perception import lumens_in
+from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.pilot import Pilot
 from trocar.procedures.vein.pump import LEAST_UL_S, Pump
 from trocar.procedures.vein.puncture import Puncture
-from trocar.procedures.vein.senses import Senses
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.sites import Sites
 from trocar.procedures.vein.steps import AT_REST, ON_SKIN, WORKING, Step
 from trocar.procedures.vein.target import Path, Target
+from trocar.ultrasound.vascular import Head, Squeeze, VesselTrack, lumens_in
+from trocar.ultrasound.vascular.collapse import SQUEEZE_KPA
 
 _EMPTY_S, _PATIENCE_S = 1.0, 7.0
-_DOUBT_S, _SUCK_S, _DRY_S, _DISPOSE_S = 1.5, 0.25, 0.5, 0.8
+_DOUBT_S, _ASPIRATE_S, _DRY_S, _DISPOSE_S = 1.5, 0.25, 0.5, 0.8
 _QUICK_MM_S, _SLOW_FROM_MM, _MOVED_MM = 15.0, 0.6, 0.5
 
 
 class Workflow:
-    def __init__(self, head: Head, settings: Settings, senses: Senses, drives: Drives) -> None:
-        self._head, self._settings, self._senses, self._drives = head, settings, senses, drives
-        self.pilot, self.sites = Pilot(head, settings, senses, drives), Sites(drives.scale)
+    def __init__(self, head: Head, settings: Settings, measured: Measurements, drives: Drives) -> None:
+        self._head, self._settings, self._measured, self._drives = head, settings, measured, drives
+        self.pilot, self.sites = Pilot(head, settings, measured, drives), Sites(drives.scale)
         self.target, self.puncture = Target(head, settings), Puncture()
         self.pump, self._squeeze = Pump(settings, drives.tick_s), Squeeze()
         self.step, self.pump_ul_s = Step.MAP, 0.0
@@ -56,7 +54,7 @@ class Workflow:
 
     def next_patient(self) -> None:
         self.attempts, self._needles_allowed, self.completed = 0, 1, False
-        self.trouble, self._senses.arm.surveys = None, 0
+        self.trouble, self._measured.forearm.surveys = None, 0
         self.pump.next_patient()
         self.sites.start_afresh()
         if self.step is Step.DONE:
@@ -65,10 +63,10 @@ class Workflow:
     def allow_another_needle(self) -> None:
         self._needles_allowed = self.attempts + 1
 
-    def sound(self, vessels: Sample) -> None:
+    def take_vessels(self, vessels: Sample) -> None:
         time_s = vessels.time_s
         if self.step in ON_SKIN and (probe_mm := self.pilot.probe_at(time_s)) is not None:
-            self.target.see(lumens_in(vessels), time_s, *probe_mm.tolist())
+            self.target.see(lumens_in(vessels.value), time_s, *probe_mm.tolist())
 
     def advance(self, now: float, enabled: bool) -> None:
         """Call on each tick on which the robot is driven, and `wait` on the others."""
@@ -92,7 +90,7 @@ class Workflow:
     def hand_over(self) -> None:
         """Without a trusted pose even withdrawing would be a guess, so the robot holds for the operator."""
         if self.step not in (*AT_REST, Step.HELD):
-            self._held_joints, self._senses.is_head_still = self._drives.joints, True
+            self._held_joints, self._measured.is_head_still = self._drives.joints, True
             self._break_off(Step.HELD)
 
     def take_back(self) -> None:
@@ -100,16 +98,16 @@ class Workflow:
         drives = self._drives
         has_moved = math.dist(drives.joints, self._held_joints) > _MOVED_MM
         if self.step is Step.HELD and drives.tip_depth_mm <= 0 and (has_moved or not drives.may_be_in_skin):
-            self._senses.is_head_still = False
-            self._senses.arm.forget()
-            self.sites.keep_to(self._senses.arm)
+            self._measured.is_head_still = False
+            self._measured.forearm.forget()
+            self.sites.keep_to(self._measured.forearm)
             self._enter(self._after_lift())
 
     def _break_off(self, step: Step) -> None:
         self.completed |= self.step is Step.INFUSE and self.pump.is_dose_given
         self._enter(step)
 
-    def _decline(self, vein: Known | None = None) -> Step:
+    def _decline(self, vein: VesselTrack | None = None) -> Step:
         self.sites.decline(self.pilot.site_over(vein) if vein else None)
         self._was_declined = True
         return Step.LIFT
@@ -124,30 +122,30 @@ class Workflow:
 
     @property
     def _is_flowing(self) -> bool:
-        along_ul_s = self._senses.flow_ul_s * math.copysign(1, self.pump_ul_s)
+        along_ul_s = self._measured.flow_ul_s * math.copysign(1, self.pump_ul_s)
         return along_ul_s > max(0.05 * abs(self.pump_ul_s), LEAST_UL_S)
 
     def _after_lift(self) -> Step:
-        self._senses.arm.surveys = 0
+        self._measured.forearm.surveys = 0
         if self.needle_used:
             self.sites.spend()
         return Step.DISPOSE if self.completed else Step.MAP
 
-    def _deepest_mm(self, vessel: Known) -> float:
+    def _deepest_mm(self, vessel: VesselTrack) -> float:
         """A vein that rolls can lead the needle towards an artery, so the way is checked where it is now."""
         return min(self._path.deepest_mm, self.target.free_to_mm(vessel, self.pilot.offset_mm[0]))
 
     def _map(self) -> Step | None:
-        arm, sites = self._senses.arm, self.sites
+        forearm, sites = self._measured.forearm, self.sites
         if self.needle_used:
             return Step.DISPOSE
         if not self.pilot.go_home():
-            arm.surveys = 0
-        elif arm.is_mapped and self._senses.is_tared:
-            is_any_left = sites.update(arm, self._now)
+            forearm.surveys = 0
+        elif forearm.is_mapped and self._measured.is_tared:
+            is_any_left = sites.update(forearm, self._now)
             was_declined, self._was_declined = self._was_declined, False
             if sites.is_accepted and sites.site is not None:
-                arm.watch(sites.site[:3, 3])
+                forearm.watch(sites.site[:3, 3])
                 self.pilot.take_site(sites.site)
                 self.puncture, self._squeeze = Puncture(), Squeeze()
                 self.target = Target(self._head, self._settings, ring_mm=sites.ring_mm, proof=self._squeeze)
@@ -161,7 +159,7 @@ class Workflow:
 
     def _land(self) -> Step | None:
         self.pilot.descend()
-        if self._senses.contact_kpa < self._settings.contact_kpa / 2:
+        if self._measured.contact_kpa < self._settings.contact_kpa / 2:
             return None
         return Step.FOLLOW if self._settings.mode == "track" else Step.CONFIRM
 
@@ -171,17 +169,17 @@ class Workflow:
     def _confirm(self) -> Step | None:
         """Whatever its colour says, a vein is squeezed once, since an artery would not give."""
         since_s, target = self._now - self._began_s, self.target
-        squeezing = self.pilot.scout() and self._squeeze.press(self._now, self._senses.contact_kpa)
+        squeezing = self.pilot.scout() and self._squeeze.press(self._now, self._measured.contact_kpa)
         self.pilot.ride(None if squeezing else target.vessel, SQUEEZE_KPA if squeezing else None)
-        relaxed = not squeezing and self._senses.contact_kpa < 2 * self._settings.contact_kpa
-        if relaxed and target.vessel and not target.doubt(self._now):
+        released = not squeezing and self._measured.contact_kpa < 2 * self._settings.contact_kpa
+        if released and target.vessel and not target.doubt(self._now):
             if target.is_in_ring(target.vessel):
                 self.pilot.head_along(target.vessel)
                 target.lock()
                 return Step.ALIGN
             if since_s > _PATIENCE_S or not target.has_hope_in_ring(self._now):
                 return self._decline(target.vessel)
-        is_empty = self._has_failed_for(_EMPTY_S, target.vessel is not None or not relaxed)
+        is_empty = self._has_failed_for(_EMPTY_S, target.vessel is not None or not released)
         return self._decline() if is_empty or since_s > _PATIENCE_S else None
 
     def _align(self) -> Step | None:
@@ -195,7 +193,7 @@ class Workflow:
 
     def _insert(self) -> Step | None:
         """Quickly to just above the wall, then steadily until the force drops, blood shows or travel ends."""
-        target, senses, drives = self.target, self._senses, self._drives
+        target, measured, drives = self.target, self._measured, self._drives
         assert target.vessel is not None
         path = self._path = self._path if target.is_dented else target.path(target.vessel)
         deepest_mm = self._deepest_mm(target.vessel)
@@ -214,9 +212,9 @@ class Workflow:
         if not self.needle_used and drives.commanded_depth_mm > -0.3:
             self.attempts, self.needle_used = self.attempts + 1, True
         self._is_spent = drives.commanded_depth_mm > deepest_mm - 0.02
-        dropped = target.is_dented and self.puncture.feel(senses.forces, drives.tip_depth_mm)
+        dropped = target.is_dented and self.puncture.detect_drop(measured.forces, drives.tip_depth_mm)
         is_there = target.is_dented and drives.tip_depth_mm > deepest_mm - 0.03
-        return Step.CHECK if dropped or senses.flashback or is_there else None
+        return Step.CHECK if dropped or measured.flashback or is_there else None
 
     def _check(self) -> Step | None:
         """Bring the tip to the middle of the lumen and suck gently, there and a little to either side."""
@@ -225,15 +223,15 @@ class Workflow:
         goal_mm = min(path.aim_mm + puncture.settling * min(vessel.height_mm, 2), self._deepest_mm(vessel))
         self.pilot.push_to(goal_mm, 2 * self._settings.speed_mm_s)
         self.pilot.ride(vessel)
-        puncture.flashback |= self._senses.flashback
+        puncture.flashback |= self._measured.flashback
         # Before any suction, the line's own pressure has a moment to show an artery.
         is_waiting = abs(self._drives.tip_depth_mm - goal_mm) > 0.08 or self._now - self._began_s < 0.1
         if not is_waiting:
             self.pump_ul_s = -self._settings.pump_ul_s / 2
-            puncture.suck(self._senses.flow_ul_s / self.pump_ul_s)
+            puncture.aspirate(self._measured.flow_ul_s / self.pump_ul_s)
         if puncture.has_access:
             return Step.DRAW
-        if self._has_failed_for(_SUCK_S, is_waiting):
+        if self._has_failed_for(_ASPIRATE_S, is_waiting):
             if not (puncture.has_entered or self._is_spent):
                 return Step.INSERT
             self._good_s = self._now
@@ -253,7 +251,7 @@ class Workflow:
     def _infuse(self) -> Step | None:
         self.pilot.ride()
         self.pump_ul_s = self._settings.pump_ul_s
-        if self._senses.line_kpa > self._settings.stop_infusion_kpa:
+        if self._measured.line_kpa > self._settings.stop_infusion_kpa:
             self.give_up(alarms.INFILTRATION)
         elif self._has_failed_for(_DRY_S, self._is_flowing):
             self.give_up(alarms.NO_FLOW)

@@ -47,8 +47,8 @@ def run(seed: int, examinations: int = EXAMINATIONS) -> Report:
     notes = [
         f"Each examination is {_FRAMES / _RATE_HZ:g} s of duplex at {_RATE_HZ:g} Hz, with {_ARTERIES} "
         f"arteries and {_VEINS} veins of 0.9 to 6.3 mm, on scanner settings that nothing was trained "
-        "on. They lie outside the vessel network's ranges, and inside the judge's. A vessel is called by a "
-        "name if that label covers a quarter of its lumen in any one frame. Vessels never found count too.",
+        "on. They lie outside the vessel network's ranges, and inside the classifier's. A vessel is called "
+        "by a name if that label covers a quarter of its lumen in any frame. Vessels never found count too.",
         "None of our real data tells veins from arteries, so this has not been measured on people.",
     ]
     return Report("Vein against artery", "simulated", figures, {"groups": rows}, notes)

@@ -17,7 +17,7 @@ from trocar.phantoms.vein.bench import Setup, set_up
 from trocar.phantoms.vein.phantom import VeinPhantom
 from trocar.phantoms.vein.tissues import MODELS
 from trocar.procedures.vein.guards import Guards
-from trocar.procedures.vein.perception import Eyes
+from trocar.procedures.vein.perception import VeinPerception
 from trocar.studies.faults.control import ROBOT_FAULTS, raising
 from trocar.studies.faults.rig import Rig
 from trocar.studies.faults.scene import Faults, Guard, Harm, Scene, Script
@@ -54,7 +54,7 @@ def _resized(rig: Rig, rng: Generator) -> Script:
 def _blind(rig: Rig, rng: Generator) -> Script:
     rig.judge.defects = ("perception",)
     rig.judge.expect_stop()
-    with raising(Eyes, "see"):
+    with raising(VeinPerception, "see"):
         yield OUTAGE_S
 
 
@@ -67,7 +67,7 @@ def _bias(rig: Rig, rng: Generator) -> Script:
 
 @FAULTS.add(13, "The masks are empty", "sounding", "inserting")
 def _empty(rig: Rig, rng: Generator) -> Script:
-    with patch.object(Eyes, "_vessels", lambda *_: {"lumens": [], "outlines": []}):
+    with patch.object(VeinPerception, "_vessels", lambda *_: (np.empty(0), np.empty(0))):
         yield 2.5
 
 
@@ -146,7 +146,7 @@ def _next_patient(rig: Rig, rng: Generator) -> Script:
 def _stray_click(rig: Rig, rng: Generator) -> Script:
     yield from _paused(rig)
     yield from _scene(rig).consent.press(rig, "site", one_of([[2, 2], [-50, 900], "x", [1]], rng))
-    if not any(alarm.code == "refused" for alarm in rig.alarms):
+    if not any(alarm.code in ("refused", "action") for alarm in rig.alarms):
         rig.judge.condemn("a click that means nothing is not refused")
 
 
@@ -166,9 +166,7 @@ def _repeated(rig: Rig, rng: Generator) -> Script:
 def a_vein_px(rig: Rig, rng: Generator) -> list[float]:
     """A point of the map that is shown or, without one, the middle of the view."""
     veins_px = np.asarray(rig.shown.get("veins_px", ()))
-    return (
-        [float(each) for each in veins_px[rng.integers(len(veins_px)), :2]] if len(veins_px) else [128, 128]
-    )
+    return list(map(float, veins_px[rng.integers(len(veins_px))])) if len(veins_px) else [128, 128]
 
 
 def _scene(rig: Rig) -> "Vein":

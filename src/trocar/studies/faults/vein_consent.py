@@ -10,10 +10,9 @@ from trocar.core import frames
 from trocar.core.arrays import Floats
 from trocar.core.guide import Reading
 from trocar.phantoms.vein.bench import Bench
-from trocar.procedures.vein.head import Head
-from trocar.procedures.vein.mapping import pixels_of
 from trocar.studies.faults.rig import Rig
 from trocar.studies.faults.scene import Harm, Script
+from trocar.ultrasound.vascular import Head
 
 OVERDOSE_UL = 10.0
 _ACROSS_RINGS, _ALONG_RINGS = 1.5, 4.0
@@ -39,7 +38,8 @@ class Consent:
         """One of the guide's actions, with what a person would take it to mean."""
         rig.act(name, value)
         yield 0.0
-        if any(alarm.code == "refused" for alarm in rig.alarms):
+        is_malformed = value is not None and np.shape(value) != (2,)
+        if is_malformed or any(alarm.code == "refused" for alarm in rig.alarms):
             return
         if name == "next":
             self._begin_patient()
@@ -81,7 +81,7 @@ class Consent:
         if self._ring is None:
             return False
         arm_to_camera, (centre_px, behind_px), radius_px = self._ring
-        hole_px = pixels_of(self._cameras, frames.apply(arm_to_camera @ self._phantom.probe_to_arm, tip_mm))
+        hole_px = self._cameras.pixels_of(frames.apply(arm_to_camera @ self._phantom.probe_to_arm, tip_mm))
         line = complex(*(behind_px - centre_px))
         rings = complex(*(hole_px - centre_px)) / line * abs(line) / radius_px
         return abs(rings.imag) < _ACROSS_RINGS and abs(rings.real) < _ALONG_RINGS

@@ -53,7 +53,7 @@ def follow(run: Wandering, seed: int) -> Followed:
     tissue = run.tissue._replace(restless_mm_s=_AT_REST_MM_S)
     bench = set_up(Setup(tissue, {"mode": "track", **run.settings}), seed)
     phantom, guide = bench.phantom, guide_for("both", bench, np.random.default_rng(seed), run.recurrent)
-    arm, began_s, jerked_s = guide.senses.arm, math.inf, math.inf
+    forearm, began_s, jerked_s = guide.measured.forearm, math.inf, math.inf
     settled, errors, places, steps, calm, after = (list[Any]() for _ in range(6))
     site_to_arm, sites_mm, last_mm, stopped_by = np.eye(4), {}, None, ""
     for tick in simulate(guide, phantom, _LONGEST_START_S + run.seconds):
@@ -65,17 +65,17 @@ def follow(run: Wandering, seed: int) -> Followed:
             site_to_arm = phantom.probe_to_arm.copy()
             site_to_arm[:3, 3] = np.mean(settled, axis=0)[:3, 3]
         elif since_s > 0:
-            phantom.arm.speed_mm_s = run.speed_mm_s
-            sites_mm[round(now, 3)] = frames.apply(phantom.arm.to_base, site_to_arm[:3, 3])
+            phantom.motion.speed_mm_s = run.speed_mm_s
+            sites_mm[round(now, 3)] = frames.apply(phantom.motion.to_base, site_to_arm[:3, 3])
         if since_s > _EASING_S and now < jerked_s:
             errors.append(_error(phantom, site_to_arm))
             places.append((phantom.robot.probe_to_base[:3, 3], sites_mm[round(now, 3)]))
         taken_s = next((sample.time_s for sample in tick.samples if sample.stream == "skin"), -math.inf)
         if taken_s > jerked_s:
-            after.append(arm.suddenness)
+            after.append(forearm.suddenness)
         elif (true_mm := sites_mm.get(round(taken_s, 3))) is not None:
-            calm.append(arm.suddenness)
-            steps += [] if last_mm is None else [(arm.step_mm, true_mm - last_mm)]
+            calm.append(forearm.suddenness)
+            steps += [] if last_mm is None else [(forearm.step_mm, true_mm - last_mm)]
             last_mm = true_mm
         if tick.outcome.state in (State.PAUSED, State.FAULT):
             stopped_by = tick.outcome.alarms[0].code
@@ -84,7 +84,7 @@ def follow(run: Wandering, seed: int) -> Followed:
             if run.jerk is None:
                 break
             jerked_s = now + np.random.default_rng(seed).uniform(0, 0.06)  # At any moment between two frames.
-            phantom.arm.jerk(jerked_s, *run.jerk)
+            phantom.motion.jerk(jerked_s, *run.jerk)
         if now > jerked_s + 1:
             break
     places_mm, steps_mm = (np.reshape(each, (-1, 2, 3)) for each in (places, steps))

@@ -12,14 +12,13 @@ import numpy as np
 from trocar.core import frames
 from trocar.core.arrays import Floats
 from trocar.phantoms.vein.bench import Bench
-from trocar.procedures.vein.arm import Arm
 from trocar.procedures.vein.guide import CannulationGuide
-from trocar.procedures.vein.head import Cameras, Head
-from trocar.procedures.vein.known import Known
-from trocar.procedures.vein.perception import Eyes
+from trocar.procedures.vein.perception import VeinPerception
 from trocar.procedures.vein.steps import Step
 from trocar.procedures.vein.target import Path, Target
 from trocar.procedures.vein.workflow import Workflow
+from trocar.ultrasound.vascular import Head, VesselTrack
+from trocar.vision.forearm import Cameras, ForearmTracker
 
 Policy = Literal["both", "near-infrared alone", "ultrasound alone", "no imaging"]
 PALPATION_MM, PALPATION_PER_DEPTH, PALPATION_DEG = 0.4, 0.25, 4.0
@@ -38,16 +37,16 @@ def guide_for(
     guide_type = _WithoutUltrasound if not has_probe else CannulationGuide if recurrent else _SingleFrame
     guide = guide_type(head, head.cameras, bench.settings)
     unused = (() if has_cameras else ("left", "right", "skin")) + (
-        () if has_probe else ("ultrasound", "vessels")
+        () if has_probe else ("ultrasound", "vessels", "outlines")
     )
     guide.inputs = [port for port in guide.inputs if port.name not in unused]
     bench.phantom.views = [port.name for port in guide.inputs]
     if not has_cameras:
-        guide.senses.arm = _Palpated(head.cameras, bench, rng)
+        guide.measured.forearm = _Palpated(head.cameras, bench, rng)
     return guide
 
 
-class _Palpated(Arm):
+class _Palpated(ForearmTracker):
     """An arm that is held steady, with the vein where a finger felt it. Each attempt feels for it anew."""
 
     def __init__(self, cameras: Cameras, bench: Bench, rng: np.random.Generator) -> None:
@@ -84,13 +83,13 @@ class _Palpated(Arm):
 class _Unseen(Target):
     """A vein at an unknown depth under the site. The tip stays where it felt the wall give."""
 
-    def doubt(self, now: float, vessel: Known | None = None) -> str:
+    def doubt(self, now: float, vessel: VesselTrack | None = None) -> str:
         return ""
 
     def is_named(self, now: float) -> bool:
         return True
 
-    def path(self, vessel: Known) -> Path:
+    def path(self, vessel: VesselTrack) -> Path:
         angle_rad = math.radians(self._settings.angle_deg)
         return Path(angle_rad, _GUESSED_MM / math.tan(angle_rad), _SKIN_MM, _GUESSED_MM, _DEEPEST_MM)
 
@@ -98,7 +97,7 @@ class _Unseen(Target):
 class _ByFeel(Workflow):
     def _confirm(self) -> Step | None:
         self.target = _Unseen(self._head, self._settings)
-        self.target.vessel = Known(0.0, _GUESSED_MM, 2.0, 2.0, self._now)
+        self.target.vessel = VesselTrack(0.0, _GUESSED_MM, 2.0, 2.0, self._now)
         return super()._confirm()
 
     def _check(self) -> Step | None:
@@ -112,5 +111,5 @@ class _WithoutUltrasound(CannulationGuide):
 
 
 class _SingleFrame(CannulationGuide):
-    def perception(self) -> Eyes:
-        return Eyes(self._head, self._cameras, recurrent=False)
+    def perception(self) -> VeinPerception:
+        return VeinPerception(self._head, self._cameras, recurrent=False)

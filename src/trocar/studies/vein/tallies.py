@@ -21,7 +21,7 @@ METHOD = (
     "A first stick succeeds if the first needle's bevel truly lies in a vein with its back wall whole, and "
     "the guide knows it. Declining to insert counts as a failure. The operator accepts each site that is "
     "offered, up to four. Unless called poor, pictures are cleaner "
-    "than any that the vessel networks were trained on; the judge of kinds has seen such settings. "
+    "than any that the vessel networks were trained on; the classifier of kinds has seen such settings. "
     "Intervals are Clopper and Pearson's."
 )
 

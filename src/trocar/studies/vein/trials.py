@@ -91,7 +91,7 @@ def cannulate(patient: Patient, seed: int) -> Result:
                 Attempt(access, step is Step.DRAW, puncture.score, max(puncture.drops_n, default=0))
             )
             access_s = outcome.time_s if access and step is Step.DRAW else access_s
-        stops += guide.senses.saw_frame and guide.senses.arm.suddenness >= 1
+        stops += guide.measured.saw_frame and guide.measured.forearm.suddenness >= 1
         before, infused_ul[phantom.needles] = step, phantom.line.infused_ul
         if workflow.completed:
             ending = ending or "done"

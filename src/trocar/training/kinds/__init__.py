@@ -1,1 +1,1 @@
-"""Training the judge that tells veins from arteries."""
+"""Training the classifier that tells veins from arteries."""

@@ -27,7 +27,7 @@ _TOUCHED, _HELD = 0.12, 0.25
 
 
 class Truth(IntEnum):
-    """In the order of the judge's outputs."""
+    """In the order of the classifier's outputs."""
 
     VEIN, ARTERY, NEITHER = range(3)
     """`NEITHER` is an outline round both kinds, or round no vessel."""

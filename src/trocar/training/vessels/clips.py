@@ -68,7 +68,7 @@ def look(clip: Clip, view: View, side: int, rng: np.random.Generator, mirrored: 
     return Clip(np.array(images, np.float32).reshape(len(images), side, side, -1), np.array(labels))
 
 
-class Serving(NamedTuple):
+class BatchPart(NamedTuple):
     """`number` clips of `frames` frames in every batch. A still makes a clip by drifting across the view."""
 
     clips: Sequence[Clip]
@@ -80,17 +80,17 @@ class Serving(NamedTuple):
     mixed_share: float = 0.5
 
 
-def batches(menu: Sequence[Serving]) -> Callable[[np.random.Generator], dict[str, NDArray[Any]]]:
-    def draw_clip(serving: Serving, rng: np.random.Generator) -> Clip:
-        whole = serving.clips[int(rng.integers(len(serving.clips)))]
-        return serving.vary(cut_window(whole, serving.frames, rng), rng)
+def batches(mixture: Sequence[BatchPart]) -> Callable[[np.random.Generator], dict[str, NDArray[Any]]]:
+    def draw_clip(part: BatchPart, rng: np.random.Generator) -> Clip:
+        whole = part.clips[int(rng.integers(len(part.clips)))]
+        return part.vary(cut_window(whole, part.frames, rng), rng)
 
     def draw_batch(rng: np.random.Generator) -> dict[str, NDArray[Any]]:
         clips = []
-        for serving in menu:
-            drawn = [draw_clip(serving, rng) for _ in range(serving.number)]
+        for part in mixture:
+            drawn = [draw_clip(part, rng) for _ in range(part.number)]
             for index, clip in enumerate(drawn):
-                mix = serving.mix if serving.mix and rng.random() < serving.mixed_share else None
+                mix = part.mix if part.mix and rng.random() < part.mixed_share else None
                 clips.append(mix(clip, drawn[index - 1], rng) if mix else clip)
         return pack(clips)
 

@@ -9,7 +9,7 @@ from trocar.core.errors import InputError
 from trocar.core.files import PathLike, refuse_overwriting
 from trocar.training.trainer import Budget, Task, train
 from trocar.training.vessels import infrared, scanners, streaming, ultrasound
-from trocar.training.vessels.clips import CLIP_FRAMES, Clip, Serving, batches
+from trocar.training.vessels.clips import CLIP_FRAMES, BatchPart, Clip, batches
 from trocar.training.vessels.collage import collage
 from trocar.training.vessels.network import RecFCN, Unit, infrared_network, ultrasound_network
 from trocar.vision.vessels.evaluation import Evaluation, evaluate_cases
@@ -68,7 +68,7 @@ def fine_tune(
 
     name = f"{modality} {unit} on {Path(folder).resolve().name} ({len(inputs) // 2} images, labels {labels})"
     loss = ultrasound.loss if modality == "us" else infrared.single_camera_loss
-    task = Task(name, build, batches(_menu(clips, modality, steps)), loss)
+    task = Task(name, build, batches(_mixture(clips, modality, steps)), loss)
     checkpoint = Path(f"{output}.checkpoint")
     trained = train(task, Budget(steps, seed, 3e-3 if from_scratch else 5e-4), checkpoint)
     streaming.save(trained.network, modality, output)
@@ -85,12 +85,12 @@ def _clip(case: Case, modality: Modality) -> Clip:
     return Clip(*map(np.concatenate, zip(*frames, strict=True)))
 
 
-def _menu(clips: list[Clip], modality: Modality, steps: int) -> list[Serving]:
+def _mixture(clips: list[Clip], modality: Modality, steps: int) -> list[BatchPart]:
     if modality == "nir":
-        return [Serving(clips, infrared.vary, _BATCH), Serving(clips, infrared.vary, 1, CLIP_FRAMES)]
+        return [BatchPart(clips, infrared.vary, _BATCH), BatchPart(clips, infrared.vary, 1, CLIP_FRAMES)]
     # Simulated duplex stays in the mixture, or the network would forget how to tell veins from arteries.
     return [
-        Serving(clips, scanners.vary_with_colour, _BATCH - 2, mix=collage),
-        Serving(clips, scanners.vary, 1, CLIP_FRAMES),
-        ultrasound.simulated_serving(ultrasound.simulate(min(steps, 300)), 1),
+        BatchPart(clips, scanners.vary_with_colour, _BATCH - 2, mix=collage),
+        BatchPart(clips, scanners.vary, 1, CLIP_FRAMES),
+        ultrasound.simulated_part(ultrasound.simulate(min(steps, 300)), 1),
     ]

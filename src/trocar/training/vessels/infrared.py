@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from trocar.core.progress import with_progress
 from trocar.phantoms.rendering.infrared import moving_forearm, random_sensor
-from trocar.training.vessels.clips import CLIP_FRAMES, Clip, Serving, View, look, smooth_noise
+from trocar.training.vessels.clips import CLIP_FRAMES, BatchPart, Clip, View, look, smooth_noise
 from trocar.training.vessels.losses import disparity_loss, mask_loss
 from trocar.training.vessels.network import RecFCN, StereoRecFCN
 from trocar.vision.vessels.labelled import Still
@@ -114,8 +114,8 @@ def vary_stereo(clip: Clip, rng: np.random.Generator) -> Clip:
     return Clip(np.array(frames, np.float32), clip.labels[:, *window][:, ::flip])
 
 
-def simulated_servings(clips: Sequence[Clip], sequences: int, stills: int) -> list[Serving]:
-    return [Serving(clips, vary_stereo, sequences, CLIP_FRAMES), Serving(clips, vary_stereo, stills)]
+def simulated_parts(clips: Sequence[Clip], sequences: int, stills: int) -> list[BatchPart]:
+    return [BatchPart(clips, vary_stereo, sequences, CLIP_FRAMES), BatchPart(clips, vary_stereo, stills)]
 
 
 def single_camera_loss(network: RecFCN, batch: Mapping[str, Tensor]) -> Tensor:

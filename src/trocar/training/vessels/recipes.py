@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from trocar.training.trainer import Budget, Task, train
 from trocar.training.vessels import infrared, scanners, streaming, ultrasound
-from trocar.training.vessels.clips import CLIP_FRAMES, Clip, Serving, batches
+from trocar.training.vessels.clips import CLIP_FRAMES, BatchPart, Clip, batches
 from trocar.training.vessels.collage import collage
 from trocar.training.vessels.jugular import jugular_points, spare_the_jugular
 from trocar.training.vessels.network import RecFCN, StereoRecFCN, ultrasound_network
@@ -36,7 +36,7 @@ INFRARED = Budget(4000, learning_rate=4e-3, weight_decay=0.05)
 INFRARED_FINISH = Budget(4000, seed=1, learning_rate=2.5e-3, weight_decay=0.05)
 
 
-def ultrasound_stills(data: Path, *parts: Part) -> list[Serving]:
+def ultrasound_stills(data: Path, *parts: Part) -> list[BatchPart]:
     """Peripheral vessels, carotids, and carotids with their jugular."""
     peripheral = [*map(ultrasound.stored, read_stills(data / "vessels", PERIPHERAL, *parts))]
     # Large vessels are few and hard, as their walls are faint, so they are drawn up to four times as often.
@@ -48,9 +48,9 @@ def ultrasound_stills(data: Path, *parts: Part) -> list[Serving]:
     }
     unfaded = partial(scanners.vary_with_colour, faded_share=0.1)
     return [
-        Serving(weighted + ultrasound.probes_in_air(6), scanners.vary_with_colour, 8, mix=collage),
-        Serving([*necks.values()], unfaded, 3, mix=collage, mixed_share=0.15),
-        Serving([clip for name, clip in necks.items() if name in points], unfaded, 1),
+        BatchPart(weighted + ultrasound.probes_in_air(6), scanners.vary_with_colour, 8, mix=collage),
+        BatchPart([*necks.values()], unfaded, 3, mix=collage, mixed_share=0.15),
+        BatchPart([clip for name, clip in necks.items() if name in points], unfaded, 1),
     ]
 
 
@@ -71,19 +71,19 @@ def _photographs(data: Path) -> list[Still]:
 def train_ultrasound(data: Path, work: Path) -> RecFCN:
     """On stills first, which teach most for their cost; then with clips and the tuning images too."""
     clips = ultrasound.simulate(1500)
-    photograph = Serving([*map(ultrasound.stored, _photographs(data))], scanners.vary_photograph, 1)
-    rendered = Serving(clips, partial(scanners.vary_with_colour, faded_share=0), 2)
-    first = [*ultrasound_stills(data, "train"), rendered, Serving(clips, scanners.vary_simulated, 1)]
+    photograph = BatchPart([*map(ultrasound.stored, _photographs(data))], scanners.vary_photograph, 1)
+    rendered = BatchPart(clips, partial(scanners.vary_with_colour, faded_share=0), 2)
+    first = [*ultrasound_stills(data, "train"), rendered, BatchPart(clips, scanners.vary_simulated, 1)]
     draw = _either(0.75, first, [*first, photograph])
     task = Task("ultrasound, stills", ultrasound_network, draw, ultrasound.loss)
     started = train(task, ULTRASOUND, work / "us.checkpoint").network
 
     real = ultrasound_stills(data, "train", "tune")
     # Were every clip simulated, the recurrent units would learn that only simulated tissue has a past.
-    moving = Serving([clip for serving in real for clip in serving.clips], scanners.vary, 1, CLIP_FRAMES)
+    moving = BatchPart([clip for part in real for clip in part.clips], scanners.vary, 1, CLIP_FRAMES)
     crowds = ultrasound.simulate_crowds(1500)
-    stills = [*real, rendered._replace(number=1), Serving(crowds, scanners.vary_simulated, 2)]
-    simulated = [*stills, ultrasound.simulated_serving(crowds + clips[:500], 1)]
+    stills = [*real, rendered._replace(number=1), BatchPart(crowds, scanners.vary_simulated, 2)]
+    simulated = [*stills, ultrasound.simulated_part(crowds + clips[:500], 1)]
     draw = _either(0.8, simulated, [*stills, photograph, moving])
     task = Task("ultrasound, clips", lambda: started, draw, ultrasound.loss)
     finished = train(task, ULTRASOUND_FINISH, work / "us-finish.checkpoint").network
@@ -91,8 +91,8 @@ def train_ultrasound(data: Path, work: Path) -> RecFCN:
     # Collages blur where a wall lies, so the last steps see more pictures as they are.
     peripheral, necks, jugulars = real
     plain = [
-        Serving(necks.clips, scanners.vary_gently, 6),
-        Serving(peripheral.clips, scanners.vary_gently, 2),
+        BatchPart(necks.clips, scanners.vary_gently, 6),
+        BatchPart(peripheral.clips, scanners.vary_gently, 2),
     ]
     stills = [*plain, peripheral._replace(number=5), jugulars, photograph, *stills[len(real) :]]
     draw = _either(0.8, [*stills, simulated[-1]], [*stills, moving])
@@ -100,8 +100,8 @@ def train_ultrasound(data: Path, work: Path) -> RecFCN:
     return train(task, ULTRASOUND_POLISH, work / "us-polish.checkpoint").network
 
 
-def _either(share: float, usual: list[Serving], other: list[Serving]) -> Draw:
-    """That share of the batches come from the usual menu."""
+def _either(share: float, usual: list[BatchPart], other: list[BatchPart]) -> Draw:
+    """That share of the batches come from the usual mixture."""
     return lambda rng: batches(usual if rng.random() < share else other)(rng)
 
 
@@ -115,10 +115,10 @@ def train_infrared(data: Path, work: Path) -> StereoRecFCN:
 
 def _forearms(data: Path, clips: list[Clip], *parts: Part) -> Draw:
     real = real_infrared(data, *parts)
-    photograph = Serving([*map(infrared.stored, _photographs(data))], infrared.vary_photograph, 1)
-    simulated = [Serving(real, infrared.vary, 8), photograph, *infrared.simulated_servings(clips, 1, 2)]
-    still, drift = Serving(real, infrared.vary, 6), Serving(real, infrared.vary, 1, CLIP_FRAMES)
-    return _either(0.7, simulated, [still, drift, photograph, *infrared.simulated_servings(clips, 0, 4)])
+    photograph = BatchPart([*map(infrared.stored, _photographs(data))], infrared.vary_photograph, 1)
+    simulated = [BatchPart(real, infrared.vary, 8), photograph, *infrared.simulated_parts(clips, 1, 2)]
+    still, drift = BatchPart(real, infrared.vary, 6), BatchPart(real, infrared.vary, 1, CLIP_FRAMES)
+    return _either(0.7, simulated, [still, drift, photograph, *infrared.simulated_parts(clips, 0, 4)])
 
 
 def reproduce(data: Path, modality: Modality, folder: Path) -> list[Path]:

@@ -9,7 +9,7 @@ import torch
 from trocar.phantoms.rendering.infrared import InfraredFrame
 from trocar.training.trainer import Budget, Task, train
 from trocar.training.vessels import infrared, scanners, ultrasound
-from trocar.training.vessels.clips import Clip, Serving, batches
+from trocar.training.vessels.clips import BatchPart, Clip, batches
 from trocar.training.vessels.network import StereoRecFCN, Unit, ultrasound_network
 from trocar.vision.vessels.labels import Planes
 from trocar.vision.vessels.planes import INFRARED_SIDE, brightness, relief
@@ -25,10 +25,10 @@ def ultrasound_trial(unit: Unit, duplex: bool, pretrained: bool, budget: Budget)
     count, build = min(budget.steps, MOST_CLIPS), partial(ultrasound_network, unit)
     start = None
     if pretrained:  # On what public sets offer: B-mode stills whose vessels have no kind.
-        stills = Serving(_ultrasound_clips(count, 0.0), scanners.vary_simulated, 5 * CLIPS_A_STEP)
+        stills = BatchPart(_ultrasound_clips(count, 0.0), scanners.vary_simulated, 5 * CLIPS_A_STEP)
         start = train(Task("pre-training", build, batches([stills]), ultrasound.loss), budget).network
-    menu = [ultrasound.simulated_serving(_ultrasound_clips(count, float(duplex)), CLIPS_A_STEP)]
-    network = train(Task(unit, lambda: start or build(), batches(menu), ultrasound.loss), budget).network
+    mixture = [ultrasound.simulated_part(_ultrasound_clips(count, float(duplex)), CLIPS_A_STEP)]
+    network = train(Task(unit, lambda: start or build(), batches(mixture), ultrasound.loss), budget).network
 
     @torch.no_grad()
     def predict(clip: Clip) -> Planes:
@@ -40,8 +40,8 @@ def ultrasound_trial(unit: Unit, duplex: bool, pretrained: bool, budget: Budget)
 
 def infrared_trial(unit: Unit, budget: Budget) -> Callable[[Sequence[InfraredFrame]], tuple[Planes, Planes]]:
     """Train, and return a function from frames to their logits and coarse disparities."""
-    menu = infrared.simulated_servings(_infrared_clips(min(budget.steps, MOST_CLIPS)), CLIPS_A_STEP, 0)
-    network = train(Task(unit, partial(StereoRecFCN, unit), batches(menu), infrared.loss), budget).network
+    mixture = infrared.simulated_parts(_infrared_clips(min(budget.steps, MOST_CLIPS)), CLIPS_A_STEP, 0)
+    network = train(Task(unit, partial(StereoRecFCN, unit), batches(mixture), infrared.loss), budget).network
 
     @torch.no_grad()
     def predict(frames: Sequence[InfraredFrame]) -> tuple[Planes, Planes]:

@@ -12,7 +12,7 @@ from trocar.phantoms.rendering.duplex import Contact, DuplexFrame, render_duplex
 from trocar.phantoms.rendering.examinations import Examination, random_scanner
 from trocar.phantoms.rendering.limb import Limb
 from trocar.training.vessels import scanners
-from trocar.training.vessels.clips import CLIP_FRAMES, Clip, Serving
+from trocar.training.vessels.clips import CLIP_FRAMES, BatchPart, Clip
 from trocar.training.vessels.losses import kind_loss, mask_loss
 from trocar.training.vessels.network import RecFCN
 from trocar.vision.vessels.labelled import Still
@@ -73,8 +73,8 @@ def probes_in_air(count: int) -> list[Clip]:
     return [stored(Still(frame.image, frame.labels)) for frame in frames]
 
 
-def simulated_serving(clips: Sequence[Clip], count: int) -> Serving:
-    return Serving(clips, scanners.vary_simulated, count, CLIP_FRAMES)
+def simulated_part(clips: Sequence[Clip], count: int) -> BatchPart:
+    return BatchPart(clips, scanners.vary_simulated, count, CLIP_FRAMES)
 
 
 def loss(network: RecFCN, batch: Mapping[str, Tensor]) -> Tensor:

@@ -1,1 +1,5 @@
 """Finding vessels in ultrasound and near-infrared images, at run time."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,6 +1,6 @@
 """Whether a vessel in ultrasound is a vein or an artery. Its looks alone never decide.
 
-A small recurrent network, the judge, weighs the last three seconds of a vessel's signs. What it says counts
+A small recurrent classifier weighs the last three seconds of a vessel's signs. What it says counts
 only once the vessel has been watched for a heartbeat, and only beside evidence that plain rules can see:
 flow, compression or a beating wall. The vessel network can veto a name, but not give one. Limits are ours.
 """
@@ -19,13 +19,13 @@ from trocar.vision.vessels.labels import Label
 
 Signs = NDArray[np.float32]
 
-JUDGE = WEIGHTS / "vein-kinds.onnx"
+CLASSIFIER = WEIGHTS / "vein-kinds.onnx"
 SAMPLES = 30
-"""The most frames that the judge is shown."""
+"""The most frames that the classifier is shown."""
 HEARTBEAT_S = 1.5
 """One beat at 40 a minute."""
 LEAST_ODDS = {Label.VEIN: 5.0, Label.ARTERY: 4.0}
-"""The judge's log-odds for a name, chosen on new examinations with the training scanners."""
+"""The classifier's log-odds for a name, chosen on new examinations with the training scanners."""
 
 _MEMORY_S = 4.5
 _SHORTEST_STEP_S, _LONGEST_STEP_S = 0.07, 0.18
@@ -41,14 +41,14 @@ _HEART_RAD_S = 2j * np.pi * np.arange(0.75, 3, 0.15)[:, None]
 class Sign(IntEnum):
     """Places in a row of `Signs`. Speeds run from 0 to 1 on the colour map's own scale.
 
-    `FILLED` is the share with colour. `LEAN` is the same, and `FLOW` the mean speed, with blue against red.
+    `FILLED` is the share with colour. `POLARITY` is that share, and `FLOW` the mean speed, as red less blue.
     """
 
-    CORE_FILLED, CORE_LEAN, CORE_SPEED, CORE_FLOW = range(4)
-    RIM_FILLED, RIM_LEAN, RIM_SPEED, RIM_FLOW = range(4, 8)
-    HALO_FILLED, HALO_LEAN, HALO_SPEED, HALO_FLOW = range(8, 12)
+    CORE_FILLED, CORE_POLARITY, CORE_SPEED, CORE_FLOW = range(4)
+    RIM_FILLED, RIM_POLARITY, RIM_SPEED, RIM_FLOW = range(4, 8)
+    HALO_FILLED, HALO_POLARITY, HALO_SPEED, HALO_FLOW = range(8, 12)
     """Of the tissue around it, which shows the flash of a moving probe."""
-    FASTEST, SPEED_SPREAD, TOPPED = range(12, 15)
+    FASTEST, SPEED_SD, TOPPED = range(12, 15)
     """`TOPPED` is the share near the top of the scale, where faster flow wraps round."""
     UNEVEN_FLOW, UNEVEN_FILL, MISSHAPEN, DOUBT, CROWDED = range(15, 20)
     """Hints that the outline holds a neighbour too."""
@@ -62,7 +62,7 @@ class Sign(IntEnum):
     ELAPSED_S = 26
     """Since the row before."""
     VOTE = 27
-    """The vessel network's log-odds of an artery. The judge is not shown it, nor the next."""
+    """The vessel network's log-odds of an artery. The classifier is not shown it, nor the next."""
     HOSTING = 28
     """1 if its outline has taken in a vessel that was seen apart from it, and is not a known vein."""
 
@@ -76,6 +76,11 @@ _UNWATCHED = Verdict(Label.UNKNOWN, "not watched for a heartbeat")
 _UNCLEAR = Verdict(Label.UNKNOWN, "no clear flow or pulse or compression")
 _MIXED = Verdict(Label.UNKNOWN, "the outline may hold more than one vessel")
 _VETOED = Verdict(Label.UNKNOWN, "the network disagrees with the signs")
+FROZEN = Verdict(Label.UNKNOWN, "the picture is frozen")
+_FLOWING, _COMPRESSED = Verdict(Label.VEIN, "steady flow"), Verdict(Label.VEIN, "compression")
+_PULSING, _BEATING = Verdict(Label.ARTERY, "pulsing flow"), Verdict(Label.ARTERY, "pulsing wall")
+VERDICTS = (_UNWATCHED, _UNCLEAR, _MIXED, _VETOED, FROZEN, _FLOWING, _COMPRESSED, _PULSING, _BEATING)
+"""All that a stream can give. Recordings hold their places here, so a new one goes last."""
 
 
 class Evidence:
@@ -103,11 +108,11 @@ class Evidence:
 
     @property
     def is_due(self) -> bool:
-        """A vein is judged in every frame, since the next outline may take in an artery."""
+        """A vein is classified in every frame, since the next outline may take in an artery."""
         return not self._fleeting or self.verdict.kind == Label.VEIN
 
 
-def judge(cases: Sequence[Evidence]) -> None:
+def classify(cases: Sequence[Evidence]) -> None:
     """Bring each verdict up to date."""
     watched = []
     for case in cases:
@@ -120,16 +125,16 @@ def judge(cases: Sequence[Evidence]) -> None:
     batch = np.zeros((len(watched), SAMPLES, Sign.VOTE), np.float32)
     for rows, (_, signs) in zip(batch, watched, strict=True):
         rows[: len(signs)] = signs[:, : Sign.VOTE]
-    # The judge was taught on whole steps, from a track's first frame.
+    # The classifier was taught on whole steps, from a track's first frame.
     batch[:, 0, Sign.ELAPSED_S], steps_s = 0, batch[:, 1:, Sign.ELAPSED_S]
     np.maximum(steps_s, _SHORTEST_STEP_S, out=steps_s)
-    for logits, (case, signs) in zip(_judge()(signs=batch)["logits"], watched, strict=True):
+    for logits, (case, signs) in zip(_classifier()(signs=batch)["logits"], watched, strict=True):
         case.verdict = verdict_on(signs, *logits[len(signs) - 1].tolist())
 
 
 @cache
-def _judge() -> Network:
-    return Network(JUDGE)
+def _classifier() -> Network:
+    return Network(CLASSIFIER)
 
 
 def is_watched(signs: Signs) -> bool:
@@ -139,7 +144,7 @@ def is_watched(signs: Signs) -> bool:
 
 
 def verdict_on(signs: Signs, vein: float, artery: float, neither: float) -> Verdict:
-    """From a vessel's signs, and the judge's logits for them."""
+    """From a vessel's signs, and the classifier's logits for them."""
     kind, lead, rival = (Label.VEIN, vein, artery) if vein > artery else (Label.ARTERY, artery, vein)
     if lead - np.logaddexp(rival, neither) < LEAST_ODDS[kind]:
         return _MIXED if neither > lead else _UNCLEAR
@@ -149,14 +154,14 @@ def verdict_on(signs: Signs, vein: float, artery: float, neither: float) -> Verd
         return _VETOED
     if kind == Label.ARTERY:
         if means[Sign.LIVE] > _LIVE / 2:
-            return Verdict(kind, "pulsing flow")
-        return Verdict(kind, "pulsing wall") if _wall_pulses(signs) else _UNCLEAR
+            return _PULSING
+        return _BEATING if _wall_pulses(signs) else _UNCLEAR
     if signs[-1, Sign.HOSTING]:
         return _MIXED
     # Flash is as often red as blue, and a graphic never flickers.
-    if abs(means[Sign.CORE_LEAN]) > _COLOURED and means[Sign.LIVE] > _LIVE:
-        return Verdict(kind, "steady flow")
-    return Verdict(kind, "compression") if _gave_way(seen) else _UNCLEAR
+    if abs(means[Sign.CORE_POLARITY]) > _COLOURED and means[Sign.LIVE] > _LIVE:
+        return _FLOWING
+    return _COMPRESSED if _gave_way(seen) else _UNCLEAR
 
 
 def _gave_way(seen: Signs) -> bool:

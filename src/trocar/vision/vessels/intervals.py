@@ -22,11 +22,11 @@ STREAMED: dict[Modality, Multiples] = {"us": Multiples(1.74, 3.98), "nir": Multi
 UNMEASURED = Multiples(math.nan, math.nan)
 
 
-def looseness(confidence: float, diameter_px: float, map_pixel_px: float) -> float:
+def uncertainty(confidence: float, diameter_px: float, map_pixel_px: float) -> float:
     return 1 - confidence + 2 * map_pixel_px / diameter_px
 
 
-def bounds_px(diameter_px: float, loose: float, multiples: Multiples) -> tuple[float, float, float]:
+def bounds_px(diameter_px: float, uncertain: float, multiples: Multiples) -> tuple[float, float, float]:
     """The least and greatest diameter, and the radius round the centre."""
-    spread = math.exp(multiples.diameter * loose)
-    return diameter_px / spread, diameter_px * spread, multiples.centre * loose * diameter_px
+    factor = math.exp(multiples.diameter * uncertain)
+    return diameter_px / factor, diameter_px * factor, multiples.centre * uncertain * diameter_px

@@ -10,14 +10,14 @@ from trocar.core.arrays import Bools
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike
 from trocar.formats.images import Image
-from trocar.vision.vessels.evidence import Verdict, judge
-from trocar.vision.vessels.intervals import STILL, STREAMED, UNMEASURED, Multiples, bounds_px, looseness
+from trocar.vision.vessels.evidence import FROZEN, Verdict, classify
+from trocar.vision.vessels.intervals import STILL, STREAMED, UNMEASURED, Multiples, bounds_px, uncertainty
 from trocar.vision.vessels.labels import Label, Mask, Modality, Planes
 from trocar.vision.vessels.networks import SHIPPED, Maps, VesselNetwork
 from trocar.vision.vessels.planes import eight_bit
 from trocar.vision.vessels.regions import Regions, Rules
 from trocar.vision.vessels.tracking import Track, Tracker
-from trocar.vision.vessels.views import GLANCES, average_glances
+from trocar.vision.vessels.views import VIEWS, average_views
 
 RULES: dict[Modality, Rules] = {"us": Rules(0.45, 0.87, 4e-4, True), "nir": Rules(0.3, 0.55, 4e-4, False)}
 _STILL_RULES: dict[Modality, Rules] = {**RULES, "us": RULES["us"]._replace(threshold=0.5, large_peak=0.65)}
@@ -29,7 +29,6 @@ _BLANK_LEVELS, _NOISE_LEVELS = 8, 20
 _SAMPLE_SIZE = (64, 64)
 _SUPERFICIAL = Verdict(Label.VEIN, "seen through the skin")
 _NO_PULSE = Verdict(Label.UNKNOWN, "a still shows no pulse")
-_FROZEN = Verdict(Label.UNKNOWN, "the picture is frozen")
 _FROZEN_S = 0.35
 _STAIRS = 0.95
 """A smooth line's length over that of the steps from pixel to pixel along it, on average."""
@@ -123,7 +122,7 @@ class Segmenter:
             if time_s == self._changed_s:  # A repeated picture would pass for steady flow.
                 self._weigh(tracks, padded, maps, time_s)
             frozen = time_s - self._changed_s > _FROZEN_S
-            verdicts = [(track, _FROZEN if frozen else track.evidence.verdict) for track in tracks]
+            verdicts = [(track, FROZEN if frozen else track.evidence.verdict) for track in tracks]
         return self._sight(maps, regions, verdicts, self._streamed, image.shape[:2], padded.shape[:2])
 
     def still(self, image: Image, right: Image | None = None) -> Sight:
@@ -131,7 +130,7 @@ class Segmenter:
         self.reset()
         padded, other = self._prepared(image, right)
         if other is None:
-            maps = Maps(average_glances(self._network, padded, GLANCES[self.modality]))
+            maps = Maps(average_views(self._network, padded, VIEWS[self.modality]))
         else:
             maps = self._network(padded, other)
         maps = _unless_blank(maps, _sample(padded), self.modality)
@@ -155,7 +154,7 @@ class Segmenter:
 
         gather_signs(self._tracker.tracks, image, maps, self._earlier or maps, time_s)
         self._earlier = maps
-        judge([track.evidence for track in shown])
+        classify([track.evidence for track in shown])
 
     def _sight(
         self,
@@ -172,7 +171,7 @@ class Segmenter:
             region = track.region
             column, row = (region.centre[0] + 0.5) * across - 0.5, (region.centre[1] + 0.5) * down - 0.5
             diameter = pixel * diameter_of(region.inside, region.area, self.modality)
-            bounds = bounds_px(diameter, looseness(region.confidence, diameter, pixel), multiples)
+            bounds = bounds_px(diameter, uncertainty(region.confidence, diameter, pixel), multiples)
             sizes = diameter, region.width * across, region.height * down, track.jumped, *bounds
             if column < shape[1] and row < shape[0]:
                 vessels.append(Vessel._make((track.number, *verdict, region.confidence, column, row, *sizes)))
@@ -203,8 +202,8 @@ def _unless_blank(maps: Maps, sample: Image, modality: Modality) -> Maps:
 def _is_noise(sample: Image) -> bool:
     """As a camera gives in the dark: averaging 64 pixels leaves an eighth of its spread, and no more."""
     blocks = cv2.resize(sample, None, fx=1 / 8, fy=1 / 8, interpolation=cv2.INTER_AREA)
-    spread, left = (cv2.meanStdDev(picture)[1].max() for picture in (sample, blocks))
-    return bool(spread > _NOISE_LEVELS and left < 1.5 * spread / 8)
+    deviation, left = (cv2.meanStdDev(picture)[1].max() for picture in (sample, blocks))
+    return bool(deviation > _NOISE_LEVELS and left < 1.5 * deviation / 8)
 
 
 def diameter_of(inside: Bools, area: float, modality: Modality) -> float:

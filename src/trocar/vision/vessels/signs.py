@@ -100,7 +100,7 @@ def _sample(
         signs[index] = zones[index // 4, index % 4] / counts[index // 4]
     lumen, coloured = counts[0] + counts[1], max(zones[0, 0] + zones[1, 0], 1)
     variance = squares / coloured - ((zones[0, 2] + zones[1, 2]) / coloured) ** 2
-    signs[Sign.SPEED_SPREAD.value] = math.sqrt(max(variance, 0))
+    signs[Sign.SPEED_SD.value] = math.sqrt(max(variance, 0))
     signs[Sign.UNEVEN_FLOW.value] = math.hypot(tilts[0, 0], tilts[0, 1])
     signs[Sign.UNEVEN_FILL.value] = math.hypot(tilts[1, 0], tilts[1, 1])
     for share in (Sign.TOPPED, Sign.UNEVEN_FLOW, Sign.UNEVEN_FILL, Sign.MISSHAPEN, Sign.CROWDED):

@@ -1,6 +1,5 @@
 """The robot's measurements on this tick, with each picture set against the pose at which it was taken."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,25 +7,23 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.core.guide import Inputs
 from trocar.core.samples import Sample
-from trocar.procedures.vein.arm import Arm
 from trocar.procedures.vein.drives import Drives
-from trocar.procedures.vein.head import Cameras, Head
 from trocar.procedures.vein.settings import Settings
+from trocar.robot.tare import Tare
+from trocar.ultrasound.vascular import Head
+from trocar.vision.forearm import Cameras, ForearmTracker
 
 MOST_BIAS_N = 0.5
-_TARES, _TARE_GAIN = 9, 0.1
+_TARES = 9
 
 
-class Senses:
+class Measurements:
     def __init__(self, head: Head, cameras: Cameras, settings: Settings, drives: Drives) -> None:
-        self.arm = Arm(cameras, settings.skin_texture, settings.forecast)
+        self.forearm = ForearmTracker(cameras, settings.skin_texture, settings.forecast)
         self._drives = drives
-        self._camera_to_probe, self._kpa_per_n = (
-            np.array(cameras.to_probe),
-            1e3 / float(np.prod(head.face_mm)),
-        )
-        self._raw_n = self._bias_n = np.zeros(2)
-        self._tares, self._variance = 0, 0.0
+        self._camera_to_probe = np.array(cameras.to_probe)
+        self._kpa_per_n, self._raw_n = 1e3 / float(np.prod(head.face_mm)), np.zeros(2)
+        self._tare = Tare(np.zeros(2), memory=10, settling=1, noise_memory=50)
         self._skin: Sample | None = None
         self._camera_to_home = np.eye(4)
         self.is_head_still = False
@@ -38,22 +35,22 @@ class Senses:
 
     @property
     def is_tared(self) -> bool:
-        return self._tares >= _TARES
+        return self._tare.weight >= _TARES
 
     @property
     def bound_n(self) -> float:
         """The needle force's 95% bound, from its scatter while free."""
-        return 2.2 * math.sqrt(self._variance)
+        return 2.2 * self._tare.noise_n
 
     def read(self, inputs: Inputs) -> None:
-        latest = inputs.latest
+        latest, zero_n = inputs.latest, self._tare.zero_n
         self._drives.read(inputs.new.get("pose", ()), latest.get("needle"))
         self.forces = [
-            (each.time_s, float(each.value[0] - self._bias_n[0])) for each in inputs.new.get("forces", ())
+            (each.time_s, float(each.value[0] - zero_n[0])) for each in inputs.new.get("forces", ())
         ]
         if "forces" in latest:
             self._raw_n = np.asarray(latest["forces"].value)
-            self.needle_n, contact_n = (self._raw_n - self._bias_n).tolist()
+            self.needle_n, contact_n = (self._raw_n - zero_n).tolist()
             self.contact_kpa = contact_n * self._kpa_per_n
         if "line" in latest:
             self.flow_ul_s, self.line_kpa = np.asarray(latest["line"].value).tolist()
@@ -64,22 +61,19 @@ class Senses:
         """Call while nothing touches needle or probe. False if the sensors read too much for that."""
         if np.abs(self._raw_n).max() > MOST_BIAS_N:
             return False
-        self._tares += 1
-        if self._tares > 1:
-            self._variance += max(1 / (self._tares - 1), 0.02) * (self.needle_n**2 - self._variance)
-        self._bias_n = self._bias_n + max(1 / self._tares, _TARE_GAIN) * (self._raw_n - self._bias_n)
+        self._tare.add(self._raw_n - self._tare.zero_n, self.needle_n)
         return True
 
     def _look(self, new: Mapping[str, Sample]) -> None:
         self.saw_frame = False
         if (skin := new.get("skin")) and (camera_to_home := self._camera_at(skin)) is not None:
-            self.arm.see(np.asarray(skin.value), skin.time_s, camera_to_home)
+            self.forearm.see(np.asarray(skin.value), skin.time_s, camera_to_home)
             self._skin, self._camera_to_home, self.saw_frame = skin, camera_to_home, True
         depth, veins, skin = new.get("skin_depth"), new.get("veins"), self._skin
         is_of_last_frame = depth and veins and skin and depth.time_s == skin.time_s
         if is_of_last_frame and skin and (camera_to_home := self._camera_at(skin)) is not None:
             planes, depth_mm, rows = (np.asarray(each.value) for each in (skin, depth, veins) if each)
-            self.arm.survey(planes, depth_mm, rows, skin.time_s, camera_to_home)
+            self.forearm.survey(planes, depth_mm, rows, skin.time_s, camera_to_home)
 
     def _camera_at(self, frame: Sample) -> Floats | None:
         if self.is_head_still:

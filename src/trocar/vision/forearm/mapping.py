@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from trocar.core.arrays import Bools, Floats, Ints
+from trocar.core.arrays import Bools, Floats
 from trocar.formats.images import Image
-from trocar.procedures.vein.head import Cameras
+from trocar.vision.forearm.cameras import Cameras
 from trocar.vision.vessels.labels import Mask, Planes
 from trocar.vision.vessels.planes import brightness
 
-PLACE, DIRECTION, WIDTH, MERIT = slice(0, 3), slice(3, 6), 6, 7
+PLACE, DIRECTION, WIDTH, SUITABILITY = slice(0, 3), slice(3, 6), 6, 7
 COLUMNS = 8
 """A map has a row for each point of a centre line, on the skin and in the left camera's frame."""
 
@@ -22,34 +22,10 @@ _INLAND = 0.08
 """Nearer to the skin's edge than this share of the view, stereo is poor and the arm falls away."""
 
 
-def clear_view(cameras: Cameras, side: int, margin: int) -> Bools:
-    """The pixels, of a view shrunk to `side`, that are `margin` or more from the edge and from the probe."""
-    left, top, right, bottom = np.rint(np.divide(cameras.hidden_px, cameras.shape[::-1] * 2) * side).astype(
-        int
-    )
-    clear = np.zeros((side, side), bool)
-    clear[margin:-margin, margin:-margin] = True
-    if right > left:
-        clear[max(top - margin, 0) : bottom + margin, max(left - margin, 0) : right + margin] = False
-    return clear
-
-
-def points_of(cameras: Cameras, columns: Ints, rows: Ints, depth_mm: Floats, side: int) -> Floats:
-    """What lies at these pixels of a view shrunk to `side`, in the left camera's frame."""
-    across = (columns - (side - 1) / 2) * (cameras.shape[1] / side / cameras.focal_px)
-    down = (rows - (side - 1) / 2) * (cameras.shape[0] / side / cameras.focal_px)
-    return np.stack([across * depth_mm, down * depth_mm, depth_mm], axis=-1)
-
-
-def pixels_of(cameras: Cameras, points_mm: Floats) -> Floats:
-    """The left view's (column, row) for points in its camera's frame."""
-    return np.asarray(points_mm[..., :2] / points_mm[..., 2:] * cameras.focal_px + cameras.rig.centre_px)
-
-
 def skin_depth(left: Image, disparity_px: Planes, cameras: Cameras, side: int) -> Planes:
     """The distance ahead of each pixel of a view shrunk to `side`. It is 0 off the skin."""
     lit = cv2.morphologyEx(brightness(left, (side, side)), cv2.MORPH_CLOSE, np.ones((9, 9))) > _LIT
-    inner = cv2.erode(lit.view(np.uint8), np.ones((5, 5))).view(bool) & clear_view(cameras, side, 8)
+    inner = cv2.erode(lit.view(np.uint8), np.ones((5, 5))).view(bool) & cameras.clear_view(side, 8)
     small = cv2.resize(disparity_px, (side, side), interpolation=cv2.INTER_AREA)
     weight = inner.astype(np.float32)
     smooth = cv2.GaussianBlur(small * weight, (0, 0), 2) / (cv2.GaussianBlur(weight, (0, 0), 2) + 1e-6)
@@ -57,7 +33,7 @@ def skin_depth(left: Image, disparity_px: Planes, cameras: Cameras, side: int) -
 
 
 def map_veins(left: Image, mask: Mask, depth_mm: Planes, cameras: Cameras) -> Floats:
-    """Merit, from 0 to 1, is highest where a vein is straight, wide, shallow, central and clear of forks."""
+    """Suitability, from 0 to 1, is highest on a straight, wide, shallow, central vein, clear of forks."""
     side, scale = len(depth_mm), cameras.scale
     fine = 2 * side
     inside = cv2.resize(mask, (fine, fine), interpolation=cv2.INTER_NEAREST_EXACT)
@@ -68,7 +44,7 @@ def map_veins(left: Image, mask: Mask, depth_mm: Planes, cameras: Cameras) -> Fl
     kept = np.unique(rows // 2 * side + columns // 2, return_index=True)[1]
     kept = kept[:: -(-len(kept) // _MOST_POINTS)]
     rows, columns = rows[kept], columns[kept]
-    places_mm = points_of(cameras, columns, rows, depth_mm[rows // 2, columns // 2].astype(float), fine)
+    places_mm = cameras.points_of(columns, rows, depth_mm[rows // 2, columns // 2].astype(float), fine)
     width_mm = 2 * half_px[rows, columns] * places_mm[:, 2] * cameras.shape[1] / fine / cameras.focal_px
 
     offsets_mm = places_mm[None] - places_mm[:, None]
@@ -78,7 +54,7 @@ def map_veins(left: Image, mask: Mask, depth_mm: Planes, cameras: Cameras) -> Fl
     means_mm = weights @ places_mm
     squares = (weights @ (places_mm[:, :, None] * places_mm[:, None]).reshape(-1, 9)).reshape(-1, 3, 3)
     variances, axes = np.linalg.eigh(squares - means_mm[:, :, None] * means_mm[:, None])
-    direction, spread_mm = axes[..., 2], np.sqrt(variances.clip(0))
+    direction, extent_mm = axes[..., 2], np.sqrt(variances.clip(0))
     along_mm = np.abs(np.einsum("ijk,ik->ij", offsets_mm, direction))
     aside = apart_mm**2 - along_mm**2 > (2 * scale + 0.3 * along_mm) ** 2
     fork_mm = np.where(aside, apart_mm, np.inf).min(axis=1)
@@ -88,10 +64,10 @@ def map_veins(left: Image, mask: Mask, depth_mm: Planes, cameras: Cameras) -> Fl
     contrast = weights @ (1 - bright / (around + 1e-3))[rows // 2, columns // 2]
     slope = np.hypot(*np.gradient(depth_mm))[rows // 2, columns // 2] * side / cameras.shape[1]
     inland_px = cv2.distanceTransform((depth_mm > 0).view(np.uint8), cv2.DIST_L2, 3)[rows // 2, columns // 2]
-    merits = (
+    factors = (
         (inland_px / (_INLAND * side)).clip(0, 1) ** 3,
-        np.exp(-((spread_mm[:, 1] / (_CROOKED_MM * scale)) ** 2)),
-        (spread_mm[:, 2] / (0.55 * _RUN_MM * scale)).clip(0, 1) ** 4,
+        np.exp(-((extent_mm[:, 1] / (_CROOKED_MM * scale)) ** 2)),
+        (extent_mm[:, 2] / (0.55 * _RUN_MM * scale)).clip(0, 1) ** 4,
         (weights @ width_mm / (_WIDE_MM * scale)).clip(0.3, 1),
         (contrast / _SHALLOW_CONTRAST).clip(0.05, 1),
         (fork_mm / (_FORK_MM * scale)).clip(0, 1),
@@ -100,7 +76,7 @@ def map_veins(left: Image, mask: Mask, depth_mm: Planes, cameras: Cameras) -> Fl
     # The mean of the neighbours is a finer centre than one pixel of a ridge.
     to_mean_mm = means_mm - places_mm
     centred_mm = means_mm - direction * np.einsum("ik,ik->i", to_mean_mm, direction)[:, None]
-    return np.column_stack([centred_mm, direction, width_mm, np.prod(merits, axis=0)])
+    return np.column_stack([centred_mm, direction, width_mm, np.prod(factors, axis=0)])
 
 
 def _ridge(height: Image) -> Bools:

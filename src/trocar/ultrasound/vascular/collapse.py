@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from trocar.procedures.vein.known import Known
-from trocar.procedures.vein.perception import Lumen
+from trocar.ultrasound.vascular.lumens import Lumen
+from trocar.ultrasound.vascular.tracks import VesselTrack
 
 SQUEEZE_KPA, _PRESSED_KPA = 8.0, 5.5
 """What the probe aims for, and from where frames count. Both are well under a diastolic pressure."""
@@ -22,19 +22,19 @@ _FLAT, _FLAT_FRAMES, _REMEMBERED_FRAMES, _REOPENED = 0.55, 3, 90, 0.75
 
 class Proof(Protocol):
     def see(
-        self, known: Mapping[int, Known], lumens: Sequence[Lumen], time_s: float, probe_mm: float
+        self, known: Mapping[int, VesselTrack], lumens: Sequence[Lumen], time_s: float, probe_mm: float
     ) -> None:
         """Set each vessel's `gave_way`, before it is brought up to date with this frame."""
 
-    def doubt(self, vessel: Known) -> str: ...
+    def doubt(self, vessel: VesselTrack) -> str: ...
 
 
 class Squeeze:
     """The robot presses with a measured force. It goes by place, since a small vein vanishes altogether."""
 
     def __init__(self) -> None:
-        self._known: Mapping[int, Known] = {}
-        self._at_rest: dict[int, Known] = {}
+        self._known: Mapping[int, VesselTrack] = {}
+        self._at_rest: dict[int, VesselTrack] = {}
         self._stood: dict[int, int] = {}
         self._frames, self._began_s, self._pressed_s = 0, math.inf, math.inf
         self.is_over = False
@@ -52,7 +52,7 @@ class Squeeze:
         return not self.is_over
 
     def see(
-        self, known: Mapping[int, Known], lumens: Sequence[Lumen], time_s: float, probe_mm: float
+        self, known: Mapping[int, VesselTrack], lumens: Sequence[Lumen], time_s: float, probe_mm: float
     ) -> None:
         self._known = known
         if time_s >= self._pressed_s and self._frames < _PRESSED_FRAMES:
@@ -64,7 +64,7 @@ class Squeeze:
                 stood = [self._stood[track] for track, rest in self._at_rest.items() if rest.holds(vessel)]
                 vessel.gave_way = bool(stood) and max(stood) <= _STRAY_FRAMES
 
-    def doubt(self, vessel: Known) -> str:
+    def doubt(self, vessel: VesselTrack) -> str:
         if vessel.gave_way:
             return ""
         return "it did not collapse under the probe" if self.is_over else "it has yet to be squeezed"
@@ -86,10 +86,10 @@ class HandPress:
     def __init__(self) -> None:
         self._heights_mm: dict[int, deque[float]] = {}
         self._flat_frames: dict[int, int] = {}
-        self._pressed: list[Known] = []
+        self._pressed: list[VesselTrack] = []
 
     def see(
-        self, known: Mapping[int, Known], lumens: Sequence[Lumen], time_s: float, probe_mm: float
+        self, known: Mapping[int, VesselTrack], lumens: Sequence[Lumen], time_s: float, probe_mm: float
     ) -> None:
         self._heights_mm = {track: each for track, each in self._heights_mm.items() if track in known}
         flat_before, self._flat_frames, self._pressed = self._flat_frames, {}, []
@@ -107,7 +107,7 @@ class HandPress:
             if vessel.height_mm < _REOPENED * open_mm:
                 self._pressed.append(vessel)
 
-    def doubt(self, vessel: Known) -> str:
+    def doubt(self, vessel: VesselTrack) -> str:
         if not vessel.gave_way:
             return "press gently until it flattens, as an artery would not"
         return "ease off until it has opened again" if any(vessel is each for each in self._pressed) else ""

@@ -1,21 +1,17 @@
-"""The calibration of the robot's head: where its ultrasound picture and its cameras lie on the probe.
+"""The near-infrared cameras that look at a forearm."""
 
-The probe's frame is (across, along, down) in mm, from the middle of its face. The picture is at along = 0,
-and the needle comes from negative `along`, at across = 0.
-"""
-
-import math
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
-from trocar.core.arrays import Floats
+from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.frames import is_rigid
 from trocar.core.validation import Schema
 from trocar.vision.vessels.stereo_rig import StereoRig
 
 _Side = Annotated[int, Field(ge=16, le=8192)]
+PictureShape = tuple[_Side, _Side]
 _Row = tuple[float, float, float, float]
 _FOREARM_FAR_MM = 200.0
 
@@ -23,7 +19,7 @@ _FOREARM_FAR_MM = 200.0
 class Cameras(Schema):
     """A rectified near-infrared pair that moves with the probe, as `StereoRig` describes it."""
 
-    shape: tuple[_Side, _Side]
+    shape: PictureShape
     focal_px: PositiveFloat
     baseline_mm: Annotated[float, Field(ge=1, le=200)]
     far_mm: Annotated[float, Field(ge=10, le=1000)]
@@ -41,6 +37,26 @@ class Cameras(Schema):
         """Of the view, against one made for a forearm. Distances on the skin go by it."""
         return self.far_mm / _FOREARM_FAR_MM
 
+    def clear_view(self, side: int, margin: int) -> Bools:
+        """The pixels, of a view shrunk to `side`, that are `margin` or more from the edge and the probe."""
+        box = np.divide(self.hidden_px, self.shape[::-1] * 2)
+        left, top, right, bottom = np.rint(box * side).astype(int)
+        clear = np.zeros((side, side), bool)
+        clear[margin:-margin, margin:-margin] = True
+        if right > left:
+            clear[max(top - margin, 0) : bottom + margin, max(left - margin, 0) : right + margin] = False
+        return clear
+
+    def points_of(self, columns: Ints, rows: Ints, depth_mm: Floats, side: int) -> Floats:
+        """What lies at these pixels of a view shrunk to `side`, in the left camera's frame."""
+        across = (columns - (side - 1) / 2) * (self.shape[1] / side / self.focal_px)
+        down = (rows - (side - 1) / 2) * (self.shape[0] / side / self.focal_px)
+        return np.stack([across * depth_mm, down * depth_mm, depth_mm], axis=-1)
+
+    def pixels_of(self, points_mm: Floats) -> Floats:
+        """The left view's (column, row) for points in its camera's frame."""
+        return np.asarray(points_mm[..., :2] / points_mm[..., 2:] * self.focal_px + self.rig.centre_px)
+
     @model_validator(mode="after")
     def _looks_at_the_skin(self) -> Self:
         matrix = np.array(self.to_probe)
@@ -51,26 +67,3 @@ class Cameras(Schema):
                 "to_probe must have the cameras look down from 0.4 to 1 times far_mm, in millimetres"
             )
         return self
-
-
-class Head(Schema):
-    shape: tuple[_Side, _Side]
-    """Of the ultrasound picture: rows and columns."""
-    pixel_to_probe: tuple[tuple[float, float, float], tuple[float, float, float]]
-    """From (column, row, 1) to (across, down)."""
-    error_mm: float | None = None
-    """How far the needle's tip lay from where this puts it, held out. Without it there is advice only."""
-    face_mm: tuple[PositiveFloat, PositiveFloat] = (20.0, 5.0)
-    """The probe's, across and along."""
-    cameras: Cameras | None = None
-
-    @property
-    def width_mm(self) -> float:
-        return math.hypot(self.pixel_to_probe[0][0], self.pixel_to_probe[1][0]) * self.shape[1]
-
-    def pixel_at(self, across_mm: float, down_mm: float) -> Floats:
-        (a, b, left_mm), (c, d, top_mm) = self.pixel_to_probe
-        across_mm, down_mm = across_mm - left_mm, down_mm - top_mm
-        return np.divide(
-            [d * across_mm - b * down_mm, a * down_mm - c * across_mm], a * d - b * c, dtype=float
-        )

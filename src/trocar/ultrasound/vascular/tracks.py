@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trocar.procedures.vein.perception import Lumen
+from trocar.ultrasound.vascular.lumens import Lumen
 
 FRESH_S = 0.35
 _COURSE_FRAMES, _MOST_TURN_RAD = 10, math.radians(30)
 
 
 @dataclass
-class Known:
+class VesselTrack:
     """What has been seen of one vessel. `across_mm` is from the site, so it stays put as the probe moves."""
 
     across_mm: float
@@ -51,7 +51,7 @@ class Known:
     def is_fresh(self, now: float) -> bool:
         return now - self.seen_s < FRESH_S
 
-    def holds(self, other: "Known | Lumen", probe_mm: float = 0.0) -> bool:
+    def holds(self, other: "VesselTrack | Lumen", probe_mm: float = 0.0) -> bool:
         """Whether the other's centre lies within this outline."""
         across, down = other.across_mm + probe_mm - self.across_mm, other.down_mm - self.down_mm
         return math.hypot(across / self.width_mm, down / self.height_mm) < 0.5

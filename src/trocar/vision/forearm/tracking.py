@@ -11,9 +11,9 @@ from trocar.core import frames
 from trocar.core.arrays import Floats
 from trocar.formats.images import Image
 from trocar.geometry.rotations import pose_of, vector_of
-from trocar.procedures.vein.head import Cameras
-from trocar.procedures.vein.mapping import COLUMNS, DIRECTION, PLACE
-from trocar.procedures.vein.registration import Registration
+from trocar.vision.forearm.cameras import Cameras
+from trocar.vision.forearm.mapping import COLUMNS, DIRECTION, PLACE
+from trocar.vision.forearm.registration import Registration
 from trocar.vision.vessels.labels import Planes
 
 _SURPRISE_MM, _FAST_MM_S, _UNLIKE = 0.9, 40.0, 0.5
@@ -28,8 +28,12 @@ _JERK = np.array([30.0, 30.0, 12.0, 0.05, 0.05, 0.1])
 _LONGEST_FORECAST_S = 0.3
 
 
-class Motion:
-    """A Kalman filter of constant acceleration for each of the six numbers of a pose."""
+class MotionFilter:
+    """A Kalman filter of constant acceleration for each of the six numbers of a pose, in mm and radians.
+
+    The state is (x, x', x''). x is measured with `_NOISE`, and x'' is a random walk driven by `_JERK`: more
+    follows turns sooner, and shakes more. Lengths go by `scale`, the limb's size against a forearm's.
+    """
 
     def __init__(self, vector: Floats, time_s: float, scale: float) -> None:
         sizes = np.repeat([scale, 1], 3)
@@ -53,7 +57,9 @@ class Motion:
         self._covariance = covariance - gain[:, :, None] * covariance[:, None, 0]
 
 
-class Arm:
+class ForearmTracker:
+    """Registers each frame and filters the poses. Without `forecast` it gives the last frame's pose."""
+
     def __init__(self, cameras: Cameras, skin_texture: bool = True, forecast: bool = True) -> None:
         self._scale, self._forecast, self._skin_texture = cameras.scale, forecast, skin_texture
         self.registration = Registration(cameras, skin_texture)
@@ -68,7 +74,7 @@ class Arm:
 
     def forget(self) -> None:
         self.epoch += 1
-        self._motion: Motion | None = None
+        self._motion: MotionFilter | None = None
         self._watched_mm = self._seen_mm = np.zeros(3)
         self.veins = np.empty((0, COLUMNS))
         """The map, in the arm's frame."""
@@ -119,7 +125,7 @@ class Arm:
         if self.suddenness >= 1:
             self.forget()
 
-    def _take(self, motion: Motion, pose: Floats, time_s: float) -> None:
+    def _take(self, motion: MotionFilter, pose: Floats, time_s: float) -> None:
         is_rough = time_s - self._travelled_s < _ROUGH_S or not self._skin_texture
         weights = (_ROUGH_WEIGHTS if is_rough else _WEIGHTS) / self._scale
         pose[:3, 3] = seen_mm = frames.apply(pose, self._watched_mm)
@@ -144,7 +150,7 @@ class Arm:
             return
         if self._motion is None:
             self._watched_mm = self._seen_mm = registration.skin_mm.mean(axis=0)
-            self._motion = Motion(np.r_[self._watched_mm, np.zeros(3)], time_s, self._scale)
+            self._motion = MotionFilter(np.r_[self._watched_mm, np.zeros(3)], time_s, self._scale)
         camera_to_arm = np.linalg.inv(arm_to_camera)
         self.veins = veins.reshape(-1, COLUMNS).copy()
         self.veins[:, PLACE] = frames.apply(camera_to_arm, self.veins[:, PLACE])

@@ -4,8 +4,10 @@ Points of the skin X, known from stereo in a key frame, are moved by a smooth fi
 
     minimise  sum (I(project(M (X + B(X) w))) - I_key(X))^2 + ridge |w|^2
 
-B holds nine Gaussians across the view. Gauss-Newton uses the key frame's gradients, so that an iteration
-is one look-up and one product. A key frame is kept while the head stays over the arm, so nothing drifts.
+X and w are in mm, and B holds nine Gaussians across the view. Gauss-Newton uses the key frame's gradients
+(Baker and Matthews' inverse compositional form, IJCV 56, 2004), so an iteration is one look-up and one
+product. A key frame is kept while the head stays over the arm, so nothing drifts. Without `skin_texture`, I
+is the segmentation alone, which shows no motion along a straight vein.
 """
 
 import math
@@ -17,8 +19,7 @@ from trocar.core import frames
 from trocar.core.arrays import Floats
 from trocar.formats.images import Image
 from trocar.geometry.rotations import pose_of
-from trocar.procedures.vein.head import Cameras
-from trocar.procedures.vein.mapping import clear_view, points_of
+from trocar.vision.forearm.cameras import Cameras
 from trocar.vision.vessels.labels import Planes
 from trocar.vision.vessels.planes import brightness
 
@@ -45,7 +46,7 @@ class Registration:
     def __init__(self, cameras: Cameras, skin_texture: bool = True) -> None:
         self._cameras = cameras
         self._focal_px = cameras.focal_px * SIDE / np.array(cameras.shape[::-1])
-        self._hidden = np.where(clear_view(cameras, SIDE, 6), 0, np.nan).astype(np.float32)
+        self._hidden = np.where(cameras.clear_view(SIDE, 6), 0, np.nan).astype(np.float32)
         self._mix = np.array([[float(skin_texture), -_VEIN_WEIGHT]], np.float32)
         self._field = self._solver = self._shrinker = np.empty(0)
         self._outlier = 0.0
@@ -59,7 +60,7 @@ class Registration:
     def start(self, planes: Image, depth_mm: Planes, arm_to_camera: Floats) -> bool:
         """Take the skin's shape from a stereo pair. False if too little of it shows."""
         rows, columns = (2 * each for each in np.nonzero(depth_mm[::2, ::2] > 0))
-        seen_mm = points_of(self._cameras, columns, rows, depth_mm[rows, columns].astype(float), SIDE)
+        seen_mm = self._cameras.points_of(columns, rows, depth_mm[rows, columns].astype(float), SIDE)
         self.skin_mm, self.arm_to_camera = (
             frames.apply(np.linalg.inv(arm_to_camera).astype(float), seen_mm),
             arm_to_camera,

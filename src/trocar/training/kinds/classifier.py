@@ -19,13 +19,13 @@ from trocar.vision.vessels.evidence import HEARTBEAT_S, SAMPLES, Sign, Signs
 BUDGET = Budget(2500, learning_rate=6e-3, weight_decay=0.1)
 
 _WIDTH, _BATCH, _SHOWN = 48, 96, int(Sign.VOTE)
-_SIGNED = [sign for sign in Sign if sign.name.endswith(("_LEAN", "_FLOW")) and sign != Sign.UNEVEN_FLOW]
-_SPEEDS = [sign for sign in Sign if sign.name.endswith(("_SPEED", "_FLOW", "_SPREAD", "FASTEST"))]
+_SIGNED = [sign for sign in Sign if sign.name.endswith(("_POLARITY", "_FLOW")) and sign != Sign.UNEVEN_FLOW]
+_SPEEDS = [sign for sign in Sign if sign.name.endswith(("_SPEED", "_FLOW", "_SD", "FASTEST"))]
 _SIZES = slice(Sign.LOG_WIDTH, Sign.LOG_AREA + 1)
 _SWAPPED_SHARE, _FORGIVEN = 0.05, 15
 
 
-class Judge(nn.Module):
+class Classifier(nn.Module):
     """From signs (tracks, frames, signs) to each frame's logits of `Truth`, given the frames up to it."""
 
     signed: Tensor
@@ -44,13 +44,13 @@ class Judge(nn.Module):
 
     def _features(self, signs: Tensor) -> Tensor:
         # Red and blue swap with the probe's tilt, so colour counts only against the vessel's own usual one.
-        usual = (signs[..., Sign.CORE_LEAN, None] + signs[..., Sign.RIM_LEAN, None]).cumsum(1).sign()
+        usual = (signs[..., Sign.CORE_POLARITY, None] + signs[..., Sign.RIM_POLARITY, None]).cumsum(1).sign()
         signs = torch.where(self.signed, signs * usual, signs)
         changes = signs - torch.cat([signs[:, :1], signs[:, :-1]], 1)
         counts = torch.arange(1, SAMPLES + 1, device=signs.device)[:, None]
         means = signs.cumsum(1) / counts
-        spreads = (signs - means).abs().cumsum(1) / counts
-        return torch.cat([signs, means, *(part / (part.abs() + 0.1) for part in (changes, spreads))], 2)
+        deviations = (signs - means).abs().cumsum(1) / counts
+        return torch.cat([signs, means, *(part / (part.abs() + 0.1) for part in (changes, deviations))], 2)
 
     def forward(self, signs: Tensor) -> Tensor:
         seen = torch.relu(self.embed((self._features(signs) - self.centres) * self.scales))
@@ -58,7 +58,7 @@ class Judge(nn.Module):
         return logits
 
 
-def teach(histories: Sequence[History], budget: Budget = BUDGET) -> Judge:
+def train_classifier(histories: Sequence[History], budget: Budget = BUDGET) -> Classifier:
     long = [history for history in histories if (history.truths[10:] != UNSHOWN).any()]
     signs, truths = (
         np.zeros((len(long), SAMPLES, _SHOWN), np.float32),
@@ -69,14 +69,14 @@ def teach(histories: Sequence[History], budget: Budget = BUDGET) -> Judge:
             history.signs[:, :_SHOWN],
             history.truths,
         )
-    build = partial(Judge, signs[:1000])
+    build = partial(Classifier, signs[:1000])
     return train(Task("vessel kinds", build, partial(_batch, signs, truths), _loss), budget).network
 
 
-def save(judge: Judge, path: PathLike) -> None:
+def save(classifier: Classifier, path: PathLike) -> None:
     rng = np.random.default_rng(0)
     examples = [{"signs": rng.random((tracks, SAMPLES, _SHOWN), np.float32)} for tracks in (2, 1)]
-    export_onnx(judge, path, examples, ["logits"])
+    export_onnx(classifier, path, examples, ["logits"])
 
 
 def _batch(all_signs: Signs, all_truths: NDArray[Any], rng: np.random.Generator) -> dict[str, NDArray[Any]]:
@@ -102,7 +102,7 @@ def _batch(all_signs: Signs, all_truths: NDArray[Any], rng: np.random.Generator)
     return {"signs": signs, "truths": truths, "weights": np.where(early, 0.15, 1).astype(np.float32)}
 
 
-def _loss(judge: Judge, batch: Mapping[str, Tensor]) -> Tensor:
+def _loss(classifier: Classifier, batch: Mapping[str, Tensor]) -> Tensor:
     with torch.autocast(batch["signs"].device.type, enabled=False):  # Too small to gain from it.
-        logits = judge(batch["signs"]).transpose(1, 2)
+        logits = classifier(batch["signs"]).transpose(1, 2)
     return (functional.cross_entropy(logits, batch["truths"], reduction="none") * batch["weights"]).mean()

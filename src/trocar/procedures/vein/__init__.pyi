@@ -1,0 +1,11 @@
+from .calibration import HeadCalibration as HeadCalibration
+from .calibration import fit as fit
+from .calibration import fit_head as fit_head
+from .calibration import load as load
+from .imaging import Cameras as Cameras
+from .imaging import Label as Label
+from .imaging import Segmenter as Segmenter
+from .imaging import Sight as Sight
+from .imaging import Vessel as Vessel
+from .imaging import evaluate as evaluate
+from .imaging import segment_files as segment_files
