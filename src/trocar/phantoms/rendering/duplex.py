@@ -128,10 +128,8 @@ def _draw_vessel(section: Section, scanner: Scanner, fields: Sequence[Field], la
     rows = np.searchsorted(down[:, 0], section.down_mm + np.array([-1, 1]) * (half_height + 4 * wall_mm))
     near = slice(*rows), slice(*columns)
     echo, mirror, loss, speed = (field[near] for field in fields)
-    x, z = (
-        (across[near] - float(section.across_mm)) / half_width,
-        (down[near] - float(section.down_mm)) / half_height,
-    )
+    x = (across[near] - float(section.across_mm)) / half_width
+    z = (down[near] - float(section.down_mm)) / half_height
     radius = np.hypot(x, z) + 1e-6
     slope = np.hypot(x / half_width, z / half_height) + 1e-6
     outside_mm = (radius - 1) * radius / slope

@@ -145,11 +145,9 @@ class SoftTissue:
         if tip is None or under_mm <= 0:
             self._hole_mm, self._dragged_mm = None, 0.0
             return 0.0
-        tissue, resistance, length_mm = (
-            self.anatomy.tissue,
-            self._resistance(tip),
-            under_mm / math.sin(tip.angle_rad),
-        )
+        tissue = self.anatomy.tissue
+        resistance = self._resistance(tip)
+        length_mm = under_mm / math.sin(tip.angle_rad)
         turn, shift_mm = self._arm_to_probe[:3, :3], self._arm_to_probe[:3, 3]
         if self._hole_mm is None:
             load = under_mm / (min(0.7, 0.6 * tissue.depth_mm) * resistance)

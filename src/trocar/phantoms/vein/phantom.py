@@ -179,11 +179,9 @@ class VeinPhantom:
         if self._changing_s > _CHANGE_S and not was_changed:
             flesh = self.flesh
             self.needles, self.holds_needle, self.line = self.needles + 1, True, Line(self._needle_mm)
-            flesh.bone_mm, flesh.mobility_mm, flesh.spasm_kpa = (
-                math.inf,
-                flesh.anatomy.tissue.mobility_mm,
-                0.0,
-            )
+            flesh.bone_mm = math.inf
+            flesh.mobility_mm = flesh.anatomy.tissue.mobility_mm
+            flesh.spasm_kpa = 0.0
             flesh.renew()
 
     def _tip(self) -> Tip:

@@ -125,10 +125,8 @@ class Pilot:
         """Move the site onto the vessel, and turn it the way that this runs. `aim` then turns the head."""
         self._turned_rad = vessel.heading_rad
         step = pose_of(np.array([vessel.across_mm, self.offset_mm[1], 0, 0, 0, -vessel.heading_rad]))
-        self._site_to_arm, self.offset_mm = (
-            self._site_to_arm @ step,
-            (self.offset_mm - step[:3, 3]) @ step[:3, :3],
-        )
+        self._site_to_arm = self._site_to_arm @ step
+        self.offset_mm = (self.offset_mm - step[:3, 3]) @ step[:3, :3]
 
     def site_over(self, vessel: VesselTrack) -> Floats:
         """In the arm's frame, for another landing."""

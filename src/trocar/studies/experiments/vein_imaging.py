@@ -114,10 +114,8 @@ def _try_ultrasound(variant: Variant, plan: Plan) -> Outcome:
     for quality, (scanner, _) in UNSEEN_SCANNERS.items():
         scores = []
         for clip in _duplex_clips(plan, quality, variant.duplex):
-            logits, pixel_mm = (
-                predict(clip),
-                np.sqrt(scanner.width_mm * scanner.depth_mm / clip.labels[0].size),
-            )
+            logits = predict(clip)
+            pixel_mm = np.sqrt(scanner.width_mm * scanner.depth_mm / clip.labels[0].size)
             scores.append(_mask_scores(logits[:, 0], clip.labels > 0, pixel_mm))
             odds = _enlarged(logits[:, 1], clip.labels.shape)
             outcome.artery_scores.extend(float(odds[inside].mean()) for _, inside in _lumens(clip))
@@ -141,10 +139,8 @@ def _try_infrared(variant: Variant, plan: Plan) -> Outcome:
                 rig.points_mm(columns, rows, disparity_px[rows, columns])
                 for disparity_px in (cv2.resize(coarse_px[-1], rig.shape[::-1]), true_px)
             )
-            veins, pixel_mm = (
-                np.array([frame.labels > 0 for frame in frames]),
-                true_mm[:, 2].mean() / rig.focal_px,
-            )
+            veins = np.array([frame.labels > 0 for frame in frames])
+            pixel_mm = true_mm[:, 2].mean() / rig.focal_px
             scores.append(
                 [*_mask_scores(logits, veins, pixel_mm), np.linalg.norm(found_mm - true_mm, axis=1).mean()]
             )

@@ -71,10 +71,8 @@ def follow(examination: Examination) -> list[Fate]:
 
 def _lumen(section: Section, scanner: Scanner) -> Bools:
     across, down = scanner.grid_mm
-    x, z = (
-        (across[:1] - section.across_mm) / section.width_mm,
-        (down[:, :1] - section.down_mm) / section.height_mm,
-    )
+    x = (across[:1] - section.across_mm) / section.width_mm
+    z = (down[:, :1] - section.down_mm) / section.height_mm
     return np.asarray(x**2 + z**2 < 0.25)
 
 

@@ -60,15 +60,11 @@ class Classifier(nn.Module):
 
 def train_classifier(histories: Sequence[History], budget: Budget = BUDGET) -> Classifier:
     long = [history for history in histories if (history.truths[10:] != UNSHOWN).any()]
-    signs, truths = (
-        np.zeros((len(long), SAMPLES, _SHOWN), np.float32),
-        np.full((len(long), SAMPLES), UNSHOWN),
-    )
+    signs = np.zeros((len(long), SAMPLES, _SHOWN), np.float32)
+    truths = np.full((len(long), SAMPLES), UNSHOWN)
     for index, history in enumerate(long):
-        signs[index, : len(history.signs)], truths[index, : len(history.signs)] = (
-            history.signs[:, :_SHOWN],
-            history.truths,
-        )
+        signs[index, : len(history.signs)] = history.signs[:, :_SHOWN]
+        truths[index, : len(history.signs)] = history.truths
     build = partial(Classifier, signs[:1000])
     return train(Task("vessel kinds", build, partial(_batch, signs, truths), _loss), budget).network
 

@@ -46,15 +46,8 @@ def vary(clip: Clip, rng: np.random.Generator) -> Clip:
         centre = veins[rng.integers(len(veins)), ::-1] + rng.uniform(-0.3, 0.3, 2) * span
     angle_rad = rng.uniform(-np.pi, np.pi) if rng.random() < 0.4 else rng.normal(0, 0.3)
     flips = (rng.choice([1, -1]), rng.choice([1, -1]))
-    view = View(
-        (centre[0], centre[1]),
-        span,
-        angle_rad,
-        np.exp(rng.normal(0, 0.08)),
-        flips,
-        0.02 * rng.random(),
-        0.005,
-    )
+    stretch, bend = np.exp(rng.normal(0, 0.08)), 0.02 * rng.random()
+    view = View((centre[0], centre[1]), span, angle_rad, stretch, flips, bend, drift=0.005)
     seen = look(clip, view, CROP, rng, mirrored=True)
     gamma, sharpening, noise = np.exp(rng.normal(0, 0.25)), rng.normal(0, 0.2), 0.005 * rng.random() ** 2
     light = np.exp(0.1 * rng.random() * smooth_noise(rng, CROP, 3) + rng.normal(0, 0.1))
@@ -96,11 +89,9 @@ def vary_stereo(clip: Clip, rng: np.random.Generator) -> Clip:
     """Only crops and vertical flips keep a pair rectified. Sliding the right view adds to every disparity."""
     top, left = rng.integers(INFRARED_SIDE - CROP + 1, size=2)
     window = slice(top, top + CROP), slice(left, left + CROP)
-    flip, gamma, slide = (
-        rng.choice([1, -1]),
-        np.float32(np.exp(rng.normal(0, 0.25))),
-        int(rng.integers(-4, 7)),
-    )
+    flip = rng.choice([1, -1])
+    gamma = np.float32(np.exp(rng.normal(0, 0.25)))
+    slide = int(rng.integers(-4, 7))
 
     def lit(view: Planes) -> Planes:
         return np.asarray(brightness(view, (INFRARED_SIDE, INFRARED_SIDE))[window] ** gamma)

@@ -48,10 +48,8 @@ def infrared_trial(unit: Unit, budget: Budget) -> Callable[[Sequence[InfraredFra
         lit = [[brightness(view, (INFRARED_SIDE, INFRARED_SIDE)) for view in frame[:2]] for frame in frames]
         planes = torch.as_tensor(np.array([[left, relief(left), relief(right)] for left, right in lit]))
         stem, counts = network.masks.stem(planes[:, :2]), [1] * len(frames)
-        logits, disparity_px = (
-            network.masks.decode(stem, counts)[0],
-            network.disparity(stem, planes[:, 1:], counts)[0],
-        )
+        logits = network.masks.decode(stem, counts)[0]
+        disparity_px = network.disparity(stem, planes[:, 1:], counts)[0]
         return np.asarray(logits[:, 0]), np.asarray(disparity_px[:, 0])
 
     return predict

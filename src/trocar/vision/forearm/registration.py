@@ -61,10 +61,8 @@ class Registration:
         """Take the skin's shape from a stereo pair. False if too little of it shows."""
         rows, columns = (2 * each for each in np.nonzero(depth_mm[::2, ::2] > 0))
         seen_mm = self._cameras.points_of(columns, rows, depth_mm[rows, columns].astype(float), SIDE)
-        self.skin_mm, self.arm_to_camera = (
-            frames.apply(np.linalg.inv(arm_to_camera).astype(float), seen_mm),
-            arm_to_camera,
-        )
+        self.skin_mm = frames.apply(np.linalg.inv(arm_to_camera).astype(float), seen_mm)
+        self.arm_to_camera = arm_to_camera
         return self._set_key(self._picture(planes))
 
     def follow(self, planes: Image, guess: Floats, place_mm: Floats) -> bool:

@@ -84,11 +84,9 @@ class Evaluation:
 
     def figures(self) -> dict[str, float]:
         """For vessel against background. F1 over all pixels is the pooled Dice."""
-        hits, found, true = (
-            self.confusion[1:, 1:].sum(),
-            self.confusion[:, 1:].sum(),
-            self.confusion[1:].sum(),
-        )
+        hits = self.confusion[1:, 1:].sum()
+        found = self.confusion[:, 1:].sum()
+        true = self.confusion[1:].sum()
         distances = [frame["hausdorff_px"] for frame in self.frames if np.isfinite(frame["hausdorff_px"])]
         bounded = [size.covered for size in self.sizes if math.isfinite(size.vessel.centre_radius95_px)]
         coverage = (
