@@ -1,12 +1,11 @@
 """Fit coordinates to a surface, then sweep it at 1 N on the phantom and build the volume."""
 
-from trocar.formats.volumes import write_volume
-from trocar.phantoms.scan.anatomy import cortex
-from trocar.phantoms.scan.bench import Setup, set_up
+from trocar.formats import write_volume
+from trocar.phantoms.scan import Setup, cortex, set_up
 from trocar.procedures import scan
-from trocar.studies.scan.simulation import run_scan, scores
+from trocar.studies.scan import run_scan, scores
 
-mesh = cortex()  # With your own: trocar.formats.meshes.read_mesh("surface.ply")
+mesh = cortex()  # With your own: trocar.formats.read_mesh("surface.ply")
 
 surface = scan.cut_patch(mesh, centre_mm=(0, 0, 0), radius_mm=12).surface
 print("Leaves hold from d = {:.0f} to {:.0f} mm".format(*surface.leaves_mm))

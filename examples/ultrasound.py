@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trocar.formats.volumes import write_volume
+from trocar.formats import write_volume
 from trocar.ultrasound import Grid, HoleFilling, ReconstructionSettings, Reconstructor
 
 RADIUS_MM, PIXEL_MM = 8.0, 0.1

@@ -2,18 +2,25 @@
 
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
 from trocar.core.guide import Action
+from trocar.core.samples import Sample
 from trocar.formats.meshes import write_mesh
 from trocar.formats.plus.config import write_transform
+from trocar.phantoms import Rehearsal
 from trocar.phantoms.scan.anatomy import cortex
 from trocar.phantoms.scan.bench import Setup, set_up
+from trocar.procedures import build_guide
 from trocar.runtime.rig import Rig
+from trocar.runtime.served_phantom import ServedPhantom
 from trocar.runtime.station import open_station
+from trocar.runtime.wiring import wire
 from trocar.studies.scan.simulation import run_scan, scores
 
 FIRST_RIG = """version = 1
@@ -64,6 +71,26 @@ def test_a_torque_rig_that_does_not_say_how_its_driver_acts_opens_and_is_refused
     rig = first_rig(tmp_path, stated)
     with pytest.raises(InputError, match=r"rig.toml.*who adds gravity.*scan fit --rig"):
         open_station(rig)
+
+
+def test_a_rig_made_in_python_is_refused_too_but_not_on_a_phantom(tmp_path):
+    first_rig(tmp_path, "")
+    content = tomllib.loads((tmp_path / "rig.toml").read_text())
+    with pytest.raises(InputError, match="who adds gravity"):
+        open_station(Rig.parse(content))
+    guide = build_guide(Calibration.load(content["calibration"], "scan"), content["settings"])
+    simulated = Rig.parse(content | {"devices": {"arm": {"type": "phantom"}}, "inputs": {}, "outputs": {}})
+    assert [each.port.name for each in wire(simulated, guide)["arm"].writes] == ["torques"]
+
+
+def test_a_served_phantom_keeps_a_torque_only_as_long_as_its_rig_states():
+    bench = set_up(Setup(cortex(), (0, 0, 0), 10))
+    rehearsal = Rehearsal(bench.phantom, bench.calibration, bench.settings.model_dump())
+    link = SimpleNamespace(read=lambda now: [Sample("torques", now, np.ones(7))] * (now == 0))
+    served = ServedPhantom(rehearsal, build_guide(bench.calibration, rehearsal.settings), link, Path())
+    for now, is_kept in ((0, True), (0.018, True), (0.022, False)):
+        served.listen(now)
+        assert (served.command("torques") is not None) == is_kept
 
 
 def test_a_forward_controller_is_refused_whatever_the_rig_says_of_it(tmp_path):

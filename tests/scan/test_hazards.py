@@ -244,3 +244,10 @@ def test_hazard_22_a_bad_value_is_answered_and_changes_nothing(action):
     *_, last = simulate(guide, bench.phantom, 0.25, at(0.01, Action(*action)))
     assert [alarm.code for alarm in last.outcome.alarms] == ["action"]
     assert (last.outcome.readings["mode"], last.outcome.readings["section_mm"]) == ("sweep", 15)
+
+
+def test_hazard_22_a_section_of_no_volume_is_answered():
+    bench = bench_of()
+    guide = build_guide(bench.calibration, bench.settings.model_dump())
+    *_, last = simulate(guide, bench.phantom, 0.05, at(0.01, Action("section", 10)))
+    assert [alarm.remedy for alarm in last.outcome.alarms] == ["Set image_to_probe"]

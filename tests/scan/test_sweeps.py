@@ -21,7 +21,6 @@ from trocar.phantoms.scan.tissue import TissueKind
 from trocar.procedures import build_guide, scan
 from trocar.runtime.loop import simulate
 from trocar.runtime.rig import Rig
-from trocar.runtime.station import _calibration_and_settings
 from trocar.studies.experiments import scan as study
 from trocar.studies.scan import subjects
 from trocar.studies.scan.simulation import run_scan, scores
@@ -233,7 +232,8 @@ def test_fit_writes_a_rig_that_run_accepts_unless_the_arm_cannot_follow(trocar, 
         tmp_path / "r.html",
     )
     assert json.loads(result.out)["reachable"], result.err
-    calibration, settings = _calibration_and_settings(Rig.load(tmp_path / "rig.toml"), None)
+    rig = Rig.load(tmp_path / "rig.toml")
+    calibration, settings = scan.load(tmp_path / rig.calibration).calibration, rig.settings
     assert (settings["force_n"], settings["path_uv_mm"]) == (2, [[-10, 0], [10, 5]])
     assert calibration.parameters_as(scan.Site).surface().pose(0, 0, 0)[:3, 3] == pytest.approx(
         [500, 0, 150], abs=0.1

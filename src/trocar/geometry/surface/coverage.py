@@ -34,4 +34,4 @@ class Coverage:
 
     @property
     def map(self) -> NDArray[np.int8]:
-        return self._cells[self._shown]
+        return np.asarray(self._cells[self._shown])

@@ -1,6 +1,7 @@
 """From a mesh to a calibration, for `trocar scan fit` and for Python."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -102,7 +103,8 @@ def fit(
     `gravity` and `command_timeout`. `mesh_to_base` is a file or a 4x4 matrix.
     """
     region = read_region(mesh, center, unit, path)
-    settings = settings_of(region, **{"control": "pose"} | options)
+    options.setdefault("control", "pose")
+    settings = settings_of(region, **options)
     probe, described = probe_of(probe_face, probe_tip, probe_mass), load_arm(arm, flange)
     low_mm, high_mm = numbers("--leaves", leaves, 2)
     with blamed_on("mesh" if isinstance(mesh, Mesh) else mesh):
@@ -136,7 +138,7 @@ def probe_of(face: Numbers, tip: Numbers, mass_kg: float) -> Probe:
     return validated(Probe, given | {"mass_kg": mass_kg}, place="probe")
 
 
-def settings_of(region: Region, keep_out: list[Numbers] | None = None, **options: Any) -> Settings:
+def settings_of(region: Region, keep_out: Sequence[Numbers] | None = None, **options: Any) -> Settings:
     """From the commands' options. A curve on the mesh has to wait for `along_curve`."""
     for name in sorted(options.keys() - _SETTING_OF):
         raise unknown_name("option", name, [*_SETTING_OF, "keep_out"])

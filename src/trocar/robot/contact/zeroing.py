@@ -23,7 +23,7 @@ class ZeroCheck:
     @property
     def moved_n(self) -> float:
         """How far this check has moved the zero along the axis."""
-        return self._gauge.tare_n.item(2) - self._old_zero_n
+        return float(self._gauge.tare_n[2] - self._old_zero_n)
 
     @property
     def is_free(self) -> bool:

@@ -26,6 +26,7 @@ _VARIANTS: dict[str, dict[str, Any]] = {
     "trocar, pose output": {"output": "pose"},
     "trocar, no forecast": {"breathing": False, "max_surface_error_mm": 20, "max_shift_mm": 20},
 }
+_NO_TISSUE = TissueKind(stiffness_n_mm=0.0, breathing_mm=0.0)
 _LEAF_S, _VARIANT_S, _TOUCH_DOWN_S = 20.0, 30.0, 5.0
 _NOTES = (
     "All else is simulated. The controller's settings were chosen on these surfaces and phantom.",
@@ -96,7 +97,7 @@ def _leaf(name: str, site: Subject, d_mm: float, seed: int) -> Row:
     reach_mm = min(*_LEAVES_MM[name]) - 1, max(*_LEAVES_MM[name]) + 2
     for prefix, feedforward in (("", True), ("no_feedforward_", False)):
         settings = {"leaf_mm": d_mm, "feedforward": feedforward, "max_depth_mm": 60}
-        bench = set_up(Setup(*site, settings, TissueKind(0.0, 0.0), leaves_mm=reach_mm), seed)
+        bench = set_up(Setup(*site, settings, _NO_TISSUE, leaves_mm=reach_mm), seed)
         log = run_scan(bench, seconds=_LEAF_S)
         sweep = log.during("sweep")
         true = np.array([bench.patch.surface.locate(tip) for tip in log.stack("x_mm", "y_mm", "z_mm")[sweep]])
