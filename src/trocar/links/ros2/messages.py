@@ -1,4 +1,4 @@
-"""Between ROS 2 messages and the kinds of value that guides use. Values here are in SI units."""
+"""Which ROS 2 message carries which kind of value, and making one. Numbers here are in SI units."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,16 +6,21 @@ from typing import Any
 import numpy as np
 
 from trocar.core.arrays import Floats
-from trocar.core.samples import Kind, Value
-from trocar.formats.ros_images import image_of
-from trocar.formats.ros_messages import NOT_MEASURED, numbers_of, orientation_of, stamp_of
-from trocar.geometry.rotations import pose_from, quaternion_of
+from trocar.core.samples import Kind
+from trocar.formats.ros_depth import MM_PER_M
+from trocar.formats.ros_messages import NOT_MEASURED
+from trocar.geometry.rotations import quaternion_of
 from trocar.links.ros2.idl import OPERATING_STATE, STORE
 from trocar.links.values import Report
 
 IMAGE = "sensor_msgs/msg/Image"
 IMU = "sensor_msgs/msg/Imu"
 JOINT_STATE = "sensor_msgs/msg/JointState"
+ARRAY = "std_msgs/msg/Float64MultiArray"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+CLOUD = "sensor_msgs/msg/PointCloud2"
+TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
 READ_AS: dict[str, Kind | None] = {
     "geometry_msgs/msg/PoseStamped": Kind.POSE,
@@ -27,6 +32,10 @@ READ_AS: dict[str, Kind | None] = {
     JOINT_STATE: Kind.JOINTS,
     IMU: Kind.IMU,
     IMAGE: Kind.IMAGE,
+    "sensor_msgs/msg/CompressedImage": Kind.IMAGE,
+    CLOUD: Kind.IMAGE,
+    CAMERA_INFO: None,
+    TRAJECTORY: Kind.JOINTS,
     "sensor_msgs/msg/Joy": None,
     "std_msgs/msg/String": Kind.TEXT,
     OPERATING_STATE: Kind.TEXT,
@@ -46,38 +55,21 @@ SENT_AS: dict[Kind | None, str] = {
     Kind.IMAGE: IMAGE,
     Kind.SWITCH: "sensor_msgs/msg/Joy",
     Kind.TEXT: "std_msgs/msg/String",
-    Kind.SIGNAL: "std_msgs/msg/Float64MultiArray",
-    None: "std_msgs/msg/Float64MultiArray",
+    Kind.SIGNAL: ARRAY,
+    None: ARRAY,
 }
 
 
-def report_of(name: str, message: Any, joint_names: Sequence[str]) -> Report:
-    """Raises ValueError, with the cause, if the message cannot be used."""
-    kind = READ_AS[message.__msgtype__]
-    orientation = orientation_of(message) if kind is Kind.IMU else None
-    return Report(name, kind, _value(kind, message, joint_names), stamp_of(message), orientation=orientation)
-
-
-def _value(kind: Kind | None, message: Any, joint_names: Sequence[str]) -> Value:
-    if kind is Kind.IMAGE:
-        return image_of(message)
-    if kind is Kind.TEXT:
-        return str(message.state if message.__msgtype__ == OPERATING_STATE else message.data)
-    if kind is Kind.JOINTS and joint_names:
-        positions = dict(zip(message.name, message.position, strict=False))
-        if not positions.keys() >= set(joint_names):
-            raise ValueError(f"its joints are {', '.join(positions) or 'unnamed'}, not those in joint_names")
-        return np.array([positions[joint] for joint in joint_names])
-    numbers = numbers_of(kind, message)
-    return pose_from(numbers[:3], numbers[3:]) if kind is Kind.POSE else numbers
+def header_of(stamp_s: float, frame_id: str) -> Any:
+    stamp = STORE.types["builtin_interfaces/msg/Time"](*divmod(round(stamp_s * 1e9), 10**9))
+    return STORE.types["std_msgs/msg/Header"](stamp, frame_id)
 
 
 def message_of(report: Report, frame_id: str, joint_names: Sequence[str]) -> Any:
     make, value = STORE.types[SENT_AS[report.kind]], report.value
     if isinstance(value, str):
         return make(value)
-    stamp = STORE.types["builtin_interfaces/msg/Time"](*divmod(round((report.stamp_s or 0) * 1e9), 10**9))
-    header = STORE.types["std_msgs/msg/Header"](stamp, frame_id)
+    header = header_of(report.stamp_s or 0.0, frame_id)
     match report.kind:
         case Kind.POSE:
             w, x, y, z = quaternion_of(value)
@@ -102,6 +94,8 @@ def message_of(report: Report, frame_id: str, joint_names: Sequence[str]) -> Any
         case Kind.IMAGE:
             bits = 8 * value.itemsize
             encoding = f"rgb{bits}" if value.ndim == 3 else f"mono{bits}"
+            if value.dtype.kind == "f":  # Depths or points.
+                value, encoding = value / MM_PER_M, f"{bits}FC{3 if value.ndim == 3 else 1}"
             data = np.ascontiguousarray(value, value.dtype.newbyteorder("<")).view(np.uint8).ravel()
             return make(header, *value.shape[:2], encoding, 0, len(data) // len(value), data)
         case Kind.SWITCH:

@@ -14,8 +14,9 @@ from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from trocar.core.errors import DeviceError
+from trocar.core.samples import Kind
 from trocar.links.ros2.idl import OPERATING_STATE, envelope, ros_name
-from trocar.links.ros2.messages import IMAGE, READ_AS
+from trocar.links.ros2.messages import CAMERA_INFO, IMAGE, READ_AS, TRANSFORMS
 from trocar.links.tally import Tally
 
 _PREFIX = "rt"
@@ -46,9 +47,11 @@ _domains: WeakValueDictionary[tuple[int, bool], Any] = WeakValueDictionary()
 
 
 class Node:
-    """Topics are spelt as in ROS, with a leading slash."""
+    """Topics are spelt as in ROS, with a leading slash. `wanted` gives the types that each may have."""
 
-    def __init__(self, domain: int, loopback_only: bool, wanted: Collection[str], tally: Tally) -> None:
+    def __init__(
+        self, domain: int, loopback_only: bool, wanted: Mapping[str, Collection[str]], tally: Tally
+    ) -> None:
         self._wanted = wanted
         self._tally = tally
         key = (domain, loopback_only)
@@ -67,7 +70,7 @@ class Node:
         self._publications = BuiltinDataReader(self._participant, BuiltinTopicDcpsPublication)
         self._readers: dict[str, Any] = {}
         self._writers: dict[str, Any] = {}
-        for ros_type in READ_AS if wanted else ():  # Slow, so done now and not in the loop.
+        for ros_type in set().union(*wanted.values()):  # Slow, so done now and not in the loop.
             envelope(ros_type)
 
     def advertise(self, types: Mapping[str, str], newest_only: bool) -> None:
@@ -79,8 +82,11 @@ class Node:
 
     def has_peers(self) -> bool:
         return any(reader.get_matched_publications() for reader in self._readers.values()) or any(
-            writer.get_matched_subscriptions() for writer in self._writers.values()
+            map(self.is_heard, self._writers)
         )
+
+    def is_heard(self, topic: str) -> bool:
+        return bool(self._writers[topic].get_matched_subscriptions())
 
     def publish(self, topic: str, message: Any) -> None:
         writer = self._writers[topic]
@@ -109,12 +115,12 @@ class Node:
             self._tally.hear(topic, ros_type)
             if topic not in self._wanted or topic in self._readers:
                 continue
-            if ros_type in READ_AS:
+            if ros_type in self._wanted[topic]:
                 self._subscribe(topic, ros_type, found.qos)
                 self._tally.problems.pop(topic, None)
             else:
                 self._tally.counters["unsupported"] += 1
-                known = ", ".join(name.rpartition("/")[2] for name in READ_AS)
+                known = ", ".join(name.rpartition("/")[2] for name in self._wanted[topic])
                 self._tally.problems[topic] = f"{topic!r} is a {ros_type}. Publish one of: {known}"
 
     def close(self) -> None:
@@ -130,7 +136,9 @@ class Node:
     def _subscribe(self, topic: str, ros_type: str, offered: Qos) -> None:
         # Best effort matches every publisher, but loses a whole image with any one of its many fragments.
         # A state is published only as it changes, so none may be lost, and the last is asked for.
-        is_image, is_state = ros_type == IMAGE, ros_type == OPERATING_STATE
+        is_image = READ_AS.get(ros_type) is Kind.IMAGE
+        is_static = ros_type == TRANSFORMS and topic.endswith("_static")
+        is_state = is_static or ros_type in (OPERATING_STATE, CAMERA_INFO)
         reliable = (is_image or is_state) and Policy.Reliability.BestEffort not in offered
         latched = is_state and Policy.Durability.TransientLocal in offered
         qos = Qos(

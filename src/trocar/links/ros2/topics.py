@@ -2,21 +2,34 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from trocar.core.errors import InputError
+import numpy as np
+
+from trocar.core.errors import InputError, unknown_name
+from trocar.core.samples import Kind
 from trocar.links.base import StreamLink
 from trocar.links.contract import Wiring
 from trocar.links.convention import Convention
+from trocar.links.ros2.controllers import controller_order, joints_type, trajectory_of
+from trocar.links.ros2.frames import SEPARATOR, FrameTree
 from trocar.links.ros2.idl import OPERATING_STATE
-from trocar.links.ros2.messages import SENT_AS, message_of, report_of
+from trocar.links.ros2.messages import (
+    ARRAY,
+    JOINT_STATE,
+    READ_AS,
+    SENT_AS,
+    TRAJECTORY,
+    TRANSFORMS,
+    message_of,
+)
 from trocar.links.ros2.node import Node
+from trocar.links.ros2.reading import Reader
 from trocar.links.ros2.settings import Settings
-from trocar.links.values import Report
+from trocar.links.values import Remote, Report
 
 _TOPIC = re.compile(r"(/[A-Za-z_]\w*)+", re.ASCII)
-_CRTK_QUERY = re.compile(r".*/(measured|setpoint|goal)_[cj]\w")
 _PEER_CHECK_S = 0.1
 
 
@@ -25,11 +38,17 @@ class RosLink(StreamLink):
         convention = Convention(length="m", prismatic_joints=settings.prismatic_joints or ())
         super().__init__(f"ROS 2 domain {settings.domain}", settings, wiring, convention)
         self._settings = settings
-        self._names = {self._topic(name): name for name in self._inbox.names}
+        self._check_names(wiring)
+        self._poses = {name for name in self._inbox.names if SEPARATOR in name}
+        self._tree = FrameTree(self._poses, self.tally.problems)
+        self._readers = {
+            self._topic(name): Reader(name, self._topic(name), _fed_by(name, wiring), settings)
+            for name in self._inbox.names - self._poses
+        }
         self._topics = {name: self._topic(name) for name in self._outbox.streams}
-        if len(self._names) < len(self._inbox.names):
+        if len(self._readers) + len(self._poses) < len(self._inbox.names):
             raise InputError("one topic is wired under two spellings", "Spell it the same way each time")
-        if shared := self._names.keys() & self._topics.values():
+        if shared := self._readers.keys() & self._topics.values():
             raise InputError(f"{min(shared)} is both read and written", "Give the output a topic of its own")
         # A phantom's readings must never reach a real robot's network.
         loopback_only = wiring.as_device or settings.discovery == "localhost"
@@ -37,9 +56,23 @@ class RosLink(StreamLink):
         self._state_topic = settings.operating_state if is_robot else ""
         self._state_topic = self._state_topic and self._topic(self._state_topic)
         self._unready = ""
-        wanted = {*self._names, self._state_topic} - {""}
+        self._types = self._sent_types(wiring)
+        self._controller_order = controller_order(settings)
+        self._controllers = [
+            self._topics[name]
+            for port, names in wiring.writes
+            for name in names
+            if is_robot and port.required and self._outbox.streams.get(name) is Kind.JOINTS
+            if self._types[name] != JOINT_STATE
+        ]
+        self._absent = ""
+        wanted: dict[str, Collection[str]] = dict.fromkeys(
+            {*self._readers, self._state_topic} - {""}, READ_AS
+        )
+        for suffix in ("", "_static") if self._poses else ():
+            wanted[self._topic(settings.tf_topic) + suffix] = [TRANSFORMS]
         self._node = Node(settings.domain, loopback_only, wanted, self.tally)
-        types = {self._topics[name]: SENT_AS[kind] for name, kind in self._outbox.streams.items()}
+        types = {self._topics[name]: ros_type for name, ros_type in self._types.items()}
         self._node.advertise(types, newest_only=not wiring.as_device)
         self._connected = False
         self._checked_s = -math.inf
@@ -49,7 +82,7 @@ class RosLink(StreamLink):
 
     @property
     def connected(self) -> bool:
-        return self._connected and not self._unready
+        return self._connected and not self._unready and not self._absent
 
     def close(self) -> None:
         self._node.close()
@@ -64,14 +97,32 @@ class RosLink(StreamLink):
             raise InputError(f"{topic!r} is not a ROS 2 topic", "Spell it like /PSM1/measured_cp")
         return topic
 
+    def _sent_types(self, wiring: Wiring) -> dict[str, str]:
+        types = {name: SENT_AS[kind] for name, kind in self._outbox.streams.items()}
+        for port, names in wiring.writes:
+            for name in names:
+                if self._outbox.streams.get(name) is Kind.JOINTS:
+                    types[name] = joints_type(port, name, self._topics[name], self._settings)
+        return types
+
+    def _check_names(self, wiring: Wiring) -> None:
+        """A check on a mistyped name would never be made."""
+        wired = {Remote.parse(name).name for wire in (*wiring.reads, *wiring.writes) for name in wire.remote}
+        for setting in ("expected_frame", "send_as"):
+            for name in getattr(self._settings, setting).keys() - wired:
+                raise unknown_name("wired topic", name, sorted(wired), place=setting)
+
     def _receive(self, now: float) -> Sequence[Report]:
         self._node.discover()
-        reports = list(self._reports())
+        reports = [*self._reports(), *self._tree.reports(now)]
         if abs(now - self._checked_s) >= _PEER_CHECK_S or (reports and not self._connected):
             self._connected, self._checked_s = self._node.has_peers(), now
+            self._absent = next((topic for topic in self._controllers if not self._node.is_heard(topic)), "")
             self.tally.problems.pop("", None)
-            if not self._connected and not self.tally.problems:
+            if not self._connected and not self.tally.problems.keys() - self._poses:
                 self.tally.problems[""] = self._alone
+        if self._connected and self._absent:
+            self.tally.problems[""] = f"No controller listens on {self._absent}. Load and activate it"
         if self._connected and self._unready:
             self.tally.problems[""] = self._unready
         return reports
@@ -80,24 +131,30 @@ class RosLink(StreamLink):
         for topic, message in self._node.take():
             if topic == self._state_topic and message.__msgtype__ == OPERATING_STATE:
                 self._unready = _why_unready(message)
-            if (name := self._names.get(topic)) is None:
-                continue
-            try:
-                report = report_of(name, message, self._settings.joint_names)
-                is_unstamped = report.stamp_s is None and hasattr(message, "header")
-                if is_unstamped and self._settings.clock != "arrival" and _CRTK_QUERY.fullmatch(topic):
-                    raise ValueError(
-                        'its stamp is zero, which marks invalid data. If not, set clock = "arrival"'
-                    )
-            except ValueError as error:
-                report = Report.invalid(name, fault=f"cannot be used: {error}")
-            yield report
+            if message.__msgtype__ == TRANSFORMS:
+                self._tree.add(message.transforms, topic.endswith("_static"))
+            elif topic in self._readers and (report := self._readers[topic].report(message)):
+                yield report
 
     def _transmit(self, reports: Sequence[Report], *, newest_only: bool) -> None:
         for report in reports:
             if not report.fault:  # A subscriber would act on any message, so no value means no message.
-                message = message_of(report, self._settings.frame_id, self._settings.joint_names)
-                self._node.publish(self._topics[report.name], message)
+                self._node.publish(self._topics[report.name], self._message(report))
+
+    def _message(self, report: Report) -> Any:
+        settings, ros_type = self._settings, self._types[report.name]
+        if ros_type == TRAJECTORY:
+            return trajectory_of(np.asarray(report.value), settings.joint_names)
+        if ros_type == ARRAY and report.kind is Kind.JOINTS:
+            report = report._replace(kind=None, value=np.asarray(report.value)[self._controller_order])
+        elif report.kind is Kind.WRENCH and settings.wrench_reversed:
+            report = report._replace(value=-np.asarray(report.value))
+        frame_id = [*settings.frames_expected_of(report.name), settings.frame_id][0]
+        return message_of(report, frame_id, settings.joint_names)
+
+
+def _fed_by(name: str, wiring: Wiring) -> list[str]:
+    return [wire.port.name for wire in wiring.reads if name in wire.remote]
 
 
 def _why_unready(operating_state: Any) -> str:
