@@ -10,7 +10,7 @@ from trocar.core.guide import Inputs
 from trocar.core.ports import OFF, ON
 from trocar.core.samples import Sample
 from trocar.core.states import State
-from trocar.models.ablation.fitting import fit_unscored
+from trocar.models.ablation.depth_model import fit_unscored
 from trocar.procedures.laser import Cuts, Shots
 from trocar.procedures.laser.guide import LaserGuide, Settings
 
@@ -56,7 +56,7 @@ for rows in (1, 10_000):
     shots = Shots.of(random.uniform(0.5, 60, rows), power_w=3, length_mm=4.6)
     compare(
         f"Predict {rows} rows, with intervals and range checks",
-        lambda shots=shots: model.predict(shots),
+        lambda shots=shots: model.band_in_range(shots),
         "gmr predict, means only",
         lambda shots=shots: peer.predict(given, shots.exposure_s[:, None]),
         calls=5,
@@ -65,7 +65,7 @@ for rows in (1, 10_000):
 shots = Shots.of(random.uniform(0.5, 60, 1000), power_w=3, length_mm=4.6)
 compare(
     "Predict 1000 rows",
-    lambda: model.predict(shots),
+    lambda: model.band_in_range(shots),
     "gmr with each row's variance",
     lambda: [peer.condition(given, row).to_mvn() for row in shots.exposure_s[:, None]],
     rounds=3,

@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from trocar.phantoms.laser.rig import LaserPhantom
-from trocar.phantoms.laser.source import trial_cut
+from trocar.phantoms.laser import LaserPhantom, trial_cut
 from trocar.procedures import laser
-from trocar.procedures.laser.guide import LaserGuide, Settings
-from trocar.runtime.loop import simulate
+from trocar.runtime import simulate
 
 random = np.random.default_rng(0)
 exposures_s = np.linspace(0.5, 5.0, 40)
 depths_mm = [trial_cut(random, "chicken muscle", time_s, length_mm=4.6) for time_s in exposures_s]
-model = laser.fit(laser.Cuts.of(depths_mm, exposures_s, power_w=3, length_mm=4.6))
+model = laser.fit({"exposure_s": exposures_s, "depth_mm": depths_mm}, power_w=3, length_mm=4.6)
 print(f"Held-out RMSE: {model.held_out['rmse_mm']:.3f} mm")
+print(model.predict([1.0, 3.0, 8.0]))
 
 plan = laser.plan_exposure(model, depth_mm=0.85)
 print(
@@ -20,7 +19,8 @@ print(
 )
 print(f"At 5 W: {model.estimate(3.0, power_w=5).reason}")
 
-guide = LaserGuide(model, Settings(target_mm=0.85, threshold_mm=1.8, interlocked=True, auto_stop=True))
+settings = laser.Settings(target_mm=0.85, threshold_mm=1.8, interlocked=True, auto_stop=True)
+guide = laser.LaserGuide(model, settings)
 phantom = LaserPhantom(seed=1, video=False)
 phantom.operate(0.2, "footswitch", True)
 measured = False

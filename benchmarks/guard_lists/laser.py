@@ -18,7 +18,7 @@ GUARDS = {
         (4, "most_s += latest_end_s - start_s", "pass", "bound_grows"),
     ],
     ("models/ablation/tracking.py", "laser/test_guide.py"): [
-        (2, "surprise < -CREDIBLE_SDS", "False", "incredible_measurement"),
+        (2, "z < -CREDIBLE_SDS", "False", "incredible_measurement"),
     ],
     ("procedures/laser/guide.py", "laser/test_in_force.py"): [
         (3, "sample.time_s > self._aimed_s", "True", "late_measurement"),
@@ -41,7 +41,7 @@ GUARDS = {
     ],
     ("models/ablation/margin.py", "laser/test_margin.py"): [
         (6, "1 - RISK)", "0.975)", "log_normal"),
-        (6, "5 / 9, 4.0", "1.0, 4.0", "log_normal"),
+        (6, "5 / 9, 3.0", "1.0, 3.0", "log_normal"),
     ],
     ("models/ablation/micrograph.py", "laser/test_micrograph.py"): [
         (15, "not 0 <= length_mm < DEEPEST_MM", "False", "micrometres"),

@@ -7,7 +7,7 @@ from random_operator import play_at_random, pressing
 
 from trocar.core.guide import Action
 from trocar.core.samples import Sample
-from trocar.models.ablation.fitting import fit_unscored
+from trocar.models.ablation.depth_model import fit_unscored
 from trocar.phantoms import rehearse
 from trocar.phantoms.laser.rig import FIELD_MM, LaserPhantom
 from trocar.procedures import build_guide

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from trocar.models.ablation.fitting import fit_unscored
+from trocar.models.ablation.depth_model import fit_unscored
 from trocar.models.ablation.forms.design import Design
 from trocar.procedures.laser import Cuts, Setting, Shots, fit, load, next_cuts, plan_exposure, update
 
@@ -43,7 +43,7 @@ def test_unseen_laws_are_learned_to_near_their_noise(count, varied):
             for _ in range(8 if count < 100 else 2):
                 model = fit_unscored(draw(random, count, law, noise, varied)[0])
                 fresh, sd_mm = draw(random, 300, law, noise, varied)
-                band, _ = model.predict(fresh.shots)
+                band, _ = model.band_in_range(fresh.shots)
                 given = ~np.isnan(band.depth_mm)
                 ratios.append(
                     np.sqrt(np.sum((band.depth_mm - fresh.depth_mm)[given] ** 2) / np.sum(sd_mm[given] ** 2))

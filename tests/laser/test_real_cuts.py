@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from trocar.models.ablation.curve import tabulate
-from trocar.models.ablation.fitting import fit_unscored
+from trocar.models.ablation.depth_model import fit_unscored
 from trocar.models.ablation.tracking import CutTracker
-from trocar.procedures.laser import Cuts, Setting, fit_file, load
+from trocar.procedures.laser import Cuts, Setting, fit, load
 
 
 def test_table_2_leaving_out_each_cell_through_the_commands(data, trocar, tmp_path):
@@ -33,16 +33,14 @@ def test_table_2_leaving_out_each_cell_through_the_commands(data, trocar, tmp_pa
 
 def test_the_papers_linear_model_of_table_2_and_the_built_in_copy(data):
     path = data / "laser/fichera-2016-tables/table2_scan_agar.csv"
-    assert fit_file(path, "linear").model.held_out["rmse_mm"] == pytest.approx(0.098, abs=0.001)
-    own, built_in = (
-        model.estimate(4.5, scan_time_ms=70) for model in (fit_file(path).model, load("fichera-agar-scan"))
-    )
+    assert fit(path, "linear").held_out["rmse_mm"] == pytest.approx(0.098, abs=0.001)
+    own, built_in = (model.estimate(4.5, scan_time_ms=70) for model in (fit(path), load("fichera-agar-scan")))
     assert own[:3] == pytest.approx(built_in[:3])
 
 
 def test_table_1_gives_both_lines_and_cw_cuts_deeper_than_rp(data):
     path, setting = data / "laser/fichera-2016-tables/table1_spot_agar.csv", Setting(power_w=2, pulse_s=0.5)
-    lines, default = (fit_file(path, name, setting).model for name in ("linear", "monotone"))
+    lines, default = (fit(path, name, **setting.stated()) for name in ("linear", "monotone"))
     for mode, times_s, depths_mm in (
         ("cw", [3, 5, 7.5], [1.619, 2.215, 3.075]),
         ("rp", [6, 10, 15], [1.410, 1.869, 2.241]),

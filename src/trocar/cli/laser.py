@@ -1,6 +1,7 @@
 """`trocar laser`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -19,13 +20,15 @@ from trocar.cli.common import (
     show,
 )
 from trocar.core.errors import InputError, unknown_name
+from trocar.core.estimate import Estimate
 from trocar.core.validation import validated
 from trocar.formats.report import Report
-from trocar.models.ablation.builtin import BUILTIN
-from trocar.models.ablation.depth_model import DEFAULT_MODEL, MODELS
+from trocar.formats.tables import read_table, write_table
+from trocar.models import ablation
+from trocar.models.ablation import BUILTIN, DepthModel, Setting
+from trocar.models.ablation.cut_tables import reading_notes
+from trocar.models.ablation.depth_model import DEFAULT_MODEL, MODELS, Band
 from trocar.models.ablation.micrograph import check_in_mm, row_for
-from trocar.procedures import laser
-from trocar.studies.laser.fit_report import fit_report
 
 app = new_app("Estimate the depth of a laser incision.")
 
@@ -35,9 +38,7 @@ CalibrationArgument = Annotated[
 CutsArgument = Annotated[Path, typer.Argument(metavar="CUTS", help="A table with depth_mm and exposure_s.")]
 SetOption = Annotated[
     list[str] | None,
-    typer.Option(
-        "--set", metavar="NAME=VALUE", help=f"State one of: {', '.join(laser.Setting.model_fields)}."
-    ),
+    typer.Option("--set", metavar="NAME=VALUE", help=f"State one of: {', '.join(Setting.model_fields)}."),
 ]
 
 
@@ -52,9 +53,9 @@ def fit(
 ) -> None:
     """Fit a depth model to measured cuts, or to their means with sd_mm and n."""
     check_outputs([output, report], [cuts])
-    fitted = laser.fit_file(cuts, model, _setting(stated))
-    fitted.model.calibration().save(output)
-    show(fit_report(*fitted), as_json, report)
+    fitted = ablation.fit(cuts, model, **_setting(stated).stated())
+    fitted.save(output)
+    show(fitted.report(), as_json, report)
 
 
 @app.command(no_args_is_help=True)
@@ -69,9 +70,9 @@ def update(
     """Add newly measured cuts, even a single one, to a calibration."""
     check_outputs([output, report], [cuts])  # The calibration may be updated in place.
     check_outputs([report], [calibration])
-    fitted = laser.fit_file(cuts, setting=_setting(stated), onto=laser.load(calibration))
-    fitted.model.calibration().save(output)
-    show(fit_report(*fitted), as_json, report)
+    fitted = ablation.update(ablation.load(calibration), cuts, **_setting(stated).stated())
+    fitted.save(output)
+    show(fitted.report(), as_json, report)
 
 
 @app.command(no_args_is_help=True)
@@ -85,8 +86,12 @@ def predict(
 ) -> None:
     """Add depth_mm, low95_mm and high95_mm to each row, or the reason why it has none."""
     check_outputs([output], [calibration, settings])
-    model = laser.load(calibration)
-    _, reasons, notes = laser.predict_file(model, settings, output)
+    model, table = ablation.load(calibration), read_table(settings)
+    depths = model.predict(table)
+    write_table(output, {column.name: column.to_list() for column in depths})
+    reasons, notes = depths["reason"].to_list(), reading_notes(table, model.coverage.sole_values())
+    if (row := next((row for row, reason in enumerate(reasons) if reason), None)) is not None:
+        notes.append(f"The first row without a depth is {table.place(row)}: {reasons[row]}.")
     estimated = reasons.count("")
     figures = {"rows": len(reasons), "estimated": estimated, "withheld": len(reasons) - estimated}
     show(Report("Laser depths", "your data", figures, notes=notes + _laser_note(model)), as_json)
@@ -101,18 +106,13 @@ def plan(
     as_json: JsonOption = False,
 ) -> None:
     """Give the exposure for a depth, and the calibration cuts that would teach the model most."""
-    model, setting = laser.load(calibration), _setting(stated)
+    model, setting = ablation.load(calibration), _setting(stated)
     figures: dict[str, object] = {}
     if depth is not None:
-        exposure_s, found = laser.plan_exposure(model, depth, setting)
-        figures = {
-            "exposure_s": exposure_s,
-            "depth_mm": found.value,
-            "low95_mm": found.low95,
-            "high95_mm": found.high95,
-        }
+        exposure_s, found = ablation.plan_exposure(model, depth, setting)
+        figures = {"exposure_s": exposure_s, **_depth_figures(found)}
         figures |= {"reason": found.reason} if found.reason else {}
-    tables = {"next_cuts": laser.next_cuts(model, cuts, setting)}
+    tables = {"next_cuts": ablation.next_cuts(model, cuts, setting)}
     show(Report("Laser plan", "your data", figures, tables, _laser_note(model)), as_json)
 
 
@@ -126,8 +126,8 @@ def builtin(
     if name not in BUILTIN:
         raise unknown_name("built-in calibration", name, BUILTIN)
     model = BUILTIN[name]()
-    model.calibration().save(output)
-    show(fit_report(model, _laser_note(model)), as_json)
+    model.save(output)
+    show(replace(model.report(), notes=_laser_note(model)), as_json)
 
 
 @app.command(no_args_is_help=True)
@@ -158,9 +158,7 @@ def measure(
         print("Nothing was saved.", file=sys.stderr)
         raise typer.Exit(1)
     if as_json:
-        print_json(
-            {"depth_mm": page.saved.value, "low95_mm": page.saved.low95, "high95_mm": page.saved.high95}
-        )
+        print_json(_depth_figures(page.saved))
     else:
         depth_mm, low_mm, high_mm = page.saved[:3]
         print(printable(f"Added {depth_mm:.3f} mm ({low_mm:.3f} to {high_mm:.3f}) to {output}"))
@@ -186,16 +184,20 @@ def trial(
     show(session.report(), as_json, report)
 
 
-def _setting(stated: list[str] | None) -> laser.Setting:
+def _setting(stated: list[str] | None) -> Setting:
     pairs = [text.partition("=") for text in stated or []]
     for name, equals, _ in pairs:
         if not equals:
             raise InputError(f"{name!r} has no value", "Write it like power_w=3", place="--set")
     return validated(
-        laser.Setting, {name.strip().lower(): value.strip() for name, _, value in pairs}, place="--set"
+        Setting, {name.strip().lower(): value.strip() for name, _, value in pairs}, place="--set"
     )
 
 
-def _laser_note(model: laser.DepthModel) -> list[str]:
+def _depth_figures(depth: Estimate) -> dict[str, object]:
+    return dict(zip(Band._fields, depth[:3], strict=True))
+
+
+def _laser_note(model: DepthModel) -> list[str]:
     lasers = model.coverage.labels.get("laser")
     return [f"This calibration is valid only for the laser: {', '.join(lasers)}."] if lasers else []

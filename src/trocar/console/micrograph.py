@@ -9,7 +9,7 @@ from trocar.console.wire import image
 from trocar.core.estimate import Estimate
 from trocar.core.validation import validated
 from trocar.formats.images import read_image
-from trocar.procedures.laser import Marks, append_cut, measure_depth
+from trocar.models.ablation import Marks, append_cut, measure_depth
 
 PAGE = "micrograph"
 

@@ -33,7 +33,7 @@ export function mount(link) {
 
   const video = picture({ overlay: drawPaths, size: VIEW, empty: "" });
   const pencil = drawing(video, toMm, (points) => link.act("path", points));
-  const depth = readout("Deepest point", { unit: "mm", digits: 2, large: true });
+  const depth = readout("Deepest point", { ...link.specs.depth_mm, digits: 2, large: true });
   const gauge = canvas((...sheet) => drawGauge(readings, truth, ...sheet));
   const profile = canvas((...sheet) => drawProfile(readings, ...sheet));
   const specimen = h(".laser-specimen");
@@ -43,12 +43,13 @@ export function mount(link) {
   const status = verdict();
   const dose = h(".note");
 
+  const field = (title, name, request) => numberField(`${title}, ${link.specs[name].unit}`, request);
   const fields = {
-    target_mm: numberField("Target, mm", (value) => link.act("target", value)),
-    threshold_mm: numberField("Limit, mm", (value) => link.act("threshold", value)),
-    power_w: numberField("Power, W", (value) => link.act("setting", { power_w: value })),
+    target_mm: field("Target", "target_mm", (value) => link.act("target", value)),
+    threshold_mm: field("Limit", "threshold_mm", (value) => link.act("threshold", value)),
+    power_w: field("Power", "power_w", (value) => link.act("setting", { power_w: value })),
     pulse_s: numberField("Pulse, s (0: CW)", (value) => link.act("setting", { pulse_s: value })),
-    measured_mm: numberField("Measured, mm", (value) => link.act("measured", value)),
+    measured_mm: field("Measured", "measured_mm", (value) => link.act("measured", value)),
   };
   const autoStop = toggle("Automatic stop", (on) => link.act("auto_stop", on));
   const next = h("button", { onclick: () => link.act("new_site") });
@@ -102,8 +103,8 @@ export function mount(link) {
     setText(next, inTrial ? "This cut is finished" : "New site");
     setText(dose, describeDose(readings));
     autoStop.set(readings.auto_stop);
-    const pending = Object.entries(fields).filter(([name, field]) => field.set(readings[name]));
-    status.set(...judge(frame, pending.length > 0));
+    const pending = Object.entries(fields).filter(([name, input]) => input.set(readings[name]));
+    status.set(...advice(frame, pending.length > 0));
     // A setting that the calibration does not record could only be refused.
     [fields.power_w.element.hidden, fields.pulse_s.element.hidden] = [!readings.power_w, !readings.mode];
     fields.measured_mm.element.hidden = !!probe;
@@ -111,7 +112,7 @@ export function mount(link) {
   return { element, update };
 }
 
-function judge({ readings, state, commands, inputs }, editing) {
+function advice({ readings, state, commands, inputs }, editing) {
   const { target_mm: target, depth_mm: depth, firing } = readings;
   const goal = `target of ${fixed(target, 2)} mm`;
   if (firing && state !== "enabled") return ["RELEASE", "danger", "The beam is on without permission"];

@@ -12,7 +12,7 @@ from trocar.core.calibration import Calibration, Source
 from trocar.core.files import PathLike
 from trocar.models.ablation.coverage import Coverage
 from trocar.models.ablation.cuts import Cuts
-from trocar.models.ablation.depth_model import DepthModel
+from trocar.models.ablation.fitted import FittedModel
 from trocar.models.ablation.fitting import fit
 from trocar.models.ablation.forms.published import LeastSquares
 from trocar.models.ablation.forms.scatter import Scatter, quantile95
@@ -54,7 +54,7 @@ def table2() -> Cuts:
     )
 
 
-def _chicken() -> DepthModel:
+def _chicken() -> FittedModel:
     """The paper gives the slope and errors of its 54 cuts, but no intercept: we take that as zero."""
     rate_mm_s, exposures_s = 0.28, np.array([0.5, 5.0])
     sd_mm = ((28 * 0.14**2 + 26 * 0.10**2) / 52) ** 0.5
@@ -69,21 +69,21 @@ def _chicken() -> DepthModel:
         scatter=Scatter(fixed_mm=sd_mm, quantile=quantile95(52)),
     )
     held_out = {"method": "as published, on 26 validation cuts", "rmse_mm": 0.10}
-    return DepthModel(
+    return FittedModel(
         form, Coverage.of(ends), None, held_out, [Source(name="Fichera 2016, Figure 10", rows=54)]
     )
 
 
-BUILTIN: dict[str, Callable[[], DepthModel]] = {
+BUILTIN: dict[str, Callable[[], FittedModel]] = {
     "fichera-agar-spot": lambda: fit(table1(), sources=[Source(name="Fichera 2016, Table 1", rows=6)]),
     "fichera-agar-scan": lambda: fit(table2(), sources=[Source(name="Fichera 2016, Table 2", rows=12)]),
     "fichera-chicken": _chicken,
 }
 
 
-def load(name_or_path: PathLike) -> DepthModel:
+def load(name_or_path: PathLike) -> FittedModel:
     """A calibration file, or a built-in calibration by its name."""
     name = str(name_or_path)
     if name in BUILTIN and not Path(name).is_file():
         return BUILTIN[name]()
-    return DepthModel.from_calibration(Calibration.load(name, "laser"), name)
+    return FittedModel.from_calibration(Calibration.load(name, "laser"), name)

@@ -4,7 +4,7 @@ import difflib
 import unicodedata
 from collections.abc import Mapping
 from itertools import permutations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,73 +12,50 @@ from numpy.typing import NDArray
 from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.units import factor, unit_named
-from trocar.formats.tables import Table
-from trocar.models.ablation.cuts import LABELS, NUMBERS, PULSE_NUMBERS, Cuts, Shots
-from trocar.models.ablation.dose import MODES, label
+from trocar.core.validation import validated
+from trocar.formats.tables import Table, as_table
+from trocar.models.ablation.columns import NAMES, UNITS, column_for, unread_columns
+from trocar.models.ablation.cuts import DEEPEST_MM, LABELS, NUMBERS, PULSE_NUMBERS, Cuts, Shots
+from trocar.models.ablation.dose import MODES, Setting, label
 
-_DEPTHS = ("depth", "incision_depth", "cut_depth", "ablation_depth", "depth_of_cut", "depth_of_incision")
-_COLUMNS: dict[str, tuple[str | None, tuple[str, ...]]] = {
-    # Ours: (its unit, its names without a unit).
-    "depth_mm": ("mm", (*_DEPTHS, "measured_depth", "mean_depth", "depth_mean", "mean", "d")),
-    "sd_mm": (
-        "mm",
-        (
-            "sd",
-            "sd_depth",
-            "depth_sd",
-            "std",
-            "std_depth",
-            "depth_std",
-            "stdev",
-            "std_dev",
-            "standard_deviation",
-            "sigma",
-        ),
-    ),
-    "count": (None, ("n", "count", "n_cuts", "repeats")),
-    "exposure_s": ("s", ("exposure", "exposure_time", "t_exp", "duration")),
-    "energy_j": ("j", ("energy", "total_energy")),
-    "power_w": ("w", ("power", "laser_power", "watts", "wattage")),
-    "scan_time_ms": ("ms", ("scan_time", "scanning_time", "scan_period", "t_s", "scan")),
-    "length_mm": ("mm", ("length", "line_length", "scan_length", "incision_length", "cut_length")),
-    "pulse_s": ("s", ("pulse", "pulse_duration", "pulse_length", "pulse_width")),
-    "duty": ("fraction", ("duty", "duty_cycle")),
-    "mode": (None, ("mode", "delivery_mode", "laser_mode", "delivery")),
-    "tissue": (None, ("tissue", "tissue_type", "tissue_name", "material")),
-    "laser": (None, ("laser",)),
-}
+
+class _Usual(NamedTuple):
+    """Where the median of a column that states no unit can be, and the name to suggest otherwise."""
+
+    least: float
+    most: float
+    otherwise: str
+
+
 _OF_A_LINE = ("scan_time_ms", "length_mm")
 _MISSPELT = 0.82
-_DEEPEST_MM = 50.0
 _USUAL = {
-    "depth_mm": (0.005, _DEEPEST_MM, "depth_m"),
-    "exposure_s": (0.0, 200.0, "exposure_ms"),
-    "power_w": (0.0, 500.0, "power_mw"),
+    "depth_mm": _Usual(least=0.005, most=DEEPEST_MM, otherwise="depth_m"),
+    "exposure_s": _Usual(least=0.0, most=200.0, otherwise="exposure_ms"),
+    "power_w": _Usual(least=0.0, most=500.0, otherwise="power_mw"),
 }
-"""Where the median of a column that states no unit can be, and the name to suggest otherwise."""
 _UNIT_GAP, _EXPOSURE_GAP = 100.0, 25.0
 """No real table jumps by such a factor between neighbouring values, and a change of unit mostly does."""
 
 
-def column_for(table: Table, ours: str) -> str | None:
-    name = table.find(*_COLUMNS[ours][1])
-    if name is None and ours == "power_w":  # Nothing else about a cut is in watts.
-        in_watts = [name for name in table.names if table.unit(name) in ("w", "mw")]
-        return in_watts[0] if len(in_watts) == 1 else None
-    # `laser_W` names no laser, and a bare `scan` more likely numbers the scans than times them.
-    if name and (ours in LABELS if table.unit(name) else table.stem(name) == "scan"):
-        return None
-    return name
+def table_and_setting(data: Any, setting: Mapping[str, Any]) -> tuple[Table, dict[str, Any]]:
+    """The table, and the settings that are stated for all of its rows."""
+    table, stated = as_table(data), validated(Setting, setting).stated()
+    for name in stated:
+        if column := column_for(table, name):
+            cause = f"{name} is stated, but so is column {column!r}"
+            raise InputError(cause, "Keep one of them", file=table.path)
+    return table, stated
 
 
-def unread_columns(table: Table) -> list[str]:
-    read = {table.stem(name) for ours in _COLUMNS if (name := column_for(table, ours))}
-    read |= {f"{stem}_unit" for stem in read} | {"unit", "units"}
-    return [name for name in table.names if table.stem(name) not in read]
-
-
-def unit_of(ours: str) -> str | None:
-    return _COLUMNS[ours][0]
+def reading_notes(table: Table, assumed: Mapping[str, Any]) -> list[str]:
+    notes = list(table.notes)
+    if unread := unread_columns(table):
+        notes.append(f"Columns that play no part in the depth: {', '.join(unread)}.")
+    taken = [f"{name}={value}" for name, value in assumed.items() if value and not column_for(table, name)]
+    if taken:
+        notes.append(f"Taken to be as in every calibration cut: {', '.join(taken)}.")
+    return notes
 
 
 def read_cuts(table: Table, stated: Mapping[str, Any] | None = None) -> tuple[Cuts, list[str]]:
@@ -91,7 +68,7 @@ def read_cuts(table: Table, stated: Mapping[str, Any] | None = None) -> tuple[Cu
     depth_mm = depth_mm[~np.isnan(depth_mm)]
     _refuse(table, depth_mm < 0, "the depth {:g} mm is negative", "Give depth below the surface", depth_mm)
     remedy = "Use one unit, and state it in the header, as in depth_um"
-    _refuse(table, depth_mm > _DEEPEST_MM, "mixed units: {:g} is too deep to be mm", remedy, depth_mm)
+    _refuse(table, depth_mm > DEEPEST_MM, "mixed units: {:g} is too deep to be mm", remedy, depth_mm)
 
     _refuse_other_scale(table)
     settings = _settings(table, stated or {})
@@ -148,7 +125,7 @@ def _settings(table: Table, stated: Mapping[str, Any]) -> dict[str, NDArray[Any]
 
 def _refuse_other_scale(table: Table) -> None:
     for ours, (least, most, example) in _USUAL.items():
-        name, unit = column_for(table, ours), unit_of(ours)
+        name, unit = column_for(table, ours), UNITS.get(ours)
         if name and not table.unit(name, unit):
             values = _required(table, ours)
             if (values > 0).any() and not least <= (usual := np.median(values[values > 0])) <= most:
@@ -161,7 +138,7 @@ def _refuse_misspelt(table: Table, stated: Mapping[str, Any]) -> None:
     """Otherwise the stated value would quietly take the place of the column's own."""
     unread = {table.stem(name): name for name in unread_columns(table)}
     for ours in stated:
-        stem = _COLUMNS[ours][1][0]
+        stem = NAMES[ours][0]
         # Too many real words are one letter from a short name, as `model` is from `mode`.
         if len(stem) > 4 and not column_for(table, ours):
             for near in difflib.get_close_matches(stem, unread, cutoff=_MISSPELT):
@@ -188,11 +165,11 @@ def _labels(table: Table, ours: str) -> NDArray[Any] | None:
 def _numbers(table: Table, ours: str) -> Floats | None:
     if (name := column_for(table, ours)) is None:
         return None
-    unit = unit_of(ours)
+    unit = UNITS.get(ours)
     # The same quantity may be spread over columns of different units, or have its unit in a column beside it.
     alike = table.numbers([other for other in table.names if table.stem(other) == table.stem(name)], unit)
     depth = column_for(table, "depth_mm")
-    if ours == "sd_mm" and depth and not table.unit(name):  # A spread is in the unit of its quantity.
+    if ours == "sd_mm" and depth and not table.unit(name):  # An SD is in the unit of its quantity.
         alike *= factor(table.unit(depth, "mm") or "mm", table.unit(name, "mm") or "mm")
     values: Floats = np.fmax.reduce(alike, axis=1)
     least = np.fmin.reduce(alike, axis=1)
@@ -240,7 +217,7 @@ def _summaries(table: Table) -> tuple[Floats, Floats]:
         table, (count < 1) | (count % 1 != 0), "the count {:g} is not 1 or more cuts", "Correct it", count
     )
     _refuse(table, np.isnan(sd_mm) & (count > 1), "this mean has no SD", "Give it in a column sd_mm")
-    _refuse(table, (sd_mm < 0) | (sd_mm > _DEEPEST_MM), "the SD {:g} mm cannot be", "Correct it", sd_mm)
+    _refuse(table, (sd_mm < 0) | (sd_mm > DEEPEST_MM), "the SD {:g} mm cannot be", "Correct it", sd_mm)
     return np.nan_to_num(sd_mm), count
 
 

@@ -136,6 +136,6 @@ class Cuts:
         rows = np.repeat(np.arange(len(self)), counts)
         count = self.count[rows]
         rank = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
-        spread = (rank - (count - 1) / 2) / np.sqrt(count * (count + 1) / 12)
-        depth_mm = self.depth_mm[rows] + self.sd_mm[rows] * spread
+        z = (rank - (count - 1) / 2) / np.sqrt(count * (count + 1) / 12)
+        depth_mm = self.depth_mm[rows] + self.sd_mm[rows] * z
         return Cuts(self.shots[rows], depth_mm, np.zeros(len(rows)), np.ones(len(rows)))

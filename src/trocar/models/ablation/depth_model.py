@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,7 +69,7 @@ class DepthModel:
 
     def estimate(self, exposure_s: float, **setting: Any) -> Estimate:
         """The depth of one cut: `model.estimate(3.0, power_w=3, tissue="agar")`."""
-        band, (reason,) = self.predict(self.shots(exposure_s, validated(Setting, setting)))
+        band, (reason,) = self.band_in_range(self.shots(exposure_s, validated(Setting, setting)))
         return Estimate.withheld(reason) if reason else Estimate.between(*(part.item() for part in band))
 
     def complete(self, setting: Setting) -> Setting:
@@ -82,7 +82,7 @@ class DepthModel:
     def shots(self, exposure_s: ArrayLike, setting: Setting) -> Shots:
         return Shots.of(exposure_s, **self.complete(setting).stated())
 
-    def predict(self, shots: Shots) -> tuple[Band, list[str]]:
+    def band_in_range(self, shots: Shots) -> tuple[Band, list[str]]:
         """NaN for a shot outside the calibration, and for each shot the reason why, or an empty string."""
         reasons, is_covered = [""] * len(shots), np.ones(len(shots), dtype=bool)
         for row, reason in self.coverage.objections(shots).items():
@@ -131,7 +131,7 @@ class DepthModel:
         )
 
     @classmethod
-    def from_calibration(cls, calibration: Calibration, file: str | None = None) -> "DepthModel":
+    def from_calibration(cls, calibration: Calibration, file: str | None = None) -> Self:
         parameters = calibration.parameters_as(_Parameters)
         coverage = validated(Coverage, calibration.valid_range, file=file, place="valid_range")
         form = validated(
@@ -146,6 +146,11 @@ class DepthModel:
             cause = "the model's parameters do not match its valid range"
             raise InputError(cause, "Fit it again, and do not edit the file", file=file) from None
         return cls(form, coverage, cuts, calibration.held_out, calibration.fitted_from)
+
+
+def fit_unscored(cuts: Cuts, model: str = DEFAULT_MODEL) -> DepthModel:
+    coverage = Coverage.of(cuts)
+    return DepthModel(form_named(model).fit(cuts, coverage), coverage, cuts)
 
 
 def form_named(name: str, file: str | None = None) -> type[Form]:

@@ -48,7 +48,7 @@ def straight(length_mm: float) -> list[list[float]]:
     return [[-length_mm / 2, 0.0], [length_mm / 2, 0.0]]
 
 
-def footprint(vertices: ArrayLike, grid: Grid) -> Footprint:
+def footprint_of(vertices: ArrayLike, grid: Grid) -> Footprint:
     """For a Gaussian beam running to and fro at constant speed. An impossible path is a ValueError."""
     vertices_mm = np.array(vertices, dtype=float)
     if vertices_mm.ndim != 2 or vertices_mm.shape[1] != 2 or not 0 < len(vertices_mm) <= MOST_VERTICES:

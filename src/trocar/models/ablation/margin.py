@@ -10,7 +10,7 @@ RISK = 0.001
 """The share of cuts in the calibrated tissue that may be deeper than their guarded depth."""
 _UNEVENNESS = 1.05
 """A line's deepest place over the one place that a section or a probe sees, which no calibration shows."""
-_EFFECTIVE_SHARE, _FEW = 5 / 9, 4.0
+_EFFECTIVE_SHARE, _FEW = 5 / 9, 3.0
 """Scatter that grows with depth is learned mostly from the deep cuts. This is Kish's effective sample size
 for evenly spread depths. With few degrees of freedom the fit's own priors already widen the interval."""
 _NO_OVERFLOW = 50.0

@@ -16,7 +16,7 @@ from trocar.core.files import PathLike, atomic_path
 from trocar.core.units import factor
 from trocar.core.validation import Schema
 from trocar.formats.tables import Table, read_table, write_table
-from trocar.models.ablation.cut_tables import column_for, unit_of
+from trocar.models.ablation.columns import UNITS, column_for
 from trocar.models.ablation.cuts import DEEPEST_MM
 
 _CLICK_SD_PX = 1.5
@@ -34,7 +34,7 @@ class Marks(Schema):
     """On the uncut surface, on both sides of the crater."""
     floor: _Point
     obliquity_rad: Annotated[float, Field(ge=0, le=math.radians(60))] = 0.0
-    """How far the plane of the section leans from the beam's direction."""
+    """How far the plane of the section is tilted from the beam's direction."""
     screen_pixel_px: PositiveFloat = 1.0
     """How many of the image's pixels lay under one of the screen's as the points were clicked."""
 
@@ -107,7 +107,7 @@ def row_for(path: PathLike, cut: Mapping[str, Any]) -> bytes:
         if name and isinstance(value, str):
             cells[name] = f"'{value}" if value.lstrip().startswith(tuple("=+-@")) else value
         elif name:
-            unit = unit_of(ours)
+            unit = UNITS.get(ours)
             scale = factor(unit, table.unit(name, unit) or unit) if unit else 1.0
             cells[name] = f"{value * scale:.6g}".replace(".", table.decimal_mark or ".")
     for ours in ("power_w", "mode", "tissue", "laser", "scan_time_ms", "length_mm"):

@@ -60,9 +60,9 @@ def next_cuts(model: DepthModel, count: int = 5, setting: Setting | None = None)
     noise_mm2 = form.scatter.variance_mm2(depth_mm)
     chosen = []
     for _ in range(count):
-        spreads_mm2 = np.diag(covariance) + noise_mm2
-        best = int(np.argmax(np.sum(covariance**2, axis=0) / spreads_mm2))
-        covariance = covariance - np.outer(covariance[best], covariance[best]) / spreads_mm2[best]
+        variances_mm2 = np.diag(covariance) + noise_mm2
+        best = int(np.argmax(np.sum(covariance**2, axis=0) / variances_mm2))
+        covariance = covariance - np.outer(covariance[best], covariance[best]) / variances_mm2[best]
         settings = {name: column[best].item() for name, column in shots.settings.items()}
         doubt_mm = float(np.sqrt(np.diag(covariance).mean()))
         chosen.append({"exposure_s": shots.exposure_s[best].item(), **settings, "doubt_after_mm": doubt_mm})
@@ -90,4 +90,4 @@ def _candidates(model: DepthModel, held: dict[str, Any]) -> Shots:
     shots = shots[shots.groups(by_exposure=True)[0]]
     scans = [shots.settings[name] > 0 for name in ("scan_time_ms", "length_mm") if name in shots.settings]
     possible = scans[0] == scans[-1] if scans else True
-    return shots[possible & ~np.isnan(model.predict(shots)[0].depth_mm)]
+    return shots[possible & ~np.isnan(model.band_in_range(shots)[0].depth_mm)]

@@ -41,9 +41,9 @@ class Specimen:
             return 1.0
         expected_mm, depth_mm, sd_mm = np.array([cut[1:] for cut in cuts]).T
         weights = expected_mm**2 / ((1 - _SHARED) * self._scatter.variance_mm2(expected_mm) + sd_mm**2)
-        excess, doubt = np.average(depth_mm / expected_mm - 1, weights=weights), 1 / weights.sum()
+        excess, within = np.average(depth_mm / expected_mm - 1, weights=weights), 1 / weights.sum()
         typical_mm = np.array(self._typical_mm)
-        spread = _SHARED * self._scatter.variance_mm2(typical_mm) / typical_mm**2
+        between = _SHARED * self._scatter.variance_mm2(typical_mm) / typical_mm**2
         # An ordinary excess is partly the sites' own chance. Beyond that, it is all the specimen's.
-        ordinary = _ORDINARY_SDS * np.sqrt(spread + doubt)
-        return float(1 + excess - np.clip(excess, -ordinary, ordinary) * doubt / (spread + doubt))
+        ordinary = _ORDINARY_SDS * np.sqrt(between + within)
+        return float(1 + excess - np.clip(excess, -ordinary, ordinary) * within / (between + within))

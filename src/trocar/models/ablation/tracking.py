@@ -32,7 +32,7 @@ class CutTracker:
     def __init__(self, curve: Curve, scatter: Scatter) -> None:
         self._scatter = scatter
         self._rate = scatter.rate
-        self._doubt = 1.0
+        self._inflation = 1.0
         self._seen: deque[_Measurement] = deque(maxlen=_REMEMBERED)
         self.prior = curve
         self.curve = curve
@@ -60,18 +60,16 @@ class CutTracker:
         """
         times_s = self.curve.beam_on_s
         believed_mm, _, high_mm = (np.interp(beam_on_s, times_s, part) for part in self.curve.band)
-        surprise = (depth_mm - believed_mm) / np.hypot(
-            (high_mm - believed_mm) / self._scatter.quantile, sd_mm
-        )
-        if surprise < -CREDIBLE_SDS:
+        z = (depth_mm - believed_mm) / np.hypot((high_mm - believed_mm) / self._scatter.quantile, sd_mm)
+        if z < -CREDIBLE_SDS:
             return False
-        if surprise > CREDIBLE_SDS:
+        if z > CREDIBLE_SDS:
             self._seen.clear()
-            self._doubt = max(self._doubt, min(surprise / 2, 10.0))
+            self._inflation = max(self._inflation, min(z / 2, 10.0))
         expected_mm = float(np.interp(beam_on_s, times_s, self.prior.band.depth_mm))
         self._seen.append(_Measurement(expected_mm, depth_mm - expected_mm, sd_mm))
         self._condition()
-        return bool(surprise <= CREDIBLE_SDS)
+        return bool(z <= CREDIBLE_SDS)
 
     def _condition(self) -> None:
         if not self._seen:
@@ -81,7 +79,7 @@ class CutTracker:
         quantile = self._scatter.quantile
         # Below the shortest cut the interval narrows as depth grows. Doubt that was there before stays.
         variance_mm2 = np.minimum.accumulate(((high_mm - depth_mm)[:0:-1] / quantile) ** 2)[::-1]
-        variance_mm2 = np.concatenate([variance_mm2[:1], variance_mm2]) * self._doubt**2
+        variance_mm2 = np.concatenate([variance_mm2[:1], variance_mm2]) * self._inflation**2
         kept_mm2 = np.minimum.accumulate((variance_mm2 - (self._rate * depth_mm) ** 2)[::-1])[::-1].clip(0.0)
         variance_mm2 = kept_mm2 + (self._rate * depth_mm) ** 2
 

@@ -1,10 +1,12 @@
 """Robust Gauss-Newton fitting of `tip = chain(weights @ features)`, with priors that the data rescales."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from trocar.core.arrays import Floats, Ints
+from trocar.estimation.gauss_newton import GaussNewton
 from trocar.robot.chain import Chain
 
 MEDIAN_PER_SIGMA = 1.538
@@ -16,6 +18,7 @@ _FREEDOM = 4.0
 _ROWS_PER_MEASUREMENT = 6.0
 _MOST_CURVATURE_ROWS = 4000
 _SMALLEST_SIGMA_MM = 1e-4
+_PRIOR_WEIGHTS = 0.5
 
 
 class Prior(NamedTuple):
@@ -58,44 +61,38 @@ def regress(
 ) -> Solution:
     """The last `rescale` iterations also move each group's deviation towards what the evidence supports."""
     free = np.nonzero(prior.deviation)
-    scale, groups = prior.deviation[free], prior.groups[free]
-    stretch = np.ones(len(scale))
+    scale, mean = prior.deviation[free], prior.mean[free]
+    solver = GaussNewton((start[free] - mean) / scale, prior.groups[free], _PRIOR_WEIGHTS)
     stride = -(-len(tips) // _MOST_CURVATURE_ROWS)
-    weights, damping = start.copy(), 0.0
-    predicted, jacobians = locate_tips(chain, features @ weights.T)
+
+    def model(x: Floats) -> tuple[Floats, Floats, Floats]:
+        weights = start.copy()
+        weights[free] = mean + x * scale
+        predicted, jacobians = locate_tips(chain, features @ weights.T)
+        return tips - predicted, jacobians, weights
+
+    errors, jacobians, weights = found = model(solver.x)
     for left in range(iterations, 0, -1):
-        errors = tips - predicted
         sigma = max(float(np.median(lengths(errors))) / MEDIAN_PER_SIGMA, _SMALLEST_SIGMA_MM)
         trust = (_FREEDOM + 3) / (_FREEDOM * sigma**2 + lengths(errors) ** 2) / _ROWS_PER_MEASUREMENT
-        # In units of each weight's deviation, which keeps the equations well conditioned.
-        offset = (weights - prior.mean)[free] / scale
         slope = (np.einsum("rid,ri->dr", jacobians, errors * trust[:, None]) @ features)[free] * scale
         curvature = _curvature(jacobians[::stride], features[::stride], trust[::stride] * stride, prior)
+        solver.linearise(curvature, slope)
         if left <= rescale:
-            stretch = _rescaled(curvature, slope + curvature @ offset, stretch, groups)
-        curvature[np.diag_indices_from(curvature)] += 1 / stretch
-        before = _cost(errors, sigma) + offset**2 @ (1 / stretch)
-        for _ in range(6):
-            damped = curvature + np.diag(damping * np.diag(curvature))
-            step = np.linalg.solve(damped, slope - offset / stretch)
-            trial = weights.copy()
-            trial[free] += step * scale
-            trial_tips, trial_jacobians = locate_tips(chain, features @ trial.T)
-            after = _cost(tips - trial_tips, sigma) + (offset + step) ** 2 @ (1 / stretch)
-            if after < before:
-                weights, predicted, jacobians, damping = trial, trial_tips, trial_jacobians, damping / 10
-                break
-            damping = max(10 * damping, 1e-4)
-        if before - after < 1e-4 * before and not rescale:
+            covariance = solver.covariance()
+            solver.update_priors(solver.minimum(covariance), covariance)
+        found = solver.descend(solver.damped_steps(), model, partial(_misfit, sigma), found)
+        errors, jacobians, weights = found
+        if solver.gain < 1e-4 and not rescale:
             break
     deviation, variance = np.zeros((2, *weights.shape))
-    deviation[free] = scale * np.sqrt(stretch)
-    variance[free] = scale**2 * np.diag(np.linalg.inv(curvature))
+    deviation[free] = scale * np.sqrt(solver.variances)
+    variance[free] = scale**2 * np.diag(solver.covariance())
     return Solution(weights, prior._replace(deviation=deviation), variance)
 
 
-def _cost(errors: Floats, sigma: float) -> float:
-    total = np.log1p((lengths(errors) / sigma) ** 2 / _FREEDOM).sum()
+def _misfit(sigma: float, found: tuple[Floats, ...]) -> float:
+    total = np.log1p((lengths(found[0]) / sigma) ** 2 / _FREEDOM).sum()
     return float((_FREEDOM + 3) * total / _ROWS_PER_MEASUREMENT)
 
 
@@ -114,13 +111,3 @@ def _curvature(jacobians: Floats, features: Floats, trust: Floats, prior: Prior)
     curvature: Floats = (flat @ flat.T).astype(float)
     curvature[np.diag_indices_from(curvature)] *= 1 + 1e-5  # Rounding must not make it indefinite.
     return curvature
-
-
-def _rescaled(curvature: Floats, pull: Floats, stretch: Floats, groups: Ints) -> Floats:
-    """MacKay's update of each group's variance, held towards its first value by half a weight's worth."""
-    covariance = np.linalg.inv(curvature + np.diag(1 / stretch))
-    determined = np.clip(1 - np.diag(covariance) / stretch, 0, 1)
-    ratios = (np.bincount(groups, (covariance @ pull) ** 2) + 0.5) / (np.bincount(groups, determined) + 0.5)
-    ratios[0] = 1.0
-    result: Floats = ratios[groups]
-    return result

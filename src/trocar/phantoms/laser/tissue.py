@@ -39,9 +39,23 @@ class Material(NamedTuple):
 
 MATERIALS = {
     # Set to the paper's 0.28 mm/s, with its 0.10 mm of scatter at 0.85 mm.
-    "chicken muscle": Material(6.52, 0.02, 0.08, 0.0, 5.0, 0.115),
+    "chicken muscle": Material(
+        ablation_j_mm3=6.52,
+        threshold_j_mm2=0.02,
+        cooling_s=0.08,
+        seepage_per_s=0.0,
+        plume_per_mm=5.0,
+        rate_scatter=0.115,
+    ),
     # Set to show the trends of the paper's Tables 1 and 2. It does not match their depths.
-    "agar": Material(2.3, 0.03, 0.04, 0.6, 230.0, 0.09),
+    "agar": Material(
+        ablation_j_mm3=2.3,
+        threshold_j_mm2=0.03,
+        cooling_s=0.04,
+        seepage_per_s=0.6,
+        plume_per_mm=230.0,
+        rate_scatter=0.09,
+    ),
 }
 
 
@@ -160,9 +174,9 @@ def _irradiate(
             continue
 
         # The beam is focused on the original surface, and spreads as the floor sinks.
-        spread = 1 + (cells[_DEPTH, int(y + 0.5), int(x + 0.5)] / _RAYLEIGH_MM) ** 2
-        radius2 = spread * (BEAM_RADIUS_MM / CELL_MM) ** 2
-        peak_j_mm2 = 2 * power_w * step_s / (np.pi * spread * BEAM_RADIUS_MM**2)
+        defocus = 1 + (cells[_DEPTH, int(y + 0.5), int(x + 0.5)] / _RAYLEIGH_MM) ** 2
+        radius2 = defocus * (BEAM_RADIUS_MM / CELL_MM) ** 2
+        peak_j_mm2 = 2 * power_w * step_s / (np.pi * defocus * BEAM_RADIUS_MM**2)
         reach = 1.6 * np.sqrt(radius2)
         first, last = max(0, int(x - reach) + 1), min(columns, int(x + reach) + 1)
         for column in range(first, last):

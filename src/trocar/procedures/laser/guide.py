@@ -14,12 +14,10 @@ from trocar.core.guide import Action, Decision, Inputs, Reading
 from trocar.core.ports import OFF, ON
 from trocar.core.states import State
 from trocar.core.validation import validated
-from trocar.models.ablation.depth_model import DepthModel
+from trocar.models.ablation import BeamMeter, BeamTime, DepthModel, Footprint, Grid, Site, Specimen
 from trocar.models.ablation.dose import Setting, energy_density_j_mm2, irradiance_w_mm2
-from trocar.models.ablation.footprint import Footprint, Grid, footprint, straight
-from trocar.models.ablation.meter import BeamMeter, BeamTime
-from trocar.models.ablation.site import NoEstimateError, Site
-from trocar.models.ablation.specimen import Specimen
+from trocar.models.ablation.footprint import footprint_of, straight
+from trocar.models.ablation.site import NoEstimateError
 from trocar.procedures.laser import alarms, ports
 from trocar.procedures.laser.interface import INTERFACE
 from trocar.procedures.laser.permission import check_limits
@@ -70,7 +68,7 @@ class LaserGuide:
         """When the beam and the probe have surely reached the present path and site."""
         beam = BeamTime(0.0, 0.0, 0.0)
         try:
-            path = footprint(straight(self._chosen.length_mm or 0.0), self._grid)
+            path = footprint_of(straight(self._chosen.length_mm or 0.0), self._grid)
         except ValueError as error:
             raise InputError(str(error), "Raise it", place="settings.field_mm") from None
         self._site = Site(model, self._grid, self._specimen, path, self._chosen, beam)
@@ -104,7 +102,7 @@ class LaserGuide:
                 None, depth.low95, depth.high95, reason=depth.reason or "the footswitch is silent"
             )
         firing = meter.down and (self._permit or not self._settings.interlocked)
-        raised, allowed = self._interlock(now, inputs, beam, firing)
+        raised, allowed = self._check(now, inputs, beam, firing)
         past_target = (depth.value or depth.low95 or 0.0) > _PAST_TARGET * self._settings.target_mm
         if past_target:
             raised.append(alarms.PAST_TARGET)
@@ -132,7 +130,7 @@ class LaserGuide:
             readings, self._permitting if self._permit else self._withholding, raised, self._withholding
         )
 
-    def _interlock(self, now: float, inputs: Inputs, beam: BeamTime, firing: bool) -> tuple[list[Alarm], bool]:
+    def _check(self, now: float, inputs: Inputs, beam: BeamTime, firing: bool) -> tuple[list[Alarm], bool]:
         raised, allowed = check_limits(now, self._settings, self._limits_s, self._meter, beam, firing)
         blocking = self._blocking
         if self._reported_w is not None and "power" not in inputs.latest:
@@ -212,7 +210,7 @@ class LaserGuide:
     def _redraw(self, now: float, vertices_mm: Any, beam: BeamTime) -> None:
         if not self._settings.steered:
             raise ValueError("this rig does not steer the beam")
-        path = footprint(vertices_mm, self._grid)
+        path = footprint_of(vertices_mm, self._grid)
         if not self._in_view(path):
             raise ValueError(f"the path leaves the field, which is {self._height_mm:.3g} mm high")
         if reason := self._model.coverage.objection_to("length_mm", path.length_mm):

@@ -7,9 +7,9 @@ import numpy as np
 
 from trocar.estimation.scores import rms
 from trocar.formats.report import Plot, Report
+from trocar.models.ablation.plots import draw_curves
 from trocar.procedures.laser import fit
 from trocar.studies.laser import bench
-from trocar.studies.laser.fit_report import draw_curves
 from trocar.studies.laser.task import AIDS, OPERATOR, PAPER_USERS, TARGET_MM, Cut, calibrate_and_attempt
 from trocar.studies.runner import run_trials
 

@@ -8,8 +8,8 @@ from scipy.stats import ttest_ind_from_stats
 from trocar.core.arrays import Floats
 from trocar.estimation.scores import rms
 from trocar.models.ablation.builtin import LINE_MM, table1, table2
-from trocar.models.ablation.depth_model import MODELS
-from trocar.models.ablation.fitting import fit_unscored, held_out_band
+from trocar.models.ablation.cross_validation import held_out_band
+from trocar.models.ablation.depth_model import MODELS, fit_unscored
 from trocar.phantoms.laser.source import trial_cut
 from trocar.procedures.laser import Cuts
 

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from trocar.models.ablation import specimen
-from trocar.models.ablation.fitting import fit_unscored
-from trocar.models.ablation.footprint import Grid, footprint, straight
+from trocar.models.ablation.depth_model import fit_unscored
+from trocar.models.ablation.footprint import Grid, footprint_of, straight
 from trocar.models.ablation.meter import BeamTime
 from trocar.models.ablation.site import Site
 from trocar.phantoms.laser.rig import OCT_SD_MM
@@ -37,7 +37,7 @@ def chance_of_passing(model: DepthModel, case: Case, cuts: int, random: np.rando
     material, line = MATERIALS[_TISSUE], Path.line(case.length_mm)
     setting = model.complete(Setting(power_w=3, length_mm=case.length_mm, mode=_mode(model)))
     grid = Grid.for_beam(case.length_mm, BEAM_RADIUS_MM)
-    path, chance = footprint(straight(case.length_mm), grid), 0.0
+    path, chance = footprint_of(straight(case.length_mm), grid), 0.0
 
     def allowed_s(site: Site) -> float:
         return min(site.limits_s(case.threshold_mm, case.threshold_mm)[1:])

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from trocar.core.estimate import Estimate
-from trocar.models.ablation.fitting import fit_unscored
+from trocar.models.ablation.depth_model import fit_unscored
 from trocar.phantoms.laser.rig import INTERLOCK_LATENCY_S, LaserPhantom
 from trocar.procedures.laser import DepthModel
 from trocar.procedures.laser.guide import LaserGuide, Settings

@@ -3,6 +3,8 @@
 log depth = level(settings) + the integral of exp(bend(dose, settings)) over log dose
 log dose  = log beam time + shift(settings)
 
+Depth is in mm and beam time in s. Each number enters by its logarithm, and each label by a term of its own.
+Dose is expected to go as power^0.8 / length^0.6, until the cuts show otherwise.
 exp(bend) is the local exponent of a power law. It is positive, so depth starts at zero and never falls.
 Calibrations store coefficients in the order of these terms: a change here needs a new model name.
 """
@@ -86,20 +88,6 @@ class Design:
 
     def depth_and_gradient(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """The gradient has a row for each shot."""
-        depth_mm, rises, exponents, log_dose, by_steps = self._evaluate(coefficients)
-        segment = (log_dose > self._ends).sum(axis=0, dtype=np.uint8, keepdims=True)
-        exponent = np.take_along_axis(exponents, segment, axis=0)[0]
-        level, shift, bend, shape = self._parts
-        gradient = np.empty((len(coefficients), len(depth_mm)))
-        gradient[level] = self._level
-        gradient[shift] = self._shift * exponent
-        gradient[bend] = self._bends @ rises
-        gradient[shape] = (self._shapers[:, None] * gradient[bend][:2]).reshape(-1, len(depth_mm))
-        gradient[-1] = exponent * by_steps
-        gradient *= depth_mm
-        return depth_mm, gradient.T
-
-    def _evaluate(self, coefficients: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         level, shift, bend, shape = (coefficients[part] for part in self._parts)
         # Whether depth rises in steps with the pulses or smoothly is left to the cuts.
         stepped = (1 + np.tanh(coefficients[-1] / 2)) / 2
@@ -114,7 +102,15 @@ class Design:
         rises -= self._anchor
         rises *= exponents
         depth_mm = np.exp(np.minimum(level @ self._level + rises.sum(axis=0), 30.0)) * (self._beam_on_s > 0)
-        return depth_mm, rises, exponents, log_dose, stepped * (1 - stepped) * ripple_s / time_s
+
+        segment = (log_dose > self._ends).sum(axis=0, dtype=np.uint8, keepdims=True)
+        exponent = np.take_along_axis(exponents, segment, axis=0)[0]
+        by_bend = self._bends @ rises
+        by_shape = (self._shapers[:, None] * by_bend[:2]).reshape(-1, len(depth_mm))
+        by_steps = exponent * (stepped * (1 - stepped) * ripple_s / time_s)
+        gradient = np.concatenate([self._level, self._shift * exponent, by_bend, by_shape, by_steps[None]])
+        gradient *= depth_mm
+        return depth_mm, gradient.T
 
 
 @lru_cache(maxsize=8)

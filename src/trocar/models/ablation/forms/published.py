@@ -1,4 +1,7 @@
-"""The paper's two models. Neither is zero at zero exposure, and the mixture may fall as exposure grows."""
+"""The paper's two models. Neither is zero at zero exposure, and the mixture may fall as exposure grows.
+
+The paper is Fichera et al., Int J Med Robot 12:53-61 (2016). Depth is in mm, and exposure in s.
+"""
 
 import warnings
 
@@ -16,7 +19,7 @@ _LEAST_SD_MM = 1e-6
 
 
 class LeastSquares(Schema):
-    """A line in exposure for each mode and tissue, plus a slope for each other setting that varies."""
+    """depth = a + b exposure + sum(c setting): a and b for each label, and c for each number that varies."""
 
     coefficients: list[float]
     """Intercept and slope in exposure, their changes for each further label, then the settings."""
@@ -36,12 +39,15 @@ class LeastSquares(Schema):
 
     def depth_and_variance(self, shots: Shots, coverage: Coverage) -> tuple[Floats, Floats]:
         terms = _linear_terms(shots, coverage)
-        doubt_mm2 = np.sum(terms @ np.array(self.covariance) * terms, axis=1)
-        return terms @ self.coefficients, doubt_mm2 + self.scatter.fixed_mm**2
+        line_mm2 = np.sum(terms @ np.array(self.covariance) * terms, axis=1)
+        return terms @ self.coefficients, line_mm2 + self.scatter.fixed_mm**2
 
 
 class Mixture(Schema):
-    """Gaussian mixture regression. The paper gives no number of components; we choose up to three by BIC."""
+    """depth = E[depth | exposure, settings], under a Gaussian mixture of them all.
+
+    The paper gives no number of components; we choose up to three by BIC.
+    """
 
     weights: list[float]
     means: list[list[float]]
@@ -95,7 +101,7 @@ class Mixture(Schema):
 
 def _scatter(cuts: Cuts, depth_mm: Floats, freedom: float) -> Scatter:
     squares = cuts.count @ (cuts.depth_mm - depth_mm) ** 2 + cuts.scatter_mm2.sum()
-    # With nothing left over to judge the fit by, the spread of the depths themselves stands in.
+    # With nothing left over to score the fit by, the SD of the depths themselves stands in.
     sd_mm = (squares / freedom) ** 0.5 if freedom >= 1 else cuts.depth_mm.std()
     return Scatter(fixed_mm=max(sd_mm, _LEAST_SD_MM), quantile=quantile95(freedom))
 

@@ -64,9 +64,9 @@ def quantile95(freedom: float) -> float:
     return float(stdtrit(max(freedom, 1.0), 0.975))
 
 
-def estimate_noise(cuts: Cuts, depth_mm: Floats, leverage: Floats, trust: Floats) -> Noise:
+def estimate_noise(cuts: Cuts, depth_mm: Floats, leverage: Floats, included: Floats) -> Noise:
     """Average over the forms that the noise may take, each weighted by how well it explains the residuals."""
-    repeats, free = (cuts.count - 1) * trust, (1 - leverage) * trust
+    repeats, free = (cuts.count - 1) * included, (1 - leverage) * included
     forms = slice(None) if repeats.any() else slice(1)
     proportional, shared = np.broadcast_arrays(_PROPORTIONAL[:, None], _SHARED[forms])
     # A specimen changes the rate of cutting, so what its cuts share is mostly proportional to depth.
@@ -84,8 +84,8 @@ def estimate_noise(cuts: Cuts, depth_mm: Floats, leverage: Floats, trust: Floats
     own = parts[0] + parts[1] * size
     of_mean = own / cuts.count + parts[2] + parts[3] * size
 
-    squares = (1 / of_mean) @ (trust * (cuts.depth_mm - depth_mm) ** 2) + (1 / own) @ (
-        trust * cuts.scatter_mm2
+    squares = (1 / of_mean) @ (included * (cuts.depth_mm - depth_mm) ** 2) + (1 / own) @ (
+        included * cuts.scatter_mm2
     )
     squares += _PRIOR_CUTS * _PRIOR_SD_SHARE**2 * typical_mm2
     freedom = free.sum() + repeats.sum() + _PRIOR_CUTS

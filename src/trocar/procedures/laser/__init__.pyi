@@ -1,0 +1,14 @@
+from .api import Cuts as Cuts
+from .api import DepthModel as DepthModel
+from .api import Marks as Marks
+from .api import Setting as Setting
+from .api import Shots as Shots
+from .api import append_cut as append_cut
+from .api import fit as fit
+from .api import load as load
+from .api import measure_depth as measure_depth
+from .api import next_cuts as next_cuts
+from .api import plan_exposure as plan_exposure
+from .api import update as update
+from .guide import LaserGuide as LaserGuide
+from .settings import Settings as Settings
