@@ -60,9 +60,10 @@ def test_the_plot_shows_each_axis_s_true_travel(model):
         ((TIME_S, BELT), {"target": "x_mm"}, "not times and numbers"),
         ((TIME_S, BELT[1:]), {"target": (TIME_S, TRUE_MM)}, "shape"),
         ((TIME_S, BELT), {"target": (TIME_S, TRUE_MM), "sync": "tap"}, "no use with arrays"),
-        (COLUMNS, {"target": (TIME_S, TRUE_MM)}, "by name"),
+        (COLUMNS, {"target": (TIME_S, TRUE_MM)}, "target"),
         (COLUMNS, {"kind": "gyro"}, "quaternion"),
         (COLUMNS, {"sync": "knock"}, "tap"),
+        (COLUMNS, {"max_lag": 1}, "max_lag_s"),
     ],
 )
 def test_wrong_input_is_named(data, options, cause):

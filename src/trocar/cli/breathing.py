@@ -12,8 +12,9 @@ from trocar.core.errors import InputError, blamed_on
 from trocar.formats.tables import write_table
 from trocar.models.respiration.forecast import forecast_table
 from trocar.models.respiration.parameters import DEFAULT_MODEL, MODELS, Parameters
+from trocar.models.respiration.recording import Recording
 from trocar.models.respiration.reports import fit_report, forecast_report, track_report
-from trocar.models.respiration.tables import Sync, read_recording
+from trocar.models.respiration.tables import Options, Sync, as_recording
 from trocar.procedures import breathing
 
 app = new_app("Locate a target that moves with breathing.")
@@ -49,8 +50,15 @@ GyroUnitOption = Annotated[
 SkipNanOption = Annotated[bool, typer.Option("--skip-nan", help="Take a written NaN as a missing sample.")]
 
 
+def _recording(context: typer.Context, calibration: breathing.BreathingCalibration | None) -> Recording:
+    """Read as the options say, which `fit` and `track` share."""
+    options = {name: context.params[name] for name in Options.model_fields}
+    return as_recording(context.params["table"], calibration=calibration, **options)
+
+
 @app.command(no_args_is_help=True)
 def fit(
+    context: typer.Context,
     table: TableArgument,
     output: OutputOption,
     surrogate: SurrogateOption = None,
@@ -68,15 +76,7 @@ def fit(
 ) -> None:
     """Calibrate for live use, or for 'track --calibration'."""
     check_outputs([output, report], [table, target_file])
-    recording = read_recording(
-        *(table, surrogate, target),
-        target_file=target_file,
-        sync=sync,
-        max_lag_s=max_lag_s,
-        kind=kind,
-        gyro_unit=gyro_unit,
-        skip_nan=skip_nan,
-    )
+    recording = _recording(context, None)
     with blamed_on(table):
         calibration = breathing.fit(recording, model=model or DEFAULT_MODEL, latency_s=latency_s)
     calibration.save(output)
@@ -85,6 +85,7 @@ def fit(
 
 @app.command(no_args_is_help=True)
 def track(
+    context: typer.Context,
     table: TableArgument,
     output: OutputOption,
     surrogate: SurrogateOption = None,
@@ -108,23 +109,13 @@ def track(
     if calibration and (model or latency_s or kind):
         raise InputError("a calibration settles the model, latency and kind", "Give those options to 'fit'")
     loaded = breathing.load(calibration) if calibration else None
-    stored = loaded.parameters_as(Parameters) if loaded else None
-    recording = read_recording(
-        *(table, surrogate, target),
-        target_file=target_file,
-        sync=sync,
-        max_lag_s=max_lag_s,
-        kind=kind,
-        gyro_unit=gyro_unit,
-        skip_nan=skip_nan,
-        stored=stored,
-    )
+    recording = _recording(context, loaded)
     with blamed_on(table):
         estimate = breathing.track(
             recording, calibration=loaded, model=model or DEFAULT_MODEL, latency_s=latency_s
         )
     write_table(output, recording.columns(estimate))
-    ahead_s = stored.sensor.latency_s if stored else latency_s
+    ahead_s = loaded.parameters_as(Parameters).sensor.latency_s if loaded else latency_s
     show(track_report(recording, estimate, ahead_s, table), as_json, report)
 
 

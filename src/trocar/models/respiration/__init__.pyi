@@ -4,5 +4,5 @@ from .fitting import track_through as track_through
 from .parameters import Parameters as Parameters
 from .recording import Recording as Recording
 from .surrogates import SurrogateKind as SurrogateKind
-from .tables import read_recording as read_recording
+from .tables import as_recording as as_recording
 from .tracker import Tracker as Tracker

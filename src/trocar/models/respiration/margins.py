@@ -38,7 +38,7 @@ class Margins:
         state[[_LOW, _HIGH, _MM_PER_UNIT]] = pattern.low[0], pattern.high[0], pattern.mm_per_unit
         state[[_REST_MM, _FIXED_REST_MM]] = pattern.rest * pattern.mm_per_unit
         state[_PEAK_MM] = pattern.peak * pattern.mm_per_unit
-        state[_BREATH_MM] = state[_PEAK_MM] - state[_REST_MM]
+        state[_BREATH_MM] = pattern.breath_mm
         state[_CENTRE_MM], state[_SPAN_S] = np.dot(pattern.centre_mm, pattern.axis), span_s
         state[[_FIRST_S, _AGREEING_SINCE_S, _STEPPED_S]] = math.inf, math.inf, -math.inf
 

@@ -50,6 +50,10 @@ class Pattern(Schema):
     axis: list[float]
     """The target's main direction of motion, pointing the way of inhalation."""
 
+    @property
+    def breath_mm(self) -> float:
+        return (self.peak - self.rest) * self.mm_per_unit
+
     @classmethod
     def fit(cls, features: Floats, pairs: Pairs, interval_s: float) -> "Pattern":
         levels = f.levels(features)

@@ -48,7 +48,9 @@ def model_report(calibration: Calibration) -> Report:
         axes.set(xlabel="surrogate, towards inhalation (SDs)", ylabel="target, from its rest (mm)")
         axes.legend(frameon=False)
 
-    caption = f"The {calibration.model} model over a typical breath. A loop is hysteresis."
+    caption = (
+        f"The {calibration.model} model over a typical breath, with the surrogate's minor components still."
+    )
     return Report("Breathing model", "your data", {}, plots=[Plot(caption, draw)])
 
 

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from trocar.core.calibration import Calibration, Source
-from trocar.core.errors import InputError, blamed_on, unknown_name
+from trocar.core.errors import InputError, blamed_on
+from trocar.core.validation import Schema, validated
 from trocar.estimation.signals import Signal
 from trocar.formats.tables import Table, TableLike, as_table, table_file
 from trocar.formats.tables.scale import refuse_impossible_scale
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
 
 Data = TableLike | tuple[ArrayLike, ArrayLike] | Recording
 Target = str | Sequence[str] | tuple[ArrayLike, ArrayLike] | None
-_Choice = TypeVar("_Choice", bound=StrEnum)
 
 _TARGET_TRAVEL_MM = (0.1, 500.0)
 _UNIT_GAP = 200.0
@@ -40,39 +41,42 @@ class Sync(StrEnum):
     NONE = "none"
 
 
+class Options(Schema):
+    """The commands' options for reading."""
+
+    surrogate: str | list[str] | None = None
+    target: str | list[str] | None = None
+    target_file: TableLike = None
+    sync: Sync = Sync.AUTO
+    max_lag_s: float = Field(np.inf, allow_inf_nan=True)
+    kind: SurrogateKind | None = None
+    gyro_unit: str | None = None
+    skip_nan: bool = False
+
+
 def as_recording(
-    data: Data, target: Any, calibration: Calibration | None = None, **options: Any
+    data: Data, target: Target, calibration: Calibration | None = None, **options: Any
 ) -> Recording:
+    """With a calibration, its columns are the default and the target may be absent."""
     if isinstance(data, Recording):
         return data
     stored = calibration.parameters_as(Parameters) if calibration else None
     if not isinstance(data, tuple):
-        return read_recording(data, target=target, stored=stored, **options)
-    kind = _member(SurrogateKind, options.pop("kind", None) or "signal", "kind")
-    if options:
-        raise InputError(f"{', '.join(options)} is of no use with arrays", "Leave it out, or give a table")
+        return _read(data, validated(Options, {"target": target, **options}), stored)
+    kind = validated(Options, options).kind or SurrogateKind.SIGNAL
+    if unused := options.keys() - {"kind"}:
+        raise InputError(f"{min(unused)} is of no use with arrays", "Leave it out, or give a table")
     surrogate, target_mm = _signal(data, "surrogate"), None if target is None else _signal(target, "target")
     return Recording(surrogate, target_mm, kind, target_columns=stored.target_columns if stored else ())
 
 
-def read_recording(
-    data: TableLike,
-    surrogate: str | Sequence[str] | None = None,
-    target: str | Sequence[str] | None = None,
-    *,
-    target_file: TableLike | None = None,
-    sync: str = Sync.AUTO,
-    max_lag_s: float = np.inf,
-    kind: str | None = None,
-    gyro_unit: str | None = None,
-    skip_nan: bool = False,
-    stored: Parameters | None = None,
-) -> Recording:
-    """With a `stored` calibration, its columns are the default and the target may be absent."""
-    table, apart = as_table(data), target_file is not None
-    target_table = table if target_file is None else as_table(target_file)
-    clock, surrogate, target = timeline(table), _listed(surrogate), _listed(target)
-    sync, kind = _member(Sync, sync, "sync"), _member(SurrogateKind, kind, "kind") if kind else None
+def _read(data: TableLike, options: Options, stored: Parameters | None) -> Recording:
+    table, apart = as_table(data), options.target_file is not None
+    target_table = as_table(options.target_file) if apart else table
+    clock, kind = timeline(table), options.kind
+    surrogate, target = (
+        ",".join(n) if isinstance(n, list) else n for n in (options.surrogate, options.target)
+    )
     if stored is not None:
         kind = stored.sensor.kind
         surrogate = _as_stored(table, surrogate, stored.sensor.columns)
@@ -82,19 +86,17 @@ def read_recording(
     targets = target_names(target_table, target, taken) if wants_target else []
     names = surrogate_names(table, surrogate, None if apart else targets)
     if not apart and (both := [name for name in names if name in targets]):
-        raise InputError(
-            f"column {both[0]!r} is both surrogate and target", "Name each once", file=table.path
-        )
+        raise InputError(f"{both[0]!r} is both surrogate and target", "Name each once", file=table.path)
 
-    if not skip_nan:
+    if not options.skip_nan:
         refuse_nan(table, names)
     as_stored = stored is not None and [*map(table.stem, names)] == [*map(table.stem, stored.sensor.columns)]
-    kind, used, signal = read_surrogate(table, clock, names, kind, gyro_unit, as_stored=as_stored)
+    kind, used, signal = read_surrogate(table, clock, names, kind, options.gyro_unit, as_stored=as_stored)
     if stored is not None and kind is SurrogateKind.SIGNAL:
         _refuse_other_scale(table, used, signal, stored)
     written = [target_table.output_name(name, "mm") for name in targets]
     written = written or (stored.target_columns if stored else [])
-    sources = [_source(*each) for each in ((data, table), (target_file, target_table))[: 1 + apart]]
+    sources = [_source(*each) for each in ((data, table), (options.target_file, target_table))[: 1 + apart]]
     recording = Recording(signal, None, kind, used, written, sources, (table.time_s(), clock))
     if unused := [name for name in names if name not in used]:
         recording.notes.append(f"Not used, as they add nothing to the IMU's tilt: {', '.join(unused)}.")
@@ -104,7 +106,7 @@ def read_recording(
 
     target_clock = timeline(target_table) if apart else clock
     positions_mm = target_table.numbers(targets, "mm")
-    if not skip_nan:
+    if not options.skip_nan:
         refuse_nan(target_table, targets, "inf")  # Programs write NaN where there was no fix.
     recording.target_mm = target_mm = target_clock.signal(positions_mm)
     known = np.isfinite(positions_mm)
@@ -116,26 +118,24 @@ def read_recording(
     if apart:
         recording.notes += [*target_table.notes, *target_clock.notes]
         with blamed_on(target_table.path):
-            recording.alignment = alignment = synchronise(signal, kind, target_mm, sync, max_lag_s)
+            recording.alignment = alignment = _alignment(recording, target_mm, options)
         if alignment is not None:
             recording.target_mm = Signal(alignment.on_a(target_mm.time_s), target_mm.values)
     return recording
 
 
-def synchronise(
-    surrogate: Signal, kind: SurrogateKind, target: Signal, sync: Sync, max_lag_s: float = np.inf
-) -> "Alignment | None":
-    """How the target's clock relates to the surrogate's."""
+def _alignment(recording: Recording, target: Signal, options: Options) -> "Alignment | None":
+    surrogate, sync = recording.surrogate, options.sync
     if sync is Sync.NONE:
         return None
     from trocar.estimation.alignment import align, align_by_taps
 
-    channels = conditioned(surrogate, kind)
+    channels = conditioned(surrogate, recording.kind)
     if sync is Sync.TAP:  # Conditioning removes a tap along with the glitches.
         return align_by_taps(surrogate, target, motions=(channels, target))
     close_s = _SAME_CLOCK_S if sync is Sync.AUTO else 0.0
     try:
-        return align(channels, target, max_lag_s=max_lag_s, close_s=close_s)
+        return align(channels, target, max_lag_s=options.max_lag_s, close_s=close_s)
     except InputError as error:
         error.remedy += ". If both files are on one clock, pass --sync none"
         raise
@@ -149,18 +149,6 @@ def _signal(pair: Any, name: str) -> Signal:
         raise
     except (TypeError, ValueError):
         raise InputError(f"the {name} is not times and numbers", "Give it as (time_s, values)") from None
-
-
-def _listed(names: str | Sequence[str] | None) -> str | None:
-    if names is not None and not all(isinstance(name, str) for name in names):
-        raise InputError("a table's columns are chosen by name", "Give another table as target_file")
-    return names if names is None or isinstance(names, str) else ",".join(names)
-
-
-def _member(choices: type[_Choice], name: str, what: str) -> _Choice:
-    if name not in list(choices):
-        raise unknown_name(what, name, [choice.value for choice in choices])
-    return choices(name)
 
 
 def _source(given: object, table: Table) -> Source:

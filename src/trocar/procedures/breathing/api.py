@@ -1,10 +1,10 @@
 """What the commands do, from Python.
 
-`data` is a path, a data frame or a dictionary of columns, and `options` are those of `read_recording`.
+`data` is a path, a data frame or a dictionary of columns, and `options` are the commands', as in `Options`.
 Or it is the surrogate as `(time_s, values)`, and `target` the true positions in that form, on the same clock.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 
@@ -63,9 +63,7 @@ def fit(
 
 
 def load(path: PathLike) -> BreathingCalibration:
-    loaded = BreathingCalibration.load(path, "breathing")
-    assert isinstance(loaded, BreathingCalibration)
-    return loaded
+    return cast(BreathingCalibration, BreathingCalibration.load(path, "breathing"))
 
 
 def track(

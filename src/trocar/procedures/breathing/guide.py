@@ -74,7 +74,7 @@ class BreathingGuide:
         self._pattern = parameters.pattern
         self._tracker = Tracker(parameters)
         self._cycle = self._tracker.margins.cycle
-        self._verification = Verification(parameters.pattern, settings.tolerance_mm)
+        self._fixes = Verification(parameters.pattern, settings.tolerance_mm)
         self._newest: tuple[float, list[float], float] = -math.inf, [], math.inf
         """The last usable sample's time, with its estimate and radius."""
         self._extreme_mm: list[float] | None = None
@@ -90,11 +90,7 @@ class BreathingGuide:
         for sample in inputs.new.get("surrogate", ()):
             self._take_surrogate(sample)
 
-        alarms = (
-            [*self._cycle.alarms, self._verification.alarm]
-            if self._verification.alarm
-            else self._cycle.alarms
-        )
+        alarms = [*self._cycle.alarms, self._fixes.alarm] if self._fixes.alarm else self._cycle.alarms
         sample_s, target_mm, radius_mm = self._newest
         if "surrogate" not in inputs.latest:
             return self._without_target("The surrogate is not arriving", alarms)
@@ -102,12 +98,12 @@ class BreathingGuide:
             return self._without_target("The surrogate's samples are unusable, or too few so far", alarms)
         if alarms and alarms[0].severity >= Severity.PAUSE:
             return self._without_target(alarms[0].cause, alarms)
-        if self._verification.alarm:
-            return self._without_target(self._verification.alarm.cause, alarms)
+        if self._fixes.alarm:
+            return self._without_target(self._fixes.alarm.cause, alarms)
         axes = zip(target_mm, self._pattern.centre_mm, self._pattern.axis, strict=True)
         along_mm = sum((value - centre) * axis for value, centre, axis in axes)
         position_mm = np.array(target_mm)
-        if objection := self._verification.objection:  # The breath can be watched, but no bound holds yet.
+        if objection := self._fixes.objection:  # The breath can be watched, but no bound holds yet.
             unbounded = {
                 "target_mm": Estimate(position_mm, reason=objection),
                 "excursion_mm": Estimate(along_mm, reason=objection),
@@ -133,7 +129,7 @@ class BreathingGuide:
     def _take_surrogate(self, sample: Sample) -> None:
         estimate = self._tracker.update(sample.time_s, sample.value)
         for fix in self._tracker.residuals:
-            self._verification.check(fix, self._newest[2])
+            self._fixes.check(fix, self._newest[2])
         if estimate.radius95 is None:
             return
         target_mm = np.asarray(estimate.value).tolist()
@@ -148,7 +144,7 @@ class BreathingGuide:
             self._extreme_mm = target_mm
 
     def _reason_to_wait(self, sample_s: float, target_mm: list[float], radius_mm: float) -> str:
-        if sample_s - self._verification.checked_s > self._settings.max_fix_age_s:
+        if sample_s - self._fixes.checked_s > self._settings.max_fix_age_s:
             return f"The last fix is over {self._settings.max_fix_age_s:g} s old: take a fix"
         spare_mm = self._settings.tolerance_mm - radius_mm
         if spare_mm <= 0:
@@ -159,8 +155,9 @@ class BreathingGuide:
             return "The surrogate's reading has stopped changing"
         if self._aim_mm is None:
             return "Watching the first breath"
-        breath_mm = (self._pattern.peak - self._pattern.rest) * self._pattern.mm_per_unit
-        limit_mm = min(spare_mm, _WINDOW_SHARE * breath_mm) * (1.0 if self._open else _REOPEN_SHARE)
+        limit_mm = min(spare_mm, _WINDOW_SHARE * self._pattern.breath_mm) * (
+            1.0 if self._open else _REOPEN_SHARE
+        )
         leaving = self._cycle.inhaling != (self._settings.gate_at == "inhale")
         if leaving or math.dist(target_mm, self._aim_mm) > limit_mm:
             return f"Waiting for the end of {self._settings.gate_at.removesuffix('e')}ation"
@@ -184,8 +181,6 @@ class BreathingGuide:
             "gate": self._open,
             "gate_reason": reason,
             "entry_mm": None if self._entry_mm is None else np.array(self._entry_mm),
-            "aim_mm": None
-            if self._aim_mm is None or self._verification.objection
-            else np.array(self._aim_mm),
+            "aim_mm": None if self._aim_mm is None or self._fixes.objection else np.array(self._aim_mm),
             "tolerance_mm": self._settings.tolerance_mm,
         }
