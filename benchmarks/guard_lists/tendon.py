@@ -2,31 +2,34 @@
 
 GUARDS = {
     ("procedures/tendon/guide.py", "tendon/test_hazards.py"): [
-        (1, "guards.tracker_alarms(self._verdict)", "[]", "a_stuck_tracker"),
         (5, "alarms = list(outside)", "alarms = []", "motors_outside_the_calibration"),
-        (7, 'self._let_go("master")', "target.clutch.release()", "releasing_the_clutch"),
-        (7, 'self._let_go("pointer")', "target.clutch.release()", "a_quick_drag"),
-        (
-            9,
-            "alarms += guards.force_alarms(self._settings.force, wrench)",
-            "pass",
-            "contact_warning_and_stop",
-        ),
-        (11, "alarms.append(guards.OUTSIDE_WORKSPACE)", "pass", "stays_in_its_workspace"),
-        (11, "alarms += self._progress.check_reach(", "self._progress.check_reach(", "an_unreachable_target"),
-        (
-            12,
-            "alarms += self._progress.check_error(",
-            "self._progress.check_error(",
-            "adaptation_cannot_remove",
-        ),
-        (12, "alarms += self._encoders.check(", "self._encoders.check(", "motors_without_power"),
+        (7, 'self._motion.let_go("pointer")', "target.clutch.release()", "a_quick_drag"),
+        (9, "alarms += monitor.check_force(", "monitor.check_force(", "contact_warning_and_stop"),
         (19, "return self._refusal.at(now)", "return ()", "a_refused_action"),
+    ],
+    ("procedures/tendon/guide.py", "tendon/test_goal.py"): [
+        (1, "required=settings.require_goal", "required=False", "a_withdrawn_goal"),
+    ],
+    ("procedures/tendon/monitor.py", "tendon/test_hazards.py"): [
+        (1, "guards.tracker_alarms(self._verdict)", "[]", "a_stuck_tracker"),
+    ],
+    ("procedures/tendon/motion.py", "tendon/test_hazards.py"): [
+        (7, 'self.let_go("master")', "target.clutch.release()", "releasing_the_clutch"),
+        (11, "alarms.append(guards.OUTSIDE_WORKSPACE)", "pass", "stays_in_its_workspace"),
+        (11, "self._progress.check_reach(now, 2 * self._miss_mm)", "[]", "an_unreachable_target"),
+        (12, "monitor.error_mm or 0.0", "0.0", "adaptation_cannot_remove"),
+        (12, "alarms.append(guards.UNMOVED)", "pass", "motors_without_power"),
+    ],
+    ("procedures/tendon/motion.py", "tendon/test_goal.py"): [
+        (1, '"goal" not in latest and target.drop_goal()', "False", "a_withdrawn_goal"),
+    ],
+    ("procedures/tendon/targets.py", "tendon/test_goal.py"): [
+        (7, "self.teleoperating &= self._mode_is_chosen", "self.teleoperating = False", "from_a_person"),
     ],
     ("models/tendon/adaptation.py", "tendon/test_hazards.py"): [
         (1, "Verdict.STUCK if stuck else Verdict.DOUBTED", "Verdict.DOUBTED", "a_stuck_tracker"),
     ],
-    ("procedures/tendon/control.py", "tendon/test_hazards.py"): [
+    ("models/tendon/control.py", "tendon/test_hazards.py"): [
         (11, "longest_mm / _SPEED_MARGIN", "math.inf", "holds_the_tip_to_its_speed"),
     ],
     ("models/tendon/agreement.py", "tendon/test_tracker.py"): [

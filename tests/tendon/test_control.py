@@ -5,8 +5,8 @@ import pytest
 
 from trocar.core.errors import InputError
 from trocar.core.validation import validated
-from trocar.procedures import tendon
 from trocar.models.tendon.control import Controller
+from trocar.procedures import tendon
 from trocar.procedures.tendon.settings import Settings
 from trocar.robot import Chain, Description, Drive, Joint, RemoteCentre, load_chain
 from trocar.robot.chain import X, Y, Z

@@ -263,15 +263,20 @@ def test_12_no_joint_is_learned_to_move_backwards(model):
     assert diagnose(model, states, tips).change.gain == 0
 
 
-@pytest.mark.parametrize(
-    ("name", "bad", "good"), [("scale", -1, 1), ("adapt", "on", True), ("teleoperate", False, True)]
-)
-def test_19_a_refused_action_is_named_until_it_is_put_right(rig, name, bad, good):
+@pytest.mark.parametrize(("name", "bad"), [("scale", -1), ("adapt", "on"), ("teleoperate", False)])
+def test_19_a_refused_action_is_named_and_changes_nothing(rig, name, bad):
     bench = rig(circle=None).start(0.1)
     bench.run(0.1, (name, bad))
-    (alarm,) = bench.run(1, ("pointer", None)).alarms
+    outcome = bench.run(1, ("pointer", None))
+    (alarm,) = outcome.alarms
     assert (alarm.code, name in alarm.cause, repr(bad) in alarm.cause) == ("action", True, True)
-    assert not bench.run(0.01, (name, good)).alarms
+    assert [outcome.readings[each] for each in ("scale", "adapting", "teleoperating")] == [0.25, True, True]
+
+
+def test_19_the_guides_own_refusal_ends_once_it_is_put_right(rig):
+    bench = rig(circle=None).start(0.1)
+    assert bench.run(0.1, ("teleoperate", False)).alarms
+    assert not bench.run(0.01, ("teleoperate", True)).alarms
 
 
 def test_22_an_action_takes_effect_while_the_encoders_are_silent(rig):
