@@ -1,49 +1,29 @@
 """A DDS participant that looks like a ROS 2 node's topics. Cyclone's own threads run no Python."""
 
-import os
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
-from weakref import WeakValueDictionary
 
 from cyclonedds.builtin import BuiltinDataReader, BuiltinTopicDcpsPublication
 from cyclonedds.core import DDSException, Policy, Qos
-from cyclonedds.domain import Domain, DomainParticipant
+from cyclonedds.domain import DomainParticipant
 from cyclonedds.pub import DataWriter
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from trocar.core.errors import DeviceError
 from trocar.core.samples import Kind
+from trocar.links.ros2.domains import join
 from trocar.links.ros2.idl import OPERATING_STATE, envelope, ros_name
 from trocar.links.ros2.messages import CAMERA_INFO, IMAGE, READ_AS, TRANSFORMS
 from trocar.links.tally import Tally
 
 _PREFIX = "rt"
-_LOOPBACK_ONLY = """<CycloneDDS><Domain>
-  <General>
-    <Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces>
-    <AllowMulticast>false</AllowMulticast>
-  </General>
-  <Discovery>
-    <ParticipantIndex>auto</ParticipantIndex>
-    <MaxAutoParticipantIndex>32</MaxAutoParticipantIndex>
-    <Peers><Peer Address="127.0.0.1"/></Peers>
-  </Discovery>
-</Domain></CycloneDDS>"""
-# Cyclone rejects Fast DDS's (vendor 1.15) description of any message that holds an array, and then delivers
-# none of them. Without the description it matches by the type's name, as ROS 2 does.
-_MATCH_BY_NAME = """<CycloneDDS><Domain>
-  <Compatibility><IgnoreTypeInformation>1.15</IgnoreTypeInformation></Compatibility>
-</Domain></CycloneDDS>"""
 _QUEUED_MESSAGES, _QUEUED_IMAGES = 512, 8
 _MOST_MESSAGES_PER_TICK = 64
 _MOST_DISCOVERIES_PER_TICK = 2
 _CLOSE_TIMEOUT_NS = 200_000_000
 _CLASSIC_ENCODING = Policy.DataRepresentation(use_cdrv0_representation=True)
-
-# A process can configure a domain only once, so its links share it.
-_domains: WeakValueDictionary[tuple[int, bool], Any] = WeakValueDictionary()
 
 
 class Node:
@@ -54,13 +34,8 @@ class Node:
     ) -> None:
         self._wanted = wanted
         self._tally = tally
-        key = (domain, loopback_only)
-        network = _LOOPBACK_ONLY if loopback_only else os.environ.get("CYCLONEDDS_URI")
         try:
-            self._domain = _domains.get(key) or Domain(
-                domain, ",".join(filter(None, [network, _MATCH_BY_NAME]))
-            )
-            _domains[key] = self._domain
+            self._domain = join(domain, loopback_only)
             self._participant = DomainParticipant(domain)
         except DDSException as error:
             raise DeviceError(
@@ -79,6 +54,10 @@ class Node:
             # Only a reliable writer matches every subscriber. It may not wait for any of them.
             qos = Qos(Policy.Reliability.Reliable(0), Policy.History.KeepLast(depth), _CLASSIC_ENCODING)
             self._writers[topic] = DataWriter(self._participant, self._topic(topic, ros_type), qos)
+
+    def announce(self) -> None:
+        if self._domain and self._domain.relay:
+            self._domain.relay.repeat()
 
     def has_peers(self) -> bool:
         return any(reader.get_matched_publications() for reader in self._readers.values()) or any(

@@ -116,6 +116,7 @@ class RosLink(StreamLink):
         self._node.discover()
         reports = [*self._reports(), *self._tree.reports(now)]
         if abs(now - self._checked_s) >= _PEER_CHECK_S or (reports and not self._connected):
+            self._node.announce()
             self._connected, self._checked_s = self._node.has_peers(), now
             self._absent = next((topic for topic in self._controllers if not self._node.is_heard(topic)), "")
             self.tally.problems.pop("", None)
