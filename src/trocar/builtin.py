@@ -36,4 +36,4 @@ VEIN = _procedure(
     *("arteries", "failures", "imaging", "insertion", "jerks", "kinds", "policies", "tissues", "tracking"),
 )
 
-FILE, IGTL, ROS2, SERIAL, VIDEO = map(_link, ("file", "igtl", "ros2", "serial", "video"))
+FILE, FRANKA, IGTL, ROS2, SERIAL, VIDEO = map(_link, ("file", "franka", "igtl", "ros2", "serial", "video"))

@@ -2,10 +2,16 @@
 
 import os
 import signal
+import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 
 _ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_CTRL_C_EVENT, _CTRL_BREAK_EVENT = 0, 1
+_CLOSING_S = 30.0
+"""Longer than Windows waits for a process whose console is closing, which is 5 s by default."""
 
 
 @contextmanager
@@ -19,6 +25,7 @@ def until_interrupted() -> Iterator[None]:
             interrupted = True
             raise KeyboardInterrupt
 
+    _hear_windows_console()
     previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         with suppress(KeyboardInterrupt):
@@ -46,7 +53,34 @@ def endings_deferred() -> Iterator[None]:
 
 def on_ending(handler: Callable[..., None] | signal.Handlers) -> None:
     """Say what Ctrl-C, SIGTERM and a closed terminal do to this process."""
+    _hear_windows_console()
     for number in _ENDING_SIGNALS:
         signal.signal(number, handler)
     if os.name == "posix":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _ENDING_SIGNALS)
+
+
+def on_console_event(event: int) -> bool:
+    """Turn Ctrl-Break and the closing of a Windows console into Ctrl-C. True if the event is dealt with.
+
+    Windows calls this on a thread of its own. After a closing it ends the process as soon as this returns,
+    which is why a handler of SIGBREAK would never get to run. So this waits, and the process ends itself.
+    """
+    if event == _CTRL_C_EVENT:
+        return False
+    signal.raise_signal(signal.SIGINT)
+    if event != _CTRL_BREAK_EVENT:
+        time.sleep(_CLOSING_S)
+    return True
+
+
+@cache
+def _hear_windows_console() -> object:
+    """The cache keeps the callback alive. The handler that was added last is asked first."""
+    callback = None
+    if sys.platform == "win32":
+        import ctypes
+
+        callback = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)(on_console_event)
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(callback, True)
+    return callback
