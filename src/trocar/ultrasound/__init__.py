@@ -1,0 +1,1 @@
+"""Ultrasound in space: probe calibration, volumes, outlines, and following a target."""
