@@ -13,6 +13,7 @@ from trocar.core.errors import InputError, blamed_on
 from trocar.core.files import PathLike
 from trocar.estimation.signals import Signal
 from trocar.formats.tables import Table, read_table, table_file
+from trocar.formats.tables.scale import refuse_impossible_scale
 from trocar.formats.tables.signals import Timeline, timeline
 from trocar.procedures.breathing.columns import refuse_nan, surrogate_names, target_names
 from trocar.procedures.breathing.fitting import fit, track
@@ -24,6 +25,8 @@ from trocar.procedures.breathing.tracker import Track
 if TYPE_CHECKING:
     from trocar.estimation.alignment import Alignment
 
+_TARGET_TRAVEL_MM = (0.1, 500.0)
+_UNIT_GAP = 200.0
 _SAME_CLOCK_S = 0.3  # An organ lags or leads the skin by up to this, which the model learns by itself.
 
 
@@ -113,7 +116,10 @@ def read_recording(
 
     if not skip_nan:
         refuse_nan(table, names)
-    kind, used, signal = read_surrogate(table, clock, names, kind, gyro_unit)
+    as_stored = stored is not None and [*map(table.stem, names)] == [*map(table.stem, stored.sensor.columns)]
+    kind, used, signal = read_surrogate(table, clock, names, kind, gyro_unit, as_stored=as_stored)
+    if stored is not None and kind is SurrogateKind.SIGNAL:
+        _refuse_other_scale(table, used, signal, stored)
     written = [target_table.output_name(name, "mm") for name in targets] or (
         stored.target_columns if stored else []
     )
@@ -132,7 +138,8 @@ def read_recording(
     known = np.isfinite(positions_mm)
     if partial := np.count_nonzero(known.any(axis=1) & ~known.all(axis=1)):
         recording.notes.append(f"Set aside {partial} true position(s) that lack a coordinate.")
-    if any(target_table.unit(name) is None for name in targets):
+    refuse_impossible_scale(target_table, targets, recording.target_mm.values, _TARGET_TRAVEL_MM, "target")
+    if any(target_table.unit(name, "mm") is None for name in targets):
         recording.notes.append("The target's columns state no unit, and were taken as millimetres.")
     if target_file:
         recording.notes += [*target_table.notes, *target_clock.notes]
@@ -162,6 +169,22 @@ def synchronise(
     except InputError as error:
         error.remedy += ". If both files are on one clock, pass --sync none"
         raise
+
+
+def _refuse_other_scale(table: Table, names: list[str], signal: Signal, stored: Parameters) -> None:
+    """The calibration's first axis gives its own breathing a standard deviation of 1, and a travel of 3."""
+    axis, values = np.array(stored.projection.axes[0]), signal.without_missing().values
+    if len(axis) != len(names) or not len(values):
+        return
+    travel = np.ptp(np.percentile(values @ axis, [5, 95]))
+    # A held breath moves as little, but it stays at the calibration's level.
+    level = np.percentile(np.abs(values) @ np.abs(axis), 95)
+    calibrated = np.abs(stored.projection.centre) @ np.abs(axis) + 1
+    if travel > _UNIT_GAP or (travel > 0 and max(travel / 3, level / calibrated) < 1 / _UNIT_GAP):
+        size = "larger" if travel > 1 else "smaller"
+        cause = f"{names[0]!r} is hundreds of times {size} than in the calibration, as in another unit"
+        remedy = "State the unit in the column's name in both files, as in skin_z_m, or calibrate again"
+        raise InputError(cause, remedy, file=table.path)
 
 
 def _as_stored(table: Table, given: str | None, stored: Sequence[str]) -> str | None:
