@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from trocar.cli.app import new_app
+from trocar.cli.breathing_follow import follow
 from trocar.cli.common import JsonOption, MaxLagOption, OutputOption, ReportOption, check_outputs, show
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError, blamed_on
@@ -18,6 +19,7 @@ from trocar.procedures.breathing.recordings import Sync, read_recording
 from trocar.studies.breathing_reports import fit_report, forecast_report, track_report
 
 app = new_app("Locate a target that moves with breathing.")
+app.command(no_args_is_help=True)(follow)
 
 TableArgument = Annotated[
     Path, typer.Argument(metavar="TABLE", help="A table or recording with a time column.")
