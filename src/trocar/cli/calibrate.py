@@ -8,6 +8,7 @@ import numpy as np
 import typer
 
 from trocar.cli.app import new_app
+from trocar.cli.calibrate_probe import probe
 from trocar.cli.common import JsonOption, check_outputs, show
 from trocar.core.errors import InputError, blamed_on, unknown_name
 from trocar.core.frames import Axes
@@ -21,6 +22,7 @@ from trocar.formats.tables.poses import ROTATIONS
 from trocar.studies.report import Report
 
 app = new_app("Pivot, landmark and hand-eye calibration.")
+app.command()(probe)
 
 SaveOption = Annotated[
     Path | None,
