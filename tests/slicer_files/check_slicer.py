@@ -10,11 +10,15 @@ import pytest
 from sweeps import pose
 
 from trocar.core.frames import apply
+from trocar.formats.images import write_image
+from trocar.formats.marked_points import write_markups
 from trocar.formats.masks import read_drawings
 from trocar.formats.meshes import Mesh, read_mesh, write_mesh
 from trocar.formats.points import read_points
 from trocar.formats.tool_calibration import read_placement, read_transform
 from trocar.formats.volumes import Volume, write_volume
+from trocar.phantoms.rendering.lesions import lesion_volume
+from trocar.ultrasound.outline_files import outline_file
 
 CASES = Path(__file__).parents[1] / "cases"
 TURNED = np.array([-1, -1, 1])
@@ -104,3 +108,27 @@ def test_it_reads_our_calibrations(folder, shown, tmp_path, trocar):
     trocar("calibrate", "pivot", CASES / "pose-layouts" / "stacked.txt", "-o", files[1])
     np.testing.assert_allclose(slicer("read", *files), [matrix, pose((5, -3, 160))], atol=1e-3)
     np.testing.assert_allclose(read_transform(files[1]), pose((5, -3, 160)), atol=1e-3)
+
+
+def test_it_shows_our_outlines_on_the_lesion(tmp_path):
+    lesion, names = lesion_volume(4), ("lesion.seg.nrrd", "lesion.stl", "lesion.ply")
+    write_volume(tmp_path / "liver.mha", lesion.volume)
+    for name in names:
+        outline_file(tmp_path / "liver.mha", tmp_path / name, at=lesion.centre_mm + 2)
+    write_markups(tmp_path / "line.mrk.json", lesion.edge_mm[:5], [""] * 5, "Curve")
+    files = (tmp_path / name for name in (*names, "lesion.mrk.json", "line.mrk.json"))
+    mask, stl, ply, centre, line = slicer("read", *files)
+    for shown in (mask, np.mean(stl, axis=0), np.mean(ply, axis=0), *centre["Fiducial"]):
+        np.testing.assert_allclose(shown, lesion.centre_mm * TURNED, atol=0.5)
+    np.testing.assert_allclose(line["Curve"], lesion.edge_mm[:5] * TURNED, atol=1e-3)
+
+
+def test_it_shows_a_pictures_outline_on_the_picture(tmp_path):
+    from_centre = np.hypot(*(np.indices((200, 300)) - np.array([70, 190])[:, None, None]))
+    picture = np.where(from_centre < 25, 30, 120).astype(np.uint8)
+    picture[70, 190] = 255
+    write_image(tmp_path / "liver.png", picture)
+    outline_file(tmp_path / "liver.png", tmp_path / "lesion.seg.nrrd", box=[165, 45, 215, 95])
+    files = (tmp_path / name for name in ("liver.png", "lesion.seg.nrrd", "lesion.mrk.json"))
+    brightest, mask, centre = slicer("read", *files)
+    np.testing.assert_allclose([mask, *centre["Fiducial"]], [brightest] * 2, atol=1)

@@ -125,10 +125,24 @@ def write_segmentations(folder):
 
 
 def read(path):
+    if path.name.endswith(".mrk.json"):
+        slicer.vtkSlicerMarkupsLogic().SetMRMLScene(SCENE)
+        SCENE.AddNode(storage := slicer.vtkMRMLMarkupsJsonStorageNode())
+        node = storage.AddNewMarkupsNodeFromFile(str(path))
+        points = [node.GetNthControlPointPosition(index) for index in range(node.GetNumberOfControlPoints())]
+        return {node.GetMarkupType(): points}
+    if path.name.endswith(".seg.nrrd"):
+        node = load(slicer.vtkMRMLSegmentationNode(), slicer.vtkMRMLSegmentationStorageNode(), path)
+        (segment,) = node.GetSegmentation().GetSegmentIDs()
+        image = node.GetBinaryLabelmapInternalRepresentation(segment)
+        voxels = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars())
+        index = np.argwhere(voxels.reshape(image.GetDimensions()[::-1])).mean(axis=0)[::-1]
+        index += image.GetExtent()[::2]
+        return (np.array(matrix_of(image.GetImageToWorldMatrix)) @ [*index, 1])[:3].tolist()
     if path.suffix == ".tfm":
         node = load(slicer.vtkMRMLLinearTransformNode(), slicer.vtkMRMLTransformStorageNode(), path)
         return matrix_of(node.GetMatrixTransformToParent)
-    if path.suffix in (".mha", ".nrrd"):
+    if path.suffix in (".mha", ".nrrd", ".png"):
         node = load(slicer.vtkMRMLScalarVolumeNode(), slicer.vtkMRMLVolumeArchetypeStorageNode(), path)
         voxels = numpy_support.vtk_to_numpy(node.GetImageData().GetPointData().GetScalars())
         index = np.unravel_index(voxels.argmax(), node.GetImageData().GetDimensions()[::-1])[::-1]

@@ -18,6 +18,8 @@ COMMANDS = {
     "replay": "Show a recording, or check that it reproduces.",
     "export": "Save a recording as a PLUS sequence for 3D Slicer.",
     "inspect": "List a file's streams, rates, gaps and units.",
+    "view": "Show slices and a 3D view of volumes, sweeps and outlines.",
+    "outline": "Outline a lesion from a click or a box, and measure it.",
     "sync": "Find the clock offset and drift between two recordings.",
     "calibrate": "Pivot, landmark and hand-eye calibration.",
     "study": "Repeat a publication's experiment on the phantom.",

@@ -59,11 +59,19 @@ def segment(
         typer.Option(metavar="LEFT,TOP,WIDTH,HEIGHT", help="The part of the screen that shows tissue."),
     ] = None,
     model: ModelOption = None,
+    config: Annotated[
+        list[Path] | None, typer.Option(metavar="PLUS.xml", help="For a tracked sweep's 3D centre lines.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a mask for each frame: 0 background, 1 vein, 2 artery, 3 vessel of unknown kind."""
     from trocar.procedures.vein import segment_files
+    from trocar.ultrasound.centre_lines import write_centre_lines
+    from trocar.ultrasound.placed_sweep import place_sweep
 
+    if config and modality != "us":
+        raise InputError("only an ultrasound sweep has centre lines", "Omit --config")
+    sweep = place_sweep(source, config) if config else None
     box = _box(crop) if crop else None
     done = segment_files(
         source, modality, output, sequence=sequence, right=right, model=model, spacing_mm=spacing, crop=box
@@ -74,6 +82,7 @@ def segment(
         **{f"{kind}_sightings": kinds[kind] for kind in ("vein", "artery", "unknown")},
     }
     notes = [*done.notes, f"The masks are in {output}, beside overlays/ and vessels.csv."]
+    notes += [write_centre_lines(output, done.rows, sweep)] if sweep else []
     if kinds["unknown"]:
         notes.append("A vessel's kind is unknown until 1.5 s of frames show flow, a pulse or compression.")
     show(Report("Vessels", "your data", figures, notes=notes), as_json)

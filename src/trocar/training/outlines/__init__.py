@@ -1,0 +1,1 @@
+"""The networks that outline a lesion in a picture."""
