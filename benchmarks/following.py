@@ -133,7 +133,7 @@ def liver():
     }
     for case, changes in cases.items():
         rows = []
-        for seed in range(6) if TUNING else range(100, 112):
+        for seed in range(6) if TUNING else range(400, 410):
             scene = LiverScene(seed)
             views = [scene.view(t, **{key: v[i] for key, v in changes.items()}) for i, t in enumerate(time_s)]
             frames, truth = zip(*views, strict=True)
@@ -150,7 +150,7 @@ def liver():
 
 
 def drift():
-    for seed in range(2) if TUNING else range(100, 102):
+    for seed in range(2) if TUNING else range(400, 401):
         scene = LiverScene(seed)
         frames, truth = zip(*map(scene.view, np.arange(3600) / 6), strict=True)
         errors = (ours(frames, truth[0])[:, :2] - truth[1:]) * PIXEL_MM

@@ -13,13 +13,16 @@ from runtime.toy import wait_for
 from scipy.spatial.transform import Rotation
 from sweeps import pose, write_config, write_mha
 from vision import painted
+from wire_phantoms import PHANTOM_TO_REFERENCE, SYMMETRIC, freehand, write_phantom, write_sweep
 
 from trocar.formats.images import write_image
+from trocar.formats.marked_points import write_markups
 from trocar.formats.meshes import Mesh, write_mesh
 from trocar.formats.plus.config import write_transform
 from trocar.formats.plus.writer import write_sequence
 from trocar.formats.sources import open_source
 from trocar.formats.tables import write_table
+from trocar.formats.volumes import Volume, write_volume
 from trocar.phantoms import rehearse
 from trocar.phantoms.scan.anatomy import cortex
 from trocar.robot import load_chain
@@ -262,3 +265,49 @@ def _as_nrrd(path):
 
 def _turning(count):
     return np.array([pose(turn_rad=turn) for turn in np.random.default_rng(0).normal(0, 0.4, (count, 3))])
+
+
+@makes("wires.igs.mha", "wires-again.igs.mha")
+def _wire_sweep(path):
+    write_sweep(path, SYMMETRIC, lambda time_s: freehand(time_s + len(path.name)), lag_s=0.05, frames=50)
+
+
+@makes("fcal.xml")
+def _wire_phantom(path):
+    write_phantom(path, SYMMETRIC)
+
+
+@makes("registered.xml")
+def _wire_phantom_registration(path):
+    write_transform(path, "PhantomToReference", PHANTOM_TO_REFERENCE, 0.0)
+
+
+@makes("liver", "liver.igs.mha")
+def _breathing_liver(path):
+    from liver_scene import LiverScene
+
+    scene = LiverScene(0)
+    frames = np.array([scene.view(number / 6)[0] for number in range(6)])
+    if path.suffix:
+        write_mha(path, frames, ProbeToTracker=[pose()] * len(frames))
+        return
+    for number, frame in enumerate(frames):
+        write_image(path / f"{number}.png", frame)
+
+
+@makes("liver.png")
+def _liver_picture(path):
+    echoes = np.random.default_rng(0).integers(90, 160, (200, 320), np.uint8)
+    write_image(path, cv2.blur(cv2.ellipse(echoes, (160, 100), (38, 28), 0, 0, 360, 50, -1), (3, 3)))
+
+
+@makes("liver.mha")
+def _liver_volume(path):
+    from_centre_mm = np.linalg.norm(np.indices((40, 40, 40)) - 20, axis=0)
+    echoes = np.random.default_rng(0).integers(90, 160, from_centre_mm.shape, np.uint8)
+    write_volume(path, Volume(np.where(from_centre_mm < 8, echoes // 3, echoes), np.eye(4)))
+
+
+@makes("lesion.mrk.json")
+def _lesion_centre(path):
+    write_markups(path, [[20, 20, 20]], ["centre"])

@@ -29,11 +29,15 @@ _LEAST_WINDOW_PX = 16
 _BLUR = 0.9
 _CLIMB = 4
 """How far the measured place may be from the one that the search found."""
-_EVIDENCE_TO_KEEP, _EVIDENCE_TO_FIND = 0.9, 1.05
-"""Of the score plus twice its lead. Noise lowers every score, but leaves the target its lead."""
+_COST_OF_MOVING, _USUAL_MOVE = 0.1, 0.3
+"""Score lost for each e-fold of the squared move, beyond this share of the window."""
+_EVIDENCE_TO_KEEP, _EVIDENCE_TO_FIND = 0.7, 0.75
+"""Of the score plus its lead. Noise lowers every score, but leaves the target its lead."""
+_FALL_TO_FIND, _CLEAR_OF_RIVALS = 0.25, 0.22
+"""A target that is found again scores near its usual, or well above anything else that was seen."""
 _LEAST_PRESENCE = 0.25
-_LEAST_LIKENESS_TO_LEARN = 0.35
-"""Or a target that left the plane slowly would be replaced by what took its place."""
+_LEAST_LIKENESS_TO_LEARN, _FALL_TO_LEARN = 0.35, 0.3
+"""Or a target that left the plane, slowly or at once, would be replaced by what took its place."""
 _SHADOW = 0.6
 """Of the usual brightness."""
 _SCORE_BESIDE_SHADOW = 0.72
@@ -97,7 +101,7 @@ class Follower:
         patch = match.patch_at(texture, self._place + self._margin, self._half)
         self._looks = Appearance(patch, taper(self._half, self._window / 4))
         self._middle = taper(self._half, self._window / 8) / (self._looks.window + 1e-9)
-        self._score, self._rival = 0.9, self._search(texture).rival
+        self._score, self._rival = 0.75, self._search(texture).rival
         self._is_held = True
         self.estimate = Estimate.within(point_px, _LEAST_RADIUS * self._cell_px)
         """The latest, in pixels: at first, the point as it was given."""
@@ -110,7 +114,9 @@ class Follower:
             raise InputError(cause, "Give the frames of one recording, at one size")
         brightness, texture = self._fields(frame)
         candidate = self._search(texture)
-        seen = self._measure(brightness, texture, candidate.cell)
+        seen = self._measure(brightness, texture, candidate.cell, self._looks.template)
+        # A target whose look has just changed may have no peak under the long-lived template.
+        seen = seen or self._measure(brightness, texture, candidate.cell, self._looks.lately)
         if seen is None or not self._is_target(candidate, seen):
             self.estimate = Estimate.withheld(self._reason(brightness))
         elif not self._is_inside(point_px := (seen.place + 0.5) * self._cell_px - 0.5):
@@ -139,17 +145,17 @@ class Follower:
         scores = match.correlations(texture[edge:-edge, edge:-edge], self._looks.lately, self._looks.weights)
         down, across = np.ogrid[: scores.shape[0], : scores.shape[1]]
         moves = (across - self._place[0]) ** 2 + (down - self._place[1]) ** 2
-        odds = scores - 0.05 * np.log1p(moves / (0.3 * self._window) ** 2)
+        odds = scores - _COST_OF_MOVING * np.log1p(moves / (_USUAL_MOVE * self._window) ** 2)
         row, column = np.unravel_index(odds.argmax(), odds.shape)
         elsewhere = (across - column) ** 2 + (down - row) ** 2 > (self._window / 3) ** 2
         lead = odds[row, column] - odds.max(where=elsewhere, initial=0)
         rival = scores.max(where=elsewhere, initial=0)
         return _Candidate(np.array([column, row], float), float(scores[row, column]), lead, float(rival))
 
-    def _measure(self, brightness: Field, texture: Field, cell: Floats) -> _Sighting | None:
+    def _measure(self, brightness: Field, texture: Field, cell: Floats, template: Field) -> _Sighting | None:
         column, row = cell.astype(int)
         near = texture[row : row + 2 * self._margin + 1, column : column + 2 * self._margin + 1]
-        template, weights = self._looks.template, self._looks.weights
+        weights = self._looks.weights
         if (rough := match.summit(match.correlations(near, template, weights))) is None:
             return None
         robust = self._looks.weights_for(match.patch_at(near, rough[0] + self._margin, self._half))
@@ -171,16 +177,19 @@ class Follower:
         has_jumped = math.dist(seen.place, self._place) > self._window / 3
         if has_jumped and candidate.score < self._rival + max(0.03, (self._score - self._rival) / 3):
             return False
+        least = min(self._score - _FALL_TO_FIND, self._rival + _CLEAR_OF_RIVALS)
+        if not self._is_held and seen.score < least:
+            return False
         # A shadow's edge stays with the probe, and would hold the window back.
         lit = self._lit(seen.light)
         if lit.min() < _SHADOW * min(1, lit.max()) and seen.score < _SCORE_BESIDE_SHADOW:
             return False
         needed = _EVIDENCE_TO_KEEP if self._is_held else _EVIDENCE_TO_FIND
-        return seen.score + 2 * candidate.lead >= needed and seen.presence >= _LEAST_PRESENCE
+        return seen.score + candidate.lead >= needed and seen.presence >= _LEAST_PRESENCE
 
     def _remember(self, candidate: _Candidate, seen: _Sighting) -> None:
         self._place = seen.place
-        if seen.likeness >= _LEAST_LIKENESS_TO_LEARN:
+        if seen.likeness >= _LEAST_LIKENESS_TO_LEARN and seen.score >= self._score - _FALL_TO_LEARN:
             self._score += self._looks.rate * (candidate.score - self._score)
             self._rival += 0.3 * (candidate.rival - self._rival)
             self._light += self._looks.rate * (seen.light - self._light)

@@ -7,7 +7,7 @@ from trocar.ultrasound.following_match import Field, blurred, standardised
 _FIRST_SHARE = 0.15
 """Of the template, for good. It pulls back whatever creeps into the rest, so that errors cannot add up."""
 _MEMORY_FRAMES = 100
-_RECENT_SHARE = 0.3
+_RECENT_SHARE = 0.5
 _FIRST_VARIANCE = 0.3
 
 
@@ -34,7 +34,7 @@ class Appearance:
 
     @property
     def lately(self) -> Field:
-        """Leans to the last frames. It finds the target, but never measures its place, which would drift."""
+        """Leans to the last frames. It finds the target, but measuring by it alone would drift."""
         return (1 - _RECENT_SHARE) * self.template + _RECENT_SHARE * standardised(self._recent, self.weights)
 
     def weights_for(self, patch: Field) -> Field:
