@@ -8,6 +8,7 @@ import numpy as np
 import typer
 
 from trocar.cli.app import new_app
+from trocar.cli.calibrate_probe import probe
 from trocar.cli.common import JsonOption, check_outputs, show
 from trocar.core.errors import InputError, blamed_on, unknown_name
 from trocar.core.frames import Axes
@@ -20,7 +21,8 @@ from trocar.formats.pose_logs import PoseLog, pair_logs, read_log
 from trocar.formats.report import Report
 from trocar.formats.tables.poses import ROTATIONS
 
-app = new_app("Pivot, landmark and hand-eye calibration.")
+app = new_app("Pivot, landmark, hand-eye and ultrasound probe calibration.")
+app.command()(probe)
 
 SaveOption = Annotated[
     Path | None,
