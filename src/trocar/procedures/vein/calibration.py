@@ -63,7 +63,7 @@ class HeadCalibration(Calibration):
         axes.plot(np.array([-0.5, 0.5]) * head.face_mm[0], [0, 0], "k", linewidth=4, label="probe's face")
         if tips_mm := self.held_out.get("tips_mm"):
             dots = axes.scatter(*np.transpose(tips_mm), c=self.held_out["errors_mm"], vmin=0, label="tips")
-            figure.colorbar(dots, label="error when left out, mm")
+            figure.colorbar(dots, panchor=False, label="error when left out, mm")
         axes.invert_yaxis()
         axes.legend(loc="lower right")
 
