@@ -62,9 +62,14 @@ def random_scanner(rng: np.random.Generator) -> tuple[Scanner, Doppler]:
         noise_db=rng.uniform(-42, -27),
         smoothing_px=rng.uniform(0.4, 1.2),
     )
-    cosine = rng.choice([-1, 1]) * rng.uniform(0.1, 0.5)
-    ranges = ((60, 120), (4, 8), (1.5, 4), (0.3, 0.6), (0.2, 0.5))
-    return scanner, Doppler(float(cosine), *(rng.uniform(*limits) for limits in ranges))
+    return scanner, Doppler(
+        cosine=float(rng.choice([-1, 1]) * rng.uniform(0.1, 0.5)),
+        nyquist_mm_s=rng.uniform(60, 120),
+        wall_filter_mm_s=rng.uniform(4, 8),
+        noise_mm_s=rng.uniform(1.5, 4),
+        cell_mm=rng.uniform(0.3, 0.6),
+        clutter=rng.uniform(0.2, 0.5),
+    )
 
 
 def random_vessel(kind: Label, rng: np.random.Generator) -> Vessel:

@@ -62,7 +62,8 @@ class HeadCalibration(Calibration):
         axes.fill(*head.places_mm(corners).T, color="0.9", label="picture")
         axes.plot(np.array([-0.5, 0.5]) * head.face_mm[0], [0, 0], "k", linewidth=4, label="probe's face")
         if tips_mm := self.held_out.get("tips_mm"):
-            dots = axes.scatter(*np.transpose(tips_mm), c=self.held_out["errors_mm"], vmin=0, label="tips")
+            across_mm, depth_mm = np.transpose(tips_mm)
+            dots = axes.scatter(across_mm, depth_mm, c=self.held_out["errors_mm"], vmin=0, label="tips")
             figure.colorbar(dots, panchor=False, label="error when left out, mm")
         axes.invert_yaxis()
         axes.legend(loc="lower right")
