@@ -114,6 +114,11 @@ class Adapter:
         self.roll_back()
         self._forget_evidence()
 
+    def explain(self, found: Diagnosis) -> None:
+        """Have the learner start afresh from a diagnosis, if that leaves no doubt."""
+        if found.change and found.clear and found.unexplained_mm < CHANGED_SIGMAS * self._sigma_mm:
+            self.learner.explain(found.change)
+
     def watch(self, features: Floats, tip_mm: Floats) -> tuple[list[float], Verdict]:
         """Predict the tip, and only look at the measured one for a tracker that has stuck."""
         calibrated, adapted = (model.tip_at(features).tolist() for model in (self.calibrated, self.model))
@@ -200,9 +205,8 @@ class Adapter:
             self._forget_evidence()
         elif self._gathered % _DIAGNOSIS_EVERY == 0:
             states, tips = map(np.array, zip(*self._evidence, strict=True))
-            found = self.diagnosis = diagnose(self.calibrated, states, tips, self.diagnosis)
-            if found.change and found.clear and found.unexplained_mm < CHANGED_SIGMAS * self._sigma_mm:
-                self.learner.explain(found.change)
+            self.diagnosis = diagnose(self.calibrated, states, tips, self.diagnosis)
+            self.explain(self.diagnosis)
 
     def _forget_evidence(self) -> None:
         self._evidence.clear()

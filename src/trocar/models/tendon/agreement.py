@@ -12,7 +12,7 @@ import numpy as np
 
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.arrays import Floats
-from trocar.models.tendon.diagnosis import STOPPED_GAIN, diagnose
+from trocar.models.tendon.diagnosis import STOPPED_GAIN, Diagnosis, diagnose
 from trocar.models.tendon.estimator import PERSISTENT, Estimator
 from trocar.models.tendon.model import DRIVE, SOURCE
 
@@ -21,7 +21,7 @@ JUMP_RADII = 1.5
 SWAY_MM, SWAY_S = 1.0, 0.4
 """Half the default tolerance, at up to 16 mm/s. A jump that stays the same gets one sway, all else two."""
 _SETTLED, _FORCES_KEPT = 50, 10
-_EVIDENCE, _JUDGED_EVERY = 64, 4
+_EVIDENCE, _JUDGED_EVERY, _LEARNED_AT_ONCE = 64, 4, 20
 _EXPLAINED_SHARE = 0.5
 
 _UNCHECKED = Alarm(
@@ -83,7 +83,7 @@ class Agreement:
         self._forces_n.extend([self.force_n] * _FORCES_KEPT)
         self._end_doubt()
 
-    def admits(self, features: Floats, tip_mm: Floats, moving: bool) -> bool:
+    def admits(self, features: Floats, tip_mm: Floats, moving: bool, adapting: bool) -> bool:
         """Take each tip, and say whether it may be learned."""
         predicted_mm = self._adapter.model.tip_at(features)
         self._departure_mm = tip_mm - self._adapter.calibrated.tip_at(features)
@@ -101,7 +101,11 @@ class Agreement:
         elif self._disagreeing >= PERSISTENT:
             self._jumped = self._jumped if self.in_doubt else not fits
             self._evidence.append((features, tip_mm, predicted_mm))
-            if self._a_load_explains() or (moving and self._a_joint_explains()):
+            if self._a_load_explains():
+                self.accept()
+            elif moving and (found := self._joint_that_explains()):
+                if adapting:
+                    self._learn_from_evidence(found)
                 self.accept()
         return agrees and not self.in_doubt
 
@@ -182,13 +186,21 @@ class Agreement:
         scatter = float(np.sum(tracked**2) + np.sum(modelled**2) - 2 * aligned) / len(tracked)
         return scatter if scatter > self._usual_mm2 else 0.0
 
-    def _a_joint_explains(self) -> bool:
+    def _joint_that_explains(self) -> Diagnosis | None:
         due = len(self._evidence) >= 2 * _JUDGED_EVERY and self._disagreeing % _JUDGED_EVERY == 0
         if not due or not (scatter := self._scatter()):
-            return False
+            return None
         features, tips_mm, _ = self._parts()
         found = diagnose(self._adapter.calibrated, features, tips_mm)
-        return found.change is not None and found.unexplained_mm**2 < _EXPLAINED_SHARE * scatter
+        return found if found.change and found.unexplained_mm**2 < _EXPLAINED_SHARE * scatter else None
+
+    def _learn_from_evidence(self, found: Diagnosis) -> None:
+        """The tips of the sway show how the joint responds, which later ones would take a second to."""
+        for features, tip_mm, _ in list(self._evidence)[-_LEARNED_AT_ONCE:]:
+            self._estimator.measure(features, tip_mm)
+        # A new learner counts as a sudden change, which is made up for slowly.
+        self._adapter.learner = self._adapter.learner.copy()
+        self._adapter.explain(found)
 
     def _moves_backwards(self) -> bool:
         _, tracked, modelled = self._parts()

@@ -60,7 +60,7 @@ class ToolMonitor:
             state, tip_mm = self.history.state_at(sample.time_s), np.array(sample.value, dtype=float)
             if state is None:
                 continue
-            admitted = self.agreement.admits(state, tip_mm, enabled)
+            admitted = self.agreement.admits(state, tip_mm, enabled, self.adapting)
             self._verdict = self._estimator.measure(state, tip_mm, admitted and enabled and self.adapting)
             wanted = next((point for at, point in reversed(self.wanted) if at <= sample.time_s), None)
             if enabled and wanted is not None:
