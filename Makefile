@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
 
-.PHONY: demo test lint wheel slicer bench guards
+.PHONY: demo test lint wheel slicer franka bench guards
 
 demo: $(VENV)/.product
 	$(BIN)/trocar demo $(ARGS)
@@ -25,6 +25,11 @@ wheel: $(VENV)/.tests
 # Exchanges files with 3D Slicer's own libraries.
 slicer: $(VENV)/.tests $(VENV)/.slicer
 	SLICER_PYTHON=$(VENV)/slicer-peer/bin/python $(BIN)/pytest tests/slicer_files/check_slicer.py $(ARGS)
+
+# Drives franky-sim through pylibfranka, in a network namespace. FRANKA_SLOWNESS=5 suits a busy computer.
+franka: $(VENV)/.tests $(VENV)/.franka
+	FRANKY_PYTHON=$(abspath $(VENV))/franka-peer/bin/python OMP_NUM_THREADS=1 unshare --map-root-user --net \
+		sh -c 'ip link set dev lo up && $(BIN)/pytest --capture=no tests/links/check_franka.py $(ARGS)'
 
 bench: $(VENV)/.benchmarks
 	failed=; for script in $(filter-out %/timing.py %/guards.py %/endurance.py %/laser_risk.py,$(wildcard benchmarks/*.py)); do \
@@ -52,6 +57,13 @@ $(VENV)/.tests: $(VENV)/.product
 $(VENV)/.slicer: $(VENV)/.product
 	$(BIN)/python -m venv --without-pip $(VENV)/slicer-peer
 	$(PIP) --python $(VENV)/slicer-peer install "slicer-core>=5.13"
+	touch $@
+
+# The simulator is 600 MB.
+$(VENV)/.franka: $(VENV)/.product
+	$(PIP) install --editable ".[franka]"
+	$(BIN)/python -m venv --without-pip $(VENV)/franka-peer
+	$(PIP) --python $(VENV)/franka-peer install "franky-sim>=1.0.4"
 	touch $@
 
 $(VENV)/.benchmarks: $(VENV)/.tests

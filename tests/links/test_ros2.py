@@ -4,59 +4,25 @@ import importlib.util
 import json
 import os
 import select
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
-from links.benches import DEADLINE_S, reads, until, writes
+from links.benches import reads, until, writes
+from links.ros_nodes import DOMAIN, rclpy_node
 from numpy.testing import assert_allclose
 
 from trocar.core.errors import InputError, MissingExtraError
 from trocar.core.samples import Kind
 
-DOMAIN = 78
 NAMESPACE = f"/arm_{os.getpid()}"
 TURNED = np.array([[0.28, -0.96, 0, 100], [0.96, 0.28, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
-LOOPBACK_PROFILE = """<profiles xmlns="http://www.eprosima.com">
-  <transport_descriptors><transport_descriptor>
-    <transport_id>loopback</transport_id><type>UDPv4</type>
-    <interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>
-  </transport_descriptor></transport_descriptors>
-  <participant profile_name="loopback" is_default_profile="true"><rtps>
-    <userTransports><transport_id>loopback</transport_id></userTransports>
-    <useBuiltinTransports>false</useBuiltinTransports>
-    <builtin>
-      <metatrafficUnicastLocatorList><locator><udpv4><address>127.0.0.1</address></udpv4></locator>
-      </metatrafficUnicastLocatorList>
-      <initialPeersList><locator><udpv4><address>127.0.0.1</address></udpv4></locator></initialPeersList>
-    </builtin>
-  </rtps></participant>
-</profiles>"""
 
 
 @pytest.fixture
 def node(tmp_path):
-    pytest.importorskip("cyclonedds")
-    python = Path(sys.prefix, "ros-peer", "bin", "python")
-    if not python.exists():
-        pytest.skip(f"needs the dependency group ros-peer in an environment at {python.parents[1]}")
-    (tmp_path / "profile.xml").write_text(LOOPBACK_PROFILE)
-    environment = {
-        "HOME": str(tmp_path),
-        "ROS_DOMAIN_ID": str(DOMAIN),
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",  # As the profile says.
-        "FASTDDS_DEFAULT_PROFILES_FILE": str(tmp_path / "profile.xml"),
-    }
-    command = [python, Path(__file__).with_name("rclpy_peer.py"), NAMESPACE]
-    process = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    yield process
-    try:
-        process.communicate(timeout=DEADLINE_S)
-    finally:
-        process.kill()
+    with rclpy_node("rclpy_peer.py", tmp_path, NAMESPACE) as process:
+        yield process
 
 
 def test_a_real_node_and_we_understand_each_other(opened, node):
@@ -68,6 +34,14 @@ def test_a_real_node_and_we_understand_each_other(opened, node):
         reads("imu", Kind.IMU): [0, 0, 9.8, 0, 0.5, 0],
         reads("attitude", Kind.ORIENTATION, "imu"): [0.8, 0.6, 0, 0],
         reads("image", Kind.IMAGE): np.broadcast_to([3, 2, 1], (480, 640, 3)),
+        reads("packed", Kind.IMAGE, "image/compressed"): [[[10, 20, 30], [40, 50, 60]]],
+        reads("infrared", Kind.IMAGE, "depth_camera/ir/image_raw"): [[0, 750]],
+        reads("near", Kind.IMAGE, "depth/image_raw"): [[np.nan, 750]],
+        reads("far", Kind.IMAGE, "metres"): [[np.nan, 1250, np.nan]],
+        reads("cloud", Kind.IMAGE, "points"): [[[125, -250, 500]], [[np.nan] * 3]],
+        reads("camera", Kind.SIGNAL, "camera_info"): [
+            *(500, 501, 310, 230, 640, 480, 5, 510, 511, 320, 240, -0.1, 0.01, 0, 0, 0, 0, 0, 0)
+        ],
         reads("pedal", Kind.SWITCH, "pedals[2]"): [1],
         reads("ready", Kind.SWITCH): [1],
         reads("unstamped", Kind.POSE, "setpoint_cp"): None,
