@@ -21,13 +21,13 @@ def folder(tmp_path_factory):
     for name in ("minute.csv", "cuts.csv", "log.csv", "brain.ply", "plus.xml"):
         inputs.maker_of(name)(folder / name)
     # A later format may have any other keys.
-    calibration = {"format": "trocar-calibration", "version": 2, "models": []}
+    calibration = {"format": "trocar-calibration", "version": 3, "models": []}
     (folder / "new.json").write_text(json.dumps(calibration))
-    (folder / "new.toml").write_text("version = 2\n[[stations]]\n")
+    (folder / "new.toml").write_text("version = 3\n[[stations]]\n")
     (folder / "calibrated.toml").write_text('procedure = "laser"\ncalibration = "new.json"\n[devices]\n')
     (folder / "playing.toml").write_text(PLAYING)
     with pytest.MonkeyPatch.context() as later:
-        later.setattr(layout, "FORMAT_VERSION", 2)
+        later.setattr(layout, "FORMAT_VERSION", 3)
         toy.write_recording(folder / "new.mcap")
     with pytest.warns(match="serializer"):
         toy.write_recording(
@@ -69,5 +69,6 @@ def test_a_newer_file_is_refused(trocar, folder, tmp_path, monkeypatch, command)
     result = trocar(*command.split())
     assert result.code == 2
     assert result.err.startswith("Error: new")
-    assert "format version is 2, and this trocar reads up to 1. Upgrade trocar." in result.err
+    known = layout.FORMAT_VERSION if result.err.startswith("Error: new.mcap") else 1
+    assert f"format version is 3, and this trocar reads up to {known}. Upgrade trocar." in result.err
     assert not list(tmp_path.glob("lab/out*"))

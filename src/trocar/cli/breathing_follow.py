@@ -39,7 +39,7 @@ def follow(
     as_json: JsonOption = False,
 ) -> None:
     """Follow a point of the first frame through ultrasound or cine MRI, from earlier frames only."""
-    from trocar.cli.scan_options import numbers
+    from trocar.formats.typed import numbers
     from trocar.ultrasound.following_files import follow_file
 
     check_outputs([output], [pictures, *(config or ())])

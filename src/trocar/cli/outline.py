@@ -8,11 +8,11 @@ import typer
 
 from trocar.cli.app import new_app, printable
 from trocar.cli.common import JsonOption, OutputOption, check_outputs, print_json
-from trocar.cli.scan_options import numbers
 from trocar.core.arrays import Floats
 from trocar.core.estimate import Estimate
 from trocar.core.frames import RAS_TO_LPS, apply
 from trocar.formats.report import cell, heading
+from trocar.formats.typed import numbers
 
 if TYPE_CHECKING:
     from trocar.ultrasound.outline_files import Outlined
