@@ -59,7 +59,7 @@ def strays(errors: Iterable[Sequence[float]], limit: float, *, per_axis: bool = 
     """
     if per_axis:
         return not any(all(abs(part) < limit for part in row) for row in errors)
-    return not any(math.hypot(*row) < limit for row in errors)
+    return not [row for row in errors if math.hypot(*row) < limit]  # A generator is slower, on every tick.
 
 
 class FrozenEncoders:

@@ -6,7 +6,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.robot.contact.impedance import Motion
-from trocar.robot.contact.task import D, Task
+from trocar.robot.contact.task import D, Task, U, V
 from trocar.robot.gate import LimitGate
 
 _SPEEDS = (60.0, 60.0, 75.0, 1.0, 1.0, 1.0)
@@ -53,8 +53,8 @@ class SetPoint:
         task = self._task
         self._gate.command(self._gate.positions + wanted * self._tick_s)
         position, velocity = self._gate.positions, self._gate.step / self._tick_s
-        task.anchor = self.place
-        velocity[3:] += task.turn_rate(complex(*velocity[:D].tolist()))
+        task.anchor = complex(position.item(U), position.item(V))
+        velocity[3:] += task.turn_rate(complex(velocity.item(U), velocity.item(V)))
         if tether is not None:
             position = np.array([tether.real, tether.imag, *position[D:]])
             velocity[:D] = 0.0
