@@ -42,6 +42,7 @@ GUARDS = {
     ("models/ablation/margin.py", "laser/test_margin.py"): [
         (6, "1 - RISK)", "0.975)", "log_normal"),
         (6, "5 / 9, 3.0", "1.0, 3.0", "log_normal"),
+        (6, "5 / 9, 3.0", "5 / 9, 4.0", "eight_cuts"),
     ],
     ("models/ablation/micrograph.py", "laser/test_micrograph.py"): [
         (15, "not 0 <= length_mm < DEEPEST_MM", "False", "micrometres"),

@@ -10,10 +10,13 @@ from trocar.core.samples import Sample
 from trocar.models.ablation.depth_model import fit_unscored
 from trocar.phantoms import rehearse
 from trocar.phantoms.laser.rig import FIELD_MM, LaserPhantom
+from trocar.phantoms.laser.tissue import MATERIALS
 from trocar.procedures import build_guide
 from trocar.procedures.laser import DepthModel
 from trocar.studies.faults import control, sensors
 from trocar.studies.faults.laser import BAD_ACTIONS, Laser
+
+RATE_95 = np.exp(1.96 * MATERIALS["chicken muscle"].rate_scatter)
 
 
 @pytest.fixture(scope="module")
@@ -265,11 +268,14 @@ def check_random_run(seed, seconds):
         np.testing.assert_array_equal(shown["path_mm"], phantom.path_mm)
         # The interval holds 95%, so its reach is doubled. A lost edge may hide a few passes of the beam.
         slack_mm = (depth.high95 - depth.low95) / 2 + 0.05
-        assert depth.low95 - slack_mm <= truth["deepest_mm"] <= depth.high95 + slack_mm, rig.time_s
+        # Nothing is promised for the 5% of specimens beyond it, until one is measured.
+        softness = phantom.specimen.softness
+        beyond = 1.0 if shown["measured_mm"] else softness / np.clip(softness, 1 / RATE_95, RATE_95)
+        assert depth.low95 - slack_mm <= truth["deepest_mm"] / beyond <= depth.high95 + slack_mm, rig.time_s
         assert shown["past_target"] or not depth.value or depth.value <= 1.1 * shown["target_mm"]
     return np.mean(firing)
 
 
-@pytest.mark.parametrize("seed", [11, 12])
+@pytest.mark.parametrize("seed", [11, 12, 101])
 def test_whatever_the_operator_does_the_gauge_is_true_and_no_limit_is_passed(seed):
     assert check_random_run(seed, 20.0) > 0.1

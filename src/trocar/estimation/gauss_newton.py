@@ -59,7 +59,8 @@ class GaussNewton:
         precision = self._precision()
         for _ in range(_DAMPINGS):
             damping, self._damping = self._damping, self._damping / 10
-            yield np.linalg.solve(precision + np.diag(damping * np.diag(precision)), self._descent())
+            damped = precision + np.diag(damping * np.diag(precision))
+            yield np.asarray(np.linalg.solve(damped, self._descent()), dtype=float)
             self._damping = max(10 * damping, 1e-4)
 
     def descend(
@@ -70,10 +71,10 @@ class GaussNewton:
         found: _Found,
     ) -> _Found:
         """Take the first step that lowers the cost. `found` is the model at `x`; so is what is returned."""
-        before = misfit(found) + self.x @ (self.x / self.variances)
+        before = misfit(found) + float(self.x @ (self.x / self.variances))
         for step in steps:
             trial = model(x := self.x + step)
-            after = misfit(trial) + x @ (x / self.variances)
+            after = misfit(trial) + float(x @ (x / self.variances))
             self.gain, self.expected_gain = 1 - after / max(before, 1e-300), float(step @ self._descent())
             if after < before:
                 self.x = x
