@@ -137,6 +137,15 @@ def test_after_a_far_command_nothing_is_obeyed_while_commands_go_on():
     assert robot.motions == 0 and "0.30 rad from the arm" in problems[-1]
 
 
+def test_after_a_reflex_the_arm_is_not_started_again_while_commands_go_on():
+    def reflex(cycle):
+        if cycle == 20:
+            raise ReflexError("libfranka: motion aborted by reflex!\n[cartesian_reflex]")
+
+    robot, _, problems = drive(lambda cycle: [(time.monotonic(), START + 0.01)], 60, lost=reflex)
+    assert robot.motions == 1 and "reflex! [cartesian_reflex]. Find the cause" in problems[-1]
+
+
 def test_the_wrench_is_what_acts_on_the_tool_about_the_flange():
     flange, effector, stiffness = pose(1), pose(2), pose(3)
     centre, touched, push = np.random.default_rng(0).normal(size=(3, 3))  # The push is in the base's axes.

@@ -72,10 +72,11 @@ def camera_numbers(info: Any) -> Floats:
     baseline_mm = -MM_PER_M * info.p[3] / rectified[0] if rectified[0] else 0.0
     roi, bins = info.roi, np.array([info.binning_x or 1, info.binning_y or 1] * 2)
     crop = np.array([0, 0, roi.x_offset, roi.y_offset])
-    return np.r_[
+    numbers: Floats = np.r_[
         ((rectified if rectified[0] else raw) - crop) / bins,
         np.array([roi.width or info.width, roi.height or info.height]) // bins[:2],
         baseline_mm,
         (raw - crop) / bins,
         np.pad(terms, (0, _DISTORTION_TERMS - len(terms))),
-    ].astype(np.float64)
+    ]
+    return numbers

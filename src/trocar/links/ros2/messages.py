@@ -19,6 +19,7 @@ JOINT_STATE = "sensor_msgs/msg/JointState"
 ARRAY = "std_msgs/msg/Float64MultiArray"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 CLOUD = "sensor_msgs/msg/PointCloud2"
+COMPRESSED = "sensor_msgs/msg/CompressedImage"
 TRAJECTORY = "trajectory_msgs/msg/JointTrajectory"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 
@@ -32,7 +33,7 @@ READ_AS: dict[str, Kind | None] = {
     JOINT_STATE: Kind.JOINTS,
     IMU: Kind.IMU,
     IMAGE: Kind.IMAGE,
-    "sensor_msgs/msg/CompressedImage": Kind.IMAGE,
+    COMPRESSED: Kind.IMAGE,
     CLOUD: Kind.IMAGE,
     CAMERA_INFO: None,
     TRAJECTORY: Kind.JOINTS,

@@ -1,7 +1,9 @@
 """From the messages of one wired topic to reports, by the rig's settings."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from trocar.links.ros2.settings import Settings
 from trocar.links.values import Report
 
 _CRTK_QUERY = re.compile(r".*/(measured|setpoint|goal)_[cj]\w")
+_MOST_WAITING = 8
 
 
 class Reader:
@@ -93,3 +96,26 @@ class Reader:
             raise ValueError(f"its joints are {', '.join(found) or 'unnamed'}, not those in joint_names")
         self._has_found_joints = True
         return np.array([found[joint] for joint in self._joint_names])
+
+
+class Decoder:
+    """Reads what takes several ticks, such as a cloud, on a thread. NumPy and OpenCV let the loop run."""
+
+    def __init__(self, counters: Counter[str]) -> None:
+        self._counters = counters
+        self._thread = ThreadPoolExecutor(1)
+        self._waiting: deque[Future[Report | None]] = deque()
+
+    def add(self, reader: Reader, message: Any) -> None:
+        if len(self._waiting) < _MOST_WAITING:
+            self._waiting.append(self._thread.submit(reader.report, message))
+        else:
+            self._counters["dropped"] += 1
+
+    def finished(self) -> Iterator[Report]:
+        while self._waiting and self._waiting[0].done():
+            if report := self._waiting.popleft().result():
+                yield report
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)

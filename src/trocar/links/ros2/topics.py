@@ -17,6 +17,8 @@ from trocar.links.ros2.frames import SEPARATOR, FrameTree
 from trocar.links.ros2.idl import OPERATING_STATE
 from trocar.links.ros2.messages import (
     ARRAY,
+    CLOUD,
+    COMPRESSED,
     JOINT_STATE,
     READ_AS,
     SENT_AS,
@@ -25,7 +27,7 @@ from trocar.links.ros2.messages import (
     message_of,
 )
 from trocar.links.ros2.node import Node
-from trocar.links.ros2.reading import Reader
+from trocar.links.ros2.reading import Decoder, Reader
 from trocar.links.ros2.settings import Settings
 from trocar.links.values import Remote, Report
 
@@ -74,6 +76,7 @@ class RosLink(StreamLink):
         self._node = Node(settings.domain, loopback_only, wanted, self.tally)
         types = {self._topics[name]: ros_type for name, ros_type in self._types.items()}
         self._node.advertise(types, newest_only=not wiring.as_device)
+        self._decoder = Decoder(self.tally.counters)
         self._connected = False
         self._checked_s = -math.inf
         self._alone = f"No node shares a wired topic in {self.address}. Check domain and namespace" + (
@@ -86,6 +89,7 @@ class RosLink(StreamLink):
 
     def close(self) -> None:
         self._node.close()
+        self._decoder.close()
 
     def _topic(self, name: str) -> str:
         topic = (
@@ -114,7 +118,7 @@ class RosLink(StreamLink):
 
     def _receive(self, now: float) -> Sequence[Report]:
         self._node.discover()
-        reports = [*self._reports(), *self._tree.reports(now)]
+        reports = [*self._reports(), *self._tree.reports(now), *self._decoder.finished()]
         if abs(now - self._checked_s) >= _PEER_CHECK_S or (reports and not self._connected):
             self._node.announce()
             self._connected, self._checked_s = self._node.has_peers(), now
@@ -134,6 +138,8 @@ class RosLink(StreamLink):
                 self._unready = _why_unready(message)
             if message.__msgtype__ == TRANSFORMS:
                 self._tree.add(message.transforms, topic.endswith("_static"))
+            elif topic in self._readers and message.__msgtype__ in (CLOUD, COMPRESSED):
+                self._decoder.add(self._readers[topic], message)
             elif topic in self._readers and (report := self._readers[topic].report(message)):
                 yield report
 
