@@ -28,12 +28,15 @@ def ellipse(picture, box):
 
 
 def grabcut(picture, box):
-    low, high = np.rint(box + 0.5).clip(1, np.array(picture.shape[::-1]) - 1).astype(int).tolist()
-    labels, colour = np.zeros(picture.shape, np.uint8), cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
+    """From the box alone it often returns nothing, so it starts from the ellipse, with a certain core."""
+    middle = box.mean(axis=0)
+    labels = np.full(picture.shape, cv2.GC_BGD, np.uint8)
+    (left, top), (right, bottom) = np.rint(box + 0.5).clip(1).astype(int)
+    labels[top:bottom, left:right] = cv2.GC_PR_BGD
+    labels[ellipse(picture, box)] = cv2.GC_PR_FGD
+    labels[ellipse(picture, middle + 0.6 * (box - middle))] = cv2.GC_FGD
     cv2.setRNGSeed(0)
-    cv2.grabCut(
-        colour, labels, (*low, high[0] - low[0], high[1] - low[1]), None, None, 5, cv2.GC_INIT_WITH_RECT
-    )
+    cv2.grabCut(cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR), labels, None, None, None, 5, cv2.GC_INIT_WITH_MASK)
     return labels % 2 == 1
 
 
