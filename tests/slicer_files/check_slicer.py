@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import SimpleITK
 from sweeps import pose
 
 from trocar.core.frames import apply
-from trocar.formats.images import write_image
 from trocar.formats.marked_points import write_markups
 from trocar.formats.masks import read_drawings
 from trocar.formats.meshes import Mesh, read_mesh, write_mesh
@@ -127,8 +127,11 @@ def test_it_shows_a_pictures_outline_on_the_picture(tmp_path):
     from_centre = np.hypot(*(np.indices((200, 300)) - np.array([70, 190])[:, None, None]))
     picture = np.where(from_centre < 25, 30, 120).astype(np.uint8)
     picture[70, 190] = 255
-    write_image(tmp_path / "liver.png", picture)
-    outline_file(tmp_path / "liver.png", tmp_path / "lesion.seg.nrrd", box=[165, 45, 215, 95])
-    files = (tmp_path / name for name in ("liver.png", "lesion.seg.nrrd", "lesion.mrk.json"))
+    image = SimpleITK.GetImageFromArray(picture)  # These libraries come without Slicer's PNG reader.
+    image.SetSpacing((0.3, 0.4))
+    image.SetOrigin((12, -7))
+    SimpleITK.WriteImage(image, tmp_path / "liver.mha")
+    outline_file(tmp_path / "liver.mha", tmp_path / "lesion.seg.nrrd", box=[165, 45, 215, 95])
+    files = (tmp_path / name for name in ("liver.mha", "lesion.seg.nrrd", "lesion.mrk.json"))
     brightest, mask, centre = slicer("read", *files)
-    np.testing.assert_allclose([mask, *centre["Fiducial"]], [brightest] * 2, atol=1)
+    np.testing.assert_allclose([mask, *centre["Fiducial"]], [brightest] * 2, atol=0.3)

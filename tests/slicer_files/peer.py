@@ -142,7 +142,7 @@ def read(path):
     if path.suffix == ".tfm":
         node = load(slicer.vtkMRMLLinearTransformNode(), slicer.vtkMRMLTransformStorageNode(), path)
         return matrix_of(node.GetMatrixTransformToParent)
-    if path.suffix in (".mha", ".nrrd", ".png"):
+    if path.suffix in (".mha", ".nrrd"):
         node = load(slicer.vtkMRMLScalarVolumeNode(), slicer.vtkMRMLVolumeArchetypeStorageNode(), path)
         voxels = numpy_support.vtk_to_numpy(node.GetImageData().GetPointData().GetScalars())
         index = np.unravel_index(voxels.argmax(), node.GetImageData().GetDimensions()[::-1])[::-1]

@@ -71,10 +71,8 @@ class ViewPage:
         some = voxels[np.random.default_rng(0).integers(len(voxels), size=_SAMPLED_VOXELS)].astype(float)
         some = np.append(some[np.isfinite(some)], np.nan_to_num(float(np.fmax.reduce(voxels))))
         least, most = some.min(), max(some.max(), some.min() + 1e-6)
-        usual, bright = (
-            np.percentile(some[some > least], [50, 99.5]) if (some > least).any() else (most, most)
-        )
-        bright = max(bright, 2 * usual - least)
+        usual, bright = np.percentile(some[some != 0], [50, 99.5]) if some.any() else (most, most)
+        bright = max(bright, 2 * usual - least, least + (most - least) / 100)
         return {"range": [least, most], "window": bright - least, "level": (bright + least) / 2}
 
     def _slice(self, request: Any) -> dict[str, Any]:
