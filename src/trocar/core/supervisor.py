@@ -161,7 +161,7 @@ class Supervisor:
             return [action._replace(value=self.guide.interface.parsed(action.name, action.value))]
         except InputError as error:
             self._refused_action.show(
-                now, Alarm(Severity.NOTICE, "action", f"Not done: {error.cause}", error.remedy)
+                now, Alarm(Severity.WARNING, "action", f"Not done: {error.cause}", error.remedy)
             )
             return []
 
