@@ -128,11 +128,12 @@ class Target:
             speed_mm_s = speed_mm_s if self._arrived else settings.speed_mm_s
         elif goal:
             self._destination_mm = np.asarray(goal.value)
-            closing_mm_s = math.inf if self._arrived else settings.speed_mm_s + math.hypot(*self._goal_mm_s)
-            speed_mm_s = min(speed_mm_s, closing_mm_s)
+            if not self._arrived:  # The approach waits for a tip that falls behind, as from a straight tool.
+                closing_mm_s = 0.0 if waiting else settings.speed_mm_s + math.hypot(*self._goal_mm_s)
+                speed_mm_s = min(speed_mm_s, closing_mm_s)
         distance_mm, reach_mm = math.dist(self._destination_mm, self.wanted_mm), speed_mm_s * settings.tick_s
         self._arrived = bool(route or goal) and distance_mm <= reach_mm
-        share = reach_mm / max(distance_mm, reach_mm)
+        share = reach_mm / distance_mm if distance_mm > reach_mm else 1.0
         self.wanted_mm = self.wanted_mm + (self._destination_mm - self.wanted_mm) * share
         if not self._arrived or waiting:
             return self.wanted_mm
