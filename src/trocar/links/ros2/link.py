@@ -28,6 +28,6 @@ def connect(settings: Settings, wiring: Wiring) -> Link:
             raise InputError(
                 f"{names[0]!r} is a ros2_control forward controller, which would repeat the last "
                 f"{port.name!r} for ever",
-                "Send poses, or send these to a node that holds the arm when they stop",
+                "Send joint positions, or send these to a node that holds the arm when they stop",
             )
     return RosLink(settings, wiring)
