@@ -3,6 +3,7 @@
 import math
 import multiprocessing
 import socket
+import sys
 import threading
 import time
 from collections import deque
@@ -20,7 +21,7 @@ from trocar.core.samples import Sample
 from trocar.formats.recording import Run
 from trocar.runtime.channel import Channel
 from trocar.runtime.control import Job, control
-from trocar.runtime.ending import HUNG_S
+from trocar.runtime.ending import HUNG_S, WIND_DOWN_S
 from trocar.runtime.recorder import record, reserved
 from trocar.runtime.rig import Rig
 from trocar.runtime.session import Frame, Session, only_healthy
@@ -116,7 +117,8 @@ class LiveSession(Session):
         if not hasattr(self, "run"):
             self._loop.kill()  # It is still setting up, so it has commanded nothing.
         deadline_s = time.monotonic() + _FINISH_S
-        self._listener.join(HUNG_S)
+        # On Windows `terminate` kills, so there a probe first gets its time to lift.
+        self._listener.join(HUNG_S + (WIND_DOWN_S if sys.platform == "win32" else 0))
         while self.running and time.monotonic() < deadline_s:
             self._loop.terminate()  # This breaks into a guide that hangs, and otherwise only asks again.
             self._listener.join(0.5)
