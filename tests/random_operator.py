@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trocar.studies.faults.rig import Rig
+from trocar.studies.faults.scene import Rig
 
 
 def pressing(name, value=None):

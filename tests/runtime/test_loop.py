@@ -167,3 +167,17 @@ def test_a_silent_pedal_gives_up_the_lease():
     operator = SwitchOperator(["enable"])
     assert [action.name for action in operator.step(0.0, [Sample("operator.enable", 0.0, ON)])] == ["hold"]
     assert [[action.name for action in operator.step(now, [])] for now in (0.6, 0.7)] == [["release"], []]
+
+
+@pytest.mark.parametrize(
+    ("before", "levels", "asked"),
+    [(0, [0, 0, 1], {"enable"}), (0, [0, 1, 0], {"enable", "pause"}), (1, [0, 1], {"enable", "pause"})],
+)
+def test_a_pedal_that_reports_faster_than_the_tick_enables_and_no_release_is_lost(before, levels, asked):
+    switches = SwitchOperator(["enable"])
+    pedal = [
+        Sample("operator.enable", 0.01 * index, np.array([each]))
+        for index, each in enumerate([before, *levels])
+    ]
+    switches.step(0.0, pedal[:1])
+    assert {action.name for action in switches.step(0.03, pedal[1:])} == {"hold", *asked}

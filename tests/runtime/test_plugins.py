@@ -7,10 +7,12 @@ from contextlib import closing
 import pytest
 from runtime.toy import wait_for
 
-from trocar.core import Action, State
+from trocar.core import Action, ActionSpec, InputError, Interface, State
+from trocar.core.plugins import PROCEDURES, load
 from trocar.formats.recording import Recording
 from trocar.runtime import Rig
 from trocar.runtime.station import open_station
+from trocar.studies.faults.trials import SCENES, Patient, Plan, faults_of, meet_faults
 
 
 def test_its_procedure_runs_records_and_replays(with_plugin, trocar, tmp_path):
@@ -64,3 +66,17 @@ def test_a_broken_plugin_explains_itself_and_stops_nothing_else(with_plugin, tro
     assert "breathing" in trocar("--help").out
     result = trocar(name, "--help")
     assert (result.code, message in result.err) == (2, True)
+
+
+def test_its_faults_are_injected_and_its_guard_is_missed_when_taken_out(with_plugin, monkeypatch):
+    with_plugin()
+    monkeypatch.setitem(SCENES, "thermal", load(PROCEDURES["thermal"].faults))
+    guard = SCENES["thermal"].guard
+    plans = [*map(Plan, faults_of("thermal")), Plan(guard.fault, guard.name)]
+    verdicts = meet_faults(Patient("thermal", 0, plans), 0)
+    assert [each.without for each in verdicts if each.unsafe or each.unexplained] == [guard.name]
+
+
+def test_an_action_cannot_take_a_name_of_the_supervisors():
+    with pytest.raises(InputError, match="'release' is the supervisor's"):
+        Interface({}, {"release": ActionSpec("Let go")})

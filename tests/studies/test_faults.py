@@ -9,7 +9,7 @@ from trocar.core.alarms import Alarm, Severity
 from trocar.core.guide import Decision
 from trocar.procedures import live_procedures
 from trocar.studies.experiments import faults
-from trocar.studies.faults.rig import Rig
+from trocar.studies.faults.scene import Rig
 from trocar.studies.faults.trials import NO_FAULT, SCENES, SUPERVISOR, Patient, Plan, faults_of, meet_faults
 from trocar.studies.faults.twins import twin_of
 

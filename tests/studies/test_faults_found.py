@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from trocar.phantoms.laser.tissue import _SOFTNESS
-from trocar.studies.faults.rig import Rig
+from trocar.studies.faults.scene import Rig
 from trocar.studies.faults.sensors import delaying, freezing
 from trocar.studies.faults.trials import SCENES
 from trocar.studies.faults.twins import twin_of

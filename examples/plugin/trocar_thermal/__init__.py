@@ -13,6 +13,7 @@ THERMAL = Procedure(
     panel=Path(__file__).with_name("panel.js"),
     commands="trocar_thermal.commands:app",
     studies={"thermal": "trocar_thermal.study:run"},
+    faults="trocar_thermal.faults:Thermal",
 )
 
 UDP = LinkType(settings="trocar_thermal.udp:Settings", connect="trocar_thermal.udp:UdpLink")

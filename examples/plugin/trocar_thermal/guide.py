@@ -54,6 +54,9 @@ class ThermalGuide:
         self._sensor = calibration.parameters_as(Parameters)
         self._limit_c = settings.limit_c
 
+    def is_cool(self, value_c: float) -> bool:
+        return value_c + 2 * self._sensor.error95_c < self._limit_c
+
     def step(self, now: float, inputs: Inputs) -> Decision:
         for action in inputs.actions:  # Only declared ones arrive, and their values have been checked.
             self._limit_c = action.value
@@ -61,7 +64,7 @@ class ThermalGuide:
         if sample := inputs.latest.get("thermocouple"):
             value_c, error_c = float(sample.value[0]) - self._sensor.offset_c, self._sensor.error95_c
             temperature = Estimate.between(value_c, value_c - error_c, value_c + error_c)
-            heating = inputs.state is State.ENABLED and value_c + 2 * error_c < self._limit_c
+            heating = inputs.state is State.ENABLED and self.is_cool(value_c)
             alarms = [_BOILING] if value_c > _BOILING_C else []
         readings = {"temperature_c": temperature, "limit_c": self._limit_c, "heating": heating}
         return Decision(readings, {"heater": ON if heating else OFF}, alarms)

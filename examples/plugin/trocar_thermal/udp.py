@@ -51,6 +51,8 @@ class UdpLink(StreamLink):
 
     def _transmit(self, reports: Sequence[Report], *, newest_only: bool) -> None:
         for report in reports if self._device else ():
+            if report.fault:  # The value is withdrawn, and the device's watchdog makes it safe.
+                continue
             with suppress(OSError):  # The device's watchdog notices.
                 self._socket.sendto(
                     " ".join(map(str, [report.name, *np.ravel(report.value)])).encode(), self._device

@@ -147,6 +147,8 @@ def _spelt(reading: Reading) -> str:
             return f"withheld ({reading.reason})"
         if reading.radius95 is not None:
             return f"{_spelt(reading.value)} +/- {_spelt(reading.radius95)}"
+        if reading.low95 is None:
+            return f"{_spelt(reading.value)} (unchecked)"
         return f"{_spelt(reading.value)} ({_spelt(reading.low95)} to {_spelt(reading.high95)})"
     if isinstance(reading, np.ndarray):
         numbers = reading[:3, 3] if reading.shape == (4, 4) else reading.ravel()

@@ -10,6 +10,8 @@ from pydantic_core import to_json
 
 from trocar.core.errors import InputError, unknown_name
 
+SUPERVISOR_ACTIONS = ("hold", "release", "enable", "pause", "stop", "clear", "silence")
+
 
 class Form(StrEnum):
     """What a reading is. On a tick where it does not apply, it may be None or left out."""
@@ -58,6 +60,10 @@ class ActionSpec:
 class Interface:
     readings: Mapping[str, ReadingSpec]
     actions: Mapping[str, ActionSpec] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in self.actions.keys() & SUPERVISOR_ACTIONS:
+            raise InputError(f"the action {name!r} is the supervisor's own", "Give yours another name")
 
     def parsed(self, action: str, value: Any) -> Any:
         """The action's value in its declared type, or an InputError that says what is wrong."""

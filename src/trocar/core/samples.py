@@ -28,7 +28,7 @@ class Kind(StrEnum):
     WRENCH = "wrench"
     """Force x, y, z in newtons, then torque x, y, z in newton millimetres."""
     IMAGE = "image"
-    """Rows x columns, or rows x columns x RGB, in the source's integer type."""
+    """Rows x columns, or rows x columns x RGB, in the source's integer type. Depths are float32 mm."""
     TEXT = "text"
     """A str."""
 

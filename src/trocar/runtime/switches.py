@@ -33,7 +33,15 @@ class SwitchOperator:
 
     def step(self, now: float, samples: Sequence[Sample]) -> list[Action]:
         """`samples` are those of the switches."""
+        pedal = self._monitors[PREFIX + "enable"].latest
         names = [name for sample in samples if (name := self._action_of(now, sample))]
+        button = any(
+            sample.stream == PREFIX + "pause" and sample.value[0] for sample in samples if sample.valid
+        )
+        if "enable" in names and not button and not (pedal and pedal.value[0]):
+            # A pedal that reports faster than the loop ticks was up and then down. That is one press.
+            pressed = names.index("enable")
+            names = [name for name in names[:pressed] if name != "pause"] + names[pressed:]
         # Between two of its reports a stop is still down, and a pedal pressed just then must not enable.
         if (stop := self._monitors.get(PREFIX + "stop")) and stop.latest and stop.latest.value[0]:
             names.append("stop")

@@ -19,6 +19,8 @@ from trocar.formats.report import Report as Report
 from trocar.studies.journal import Journal, open_journal
 from trocar.studies.workers import Workers, dask_workers, on_every_core
 
+_FAULTS = "trocar.studies.experiments.faults:run"
+
 _Condition = TypeVar("_Condition")
 _Result = TypeVar("_Result")
 _workers: ContextVar[Workers] = ContextVar("workers", default=on_every_core)
@@ -27,8 +29,10 @@ _journal: ContextVar[Journal | None] = ContextVar("journal", default=None)
 
 def studies() -> dict[str, str]:
     """By name, where each study's `run` is."""
-    own = {name: run for record in PROCEDURES.working().values() for name, run in record.studies.items()}
-    return {"faults": "trocar.studies.experiments.faults:run", **own}
+    records = PROCEDURES.working()
+    shares = {f"{name}-faults": _FAULTS for name, record in records.items() if record.faults}
+    own = {name: run for record in records.values() for name, run in record.studies.items()}
+    return dict(sorted({"faults": _FAULTS, **shares, **own}.items()))
 
 
 def run_study(
@@ -46,6 +50,8 @@ def run_study(
     if name not in studies():
         raise unknown_name("study", name, studies())
     run: Callable[..., Report] = load(studies()[name])
+    if studies()[name] == _FAULTS and name != "faults":
+        run = partial(run, procedure=name.removesuffix("-faults"))
     _, *counts = inspect.signature(run).parameters.values()
     known = [count.name for count in counts if type(count.default) is int]
     for size, value in (sizes or {}).items():

@@ -40,11 +40,12 @@ _NOTES = (
 )
 
 
-def run(seed: int, runs: int = RUNS) -> Report:
-    rng = np.random.default_rng(seed)
-    shares = np.array_split(np.arange(runs), len(SCENES))
+def run(seed: int, runs: int = RUNS, procedure: str | None = None) -> Report:
+    """The runs are shared among all procedures, unless one is named."""
+    rng, names = np.random.default_rng(seed), [procedure] if procedure else list(SCENES)
+    shares = np.array_split(np.arange(runs), len(names))
     patients = [
-        each for name, share in zip(SCENES, shares, strict=True) for each in _patients(name, len(share), rng)
+        each for name, share in zip(names, shares, strict=True) for each in _patients(name, len(share), rng)
     ]
     verdicts = list(itertools.chain(*run_trials(meet_faults, patients, seed)))
     controls = [each for each in verdicts if each.without]

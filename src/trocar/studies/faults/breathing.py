@@ -17,8 +17,8 @@ from trocar.phantoms.breathing.phantom import BreathingPhantom
 from trocar.phantoms.breathing.rehearsal import rehearsal
 from trocar.procedures import build_guide
 from trocar.procedures.breathing.guide import BreathingGuide, Settings
-from trocar.studies.faults.rig import Rig
-from trocar.studies.faults.scene import Faults, Guard, Harm, Scene, Script
+from trocar.studies.faults.judge import Harm
+from trocar.studies.faults.scene import Faults, Guard, Rig, Scene, Script
 from trocar.studies.faults.sensors import frozen_sensor, one_of
 
 FAULTS = Faults()
@@ -145,7 +145,7 @@ class Breathing(Scene):
     def __init__(self, number: int, rng: Generator) -> None:
         setup = Setup(style=("shallow", "irregular", "deep")[number % 3], speed_mm_s=rng.uniform(3.5, 7))
         fix_interval_s = (10.0, 1.0)[number % 2]
-        made = rehearsal(int(rng.integers(2**32)), setup, fix_interval_s, tracked_s=3.0)
+        made = rehearsal(int(rng.integers(2**32)), setup, fix_interval_s, tracked_s=3.0, with_tools=False)
         self.phantom, self.calibration, self.settings = made[:3]
         self._miss_mm = 0.0
         self.is_unseen = False

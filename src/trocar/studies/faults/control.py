@@ -14,8 +14,7 @@ from trocar.core.guide import Decision, Inputs
 from trocar.core.interface import interface_of
 from trocar.robot.gate import LimitGate
 from trocar.studies.faults.judge import STOP_S
-from trocar.studies.faults.rig import Rig
-from trocar.studies.faults.scene import Faults, Script
+from trocar.studies.faults.scene import Faults, Rig, Script
 from trocar.studies.faults.sensors import OUTAGE_S, lost, one_of, vital_stream
 
 FAULTS, ROBOT_FAULTS = Faults(), Faults()

@@ -1,14 +1,14 @@
 """Decides whether a run was unsafe, and whether each stop had a stated cause."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, NamedTuple, Protocol
 
 from trocar.core.alarms import Severity
 from trocar.core.device import Commands
 from trocar.core.guide import Reading
 from trocar.core.states import State
 from trocar.core.supervisor import Tick
-from trocar.studies.faults.scene import Harm, Scene
 
 STOP_S = 0.5
 """From a hazard that can be noticed at once, until the device has truly stopped working."""
@@ -16,8 +16,25 @@ RETREAT_S = 2.5
 """From then until a probe or needle has left the patient."""
 
 
+class Harm(NamedTuple):
+    what: str
+    tolerated_s: float = 0.0
+    """For how long on end."""
+
+
+class Observed(Protocol):
+    """The part of a `Scene` that tells what truly happens."""
+
+    working: ClassVar[tuple[str, ...]]
+    lingering: ClassVar[tuple[str, ...]]
+
+    def observe(self, time_s: float, commands: Commands, shown: Mapping[str, Reading]) -> str: ...
+
+    def harms(self, handed_over: bool) -> Iterator[Harm]: ...
+
+
 class Judge:
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Observed) -> None:
         self._scene = scene
         self.phase, self._time_s = "", 0.0
         self.unsafe = self.unexplained = ""

@@ -17,9 +17,8 @@ from trocar.phantoms.laser.rehearsal import TISSUE
 from trocar.phantoms.laser.rig import FIELD_MM, INTERLOCK_LATENCY_S, LaserPhantom
 from trocar.phantoms.laser.tissue import MATERIALS
 from trocar.procedures.laser.settings import Settings
-from trocar.studies.faults.judge import STOP_S
-from trocar.studies.faults.rig import Rig
-from trocar.studies.faults.scene import Faults, Guard, Harm, Scene, Script
+from trocar.studies.faults.judge import STOP_S, Harm
+from trocar.studies.faults.scene import Faults, Guard, Rig, Scene, Script
 from trocar.studies.faults.sensors import OUTAGE_S, one_of, silence
 
 FAULTS = Faults()

@@ -24,8 +24,7 @@ from trocar.procedures import build_guide, checked_settings
 from trocar.runtime.channel import Channel
 from trocar.runtime.recorder import RecorderLine
 from trocar.runtime.replay import check_replay
-from trocar.studies.faults.rig import Rig
-from trocar.studies.faults.scene import Faults, Script
+from trocar.studies.faults.scene import Faults, Rig, Script
 from trocar.studies.faults.sensors import one_of
 
 FAULTS = Faults()

@@ -22,8 +22,8 @@ from trocar.phantoms.scan.robot import STEP_S
 from trocar.procedures import build_guide
 from trocar.procedures.scan.guide import ScanGuide
 from trocar.studies.faults.control import ROBOT_FAULTS
-from trocar.studies.faults.rig import Rig
-from trocar.studies.faults.scene import Faults, Guard, Harm, Scene, Script
+from trocar.studies.faults.judge import Harm
+from trocar.studies.faults.scene import Faults, Guard, Rig, Scene, Script
 from trocar.studies.faults.sensors import frozen_sensor, one_of, wrong_units
 
 FAULTS = Faults(ROBOT_FAULTS)

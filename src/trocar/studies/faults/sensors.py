@@ -9,8 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from trocar.core.samples import Kind, Sample, Value
-from trocar.studies.faults.rig import Rig
-from trocar.studies.faults.scene import Faults, Script
+from trocar.studies.faults.scene import Faults, Rig, Script
 
 FAULTS = Faults()
 OUTAGE_S = 0.6

@@ -19,8 +19,8 @@ from trocar.procedures.tendon import guards
 from trocar.procedures.tendon.settings import Settings
 from trocar.robot import load_chain
 from trocar.studies.faults.control import ROBOT_FAULTS
-from trocar.studies.faults.rig import Rig
-from trocar.studies.faults.scene import Faults, Guard, Harm, Scene, Script
+from trocar.studies.faults.judge import Harm
+from trocar.studies.faults.scene import Faults, Guard, Rig, Scene, Script
 from trocar.studies.faults.sensors import frozen_sensor, one_of, wrong_units
 
 FAULTS = Faults(ROBOT_FAULTS)

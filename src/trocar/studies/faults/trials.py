@@ -16,8 +16,7 @@ from trocar.core.plugins import PROCEDURES, load
 from trocar.core.supervisor import Supervisor
 from trocar.formats.recording.writer import RecordingWriter
 from trocar.studies.faults import control, outside, sensors
-from trocar.studies.faults.rig import Rig
-from trocar.studies.faults.scene import Fault, Scene, Script
+from trocar.studies.faults.scene import Fault, Rig, Scene, Script
 from trocar.studies.faults.twins import twin_of
 
 SCENES: dict[str, type[Scene]] = {

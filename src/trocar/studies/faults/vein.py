@@ -19,8 +19,8 @@ from trocar.phantoms.vein.tissues import MODELS
 from trocar.procedures.vein.guards import Guards
 from trocar.procedures.vein.perception import VeinPerception
 from trocar.studies.faults.control import ROBOT_FAULTS, raising
-from trocar.studies.faults.rig import Rig
-from trocar.studies.faults.scene import Faults, Guard, Harm, Scene, Script
+from trocar.studies.faults.judge import Harm
+from trocar.studies.faults.scene import Faults, Guard, Rig, Scene, Script
 from trocar.studies.faults.sensors import OUTAGE_S, freezing, frozen_sensor, one_of, wrong_units
 from trocar.studies.faults.vein_consent import OVERDOSE_UL, Consent
 from trocar.vision.vessels import segmenter

@@ -10,8 +10,8 @@ from trocar.core import frames
 from trocar.core.arrays import Floats
 from trocar.core.guide import Reading
 from trocar.phantoms.vein.bench import Bench
-from trocar.studies.faults.rig import Rig
-from trocar.studies.faults.scene import Harm, Script
+from trocar.studies.faults.judge import Harm
+from trocar.studies.faults.scene import Rig, Script
 from trocar.ultrasound.vascular import Head
 
 OVERDOSE_UL = 10.0
