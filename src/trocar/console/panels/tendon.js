@@ -143,7 +143,7 @@ function controlsCard(link, error) {
   const ratio = h("span");
   const forget = h("button", { onclick: () => link.act("forget") }, "Forget what was learned");
   const accept = h("button", { onclick: () => link.act("accept"), title: "Only if the tracker is in its place" }, "Accept the change");
-  const inputs = h(".side", { inert: link.label === "REPLAY" }, h(".row", {}, adapt, teleoperate), h("label", {}, "Scale", scale, ratio), forget, accept);
+  const inputs = h(".side", { inert: link.label === "REPLAY" }, accept, h(".row", {}, adapt, teleoperate), h("label", {}, "Scale", scale, ratio), forget);
 
   function update(readings, enabled) {
     adapt.set(readings.adapting);
@@ -153,5 +153,5 @@ function controlsCard(link, error) {
     if (!scale.matches(":active") && readings.scale) scale.value = readings.scale;
     ratio.textContent = readings.scale?.toFixed(2) ?? "";
   }
-  return { element: card("Control", h(".side", { style: { flex: 1 } }, error, inputs)), update };
+  return { element: card("Control", h(".side", { style: { flex: 1, minHeight: 0, overflowY: "auto" } }, error, inputs)), update };
 }

@@ -125,7 +125,7 @@ def fit(
     if model not in ("hybrid", "paper"):
         raise unknown_name("model", model, ["hybrid", "paper"])
     nominal = load_tool(tool, tip_link) if isinstance(tool, str | os.PathLike) else tool
-    if not isinstance(nominal, Chain) and np.ndim(nominal) != (nominal is not None):
+    if nominal is not None and not isinstance(nominal, Chain) and np.ndim(nominal) != 1:
         raise InputError("the second argument is the tool", "Give the tips by name: fit(motors, tip=tips_mm)")
     log = log_to_fit(data, commands, tip, nominal if isinstance(nominal, Chain) else None)
     if isinstance(data, str | os.PathLike):
