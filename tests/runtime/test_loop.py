@@ -3,6 +3,7 @@ import time
 from itertools import islice
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from runtime import toy
 

@@ -35,6 +35,10 @@ def frames_of(name: str) -> tuple[str, str]:
     return parts[0], parts[1]
 
 
+def names_two_frames(name: str) -> bool:
+    return len(re.findall(r"(?<=.)To(?=[A-Z])", name)) == 1
+
+
 def is_rigid(matrix: Floats) -> bool:
     """Whether a 4x4 matrix is a rotation and a shift, with no scale, shear or mirror."""
     if matrix.shape != (4, 4):

@@ -10,7 +10,7 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike
-from trocar.core.frames import frames_of, is_rigid
+from trocar.core.frames import frames_of, is_rigid, names_two_frames
 from trocar.core.samples import Kind
 from trocar.core.units import factor
 from trocar.estimation.poses import is_known, paired
@@ -21,7 +21,7 @@ from trocar.formats.tables import Table, read_streams
 from trocar.formats.tables.poses import Poses, find_poses, no_poses, polled_again
 from trocar.formats.tables.recorded import holds_streams
 from trocar.formats.tables.stacked import read_stacked
-from trocar.formats.tracking import Tracking, names_two_frames
+from trocar.formats.tracking import Tracking
 
 _ARRAYS = (".mat", ".h5", ".hdf5")
 _OTHER_LAYOUTS = {

@@ -8,15 +8,11 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.core.errors import InputError
-from trocar.core.frames import chain, frames_of
+from trocar.core.frames import chain, frames_of, names_two_frames
 from trocar.core.samples import Kind
 from trocar.estimation.poses import poses_at
 from trocar.formats.plus.config import PlusConfig
 from trocar.formats.streams import Source, Stream
-
-
-def names_two_frames(name: str) -> bool:
-    return len(re.findall(r"(?<=.)To(?=[A-Z])", name)) == 1
 
 
 @dataclass(frozen=True)

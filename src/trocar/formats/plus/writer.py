@@ -12,11 +12,11 @@ from isal import isal_zlib
 from trocar.core.arrays import Bools, Floats
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike, atomic_path
+from trocar.core.frames import names_two_frames
 from trocar.core.progress import with_progress
 from trocar.core.samples import Kind
 from trocar.estimation.poses import LONGEST_GAP_S, advancing, is_known, poses_at
 from trocar.formats.streams import Source, Stream
-from trocar.formats.tracking import names_two_frames
 from trocar.formats.volumes import metaimage_header, nrrd_header, require_raster_name, spelt
 from trocar.geometry.rotations import pose_matrices
 
