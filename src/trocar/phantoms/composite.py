@@ -19,7 +19,7 @@ class CompositePhantom:
         self.faults: dict[str, str] = {}
         self.controls: dict[str, str] = {}
         for guide, phantom in self._phantoms.items():
-            self.faults |= {f"{guide}.{name}": f"{guide}: {label}" for name, label in phantom.faults.items()}
+            self.faults |= qualified(guide, phantom.faults)
             self.controls |= qualified(guide, phantom.controls)
 
     def read(self, now: float) -> Sequence[Sample]:

@@ -67,6 +67,9 @@ def check_replay(path: PathLike, *, tolerance: float = 0.0, guide: Guide | None 
             now = recorded["time_s"]
             outcome = supervisor.step(now, entry.samples(), entry.actions(), entry.alarms())
             ticks += 1
+            if not outcome.health.keys() <= run.inputs.keys():  # An input that is newer than the recording.
+                health = {name: each for name, each in outcome.health.items() if name in run.inputs}
+                outcome = outcome._replace(health=health)
             computed = encode_outcome(outcome, whole=False)
             if computed != entry.decision and (
                 found := _difference(recorded, from_json(computed), tolerance)

@@ -1,5 +1,5 @@
 // Mounts a run's panel. A rig of several guides gets a tab for each, whose panel sees only that guide's names.
-import { addStyle, h, sentence } from "./dom.js";
+import { addStyle, byId, h, sentence } from "./dom.js";
 import * as everyReading from "./readings.js";
 
 export const loadPanel = (procedure) => import(`../panels/${procedure}.js`);
@@ -36,6 +36,9 @@ async function tabbed(installed, link) {
     for (const { guide, panel, tab } of members) {
       tab.ariaCurrent = String(guide === chosen);
       panel.element.hidden = panel.style.disabled = guide !== chosen;
+    }
+    for (const button of byId("rehearsal").querySelectorAll("[data-fault]")) {
+      button.hidden = !button.dataset.fault.startsWith(`${chosen}.`);
     }
   }
   function update(frame) {

@@ -87,7 +87,11 @@ async function welcome({ choices, starting, problem }, send) {
 }
 
 function faultButtons(faults, send) {
-  const buttons = Object.entries(faults).map(([name, text]) => h("button", { onclick: () => send("inject", name) }, text));
+  const buttons = Object.entries(faults).map(([name, text]) => {
+    const button = h("button", { onclick: () => send("inject", name) }, text);
+    button.dataset.fault = name;
+    return button;
+  });
   return buttons.length ? [h("h3", {}, "Inject a fault"), ...buttons] : [];
 }
 
