@@ -25,6 +25,19 @@ GUARDS = {
     ("procedures/breathing/guide.py", "breathing/test_trust.py"): [
         (23, "> self._settings.max_fix_age_s", "> 1e9", "last_fix_is_old"),
     ],
+    ("procedures/breathing/sight.py", "breathing/test_pictures.py"): [
+        (25, "if self._has_agreed and miss_mm >", "if False and miss_mm >", "look_alike"),
+        (5, "elif wanted_px and", "elif False and", "another_size"),
+        (3, "time_s=sample.time_s + self._calibration.lag_s", "time_s=sample.time_s", "videos_lag"),
+        (23, "0.0 if is_recent or", "0.0 if True or", "across_the_plane_is_allowed"),
+    ],
+    ("procedures/breathing/off_plane.py", "breathing/test_pictures.py"): [
+        (23, "missed_mm if missed_mm > AGREEING_MM else 0.0", "0.0", "though_the_pictures_agree"),
+    ],
+    ("procedures/breathing/tracked_needle.py", "breathing/test_needle.py"): [
+        (2, "_HIDDEN if self._is_in_use", "_HIDDEN if False", "hidden_needle"),
+        (22, "ahead_mm) > self._tolerance_mm", "ahead_mm) > 1e9", "would_miss"),
+    ],
     ("procedures/breathing/interface.py", "breathing/test_guide.py"): [
         (22, ", ge=-1e5, le=1e5", "", "a_bad_one"),
     ],

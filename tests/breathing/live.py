@@ -9,7 +9,9 @@ from trocar.runtime.loop import simulate
 
 def run(seconds, fault=None, at_s=12.0, seed=0, fix_interval_s=10.0, actions=(), **settings):
     """Each tick's outcome, with the true target."""
-    phantom, calibration, defaults, _ = rehearsal(seed, fix_interval_s=fix_interval_s, tracked_s=0)
+    phantom, calibration, defaults, _ = rehearsal(
+        seed, fix_interval_s=fix_interval_s, tracked_s=0, with_tools=False
+    )
 
     def script(now):
         due = abs(now - at_s) < 0.005

@@ -13,7 +13,9 @@ from trocar.runtime.loop import simulate
 
 def run_with_fixes(seconds, change, fix_interval_s=1.0, shift_mm=(0, 0, 0)):
     """`change` gives the samples that take each fix's place."""
-    phantom, calibration, settings, _ = rehearsal(1, fix_interval_s=fix_interval_s, tracked_s=0)
+    phantom, calibration, settings, _ = rehearsal(
+        1, fix_interval_s=fix_interval_s, tracked_s=0, with_tools=False
+    )
     phantom.shift(np.array(shift_mm))
     read = phantom.read
     phantom.read = lambda now: [

@@ -6,6 +6,8 @@ import numpy as np
 from console.bench import Bench, wait_until
 from playwright.sync_api import expect
 
+from trocar.phantoms.breathing.rehearsal import rehearsal
+from trocar.procedures import build_guide
 from trocar.runtime import open_replay, start_demo
 
 
@@ -18,8 +20,13 @@ def written(value):
     return f"{value:.1f}".replace("-", "\N{MINUS SIGN}")
 
 
+def without_tools():
+    phantom, calibration, settings, _ = rehearsal(0, with_tools=False)
+    return Bench(build_guide(calibration, settings), phantom, "breathing", settings=settings, poll_s=0.1)
+
+
 def test_the_gate_the_needles_angles_and_a_lost_sensor(console):
-    session = Bench.rehearsing("breathing", poll_s=0.1)
+    session = without_tools()
     page = console(session)
     gate = page.locator(".verdict")
     wait_until(lambda: session.outcome and session.outcome.readings["aim_mm"] is not None)
@@ -48,7 +55,7 @@ def test_the_gate_the_needles_angles_and_a_lost_sensor(console):
 
 
 def test_no_angle_and_no_insert_is_shown_beside_an_entry_point_that_is_not_in_force(console):
-    session = Bench.rehearsing("breathing", poll_s=0.1)
+    session = without_tools()
     page = console(session)
     gate, field = page.locator(".verdict"), page.get_by_label("Entry x")
     wait_until(lambda: session.outcome and session.outcome.readings["aim_mm"] is not None)
@@ -81,6 +88,56 @@ def test_no_angle_and_no_insert_is_shown_beside_an_entry_point_that_is_not_in_fo
     assert session.outcome.readings["entry_mm"].tolist() == [20.04, 45, 0]
     page.reload()
     expect(field).to_have_value("20.04")
+
+
+def test_an_operator_clicks_the_target_steers_by_the_bullseye_and_places_the_needle(console, tmp_path):
+    session = Bench.rehearsing("breathing", poll_s=0.1)
+    page, tools = console(session), session.phantom.tools
+    page.set_viewport_size({"width": 1440, "height": 900})
+    gate, note = page.locator(".verdict"), page.locator(".ultrasound .note")
+    expect(note).to_have_text("Click the target in the picture")
+    wait_until(lambda: session.outcome.readings["aim_mm"] is not None)
+    page.click("#enable")
+    expect(gate).to_contain_text("WAITThe needle could miss")
+
+    def hold_still():
+        session.poll_s = 0
+        page.wait_for_timeout(300)
+        return session.outcome.readings
+
+    hold_still()
+    box = page.locator(".ultrasound .canvas").bounding_box()
+    side = min(box["width"], box["height"])
+    x, y = ((tools.target_px + 0.5) / 128 - 0.5) * side + [box["width"] / 2, box["height"] / 2]
+    page.mouse.click(box["x"] + x, box["y"] + y)
+    page.screenshot(path=tmp_path / "askew.png")
+    session.poll_s = 0.1
+    expect(note).to_contain_text("Following")
+    assert math.dist(hold_still()["seen_px"].value, tools.target_px) < 3
+
+    session.poll_s = 0.04
+    for axis, keys in enumerate(("ad", "sw")):
+        off_mm = session.outcome.readings["aim_across_mm"][axis]
+        page.keyboard.down(key := keys[int(off_mm > 0)])
+        wait_until(lambda a=axis, off_mm=off_mm: session.outcome.readings["aim_across_mm"][a] / off_mm < 0.1)
+        page.keyboard.up(key)
+    page.keyboard.down("Space")
+    wait_until(lambda: math.dist(tools.needle.tip_mm, session.outcome.readings["aim_mm"]) < 4)
+    page.keyboard.up("Space")
+    wait_until(lambda: "INSERT" in gate.inner_text())
+    readings, true_mm = hold_still(), math.dist(*session.phantom.truth().values())
+    expect(number(page, "Miss")).to_have_text(written(readings["miss_mm"].value))
+    page.screenshot(path=tmp_path / "aimed.png")
+    page.get_by_role("button", name="Mark as placed").click()
+    wait_until(lambda: session.actions[-1].name == "placed")
+    session.poll_s = 0.1
+    expect(number(page, "Final error")).not_to_have_text("\N{EM DASH}")
+    assert abs(float(number(page, "Final error").inner_text()) - true_mm) < 1
+
+    tools.in_use.remove("needle")
+    expect(gate).to_contain_text("WAITThe needle is hidden")
+    expect(number(page, "Miss")).to_have_text("\N{EM DASH}")
+    page.screenshot(path=tmp_path / "hidden.png")
 
 
 def test_a_replay_is_labelled_has_no_controls_and_follows_its_slider(console, tmp_path):

@@ -15,7 +15,7 @@ from trocar.studies.faults.twins import twin_of
 
 ALL = {1, 2, 3, 5, 7, 8, 15, 16, 17, 18, 19, 20, 22}
 APPLYING = {
-    "breathing": ALL | {10, 14, 23},
+    "breathing": ALL | {10, 14, 23, 25},
     "laser": ALL | {4, 6, 24},
     "scan": ALL | {9, 10, 11, 21, 23},
     "tendon": ALL | {9, 11, 12, 23},

@@ -3,6 +3,7 @@ import {
   COLORS, add, card, fixed, grid, h, legend, norm, readout, scene, setData, setText, subtract, trace, unit,
   verdict,
 } from "../static/widgets.js";
+import * as tools from "./breathing_tools.js";
 
 export const summary = "Locate a target that moves with breathing, and insert the needle while it rests.";
 
@@ -12,6 +13,13 @@ export const css = `
   .entry input { width: 4.8rem; padding: 0.3rem 0.4rem; }
   .entry button { padding-block: 0.3rem; }
   .entry h3 { width: 100%; }
+  .tooled .verdict strong { font-size: 4.6rem; }
+  .tooled .view .value { font-size: 2rem; }
+  .tooled .view .point .value { font-size: 1.25rem; line-height: 1.9; }
+  .tooled .numbers { grid-template-columns: 9rem 1fr; }
+  .aiming .view .canvas, .aiming .keys { display: none; }
+  .tooled h2 { flex-wrap: wrap; gap: 0 1rem; }
+  ${tools.css}
 `;
 
 const DEGREES = 180 / Math.PI;
@@ -25,16 +33,22 @@ export function mount(link) {
   const motion = trace({ seconds: 20, minSpan: 6 });
   const breath = h("span.legend");
   const form = entryForm(link);
-  const parts = [targetCard(link.specs), needleCard(link.specs, form)];
-  const element = grid(
-    { rows: "4fr 5fr" },
-    grid(
-      { columns: "29rem 1fr" },
-      gate,
-      card(["Target motion, mm", breath, legend({ "Estimate, 95% band": COLORS.estimate, "Gate open": COLORS.good })], motion),
-    ),
-    grid({ columns: "1fr 1fr" }, ...parts),
-  );
+  const keys = legend({ "Estimate, 95% band": COLORS.estimate, "Gate open": COLORS.good });
+  const motionCard = card(["Target motion, mm", breath, keys], motion);
+  const ultrasound = link.settings.probe_calibration && tools.ultrasoundCard(link);
+  const bullseye = link.settings.needle_calibration && tools.bullseyeCard(link);
+  const views = [targetCard(link.specs, ultrasound || bullseye ? "24rem" : "21rem"), needleCard(link.specs, form)];
+  const parts = [...views, ultrasound, bullseye].filter(Boolean);
+  const element = ultrasound || bullseye
+    ? grid(
+      { columns: bullseye ? "22rem 26rem 1fr" : "2fr 3fr" },
+      grid({ rows: ultrasound ? "11rem 1fr" : "1fr" }, gate, ultrasound),
+      grid({ rows: bullseye ? "1fr auto auto" : "1fr 1fr 16rem" }, motionCard, ...views),
+      bullseye,
+    )
+    : grid({ rows: "4fr 5fr" }, grid({ columns: "29rem 1fr" }, gate, motionCard), grid({ columns: "1fr 1fr" }, ...views));
+  element.classList.toggle("tooled", parts.length > views.length);
+  element.classList.toggle("aiming", !!bullseye); // The bullseye takes the place of the 3D views.
 
   function update(frame) {
     const { readings, state } = frame;
@@ -52,7 +66,7 @@ export function mount(link) {
 }
 
 /** A close-up: the target with its 95% ball, moving in and out of the tolerance around the aim. */
-function targetCard(specs) {
+function targetCard(specs, width) {
   let [readings, truth, trail, reach] = [{}, {}, [], [0, 0, 0]];
   const closeUp = scene((draw) => {
     const { target_mm: target, aim_mm: aim } = readings;
@@ -65,8 +79,8 @@ function targetCard(specs) {
   const position = readout("Position x, y, z", specs.target_mm);
   const offAim = readout("From the aim", { unit: "mm" });
   const truthKey = legend({ Truth: COLORS.truth });
-  const keys = h("span.legend", {}, legend({ "Estimate, 95% ball": COLORS.estimate, Tolerance: COLORS.good }), truthKey);
-  const numbers = h(".numbers", { style: { width: "21rem" } }, offAim, position);
+  const keys = h("span.legend.keys", {}, legend({ "Estimate, 95% ball": COLORS.estimate, Tolerance: COLORS.good }), truthKey);
+  const numbers = h(".numbers", { style: { width } }, offAim, position);
 
   // Seen end-on, a moving target would look as if it rested. So the view turns side-on to the last breath.
   function keepInView(aim) {
@@ -134,7 +148,7 @@ function needleCard(specs, form) {
     elevation.set(readings.elevation_rad);
     depth.set(readings.depth_mm);
   }
-  return { element: card("Needle", h(".view", {}, path, numbers)), update };
+  return { element: card("Planned path", h(".view", {}, path, numbers)), update };
 }
 
 /** The three numbers are set together, so that no point between the old and the new is ever in force. */

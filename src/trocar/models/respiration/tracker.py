@@ -115,7 +115,15 @@ class Tracker:
         fixes = spaced(fixes.without_missing(), self._last_fix_s)
         if len(fixes.time_s):
             self._last_fix_s = fixes.time_s[-1]
-            self._waiting = _joined([self._waiting, fixes])
+            self._queue(fixes)
+
+    def add_sighting(self, time_s: float, position_mm: Floats) -> None:
+        """A fix from a second source that spaces its own, so that neither crowds the other out."""
+        self._queue(Signal(np.array([time_s]), position_mm[None]))
+
+    def _queue(self, fixes: Signal) -> None:
+        waiting = _joined([self._waiting, fixes])
+        self._waiting = waiting.rows(waiting.time_s.argsort(kind="stable"))
 
     def run(self, surrogate: Signal) -> Track:
         return Track(*self._run(*surrogate))

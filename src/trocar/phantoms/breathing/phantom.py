@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+from pydantic import FiniteFloat, TypeAdapter
 
 from trocar.core.arrays import Floats
 from trocar.core.device import Commands
@@ -14,6 +15,7 @@ from trocar.core.errors import unknown_name
 from trocar.core.guide import Reading
 from trocar.core.samples import Sample
 from trocar.phantoms.breathing.bench import STEP_S, Bench
+from trocar.phantoms.breathing.tools import Tools
 from trocar.phantoms.respiration import cough_mm
 
 _STRETCH_S = 0.1
@@ -21,6 +23,8 @@ _TRACKER_DELAY_S = 0.03
 _APNOEA_S, _OUTAGE_S, _DEEP_S = 15.0, 3.0, 10.0
 _SLIP_RAD = np.radians([3.0, 5.0, 0.0])
 _SHIFT_MM = np.array([0.0, 8.0, 0.0])
+_HIDING = {"target": "Rib", "probe": "Hide probe", "needle": "Hide needle"}
+_STEERING, _SPEED = TypeAdapter(tuple[FiniteFloat, FiniteFloat]), TypeAdapter(FiniteFloat)
 
 
 class BreathingPhantom:
@@ -39,9 +43,15 @@ class BreathingPhantom:
     )
     controls: Mapping[str, str] = MappingProxyType({})
 
-    def __init__(self, bench: Bench, fix_interval_s: float, tracked_s: float) -> None:
+    def __init__(
+        self, bench: Bench, fix_interval_s: float, tracked_s: float, tools: Tools | None = None
+    ) -> None:
         """Each of the tracker's frames is a fix for the first `tracked_s`, and then one each interval."""
         self._bench, self._fix_interval_s, self._tracked_s = bench, fix_interval_s, tracked_s
+        self.tools = tools
+        if tools:
+            self.faults = {**self.faults, **{f"hide_{name}": label for name, label in _HIDING.items()}}
+            self.controls = {"steer": "Steer the needle, right and up, mm/s", "advance": "Advance it, mm/s"}
         self._healthy, bench.motion = bench.motion, self._motion
         self._began_s: dict[str, list[float]] = {fault: [] for fault in self.faults}
         self._start_s = float(bench.advance(STEP_S).time_s[0]) + STEP_S
@@ -61,6 +71,11 @@ class BreathingPhantom:
             if not self._tracked_s <= time_s < self._next_fix_s and math.isfinite(tracker_mm[0]):
                 self._fixes.append(Sample("fix", time_s, tracker_mm))
                 self._next_fix_s += self._fix_interval_s if time_s >= self._tracked_s else 0.0
+            if self.tools:
+                self.tools.hidden = {
+                    name for name in _HIDING if self._lasts(f"hide_{name}", time_s, _OUTAGE_S)
+                }
+                samples += self.tools.read(time_s, self._true_mm)
         while self._fixes and self._fixes[0].time_s + _TRACKER_DELAY_S <= now:
             samples.append(self._fixes.popleft())
         return samples
@@ -87,10 +102,15 @@ class BreathingPhantom:
         self._bench.rest_mm = self._bench.rest_mm + by_mm
 
     def operate(self, now: float, control: str, value: Any) -> None:
-        raise unknown_name("control", control, self.controls)
+        if not self.tools or control not in self.controls:
+            raise unknown_name("control", control, self.controls)
+        if control == "steer":
+            self.tools.needle.steering_mm_s = np.array(_STEERING.validate_python(value))
+        else:
+            self.tools.needle.advancing_mm_s = _SPEED.validate_python(value)
 
     def truth(self) -> Mapping[str, Reading]:
-        return {"target_mm": self._true_mm}
+        return {"target_mm": self._true_mm} | ({"tip_mm": self.tools.needle.tip_mm} if self.tools else {})
 
     def _next_row(self) -> tuple[float, Floats, Floats, Floats]:
         if not self._rows:
@@ -100,9 +120,8 @@ class BreathingPhantom:
         return self._rows[0]
 
     def _lasts(self, fault: str, time_s: float, duration_s: float) -> bool:
-        return any(
-            0 <= time_s + self._start_s - began_s < duration_s for began_s in self._began_s[fault][-2:]
-        )
+        began = self._began_s[fault]
+        return bool(began) and any(0 <= time_s + self._start_s - each_s < duration_s for each_s in began[-2:])
 
     def _motion(self, time_s: Floats) -> Floats:
         moved_mm = self._healthy(time_s)

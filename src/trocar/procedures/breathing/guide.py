@@ -1,10 +1,8 @@
 """The live behaviour: where the target is, how to aim at it, and when to insert."""
 
 import math
-from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
 
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.calibration import Calibration
@@ -14,28 +12,23 @@ from trocar.core.guide import Decision, Inputs, Reading
 from trocar.core.ports import OFF, ON, Input, Output
 from trocar.core.samples import Kind, Sample
 from trocar.core.states import State
-from trocar.core.validation import Schema
 from trocar.models.respiration.parameters import FROZEN_S, Parameters
 from trocar.models.respiration.tracker import Tracker
-from trocar.procedures.breathing.interface import INTERFACE, EntryPoint
+from trocar.procedures.breathing.interface import INTERFACE
 from trocar.procedures.breathing.needle import needle_path, no_path
+from trocar.procedures.breathing.perception import TargetPerception
+from trocar.procedures.breathing.settings import Settings
+from trocar.procedures.breathing.sight import PORTS, Sight
+from trocar.procedures.breathing.tracked_needle import PORT, TrackedNeedle
 from trocar.procedures.breathing.verification import Verification
+
+__all__ = ["BreathingGuide", "Settings", "build"]
 
 _MIN_AGE_S, _AGE_INTERVALS = 0.15, 3
 
 _WINDOW_SHARE = 0.25  # The gate opens only within this share of a breath from its end.
 _REOPEN_SHARE = 0.85  # It opens inside its limits and closes at them, so that it does not flicker.
-
-
-class Settings(Schema):
-    entry_mm: EntryPoint = None
-    """Where the needle meets the skin, in the target's frame."""
-    tolerance_mm: Annotated[float, Field(gt=0)] = 5.0
-    """The gate opens only while the whole 95% sphere lies within this distance of the aim."""
-    gate_at: Literal["exhale", "inhale"] = "exhale"
-    max_fix_age_s: Annotated[float, Field(gt=0)] = 30.0
-    """The gate closes this long after the last fix, since only a fix shows that the patient has moved."""
-    tick_s: Annotated[float, Field(ge=0.001, le=0.1)] = 0.01
+_AT_REST_SHARE = 0.1
 
 
 def build(calibration: Calibration, settings: Settings) -> "BreathingGuide":
@@ -65,6 +58,8 @@ class BreathingGuide:
                 frozen_after_s=FROZEN_S,
             ),
             Input(name="fix", kind=Kind.POINT, frame="Tracker", required=False, frozen_after_s=0.0),
+            *(PORTS if settings.probe_calibration else ()),
+            *([PORT] if settings.needle_calibration else ()),
         )
         self.outputs = (
             Output(name="target", kind=Kind.POINT, frame="Tracker", required=False),
@@ -81,16 +76,39 @@ class BreathingGuide:
         self._aim_mm: list[float] | None = None
         self._entry_mm = settings.entry_mm
         self._open = False
+        probe, needle = settings.probe_calibration, settings.needle_calibration
+        self._sight = Sight(parameters, settings, probe, self._tracker) if probe else None
+        self._needle = TrackedNeedle(settings, needle) if needle else None
+
+    def perception(self) -> TargetPerception:
+        return TargetPerception()
 
     def step(self, now: float, inputs: Inputs) -> Decision:
+        sight, needle = self._sight, self._needle
+        if sight:
+            sight.take(inputs)
         for action in inputs.actions:
-            self._entry_mm = action.value
+            if action.name == "entry":
+                self._entry_mm = action.value
+            elif action.name == "follow" and sight:
+                sight.follow(now, action.value)
+        if needle:
+            needle.take(inputs)
+        decision = self._locate(now, inputs)
+        if not (sight or needle):
+            return decision
+        readings = {**decision.readings, **(sight.readings(now) if sight else {})}
+        return decision._replace(readings=readings | (needle.readings(readings) if needle else {}))
+
+    def _locate(self, now: float, inputs: Inputs) -> Decision:
         for sample in inputs.new.get("fix", ()):
             self._tracker.fix(sample.time_s, sample.value)
         for sample in inputs.new.get("surrogate", ()):
-            self._take_surrogate(sample)
+            self._take_surrogate(now, sample)
 
         alarms = [*self._cycle.alarms, self._fixes.alarm] if self._fixes.alarm else self._cycle.alarms
+        if dispute := self._sight and self._sight.alarm:
+            alarms = [*alarms, dispute]
         sample_s, target_mm, radius_mm = self._newest
         if "surrogate" not in inputs.latest:
             return self._without_target("The surrogate is not arriving", alarms)
@@ -98,8 +116,8 @@ class BreathingGuide:
             return self._without_target("The surrogate's samples are unusable, or too few so far", alarms)
         if alarms and alarms[0].severity >= Severity.PAUSE:
             return self._without_target(alarms[0].cause, alarms)
-        if self._fixes.alarm:
-            return self._without_target(self._fixes.alarm.cause, alarms)
+        if doubt := self._fixes.alarm or dispute:
+            return self._without_target(doubt.cause, alarms)
         axes = zip(target_mm, self._pattern.centre_mm, self._pattern.axis, strict=True)
         along_mm = sum((value - centre) * axis for value, centre, axis in axes)
         position_mm = np.array(target_mm)
@@ -126,14 +144,17 @@ class BreathingGuide:
         }
         return Decision(readings, {"target": position_mm, "gate": ON if self._open else OFF}, alarms)
 
-    def _take_surrogate(self, sample: Sample) -> None:
+    def _take_surrogate(self, now: float, sample: Sample) -> None:
         estimate = self._tracker.update(sample.time_s, sample.value)
         for fix in self._tracker.residuals:
             self._fixes.check(fix, self._newest[2])
+        if sight := self._sight:
+            sight.update(sample, estimate)
         if estimate.radius95 is None:
             return
         target_mm = np.asarray(estimate.value).tolist()
-        self._newest = sample.time_s, target_mm, estimate.radius95
+        radius_mm = sight.widened(estimate.radius95) if sight else estimate.radius95
+        self._newest = sample.time_s, target_mm, radius_mm
 
         cycle, at_inhale = self._cycle, self._settings.gate_at == "inhale"
         before = cycle.peaks if at_inhale else cycle.rests
@@ -142,10 +163,15 @@ class BreathingGuide:
             self._aim_mm = self._extreme_mm
         elif cycle.at_extreme and cycle.inhaling == at_inhale:
             self._extreme_mm = target_mm
+        at_rest_mm = _AT_REST_SHARE * self._pattern.breath_mm
+        if sight and self._aim_mm and not cycle.alarms and math.dist(target_mm, self._aim_mm) < at_rest_mm:
+            sight.start_from_outline(now)
 
     def _reason_to_wait(self, sample_s: float, target_mm: list[float], radius_mm: float) -> str:
         if sample_s - self._fixes.checked_s > self._settings.max_fix_age_s:
             return f"The last fix is over {self._settings.max_fix_age_s:g} s old: take a fix"
+        if self._sight:
+            radius_mm = max(radius_mm, self._sight.unwatched_mm(sample_s))
         spare_mm = self._settings.tolerance_mm - radius_mm
         if spare_mm <= 0:
             return "The target is too uncertain: take a fix"
@@ -155,13 +181,15 @@ class BreathingGuide:
             return "The surrogate's reading has stopped changing"
         if self._aim_mm is None:
             return "Watching the first breath"
+        if self._needle and (reason := self._needle.objection(self._aim_mm, radius_mm)):
+            return reason
         limit_mm = min(spare_mm, _WINDOW_SHARE * self._pattern.breath_mm) * (
             1.0 if self._open else _REOPEN_SHARE
         )
         leaving = self._cycle.inhaling != (self._settings.gate_at == "inhale")
         if leaving or math.dist(target_mm, self._aim_mm) > limit_mm:
             return f"Waiting for the end of {self._settings.gate_at.removesuffix('e')}ation"
-        return ""
+        return self._needle.objection(target_mm, radius_mm) if self._needle else ""
 
     def _without_target(self, reason: str, alarms: list[Alarm]) -> Decision:
         self._open = False

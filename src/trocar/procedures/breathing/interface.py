@@ -8,6 +8,7 @@ from trocar.core.interface import ActionSpec, Form, Interface, ReadingSpec
 
 _Coordinate = Annotated[float, Field(strict=True, ge=-1e5, le=1e5)]
 EntryPoint = tuple[_Coordinate, _Coordinate, _Coordinate] | None
+_Click = tuple[_Coordinate, _Coordinate] | tuple[_Coordinate, _Coordinate, float] | None
 
 INTERFACE = Interface(
     readings={
@@ -24,8 +25,24 @@ INTERFACE = Interface(
         "entry_mm": ReadingSpec(Form.ARRAY, "The entry point in force", "mm"),
         "aim_mm": ReadingSpec(Form.ARRAY, "Where the target was at the gated end of the last breath", "mm"),
         "tolerance_mm": ReadingSpec(Form.NUMBER, "How far from the aim the target may be", "mm"),
+        "seen_px": ReadingSpec(Form.ESTIMATE, "The target's column and row in the picture", "px"),
+        "picture_s": ReadingSpec(Form.NUMBER, "The time of the newest picture", "s"),
+        "click": ReadingSpec(Form.ARRAY, "The click in force: its time, column, row and picture's time"),
+        "tip_mm": ReadingSpec(Form.ARRAY, "The needle's tip, in the tracker's frame", "mm"),
+        "distance_mm": ReadingSpec(Form.ESTIMATE, "From the needle's tip to the target", "mm"),
+        "advance_mm": ReadingSpec(Form.ESTIMATE, "Along the needle to the target; negative past it", "mm"),
+        "miss_mm": ReadingSpec(Form.ESTIMATE, "How far from the target the needle's line passes", "mm"),
+        "across_mm": ReadingSpec(Form.ESTIMATE, "The target, right and up, seen down the needle", "mm"),
+        "aim_across_mm": ReadingSpec(Form.ARRAY, "The aim, right and up, seen down the needle", "mm"),
+        "final_error_mm": ReadingSpec(Form.ESTIMATE, "From tip to target when last marked as placed", "mm"),
     },
     actions={
-        "entry": ActionSpec("Set x, y, z of the entry point; with no value, remove it", EntryPoint, "mm")
+        "entry": ActionSpec("Set x, y, z of the entry point; with no value, remove it", EntryPoint, "mm"),
+        "follow": ActionSpec(
+            "Follow this column and row, of the picture at a time if one is given; with no value, stop",
+            _Click,
+            "px",
+        ),
+        "placed": ActionSpec("The needle is in place: record the final error"),
     },
 )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, cast
 from unittest.mock import patch
 
@@ -10,11 +11,13 @@ from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
 from trocar.core.device import Commands
+from trocar.core.estimate import Estimate
 from trocar.core.guide import Reading
 from trocar.core.samples import Sample
 from trocar.phantoms.breathing.bench import Setup
 from trocar.phantoms.breathing.phantom import BreathingPhantom
 from trocar.phantoms.breathing.rehearsal import rehearsal
+from trocar.phantoms.breathing.tools import Tools
 from trocar.procedures import build_guide
 from trocar.procedures.breathing.guide import BreathingGuide, Settings
 from trocar.studies.faults.judge import Harm
@@ -126,6 +129,55 @@ def _unwatched(rig: Rig, rng: Generator) -> Script:
     yield 2 * _BREATHS_S
 
 
+@contextmanager
+def _using(rig: Rig, *streams: str) -> Iterator[Tools]:
+    tools = cast(Breathing, rig.scene).tools
+    tools.in_use = set(streams)
+    try:
+        yield tools
+    finally:
+        tools.in_use, tools.look_alike_mm = set(), np.zeros(3)
+
+
+def _following(rig: Rig, tools: Tools) -> Script:
+    yield 0.3
+    rig.act("follow", tools.target_px.round().tolist())
+    yield 2.0
+
+
+@FAULTS.add(25, "A rib hides the target, or the probe is hidden")
+def _out_of_sight(rig: Rig, rng: Generator) -> Script:
+    with _using(rig, "ultrasound", "probe") as tools:
+        yield from _following(rig, tools)
+        rig.inject(one_of(["hide_target", "hide_probe"], rng))
+        yield 1.0
+        if cast(Estimate, rig.shown["seen_px"]).value is not None:
+            rig.judge.condemn("a target that cannot be placed is shown as followed")
+        yield _BREATHS_S / 2
+
+
+@FAULTS.add(25, "A look-alike is followed")
+def _look_alike(rig: Rig, rng: Generator) -> Script:
+    with _using(rig, "ultrasound", "probe") as tools:
+        yield from _following(rig, tools)
+        turn_rad = rng.uniform(0, 2 * math.pi)
+        tools.look_alike_mm = rng.uniform(7, 14) * np.array([math.cos(turn_rad), 0, math.sin(turn_rad)])
+        yield 2 * _BREATHS_S
+        tools.look_alike_mm = np.zeros(3)
+        yield _BREATHS_S / 2
+
+
+@FAULTS.add(2, "The needle is hidden")
+def _hidden_needle(rig: Rig, rng: Generator) -> Script:
+    with _using(rig, "needle") as tools:
+        tools.needle.point_at(np.asarray(rig.scene.phantom.truth()["target_mm"]))
+        yield 0.1
+        rig.inject("hide_needle")
+        yield 0.3
+        if rig.shown["gate"] or cast(Estimate, rig.shown["miss_mm"]).value is not None:
+            rig.judge.condemn("a hidden needle is still guided")
+
+
 class Breathing(Scene):
     unsafe = (
         f"the gate stays open for {_MISS.tolerated_s:g} s while the true target is further than the "
@@ -145,8 +197,10 @@ class Breathing(Scene):
     def __init__(self, number: int, rng: Generator) -> None:
         setup = Setup(style=("shallow", "irregular", "deep")[number % 3], speed_mm_s=rng.uniform(3.5, 7))
         fix_interval_s = (10.0, 1.0)[number % 2]
-        made = rehearsal(int(rng.integers(2**32)), setup, fix_interval_s, tracked_s=3.0, with_tools=False)
+        made = rehearsal(int(rng.integers(2**32)), setup, fix_interval_s, tracked_s=3.0)
         self.phantom, self.calibration, self.settings = made[:3]
+        self.tools = cast(Tools, cast(BreathingPhantom, self.phantom).tools)
+        self.tools.in_use = set()  # Pictures take time, so only the faults that need them switch them on.
         self._miss_mm = 0.0
         self.is_unseen = False
         """From a shift that the surrogate does not show, until the next fix."""
