@@ -128,8 +128,10 @@ class ControlLoop:
                     raise DeviceError(alarm.cause, alarm.remedy)
 
     def read(self, now: float) -> Sequence[Sample]:
-        self._ending.tick_began_s = time.monotonic()
+        # A phantom's time can wait, so one that is compiling its kernels does not count as hung.
+        self._ending.tick_began_s = time.monotonic() if self._station.real_time else math.inf
         samples = self._station.devices.read(now)
+        self._ending.tick_began_s = min(self._ending.tick_began_s, time.monotonic())
         if self._station.switches is None:
             return samples
         self._switch_samples = [sample for sample in samples if sample.stream.startswith(PREFIX)]

@@ -46,9 +46,8 @@ def probe_report(found: ProbeCalibration, evidence: Evidence, as_json: bool = Fa
 
 
 def _frames(found: ProbeCalibration, scored: Scored, figure: "Figure") -> None:
-    figure.set_size_inches(9, 7)
-    for index, (_, picture) in enumerate(overlays(found, scored, 4), 1):
-        axes = figure.add_subplot(2, 2, index)
+    for index, (_, picture) in enumerate(overlays(found, scored, 3), 1):
+        axes = figure.add_subplot(1, 3, index)
         axes.imshow(picture)
         axes.set_axis_off()
 
