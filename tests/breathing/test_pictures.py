@@ -6,7 +6,6 @@ import math
 import numpy as np
 import pytest
 from breathing.live import is_open
-from trocar.studies.faults.rig import Rig
 
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
@@ -18,6 +17,7 @@ from trocar.phantoms.breathing.rehearsal import rehearsal
 from trocar.procedures import build_guide, checked_settings
 from trocar.runtime.loop import simulate
 from trocar.studies.faults.breathing import Breathing
+from trocar.studies.faults.scene import Rig
 from trocar.studies.faults.trials import faults_of
 
 

@@ -60,7 +60,7 @@ export function mount(link) {
     motion.push(frame.time_s, [readings.excursion_mm], { shade: open ? COLORS.good : null });
     const rate = readings.breaths_per_min;
     setText(breath, Number.isFinite(rate) ? `${fixed(rate, 0)} breaths a minute, ${readings.breathing}` : "");
-    for (const part of parts) part.update(frame, editing);
+    for (const part of parts) part.update(frame, editing, open);
   }
   return { element, update };
 }

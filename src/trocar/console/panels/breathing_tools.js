@@ -53,9 +53,9 @@ export function ultrasoundCard(link) {
 
 /** Seen down the needle, whose line is the centre: steer until the ring is there, and the target comes to it. */
 export function bullseyeCard(link) {
-  let readings = {};
+  let [readings, open] = [{}, false];
   const eye = canvas((pen, width, height, em) => {
-    const { across_mm: target, aim_across_mm: aim, miss_mm: miss, tolerance_mm: tolerance } = readings;
+    const { across_mm: target, aim_across_mm: aim, tolerance_mm: tolerance } = readings;
     const [centre, rim] = [[width / 2, height / 2], Math.min(width, height) / 2 - 0.6 * em];
     if (!tolerance || rim <= 0) return;
     const scale = rim / (REACH * tolerance);
@@ -64,9 +64,8 @@ export function bullseyeCard(link) {
       const shrink = Math.min(scale, rim / Math.hypot(right, up));
       return [centre[0] + shrink * right, centre[1] - shrink * up];
     };
-    const hits = !!target?.value && miss.high95 <= tolerance;
     circle(pen, centre, rim, { color: COLORS.line, alpha: 0.3, width: 2 });
-    circle(pen, centre, scale * tolerance, { color: hits ? COLORS.good : COLORS.faint, alpha: hits ? 0.35 : 0.1, width: 0.3 * em });
+    circle(pen, centre, scale * tolerance, { color: open ? COLORS.good : COLORS.faint, alpha: open ? 0.35 : 0.1, width: 0.3 * em });
     for (const [x, y] of [[rim, 0], [0, rim]]) {
       stroke(pen, [[centre[0] - x, centre[1] - y], [centre[0] + x, centre[1] + y]], { color: COLORS.dim });
     }
@@ -87,8 +86,8 @@ export function bullseyeCard(link) {
   const keys = legend({ "Target, 95%": COLORS.estimate, Aim: COLORS.warning });
   const element = card(["Down the needle", keys], h(".sights", {}, eye, ranges), hand(link));
 
-  function update(frame) {
-    readings = frame.readings;
+  function update(frame, editing, isOpen) {
+    [readings, open] = [frame.readings, isOpen];
     for (const [name, number] of Object.entries(numbers)) number.set(readings[name]);
     eye.repaint();
   }

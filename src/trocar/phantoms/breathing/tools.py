@@ -111,7 +111,8 @@ class Tools:
         return samples
 
     def _corner_at(self, time_s: float) -> Floats:
-        return self._corner_mm + self._axes @ (_SWAY_MM * np.sin(_SWAY_RAD_S * time_s + self._sway_rad))
+        sway_mm: Floats = _SWAY_MM * np.sin(_SWAY_RAD_S * time_s + self._sway_rad)
+        return np.asarray(self._corner_mm + self._axes @ sway_mm)
 
     def _picture(self, time_s: float, target_mm: Floats) -> tuple[Sample, Floats]:
         """Stamped when it arrives, as from a frame grabber."""

@@ -20,7 +20,7 @@ from trocar.procedures.breathing.perception import TargetPerception
 from trocar.procedures.breathing.settings import Settings
 from trocar.procedures.breathing.sight import PORTS, Sight
 from trocar.procedures.breathing.tracked_needle import PORT, TrackedNeedle
-from trocar.procedures.breathing.verification import Verification
+from trocar.procedures.breathing.verification import FAR_FIX, Verification
 
 __all__ = ["BreathingGuide", "Settings", "build"]
 
@@ -29,6 +29,7 @@ _MIN_AGE_S, _AGE_INTERVALS = 0.15, 3
 _WINDOW_SHARE = 0.25  # The gate opens only within this share of a breath from its end.
 _REOPEN_SHARE = 0.85  # It opens inside its limits and closes at them, so that it does not flicker.
 _AT_REST_SHARE = 0.1
+_FAR_CLICK = FAR_FIX._replace(remedy="Click the target again. If it has truly moved so far, start a new run")
 
 
 def build(calibration: Calibration, settings: Settings) -> "BreathingGuide":
@@ -107,6 +108,8 @@ class BreathingGuide:
             self._take_surrogate(now, sample)
 
         alarms = [*self._cycle.alarms, self._fixes.alarm] if self._fixes.alarm else self._cycle.alarms
+        if self._sight and self._fixes.alarm is FAR_FIX:
+            alarms[-1] = _FAR_CLICK
         if dispute := self._sight and self._sight.alarm:
             alarms = [*alarms, dispute]
         sample_s, target_mm, radius_mm = self._newest

@@ -27,7 +27,7 @@ class Plane(NamedTuple):
 
     def pixel(self, point_mm: Floats) -> Floats:
         """The nearest."""
-        return np.linalg.solve(self.steps_mm.T @ self.steps_mm, (point_mm - self.origin_mm) @ self.steps_mm)
+        return np.asarray(np.linalg.pinv(self.steps_mm) @ (point_mm - self.origin_mm), float)
 
 
 class Probe:

@@ -16,13 +16,14 @@ from trocar.formats.plus.config import PlusConfig
 from trocar.procedures.breathing.interface import EntryPoint
 
 _Row = tuple[float, float, float, float]
-_LEAST_LEVER_MM = 20.0
+_LEAST_LEVER_MM, _LEAST_COSINE = 20.0, 0.25
+_UNSTATED_MM = 1.0
 _MEAN_TO_95 = 1.8  # Of a distance whose axes are normal.
 
 
 class _ToolCalibration(Schema):
     matrix: tuple[_Row, _Row, _Row, _Row]
-    error95_mm: Annotated[float, Field(ge=0)] = 1.0
+    error95_mm: Annotated[float, Field(ge=0)] = _UNSTATED_MM
 
     @staticmethod
     def _file(name: str, info: ValidationInfo) -> Path:
@@ -94,8 +95,8 @@ def _read(path: Path, model: str, source: str) -> tuple[dict[str, Any], dict[str
         raise InputError(f"it holds {len(found)} {model} calibrations, and one is needed", remedy, file=path)
     noted = found[0].attrib
     fields: dict[str, Any] = {"matrix": config.transforms[f"{noted['From']}To{noted['To']}"].tolist()}
-    if mean_mm := float(noted.get("Error") or 0):
-        fields["error95_mm"] = _MEAN_TO_95 * mean_mm
+    # The XML has only a mean without the worst errors, so it may raise the default and never lower it.
+    fields["error95_mm"] = max(_UNSTATED_MM, _MEAN_TO_95 * float(noted.get("Error") or 0))
     return {"lag_s": noted.get("TrackerLagSec", 0.0)}, fields
 
 
@@ -130,6 +131,7 @@ class Settings(Schema):
         if not self.needle_axis or not math.hypot(*self.needle_axis):
             raise ValueError("a pivot finds the tip but not the shaft, so needle_axis is needed as well")
         tip_mm = np.array(self.needle_calibration.matrix)[:3, 3]
-        if np.linalg.norm(tip_mm) > _LEAST_LEVER_MM and tip_mm @ self.needle_axis <= 0:
+        lever_mm, along_mm = np.linalg.norm(tip_mm), tip_mm @ self.needle_axis / math.hypot(*self.needle_axis)
+        if lever_mm > _LEAST_LEVER_MM and along_mm < _LEAST_COSINE * lever_mm:
             raise ValueError("needle_axis does not point from the marker towards the tip")
         return self

@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -163,7 +164,8 @@ class Sight:
                 if after is None:
                     return before
                 share = (time_s - before.time_s) / (after.time_s - before.time_s)
-                return _Moment(*(a + share * (b - a) for a, b in zip(before, after, strict=True)))
+                pairs: Iterable[tuple[Any, Any]] = zip(before, after, strict=True)
+                return _Moment(*(early + share * (late - early) for early, late in pairs))
             after = before
         return None
 
