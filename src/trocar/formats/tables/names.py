@@ -95,7 +95,9 @@ def heading(name: str, *, is_component: bool = False) -> Heading:
             continue
         return Heading(label + name[len(body) :], unit, suffix)
     for found in brackets[-1:]:
-        if not _NO_UNIT.fullmatch(found[1]):
+        # Brackets within a name, as in `markers[tip].position`, are part of it.
+        is_last = _ENDING.fullmatch(name[found.end() :])
+        if is_unit(found[1]) or (is_last and not _NO_UNIT.fullmatch(found[1])):
             return Heading(name[: found.start()] + name[found.end() :], None, found[1])
     return Heading(name)
 
