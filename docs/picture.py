@@ -18,6 +18,8 @@ if __name__ == "__main__":
             page.goto(address)
             expect(page.locator("#cause")).to_have_text("No alarms", timeout=30_000)
             page.click("#enable")
+            for key, held_ms in (("d", 2200), ("s", 1500)):  # The needle starts askew.
+                page.keyboard.press(key, delay=held_ms)
             page.mouse.move(0, 0)
             page.wait_for_timeout(TRACE_S * 1000)
             for word in ("WAIT", "INSERT"):  # So that the gate has only just opened.
