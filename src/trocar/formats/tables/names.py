@@ -97,7 +97,7 @@ def heading(name: str, *, is_component: bool = False) -> Heading:
     for found in brackets[-1:]:
         # Brackets within a name, as in `markers[tip].position`, are part of it.
         is_last = _ENDING.fullmatch(name[found.end() :])
-        if is_unit(found[1]) or (is_last and not _NO_UNIT.fullmatch(found[1])):
+        if (is_last or is_unit(found[1])) and not _NO_UNIT.fullmatch(found[1]):
             return Heading(name[: found.start()] + name[found.end() :], None, found[1])
     return Heading(name)
 
