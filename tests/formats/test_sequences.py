@@ -119,7 +119,8 @@ def test_a_recording_is_inspected_read_as_a_table_and_exported(tmp_path, trocar)
     found = json.loads(trocar("inspect", recording, "--json").out)
     surrogate = next(stream for stream in found["streams"] if stream["name"] == "surrogate")
     assert found["spacing_mm"] is None and surrogate["rate_hz"] == pytest.approx(100, rel=0.02)
-    assert len(read_table(f"{recording}:surrogate")) == surrogate["samples"] == found["frames"]
+    assert len(read_table(f"{recording}:surrogate")) == surrogate["samples"]
+    assert found["frames"] == 60  # Of ultrasound, at 10 Hz.
     assert "command_target_x_mm" in read_table(recording).names
     for name in ("run.igs.mha", "run.igs.nrrd"):
         assert trocar("export", recording, "-o", tmp_path / name).code == 0
