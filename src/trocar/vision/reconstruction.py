@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trocar.core.arrays import Floats
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike
 from trocar.formats.images import Image
 from trocar.formats.meshes import Mesh
 from trocar.formats.stereo_calibration import StereoCalibration
 from trocar.formats.stereo_calibration import read_stereo_calibration as read_stereo_calibration
+from trocar.vision.glints import glints
 from trocar.vision.overlay import covered, overlay
 from trocar.vision.pairs import TRUSTED, Match, checked_pair
 from trocar.vision.rectification import Rectifier
@@ -39,6 +41,11 @@ class Reconstruction:
             self.confidence >= TRUSTED, self._geometry().depth_mm(self.disparity), np.float32("nan")
         )
 
+    def points_mm(self) -> Floats:
+        """Each pixel's point in the raw left camera's frame, or NaN where it is not trusted."""
+        trusted = np.where(self.confidence >= TRUSTED, self.disparity, np.float32("nan"))
+        return self._geometry().points_mm(trusted)
+
     def surface(self) -> Mesh:
         return surface(Match(self.disparity, self.confidence), self._geometry(), self.image)
 
@@ -64,6 +71,8 @@ class StereoCamera:
     check: bool = True
     rectified: bool | None = None
     """Whether the frames arrive rectified. None leaves it to the first frame."""
+    without_glints: bool = False
+    """Trust nothing on or near a glint in either eye, saturated or not."""
     _rectifiers: dict[tuple[int, int], Rectifier] = field(default_factory=dict, init=False)
     _settled: bool = field(default=False, init=False)
 
@@ -85,6 +94,8 @@ class StereoCamera:
             found.confidence[~rectifier.seen_by_both(found.disparity)] = 0
         if texts:
             found.confidence[covered(*texts, found.disparity)] = 0
+        if self.without_glints:
+            found.confidence[covered(glints(pair[0]), glints(pair[1]), found.disparity)] = 0
         return Reconstruction(pair[0], *found, rectifier)
 
     def _rectifier(self, image: Image) -> Rectifier | None:

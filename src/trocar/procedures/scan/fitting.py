@@ -21,6 +21,7 @@ from trocar.formats.typed import Numbers, numbers
 from trocar.geometry.mesh import Mesh
 from trocar.geometry.surface.patch import LEAVES_MM, cut_patch
 from trocar.geometry.surface.surface import Surface
+from trocar.procedures.scan.clearance import patch_obstacles, require_clearance
 from trocar.procedures.scan.report import fit_report, region_plot
 from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.site import Probe, Site, calibrate, plan_sweep
@@ -36,6 +37,7 @@ _SETTING_OF = {
     "force": "force_n",
     "speed": "speed_mm_s",
     "heading": "heading_deg",
+    "link_radius": "link_radius_mm",
     "control": "output",
     "command_timeout": "command_timeout_s",
     "gravity": "gravity",
@@ -77,6 +79,8 @@ class FittedSite:
 
 def load(path: PathLike) -> FittedSite:
     calibration = Calibration.load(path, "scan")
+    if calibration.model == "camera":
+        raise InputError("this calibration is of a camera, and has no surface", "Run it in a rig", file=path)
     plot = region_plot(calibration.parameters_as(Site).surface_in_mesh(), None)
     return FittedSite(calibration, Report("Scan site", "your data", calibration.held_out, plots=[plot]))
 
@@ -129,6 +133,9 @@ def fit(
         cause = "reach the start of" if reach is None else "keep clear of joint limits and singular poses on"
         remedy = "Move its base or the patient, or change --heading or --radius"
         raise InputError(f"the arm cannot {cause} this plan", remedy, file=file)
+    require_clearance(
+        site, settings, plan, reach.start_rad, patch_obstacles(site, settings, surface), region.mesh
+    )
     return FittedSite(calibration, fit_report(patch, plan, reach, described, region.notes), settings)
 
 

@@ -11,11 +11,12 @@ from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
 from trocar.core.estimate import Estimate
-from trocar.core.guide import Decision, Inputs, Reading
+from trocar.core.guide import Decision, Guide, Inputs, Reading
 from trocar.core.ports import Input
 from trocar.core.samples import Kind, Sample
 from trocar.core.states import State
 from trocar.procedures.scan import alarms
+from trocar.procedures.scan.clearance import LinkGuard, patch_obstacles
 from trocar.procedures.scan.display import Display
 from trocar.procedures.scan.guards import MOST_BIAS_N, Guards, posture_trouble, top_pace
 from trocar.procedures.scan.interface import INTERFACE
@@ -53,6 +54,9 @@ class ScanGuide:
         self._pilot = Pilot(settings, self.plan, self._task, self._gauge, TICK_S)
         self._guards = Guards(settings, TICK_S)
         self._display = Display(site, surface, self.plan, settings, TICK_S)
+        self._links = LinkGuard(patch_obstacles(site, settings, surface), settings.link_radius_mm)
+        self._shift_mm: Floats = np.zeros(3)
+        """How far the surface has been moved after the tissue."""
         self._notice, self._refusal = Lingering(_NOTICE_S), Lingering()
         self.inputs = [
             self._arm.input,
@@ -75,6 +79,8 @@ class ScanGuide:
         state, wrench = inputs.latest.get(arm.input.name), inputs.latest.get("wrench")
         arm.read(state)
         arm.watch(inputs.latest.get("joints"))
+        if state is not None and "joints" in inputs.latest:
+            self._links.watch(arm.outline_mm)
         placed = state is not None and self._task.measure(
             arm.probe_to_base, pilot.presser.tissue_motion.risen_mm
         )
@@ -132,7 +138,7 @@ class ScanGuide:
         if not arm.is_as_described:
             pilot.let_go()
             return [alarms.OTHER_ARM]
-        found = [posture_trouble(arm.dexterity_m, arm.margin_rad)]
+        found = [posture_trouble(arm.dexterity_m, arm.margin_rad), self._links.trouble()]
         if not placed or (pilot.phase is Phase.IDLE and not self._may_start()):
             found.append(alarms.OFF_PATCH)
         elif pilot.phase is not Phase.IDLE:
@@ -144,6 +150,7 @@ class ScanGuide:
                 alarms.LATE if guards.lags(age_s) else None,
                 alarms.ENERGY if arm.tank_j < 0.9 * RESERVE_J else None,
                 posture_trouble(arm.dexterity_m, arm.margin_rad, 0.5),
+                self._links.trouble(0.5),
             ]
             if any(untrusted):
                 found += untrusted
@@ -224,7 +231,7 @@ class ScanGuide:
             if pilot.phase is not Phase.IDLE:
                 readings["set_uvd_mm"] = pilot.set_point.coordinates[:3].copy()
             if felt and pilot.at_work and gauge.axial_n > settings.force_n / 2:
-                shift_mm = pilot.presser.tissue_motion.risen_mm * self._task.up
+                shift_mm = pilot.presser.tissue_motion.risen_mm * self._task.up + self._shift_mm
                 self._display.touch(
                     state.time_s, self._task.coordinates[:D], self._arm.probe_to_base, shift_mm
                 )
@@ -240,7 +247,15 @@ def driven_arm(site: Site, settings: Settings) -> PoseArm:
     return TorqueArm(arm, probe_to_flange, impedance, TICK_S, weightless=settings.gravity == "driver")
 
 
-def build(calibration: Calibration, settings: Settings) -> ScanGuide:
+def build(calibration: Calibration, settings: Settings) -> Guide:
+    from trocar.procedures.scan import camera_guide, camera_site  # They are built on this module.
+
+    return (camera_guide.build if calibration.model == camera_site.MODEL else build_on_mesh)(
+        calibration, settings
+    )
+
+
+def build_on_mesh(calibration: Calibration, settings: Settings) -> ScanGuide:
     site = calibration.parameters_as(Site)
     _warm_up(ScanGuide(site, settings), site)
     return ScanGuide(site, settings)
@@ -251,6 +266,7 @@ def _warm_up(guide: ScanGuide, site: Site) -> None:
     arm, pilot, task = guide._arm, guide._pilot, guide._task
     arm.read(Sample("", 0.0, np.eye(4) if arm.input.kind is Kind.POSE else np.ones(arm.input.size or 0)))
     arm.watch(Sample("", 0.0, np.ones(len(site.arm.hinges))))
+    guide._links.watch(arm.outline_mm)
     start = guide.plan.at(0.0)
     pose = task.surface.pose(start.real, start.imag, 0.0, guide.plan.heading_rad)
     task.measure(pose, 0.0)

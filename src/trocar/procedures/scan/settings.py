@@ -35,6 +35,8 @@ class Settings(Schema):
     )
     keep_out_balls_mm: list[tuple[float, float, float, PositiveFloat]] = Field(default=[], max_length=200)
     """x, y, z in the mesh's frame, and a radius."""
+    link_radius_mm: Annotated[float, Field(ge=10, le=300)] = 70.0
+    """Of the capsules, from joint to joint, that the arm's links are taken to lie in."""
 
     output: Literal["torque", "pose"] = "torque"
     gravity: Literal["trocar", "driver"] | None = None

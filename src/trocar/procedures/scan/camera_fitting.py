@@ -1,0 +1,79 @@
+"""A calibration from a camera in place of a mesh, for `trocar scan fit` and for Python."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trocar.core.arrays import Floats
+from trocar.core.calibration import Calibration
+from trocar.core.errors import InputError
+from trocar.core.files import PathLike
+from trocar.core.validation import validated
+from trocar.formats.report import Report
+from trocar.formats.stereo_calibration import LengthUnit, read_stereo_calibration
+from trocar.formats.tool_calibration import read_placement
+from trocar.formats.typed import Numbers, numbers
+from trocar.geometry.surface.patch import LEAVES_MM
+from trocar.procedures.scan.camera_site import CameraSite, StereoPair
+from trocar.procedures.scan.fitting import probe_of
+from trocar.robot.arm import Arm, load_arm
+
+
+class FittedCamera(NamedTuple):
+    site: CameraSite
+    report: Report
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.site.calibration()
+
+    def save(self, path: PathLike) -> None:
+        self.calibration.save(path)
+
+
+def fit_camera(
+    radius: float,
+    *,
+    camera_to_base: PathLike | Floats,
+    arm: PathLike | Arm,
+    probe_face: Numbers,
+    probe_tip: Numbers,
+    probe_mass: float,
+    stereo: PathLike | Sequence[PathLike] | None = None,
+    depth: Numbers | None = None,
+    cloud: bool = False,
+    flange: str | None = None,
+    unit: LengthUnit | None = None,
+    leaves: Numbers = LEAVES_MM,
+) -> FittedCamera:
+    """Give one of `stereo`, its calibration's files; `depth`, its fx, fy, cx and cy; and `cloud`."""
+    if bool(stereo) + (depth is not None) + cloud != 1:
+        raise InputError("a scan with no mesh needs one camera", "Give one of --stereo, --depth and --cloud")
+    camera: Any = {"kind": "cloud"}
+    figures: dict[str, Any] = {}
+    notes = ["The arm's reach and its links' clearance are checked for each region, when it is clicked."]
+    if stereo:
+        files = [stereo] if isinstance(stereo, str | os.PathLike) else stereo
+        pair = read_stereo_calibration(*files, unit=unit)
+        camera, figures["baseline_mm"] = StereoPair.of(pair), pair.baseline_mm
+        notes += ["The baseline was taken as millimetres. If it is not, give --unit."] * bool(
+            pair.inferred_unit
+        )
+    elif depth is not None:
+        fx, fy, cx, cy = numbers("--depth", depth, 4)
+        camera = {"kind": "depth", "focal_px": (fx, fy), "centre_px": (cx, cy)}
+    is_file = isinstance(camera_to_base, str | os.PathLike)
+    placement = read_placement(camera_to_base, None) if is_file else np.asarray(camera_to_base)  # type: ignore[arg-type]
+    given = {
+        "camera": camera,
+        "camera_to_base": placement.tolist(),
+        "radius_mm": radius,
+        "leaves_mm": tuple(numbers("--leaves", leaves, 2)),
+        "arm": arm if isinstance(arm, Arm) else load_arm(arm, flange),
+        "probe": probe_of(probe_face, probe_tip, probe_mass),
+    }
+    site = validated(CameraSite, given)
+    figures |= {"camera": site.camera.kind, "camera_at_mm": placement[:3, 3], "arm": site.arm.name}
+    return FittedCamera(site, Report("Scan camera", "your data", figures, notes=notes))

@@ -1,0 +1,124 @@
+"""The work on the camera's frames, and the planning, which are too slow for the control loop."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from trocar.core.arrays import Floats
+from trocar.core.errors import InputError
+from trocar.core.guide import Reading
+from trocar.core.samples import Sample
+from trocar.core.validation import Schema
+from trocar.geometry.surface.patch import cut_patch
+from trocar.geometry.surface.planning import as_uv
+from trocar.geometry.surface.surface import Surface
+from trocar.procedures.scan.camera_site import CameraSite
+from trocar.procedures.scan.clearance import obstacles, require_clearance
+from trocar.procedures.scan.settings import Place, Row, Settings
+from trocar.procedures.scan.site import Site, calibrate, plan_sweep
+from trocar.procedures.scan.viewing import Viewer, without_arm
+from trocar.robot.dynamics import Dynamics
+from trocar.robot.reach import best_reach
+from trocar.vision.following import Follower
+from trocar.vision.views import View
+
+VIEW_S = 0.25
+"""The least time between two views."""
+_FOLLOWED_MM = 12.0
+"""Beyond the region, since the probe hides much of a small one."""
+_PATH_POINTS = 200
+
+
+class Recovered(Schema):
+    """The answer to a click. The mesh's frame is the arm's base, with the tissue as it lay then."""
+
+    number: int
+    refusal: tuple[str, str] | None = None
+    """The cause and the remedy, in place of all the rest."""
+    site: Site | None = None
+    obstacles_mm: list[Row] = []
+    path_shares: list[Place] = []
+    """The plan in the picture, as shares of its width and height."""
+
+
+def on_patch(settings: Settings, surface: Surface) -> Settings:
+    """A plan takes only the keep-outs that touch its surface. The links avoid the others too."""
+    points_mm = surface.cells.points_mm
+    balls = [
+        ball
+        for ball in settings.keep_out_balls_mm
+        if np.linalg.norm(points_mm - ball[:3], axis=-1).min() <= ball[3] + surface.cell_mm / 2
+    ]
+    return settings.model_copy(update={"keep_out_balls_mm": balls})
+
+
+class SurfacePerception:
+    """Each view gives a `picture`, and the `shift` of the region. The reading `asked` gets a `surface`."""
+
+    def __init__(self, site: CameraSite, settings: Settings, prepare: Callable[[str], None]) -> None:
+        """`prepare` is shown each answer first, to do what the guide has no time for."""
+        self._site, self._settings, self._prepare = site, settings, prepare
+        self._viewer = Viewer(site)
+        self._viewed_s = -math.inf
+        self._answered = self._followed = 0
+        self._follower: Follower | None = None
+
+    def see(self, frames: Mapping[str, Sample], readings: Mapping[str, Reading]) -> Sequence[Sample]:
+        time_s = self._viewer.moment_s(frames)
+        if time_s is None or time_s - self._viewed_s < VIEW_S - 1e-6:
+            return ()
+        self._viewed_s, view = time_s, self._viewer.view()
+        found = [Sample("picture", time_s, self._viewer.shown(view))]
+        if (outline_mm := readings.get("arm_mm")) is None:
+            return found
+        view = without_arm(view, np.array(outline_mm, float), self._site.probe, self._settings.link_radius_mm)
+        number, *click = np.asarray(readings.get("asked", [0])).tolist()
+        if number > self._answered:
+            self._answered = int(number)
+            try:
+                answer = self._recover(view, *click)
+            except InputError as error:
+                answer = Recovered(number=self._answered, refusal=(error.cause, error.remedy))
+            self._prepare(text := answer.model_dump_json(by_alias=True))
+            found.append(Sample("surface", time_s, text))
+        elif self._follower and (shift_mm := self._follower.shift_mm(view)) is not None:
+            found.append(Sample("shift", time_s, np.r_[self._followed, shift_mm]))
+        return found
+
+    def _recover(self, view: View, across: float, down: float, radius_mm: float) -> Recovered:
+        rig, centre_mm = self._site, view.point_at(across, down)
+        mesh = view.surface_around(centre_mm)
+        patch = cut_patch(
+            mesh, centre_mm, radius_mm, footprint_mm=rig.probe.footprint_mm, leaves_mm=rig.leaves_mm
+        )
+        site = calibrate(patch, np.eye(4), rig.arm, rig.probe).parameters_as(Site)
+        surface = site.surface()
+        settings = on_patch(self._settings, surface)
+        surface.require_leaf(settings.hover_mm, "hover_mm")
+        surface.require_leaf(settings.leaf_mm or 0.0, "leaf_mm")
+        plan = plan_sweep(site, surface, settings)
+        reach = best_reach(Dynamics(site.loaded_arm()), surface, plan, settings.hover_mm)
+        if reach is None or reach.room < 1:
+            raise InputError("the arm cannot follow a plan there", "Choose a smaller region, or another")
+        balls_mm = obstacles(site, self._settings, mesh.vertices_mm).round(2)
+        require_clearance(site, settings, plan, reach.start_rad, balls_mm)
+        if not settings.breathing:
+            self._follower = Follower(view, mesh, centre_mm, radius_mm + _FOLLOWED_MM)
+        self._followed = self._answered
+        path_mm = surface.survey(
+            as_uv(plan.path_mm[:: math.ceil(len(plan.path_mm) / _PATH_POINTS)])
+        ).points_mm
+        return Recovered(
+            number=self._answered,
+            site=site,
+            obstacles_mm=balls_mm.tolist(),
+            path_shares=_in_picture(view, path_mm).round(4).tolist(),
+        )
+
+
+def _in_picture(view: View, points_mm: Floats) -> Floats:
+    known = np.isfinite(view.points_mm[..., 0])
+    nearest = KDTree(view.points_mm[known], balanced_tree=False).query(points_mm)[1]
+    return np.asarray(((np.argwhere(known)[nearest] + 0.5) / known.shape)[:, ::-1])
