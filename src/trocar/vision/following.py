@@ -12,7 +12,7 @@ from trocar.vision.pairs import grey
 from trocar.vision.views import View
 
 _FEATURES, _FEWEST_FEATURES, _POINTS = 200, 40, 600
-_SEEN_SHARE = 0.25
+_SEEN_SHARE = 0.2
 """Of the features or the area. Less may be a corner that does not move with the rest."""
 _AGREED_MM, _AGREEING_SHARE = 1.0, 0.75
 _RETURN_PX = 0.5
@@ -32,7 +32,10 @@ class Follower:
         self._shift_mm = np.zeros(3)
         self._texture: Image | None = None
         if first.picture is not None:
-            texture, mask = _texture(first.picture), cv2.erode(within.view(np.uint8), np.ones((7, 7)))
+            texture, mask = (
+                _texture(first.picture, first.points_mm),
+                cv2.erode(within.view(np.uint8), np.ones((7, 7))),
+            )
             corners = cv2.goodFeaturesToTrack(texture, _FEATURES, 0.02, 6, mask=mask)
             if corners is not None and len(corners) >= _FEWEST_FEATURES:
                 self._texture, self._corners_px = texture, corners
@@ -50,7 +53,7 @@ class Follower:
         """The shift, and how far each feature is from sharing it."""
         if view.picture is None or view.picture.shape[:2] != first.shape:
             return None
-        texture, corners = _texture(view.picture), self._corners_px
+        texture, corners = _texture(view.picture, view.points_mm), self._corners_px
         there, found, _ = cv2.calcOpticalFlowPyrLK(first, texture, corners, corners.copy())
         back, returned, _ = cv2.calcOpticalFlowPyrLK(texture, first, there, there.copy())
         moves_mm = _points_at(view, there) - self._corners_mm
@@ -80,10 +83,12 @@ class Follower:
         return shift_mm, np.abs(heights_mm)
 
 
-def _texture(picture: Image) -> Image:
-    """Divided by its local brightness, which an arm's shadow and the camera's exposure change."""
-    levels = grey(picture).astype(np.float32) + 8
-    return np.asarray((256 * levels / cv2.blur(levels, (21, 21)) - 128).clip(0, 255).astype(np.uint8))
+def _texture(picture: Image, points_mm: Floats) -> Image:
+    """Over its local brightness, which shadows change. Blank where a glint or a tool would drag features."""
+    known = np.isfinite(points_mm[..., 0]).astype(np.float32)
+    levels = (grey(picture).astype(np.float32) + 8) * known
+    ratios = levels * cv2.blur(known, (21, 21)) / (cv2.blur(levels, (21, 21)) + 1e-3)
+    return np.asarray((128 + 512 * (ratios - 1) * known).clip(0, 255).astype(np.uint8))
 
 
 def _points_at(view: View, pixels: Image) -> Floats:

@@ -22,7 +22,7 @@ from trocar.procedures.scan.interface import INTERFACE
 from trocar.procedures.scan.landmarks import Finding
 from trocar.procedures.scan.perception import Recovered, SurfacePerception, on_patch
 from trocar.procedures.scan.settings import Settings
-from trocar.procedures.scan.site import calibrate
+from trocar.procedures.scan.site import Site, calibrate
 from trocar.procedures.scan.viewing import camera_inputs
 
 NO_REGION = Alarm(
@@ -50,7 +50,7 @@ class CameraGuide:
         readings={
             **INTERFACE.readings,
             "radius_mm": ReadingSpec(Form.NUMBER, "The radius that was last asked for", "mm"),
-            "asked": ReadingSpec(Form.ARRAY, "The number and the value of a click that awaits its surface"),
+            "asked": ReadingSpec(Form.ARRAY, "A click that waits: its number and value, and the probe's y"),
             "path_shares": ReadingSpec(Form.ARRAY, "The plan, as shares of the picture's width and height"),
             "shift_mm": ReadingSpec(Form.ARRAY, "How far the surface has followed the tissue", "mm"),
             "withdrawn_from_s": ReadingSpec(Form.NUMBER, "Frames since then stay out of the volume", "s"),
@@ -119,7 +119,8 @@ class CameraGuide:
         elif "asked" not in self._shown:
             self._clicks += 1
             self._refusal.clear()
-            self._shown |= {"asked": np.array([self._clicks, *click]), "radius_mm": click[2]}
+            facing = (self._scan or self._parked).facing
+            self._shown |= {"asked": np.array([self._clicks, *click, *facing]), "radius_mm": click[2]}
 
     def _adopt(self, now: float, text: str, seen_s: float) -> bool:
         # A replay runs no perception and is in no hurry, so it prepares the same scan here.
@@ -137,18 +138,20 @@ class CameraGuide:
         """It depends on nothing but the text and the settings."""
         answer, scan = Recovered.model_validate_json(text), None
         if site := answer.site:
-            settings = on_patch(self._settings, site.surface())
+            settings = on_patch(self._settings, site.surface(), answer.heading_deg)
             scan = FollowingGuide(site, settings, np.array(answer.obstacles_mm))
         return _Prepared(answer, scan, np.array(answer.path_shares, np.float32))
 
 
-def _parked(site: CameraSite, settings: Settings) -> guide.ScanGuide:
-    """A scan of a plane out of the arm's reach, which is never enabled. It has the ports, and reads the arm."""
+def _parked(site: CameraSite, settings: Settings) -> FollowingGuide:
+    """A scan of a plane out of reach, which is never enabled. It has the ports, and reads the arm."""
     controls_mm = np.dstack([square_of(np.linspace(-20, 20, 5)), np.full((5, 5), -1e4)])
     patch = Patch(Surface(controls_mm, 10.0, np.ones((20, 20), bool)), np.zeros(3), 0.0, 0.0, 0.0)
     unplanned = {"pattern": "raster", "path_uv_mm": [], "keep_out_uv_mm": [], "keep_out_balls_mm": []}
     calibration = calibrate(patch, np.eye(4), site.arm, site.probe)
-    return guide.build_on_mesh(calibration, settings.model_copy(update=unplanned))
+    settings = settings.model_copy(update=unplanned)
+    guide.build_on_mesh(calibration, settings)  # This runs every kernel once.
+    return FollowingGuide(calibration.parameters_as(Site), settings, np.empty((0, 4)))
 
 
 def build(calibration: Calibration, settings: Settings) -> CameraGuide:

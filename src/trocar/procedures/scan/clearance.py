@@ -80,8 +80,8 @@ def require_clearance(
         gap_mm = min(gap_mm, math.sqrt(squares.min()) - radius_mm)
     if gap_mm < CLEARANCE_MM + _SPARE_MM:
         raise InputError(
-            f"on this plan a link of the arm comes within {max(gap_mm, 0):.0f} mm of the tissue or a keep-out, "
-            f"and {CLEARANCE_MM + _SPARE_MM:.0f} mm are needed",
+            f"on this plan a link of the arm comes within {max(gap_mm, 0):.0f} mm of the tissue "
+            f"or a keep-out, and {CLEARANCE_MM + _SPARE_MM:.0f} mm are needed",
             "Move its base or the patient, hold the probe further out, or change the heading or the radius",
         )
     return gap_mm

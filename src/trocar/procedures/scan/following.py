@@ -66,6 +66,11 @@ class FollowingGuide(ScanGuide):
             self._still_s = time_s
 
     @property
+    def facing(self) -> Floats:
+        """The way that the probe's image faces, in the base's frame."""
+        return self._arm.probe_to_base[:3, 1]
+
+    @property
     def _is_off(self) -> bool:
         return math.dist(self._seen_mm, self._shift_mm) > MOVED_MM
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+from pydantic import Field
 from scipy.spatial import KDTree
 
 from trocar.core.arrays import Floats
@@ -18,7 +19,7 @@ from trocar.procedures.scan.camera_site import CameraSite
 from trocar.procedures.scan.clearance import obstacles, require_clearance
 from trocar.procedures.scan.settings import Place, Row, Settings
 from trocar.procedures.scan.site import Site, calibrate, plan_sweep
-from trocar.procedures.scan.viewing import Viewer, without_arm
+from trocar.procedures.scan.viewing import Viewer, housing_radius_mm, without_arm
 from trocar.robot.dynamics import Dynamics
 from trocar.robot.reach import best_reach
 from trocar.vision.following import Follower
@@ -26,8 +27,6 @@ from trocar.vision.views import View
 
 VIEW_S = 0.25
 """The least time between two views."""
-_FOLLOWED_MM = 12.0
-"""Beyond the region, since the probe hides much of a small one."""
 _PATH_POINTS = 200
 
 
@@ -38,12 +37,13 @@ class Recovered(Schema):
     refusal: tuple[str, str] | None = None
     """The cause and the remedy, in place of all the rest."""
     site: Site | None = None
-    obstacles_mm: list[Row] = []
-    path_shares: list[Place] = []
+    heading_deg: float = 0.0
+    obstacles_mm: list[Row] = Field(default=[])
+    path_shares: list[Place] = Field(default=[])
     """The plan in the picture, as shares of its width and height."""
 
 
-def on_patch(settings: Settings, surface: Surface) -> Settings:
+def on_patch(settings: Settings, surface: Surface, heading_deg: float) -> Settings:
     """A plan takes only the keep-outs that touch its surface. The links avoid the others too."""
     points_mm = surface.cells.points_mm
     balls = [
@@ -51,7 +51,7 @@ def on_patch(settings: Settings, surface: Surface) -> Settings:
         for ball in settings.keep_out_balls_mm
         if np.linalg.norm(points_mm - ball[:3], axis=-1).min() <= ball[3] + surface.cell_mm / 2
     ]
-    return settings.model_copy(update={"keep_out_balls_mm": balls})
+    return settings.model_copy(update={"keep_out_balls_mm": balls, "heading_deg": heading_deg})
 
 
 class SurfacePerception:
@@ -87,7 +87,7 @@ class SurfacePerception:
             found.append(Sample("shift", time_s, np.r_[self._followed, shift_mm]))
         return found
 
-    def _recover(self, view: View, across: float, down: float, radius_mm: float) -> Recovered:
+    def _recover(self, view: View, across: float, down: float, radius_mm: float, *facing: float) -> Recovered:
         rig, centre_mm = self._site, view.point_at(across, down)
         mesh = view.surface_around(centre_mm)
         patch = cut_patch(
@@ -95,7 +95,9 @@ class SurfacePerception:
         )
         site = calibrate(patch, np.eye(4), rig.arm, rig.probe).parameters_as(Site)
         surface = site.surface()
-        settings = on_patch(self._settings, surface)
+        along_v, along_u = (facing @ surface.pose(0, 0, 0, turn)[:3, 1] for turn in (math.pi / 2, 0.0))
+        heading_deg = self._settings.heading_deg + math.degrees(math.atan2(along_v, along_u))
+        settings = on_patch(self._settings, surface, heading_deg)
         surface.require_leaf(settings.hover_mm, "hover_mm")
         surface.require_leaf(settings.leaf_mm or 0.0, "leaf_mm")
         plan = plan_sweep(site, surface, settings)
@@ -104,8 +106,8 @@ class SurfacePerception:
             raise InputError("the arm cannot follow a plan there", "Choose a smaller region, or another")
         balls_mm = obstacles(site, self._settings, mesh.vertices_mm).round(2)
         require_clearance(site, settings, plan, reach.start_rad, balls_mm)
-        if not settings.breathing:
-            self._follower = Follower(view, mesh, centre_mm, radius_mm + _FOLLOWED_MM)
+        if not settings.breathing:  # It looks beyond the region, which the probe may hide altogether.
+            self._follower = Follower(view, mesh, centre_mm, radius_mm + housing_radius_mm(rig.probe))
         self._followed = self._answered
         path_mm = surface.survey(
             as_uv(plan.path_mm[:: math.ceil(len(plan.path_mm) / _PATH_POINTS)])
@@ -113,6 +115,7 @@ class SurfacePerception:
         return Recovered(
             number=self._answered,
             site=site,
+            heading_deg=heading_deg,
             obstacles_mm=balls_mm.tolist(),
             path_shares=_in_picture(view, path_mm).round(4).tolist(),
         )

@@ -104,12 +104,15 @@ class Viewer:
         return points_mm
 
 
+def housing_radius_mm(probe: Probe) -> float:
+    return math.hypot(probe.width_mm, probe.thickness_mm) / 2 + _HOUSING_MM
+
+
 def without_arm(view: View, outline_mm: Floats, probe: Probe, link_radius_mm: float) -> View:
     """The probe is taken as a rod that is wider than its face. The tissue under a hovering one is kept."""
     points_mm, (flange_mm, tip_mm) = view.points_mm.reshape(-1, 3).astype(float), outline_mm[-2:]
     axis = (flange_mm - tip_mm) / math.dist(flange_mm, tip_mm)
-    radius_mm = math.hypot(probe.width_mm, probe.thickness_mm) / 2 + _HOUSING_MM
-    own = distances_mm(outline_mm[-2:], points_mm) < radius_mm
+    own = distances_mm(outline_mm[-2:], points_mm) < housing_radius_mm(probe)
     own &= (points_mm - tip_mm) @ axis > -_UNDER_FACE_MM
     own |= distances_mm(link_axes(outline_mm, link_radius_mm), points_mm) < link_radius_mm + _HOUSING_MM
     # Along an outline, depths lie between the thing's and its background's.
