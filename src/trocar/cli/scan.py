@@ -102,12 +102,33 @@ def simulate(
 
 @app.command(no_args_is_help=True)
 def fit(
-    mesh: given.MeshArgument,
-    center: given.Centre,
+    mesh: Annotated[
+        Path | None, typer.Argument(help="The tissue's surface. Leave it out for a camera.")
+    ] = None,
+    *,
+    center: Annotated[
+        str | None,
+        typer.Option(
+            "--center",
+            "--centre",
+            metavar="X,Y,Z",
+            help="A point of the mesh; ras:X,Y,Z as Slicer shows it; or a file.",
+        ),
+    ] = None,
     radius: given.Radius,
     mesh_to_base: Annotated[
-        Path, typer.Option(metavar="FILE", help="From 'trocar calibrate', or 3D Slicer's .tfm.")
-    ],
+        Path | None, typer.Option(metavar="FILE", help="From 'trocar calibrate', or 3D Slicer's .tfm.")
+    ] = None,
+    camera_to_base: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Likewise, with no mesh.")
+    ] = None,
+    stereo: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="The camera is a pair with this calibration.")
+    ] = None,
+    depth: Annotated[str | None, typer.Option(metavar="FX,FY,CX,CY", help="It gives depth images.")] = None,
+    cloud: Annotated[bool, typer.Option("--cloud", help="It gives organised point clouds.")] = False,
+    baseline_unit: Annotated[Literal["mm", "cm", "m"] | None, typer.Option(help="Of --stereo.")] = None,
+    link_radius: Annotated[float, typer.Option(metavar="MM", help="The arm's links are no thicker.")] = 70.0,
     arm: Annotated[Path, typer.Option(metavar="FILE", help="URDF or MJCF; trocar-7 is the built-in arm.")],
     probe_face: given.ProbeFace,
     probe_tip: given.ProbeTip,
@@ -136,7 +157,9 @@ def fit(
     """Make the calibration for 'trocar run': fit the surface, plan, and check that the arm can follow."""
     from trocar.procedures import scan
 
-    check_outputs([output, rig, report], [mesh, center, arm, path, mesh_to_base])
+    check_outputs(
+        [output, rig, report], [mesh, center, arm, path, mesh_to_base, camera_to_base, *(stereo or ())]
+    )
     if rig and rig.exists():
         raise InputError("this rig file exists already", "Name a new one, or leave out --rig", file=rig)
     if rig and control == "torque" and not (gravity and command_timeout):
@@ -149,6 +172,24 @@ def fit(
     sweep: dict[str, Any] = {"force": force, "speed": speed, "keep_out": keep_out, "breathing": breathing}
     driver: dict[str, Any] = {"control": control, "gravity": gravity, "command_timeout": command_timeout}
     site: dict[str, Any] = {"arm": arm, "flange": flange, "unit": unit, "leaves": leaves}
+    sweep["link_radius"] = link_radius
+    if camera_to_base and not (mesh or center or mesh_to_base or route.pop("path") or unit != "mm"):
+        camera: dict[str, Any] = {"stereo": stereo, "depth": depth, "cloud": cloud, "unit": baseline_unit}
+        live = scan.fit_camera(
+            radius, camera_to_base=camera_to_base, **site | camera, **probe, **route, **sweep, **driver
+        )
+        live.save(output)
+        if rig:
+            given.write_rig(rig, output, live.settings, live.site.arm)
+            live.add_to_rig(rig)
+        show(live.report, as_json, report)
+        return
+    if not (mesh and center and mesh_to_base) or camera_to_base or stereo or depth or cloud:
+        raise InputError(
+            "the surface comes from either a mesh or a camera",
+            "Give MESH with --center and --mesh-to-base. Or give --camera-to-base with --stereo, --depth or "
+            "--cloud, and no --path or --unit",
+        )
     fitted = scan.fit(
         mesh, center, radius, mesh_to_base=mesh_to_base, **site, **probe, **route, **sweep, **driver
     )
@@ -169,11 +210,12 @@ def volume_of_run(
     from trocar.formats.recording import Recording
     from trocar.formats.volumes import require_raster_name, write_volume
     from trocar.procedures.scan.imaging import steady_frames
+    from trocar.procedures.scan.withdrawal import without_withdrawn
 
     require_raster_name(output)
     check_outputs([output], [recording])
     with blamed_on(recording):
-        taken = steady_frames(Recording(recording).ticks())
+        taken = steady_frames(without_withdrawn(Recording(recording).ticks()))
         volume = taken.volume(spacing)
     write_volume(output, volume)
     figures = _extent(volume) | {"frames_left_out": taken.left_out, "frames_unchecked": taken.unchecked}

@@ -13,6 +13,7 @@ export const css = `
   .force .numbers { display: grid; flex: none; grid-template-columns: 10rem 10rem; align-content: center; }
   .map .canvas { touch-action: none; }
   .map.draggable .canvas { cursor: grab; }
+  .camera.choosing .canvas { cursor: crosshair; }
   .section { display: flex; gap: 0.6rem; align-items: center; white-space: nowrap; }
   .section input { flex: 1; min-width: 0; }
 `;
@@ -37,11 +38,15 @@ const SHOWN_CELLS = 24;
 
 export function mount(link) {
   const parts = [phaseCard(link), forceCard(link), armCard(), mapCard(link), imageCard(), volumeCard(link)];
+  const camera = link.specs.path_shares && cameraCard(link);
   const element = grid(
     { rows: "4fr 7fr" },
     grid({ columns: "35rem 1fr" }, ...parts.slice(0, 2)),
-    grid({ columns: "7fr 6fr 3fr 5fr" }, ...parts.slice(2)),
+    camera
+      ? grid({ columns: "9fr 7fr 3fr 6fr" }, camera, grid({ rows: "1fr 1fr" }, ...parts.slice(2, 4)), ...parts.slice(4))
+      : grid({ columns: "7fr 6fr 3fr 5fr" }, ...parts.slice(2)),
   );
+  if (camera) parts.push(camera);
   return { element, update: (frame) => parts.forEach((part) => part.update(frame)) };
 }
 
@@ -85,6 +90,54 @@ function forceCard(link) {
     stiffness.set(readings.stiffness_n_mm);
   }
   return { element: card(["Force, N", keys], h(".force", {}, history, h(".numbers", {}, force, stiffness))), update };
+}
+
+/** A click chooses the region. Once there is one, that takes a button first, since it starts a new volume. */
+function cameraCard(link) {
+  let [readings, shown, isFree, again, asked] = [{}, null, false, false, null];
+  const view = picture({
+    overlay(pen, toScreen) {
+      if (!shown) return;
+      const at = ([across, down]) => toScreen([across * shown.width, down * shown.height]);
+      if (readings.path_shares) stroke(pen, readings.path_shares.map(at), { color: "#000a", width: 4 });
+      if (readings.path_shares) stroke(pen, readings.path_shares.map(at), { color: COLORS.estimate, width: 2 });
+    },
+  });
+  const isChoosing = () => isFree && !readings.asked && (again || !readings.path_shares);
+  const radiusText = h("span");
+  const radius = h("input", { type: "range", min: 3, max: 80, ariaLabel: "Radius of the region" });
+  const anew = toggle("New region", (on) => (again = on));
+  const controls = h(".section", { inert: link.label === "REPLAY" }, radiusText, radius, anew.element);
+  const hint = h("span.legend.hint");
+  const element = card(["Camera", hint], view, controls);
+  element.classList.add("camera");
+  view.element.onclick = (event) => {
+    if (!isChoosing() || !shown) return;
+    const [column, row] = view.toImage(event);
+    const shares = [column / shown.width, row / shown.height];
+    if (!shares.every((share) => share >= 0 && share <= 1)) return;
+    link.act("region", [...shares, radius.valueAsNumber]);
+    again = false;
+  };
+  function update(frame) {
+    ({ readings } = frame);
+    shown = frame.inputs.picture;
+    isFree = frame.state !== "enabled" && readings.phase === "idle" && link.label !== "REPLAY";
+    again &&= isFree;
+    if (readings.radius_mm && (asked !== readings.radius_mm || !isChoosing())) {
+      radius.max = Math.max(radius.max, readings.radius_mm);
+      radius.value = asked = readings.radius_mm;
+    }
+    radius.disabled = !isChoosing();
+    anew.set(again);
+    anew.element.disabled = !isFree || !readings.path_shares;
+    element.classList.toggle("choosing", isChoosing());
+    setText(radiusText, `Radius ${radius.value} mm`);
+    const followed = readings.shift_mm ? `Followed ${norm(readings.shift_mm).toFixed(1)} mm` : "";
+    setText(hint, readings.asked ? "Planning" : isChoosing() ? "Click the middle of the region" : followed);
+    view.set(shown);
+  }
+  return { element, update };
 }
 
 function armCard() {

@@ -1,3 +1,4 @@
+from .camera_fitting import fit_camera as fit_camera
 from .capabilities import Grid as Grid
 from .capabilities import HoleFilling as HoleFilling
 from .capabilities import Patch as Patch
@@ -12,9 +13,9 @@ from .capabilities import sync_video as sync_video
 from .fitting import FittedSite as FittedSite
 from .fitting import fit as fit
 from .fitting import load as load
-from .imaging import volume_of as volume_of
 from .settings import Settings as Settings
 from .site import Probe as Probe
 from .site import Site as Site
 from .site import calibrate as calibrate
 from .site import plan_sweep as plan_sweep
+from .withdrawal import volume_of as volume_of

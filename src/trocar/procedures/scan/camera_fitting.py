@@ -1,29 +1,44 @@
 """A calibration from a camera in place of a mesh, for `trocar scan fit` and for Python."""
 
 import os
+import tomllib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import tomli_w
 
 from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
-from trocar.core.files import PathLike
+from trocar.core.files import PathLike, atomic_path
 from trocar.core.validation import validated
+from trocar.formats.regions import Region
 from trocar.formats.report import Report
 from trocar.formats.stereo_calibration import LengthUnit, read_stereo_calibration
 from trocar.formats.tool_calibration import read_placement
 from trocar.formats.typed import Numbers, numbers
+from trocar.geometry.mesh import Mesh
 from trocar.geometry.surface.patch import LEAVES_MM
 from trocar.procedures.scan.camera_site import CameraSite, StereoPair
-from trocar.procedures.scan.fitting import probe_of
+from trocar.procedures.scan.fitting import probe_of, settings_of
+from trocar.procedures.scan.settings import Settings
+from trocar.procedures.scan.viewing import camera_inputs
 from trocar.robot.arm import Arm, load_arm
+
+_TOPICS = {
+    "left": "left/image_raw",
+    "right": "right/image_raw",
+    "depth": "depth/image_rect",
+    "cloud": "points",
+}
 
 
 class FittedCamera(NamedTuple):
     site: CameraSite
     report: Report
+    settings: Settings
 
     @property
     def calibration(self) -> Calibration:
@@ -31,6 +46,16 @@ class FittedCamera(NamedTuple):
 
     def save(self, path: PathLike) -> None:
         self.calibration.save(path)
+
+    def add_to_rig(self, path: Path) -> None:
+        """A ROS 2 device for the camera, in a rig file that has just been written."""
+        text = path.read_text(encoding="utf-8")
+        rig, comments = tomllib.loads(text), [line for line in text.splitlines(True) if line.startswith("#")]
+        rig["devices"]["camera"] = {"type": "ros2", "namespace": "camera"}
+        needed = [port.name for port in camera_inputs(self.site) if port.required]
+        rig["inputs"] |= {name: f"camera:{_TOPICS[name]}" for name in needed}
+        with atomic_path(path) as scratch:
+            scratch.write_text("".join(comments) + tomli_w.dumps(rig), encoding="utf-8")
 
 
 def fit_camera(
@@ -47,8 +72,12 @@ def fit_camera(
     flange: str | None = None,
     unit: LengthUnit | None = None,
     leaves: Numbers = LEAVES_MM,
+    **options: Any,
 ) -> FittedCamera:
-    """Give one of `stereo`, its calibration's files; `depth`, its fx, fy, cx and cy; and `cloud`."""
+    """Give one of `stereo`, its calibration's files; `depth`, its fx, fy, cx and cy; and `cloud`.
+
+    `options` are those of `fit`, with keep-outs in the arm's base frame.
+    """
     if bool(stereo) + (depth is not None) + cloud != 1:
         raise InputError("a scan with no mesh needs one camera", "Give one of --stereo, --depth and --cloud")
     camera: Any = {"kind": "cloud"}
@@ -76,4 +105,6 @@ def fit_camera(
     }
     site = validated(CameraSite, given)
     figures |= {"camera": site.camera.kind, "camera_at_mm": placement[:3, 3], "arm": site.arm.name}
-    return FittedCamera(site, Report("Scan camera", "your data", figures, notes=notes))
+    base = Region(Mesh(np.empty((0, 3)), np.empty((0, 3), int)), [], None, "mm", [])
+    settings = settings_of(base, **{"control": "pose"} | options)
+    return FittedCamera(site, Report("Scan camera", "your data", figures, notes=notes), settings)

@@ -2,14 +2,12 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
 
 import numpy as np
 
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.arrays import Floats
 from trocar.core.guide import Action, Decision, Inputs, Reading
-from trocar.core.supervisor import Tick
 from trocar.geometry.surface.surface import Surface
 from trocar.procedures.scan.guide import ScanGuide
 from trocar.procedures.scan.interface import Mode
@@ -132,17 +130,3 @@ def _shifted(surface: Surface, shift_mm: Floats) -> Surface:
     moved.cells_uv, moved.surroundings = surface.cells_uv, surface.surroundings
     moved.leaves_mm = surface.leaves_mm
     return moved
-
-
-def without_withdrawn(ticks: Iterable[Tick]) -> list[Tick]:
-    """The ticks that bear on a volume, less the frames from while the tissue may have been moving."""
-    kept: list[Tick] = []
-    for tick in ticks:
-        readings = tick.outcome.readings
-        if isinstance(from_s := readings.get("withdrawn_from_s"), float):
-            kept = [
-                each for each in kept if each.outcome.time_s <= from_s or "tissue" in each.outcome.readings
-            ]
-        if "image_to_mesh" in readings or "tissue" in readings:
-            kept.append(tick)
-    return kept
