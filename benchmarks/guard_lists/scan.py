@@ -4,7 +4,12 @@ GUARDS = {
     ("procedures/scan/guide.py", "scan/test_hazards.py"): [
         (1, "not (enabled and felt)", "False", "failed_force_sensor"),
         (1, "frozen_after_s=0.05", "frozen_after_s=math.inf", "failed_force_sensor"),
-        (2, "pilot.let_go()  #", "pilot.lift()  #", "lift_blind"),
+        (
+            2,
+            "if not placed:\n            self._distrust_pose()",
+            "if not placed:\n            pilot.lift()",
+            "lift_blind",
+        ),
         (5, "surface.require_leaf(settings.leaf_mm", "(settings.leaf_mm", "beyond_the_folds"),
         (5, "not self._may_start()", "False", "away_from_the_region"),
         (9, "found.append(alarms.BIASED)", "pass", "biased_sensor"),
@@ -14,6 +19,14 @@ GUARDS = {
         (11, "top_pace(self._arm.dexterity_m)", "1.0", "singular"),
         (15, "not arm.is_as_described", "False", "another_order"),
         (22, "self._refusal.show(now, alarms.NO_VOLUME)", "pass", "no_volume"),
+    ],
+    ("procedures/scan/guide.py", "scan/test_robots.py"): [
+        (2, "self._arm.commanded is None or pilot", "True or pilot", "without_encoders"),
+        (2, "(self._blind, wrench):", "(self._blind, wrench) and False:", "bear_out"),
+    ],
+    ("procedures/scan/guards.py", "scan/test_robots.py"): [
+        (9, "gauge.least_force_n > force_n", "False", "too_noisy"),
+        (11, "lag.lag_s > MOST_LAG_S", "False", "too_late"),
     ],
     ("geometry/surface/routing.py", "scan/test_hazards.py"): [
         (9, "or self._sees(place, goal)", "or True", "goes_around"),

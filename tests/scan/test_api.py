@@ -29,7 +29,7 @@ def fitted():
 
 
 def test_a_loaded_site_predicts_the_coordinates_of_a_plane_from_any_form_of_points(fitted, tmp_path):
-    assert (fitted.settings.force_n, fitted.settings.output) == (2, "pose")
+    assert (fitted.settings.force_n, fitted.settings.output) == (2, "servo")
     fitted.save(tmp_path / "site.json")
     loaded = scan.load(tmp_path / "site.json")
     rows = np.array([[3, 4, 7], [0, 0, 1], [900, 0, 0.0]])

@@ -111,7 +111,7 @@ def test_where_a_hand_leads_a_doubt_is_shown_and_holds_frames_back():
 
 
 def test_the_volume_of_a_recording_says_what_was_not_checked(trocar, tmp_path):
-    trocar("demo", "scan", "--headless", "--fast", "--seconds", 4.5, "--record", tmp_path / "run.mcap")
+    trocar("demo", "scan", "--headless", "--fast", "--seconds", 5.5, "--record", tmp_path / "run.mcap")
     placed = sum(
         "image_to_mesh" in each.outcome.readings for each in Recording(tmp_path / "run.mcap").ticks()
     )

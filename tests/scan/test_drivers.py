@@ -98,8 +98,15 @@ def test_a_forward_controller_is_refused_whatever_the_rig_says_of_it(tmp_path):
         open_station(first_rig(tmp_path, 'gravity = "driver"\ncommand_timeout_s = 0.02'))
 
 
-def test_fit_writes_a_rig_that_sends_poses(fit, tmp_path):
+def test_fit_writes_a_rig_that_sends_joint_positions(fit, tmp_path):
     assert fit().code == 0
+    rig = tomllib.loads((tmp_path / "rig.toml").read_text())
+    assert (rig["settings"]["output"], rig["outputs"]) == ("servo", {"servo": "arm:servo_jp"})
+    assert set(rig["inputs"]) == {"joints", "wrench"}
+
+
+def test_fit_writes_a_rig_that_sends_poses_if_asked(fit, tmp_path):
+    assert fit("--control", "pose").code == 0
     rig = tomllib.loads((tmp_path / "rig.toml").read_text())
     assert (rig["settings"]["output"], list(rig["outputs"])) == ("pose", ["target"])
     assert set(rig["inputs"]) == {"pose", "joints", "wrench"}

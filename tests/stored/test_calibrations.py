@@ -22,7 +22,7 @@ STORED = sorted(Path(__file__).parent.glob("version*/*.json.xz"))
 def test_a_stored_calibration_opens_and_guides_its_phantom(stored, tmp_path):
     procedure, path = stored.name.partition(".")[0], tmp_path / "calibration.json"
     path.write_bytes(lzma.decompress(stored.read_bytes()))
-    phantom, _, settings, script = rehearse(procedure)
+    phantom, _, settings, script = rehearse(procedure, robot="trocar-7" if procedure == "scan" else None)
     *_, last = simulate(build_guide(Calibration.load(path, procedure), settings), phantom, 2.0, script)
     assert (last.outcome.state, list(last.outcome.alarms)) == (State.ENABLED, [])
 

@@ -27,6 +27,9 @@ def phantom(
     link: Annotated[str, typer.Option(help=f"One of: {', '.join(LINKS)}.")] = "igtl",
     port: Annotated[int, typer.Option(min=0, max=65535, help="OpenIGTLink's port; 0 takes any.")] = 0,
     pedal: Annotated[bool, typer.Option("--pedal", help="Also simulate an operator's pedal.")] = False,
+    robot: Annotated[
+        str | None, typer.Option(help="For scan: fr3 (the default), ur5e, iiwa14, or trocar-7 with torques.")
+    ] = None,
     seconds: SecondsOption = None,
     seed: SeedOption = 0,
 ) -> None:
@@ -34,7 +37,9 @@ def phantom(
     folder = folder or Path(f"{procedure}-phantom")
     with (
         until_interrupted(),
-        served_phantom(procedure, folder, link=link, port=port, seed=seed, pedal=pedal) as served,
+        served_phantom(
+            procedure, folder, link=link, port=port, seed=seed, pedal=pedal, robot=robot
+        ) as served,
     ):
         command = f"trocar run {shlex.quote(str(served.rig_file))}{' --headless' if pedal else ''}"
         address = served.link.status().address

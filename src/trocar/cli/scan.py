@@ -43,7 +43,8 @@ def simulate(
     keep_out: given.KeepOut = None,
     arm: given.ArmFile = None,
     flange: given.Flange = None,
-    control: given.Control = "torque",
+    robot: given.Robot = None,
+    control: given.Control = None,
     probe_face: given.ProbeFace = "15,12",
     probe_tip: given.ProbeTip = "0,0,150",
     probe_mass: given.ProbeMass = 0.15,
@@ -57,9 +58,8 @@ def simulate(
     from trocar.formats.tables import write_table
     from trocar.formats.volumes import require_raster_name, write_volume
     from trocar.phantoms.scan.bench import Setup, set_up
-    from trocar.procedures.scan.fitting import along_curve, probe_of, settings_of
+    from trocar.procedures.scan.fitting import along_curve, arm_of, driver_options, probe_of, settings_of
     from trocar.procedures.scan.imaging import steady_frames
-    from trocar.robot.arm import load_arm
     from trocar.studies.scan.reports import simulation_report
     from trocar.studies.scan.simulation import run_scan, scores
 
@@ -68,14 +68,17 @@ def simulate(
         require_raster_name(volume)
     region = read_region(mesh, center, unit, path)
     route = {"pattern": pattern, "overlap": overlap, "heading": heading}
-    settings = settings_of(region, keep_out, force=force, speed=speed, control=control, **route)
+    settings = settings_of(
+        region, keep_out, force=force, speed=speed, **driver_options(robot, control, "torque"), **route
+    )
     setup = Setup(
         region.mesh,
         region.centre_mm,
         radius,
         settings.model_dump(exclude_defaults=True),
         tissue,
-        arm=load_arm(arm, flange),
+        arm=arm_of(robot, arm if arm or robot else "trocar-7", flange),
+        robot=robot,
         probe=probe_of(probe_face, probe_tip, probe_mass),
         images=volume is not None,
     )
@@ -129,11 +132,14 @@ def fit(
     cloud: Annotated[bool, typer.Option("--cloud", help="It gives organised point clouds.")] = False,
     baseline_unit: Annotated[Literal["mm", "cm", "m"] | None, typer.Option(help="Of --stereo.")] = None,
     link_radius: Annotated[float, typer.Option(metavar="MM", help="The arm's links are no thicker.")] = 70.0,
-    arm: Annotated[Path, typer.Option(metavar="FILE", help="URDF or MJCF; trocar-7 is the built-in arm.")],
     probe_face: given.ProbeFace,
     probe_tip: given.ProbeTip,
     probe_mass: given.ProbeMass,
     output: OutputOption,
+    robot: given.Robot = None,
+    arm: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="URDF or MJCF; trocar-7 is the built-in arm.")
+    ] = None,
     flange: given.Flange = None,
     unit: given.Unit = "mm",
     force: given.Force = 1.0,
@@ -144,7 +150,7 @@ def fit(
     path: given.Drawn = None,
     keep_out: given.KeepOut = None,
     breathing: Annotated[bool, typer.Option("--breathing", help="The tissue rises and falls.")] = False,
-    control: given.Control = "pose",
+    control: given.Control = None,
     gravity: given.Gravity = None,
     command_timeout: given.Timeout = None,
     leaves: Annotated[str, typer.Option(metavar="LOW,HIGH", help="Smooth until d may span this.")] = "-5,12",
@@ -171,7 +177,7 @@ def fit(
     route: dict[str, Any] = {"pattern": pattern, "overlap": overlap, "heading": heading, "path": path}
     sweep: dict[str, Any] = {"force": force, "speed": speed, "keep_out": keep_out, "breathing": breathing}
     driver: dict[str, Any] = {"control": control, "gravity": gravity, "command_timeout": command_timeout}
-    site: dict[str, Any] = {"arm": arm, "flange": flange, "unit": unit, "leaves": leaves}
+    site: dict[str, Any] = {"robot": robot, "arm": arm, "flange": flange, "unit": unit, "leaves": leaves}
     sweep["link_radius"] = link_radius
     if camera_to_base and not (mesh or center or mesh_to_base or route.pop("path") or unit != "mm"):
         camera: dict[str, Any] = {"stereo": stereo, "depth": depth, "cloud": cloud, "unit": baseline_unit}
@@ -180,7 +186,7 @@ def fit(
         )
         live.save(output)
         if rig:
-            given.write_rig(rig, output, live.settings, live.site.arm)
+            given.write_rig(rig, output, live.settings, live.site.arm, robot)
             live.add_to_rig(rig)
         show(live.report, as_json, report)
         return
@@ -195,7 +201,7 @@ def fit(
     )
     fitted.save(output)
     if rig and fitted.settings:
-        given.write_rig(rig, output, fitted.settings, fitted.site.arm)
+        given.write_rig(rig, output, fitted.settings, fitted.site.arm, robot)
     show(fitted.report, as_json, report)
 
 

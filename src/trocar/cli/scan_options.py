@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -47,7 +47,13 @@ ProbeTip = Annotated[
     str, typer.Option(metavar="X,Y,Z", help="The middle of its face, in mm from the flange.")
 ]
 ProbeMass = Annotated[float, typer.Option(metavar="KG", help="All that hangs on the force sensor.")]
-Control = Annotated[Literal["torque", "pose"], typer.Option(help="What the arm takes.")]
+Control = Annotated[
+    Literal["servo", "pose", "torque"] | None,
+    typer.Option(help="What the arm takes; servo is joint positions."),
+]
+Robot = Annotated[
+    Literal["ur5e", "fr3", "iiwa14"] | None, typer.Option(help="A make of arm, with its usual driver.")
+]
 Gravity = Annotated[
     Literal["trocar", "driver"] | None, typer.Option(help="For torques: who adds those that carry the arm.")
 ]
@@ -57,15 +63,17 @@ Timeout = Annotated[
 ]
 
 
-def write_rig(path: Path, calibration: Path, chosen: "Settings", arm: "Arm") -> None:
-    """A start for a ROS 2 arm with CRTK's topics."""
+def write_rig(path: Path, calibration: Path, chosen: "Settings", arm: "Arm", robot: str | None) -> None:
+    """For the robot's usual driver; or else a start for a ROS 2 arm with CRTK's topics."""
     import tomli_w
 
+    from trocar.links.arm_rigs import arm_rig
     from trocar.runtime.rig import FORMAT_VERSION
 
-    by_torque = chosen.output == "torque"
-    device = {"type": "ros2", "namespace": "arm", "prismatic_joints": []}
-    if all(names := [hinge.name for hinge in arm.hinges]):  # A driver may send its joints in any order.
+    steps = arm_rig(robot).steps if robot else ("Put in your own devices and topics.",)
+    tables = arm_rig(robot).tables if robot else _crtk_tables(chosen.output)
+    names, device = [hinge.name for hinge in arm.hinges], tables["devices"]["arm"]
+    if device["type"] == "ros2" and all(names):  # A driver may send its joints in any order.
         device["joint_names"] = names
     content = {
         "version": FORMAT_VERSION,
@@ -73,12 +81,23 @@ def write_rig(path: Path, calibration: Path, chosen: "Settings", arm: "Arm") -> 
         "calibration": os.path.relpath(calibration, path.parent),
         "settings": {"force_n": chosen.force_n, "output": chosen.output}
         | chosen.model_dump(mode="json", exclude_defaults=True),
-        "devices": {"arm": device},
-        "inputs": {"wrench": "arm:measured_cf", "joints": "arm:measured_js"}
-        | ({} if by_torque else {"pose": "arm:measured_cp"}),
-        "outputs": {"torques": "arm:torques"} if by_torque else {"target": "arm:servo_cp"},
+        **tables,
     }
     with atomic_path(path) as scratch:
         scratch.write_text(
-            "# Put in your own devices and topics.\n" + tomli_w.dumps(content), encoding="utf-8"
+            "".join(f"# {step}\n" for step in steps) + tomli_w.dumps(content), encoding="utf-8"
         )
+
+
+def _crtk_tables(output: str) -> dict[str, dict[str, Any]]:
+    port, topic = {
+        "servo": ("servo", "servo_jp"),
+        "pose": ("target", "servo_cp"),
+        "torque": ("torques",) * 2,
+    }[output]
+    return {
+        "devices": {"arm": {"type": "ros2", "namespace": "arm", "prismatic_joints": []}},
+        "inputs": {"wrench": "arm:measured_cf", "joints": "arm:measured_js"}
+        | ({"pose": "arm:measured_cp"} if output == "pose" else {}),
+        "outputs": {port: f"arm:{topic}"},
+    }

@@ -45,8 +45,10 @@ class Rehearsal(NamedTuple):
     """Plays the person in a headless demo: called on every tick, it may work the phantom's controls too."""
 
 
-def rehearse(procedure: str, seed: int = 0) -> Rehearsal:
+def rehearse(procedure: str, seed: int = 0, robot: str | None = None) -> Rehearsal:
+    if robot and procedure != "scan":
+        raise InputError(f"the phantom of {procedure} has no choice of robot", "Leave out --robot")
     if not (reference := PROCEDURES[procedure].phantom):
         raise InputError(f"{procedure} has no phantom", "Run it on devices, with 'trocar run'")
-    rehearsal: Rehearsal = load(reference)(seed)
+    rehearsal: Rehearsal = load(reference)(seed, robot) if robot else load(reference)(seed)
     return rehearsal

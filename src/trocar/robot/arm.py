@@ -127,6 +127,7 @@ def _compiled(path: Path) -> Any:
         includes = re.search(r"<(?:include|model)\s", text)
         spec = mujoco.MjSpec.from_file(str(path)) if includes else mujoco.MjSpec.from_string(text)
         spec.compiler.fusestatic = False
+        spec.compiler.balanceinertia = True  # The Panda's published inertia is not quite a body's.
         # Only inertias matter here, and the files of meshes and textures are seldom at hand.
         shapes = [geom for geom in spec.geoms if geom.meshname]
         for geom in spec.geoms:

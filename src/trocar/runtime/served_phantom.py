@@ -94,7 +94,14 @@ class ServedPhantom:
 
 @contextmanager
 def served_phantom(
-    procedure: str, folder: PathLike, *, link: str = "igtl", port: int = 0, seed: int = 0, pedal: bool = False
+    procedure: str,
+    folder: PathLike,
+    *,
+    link: str = "igtl",
+    port: int = 0,
+    seed: int = 0,
+    pedal: bool = False,
+    robot: str | None = None,
 ) -> Iterator[ServedPhantom]:
     """Open the link, then write `rig.toml` and its calibration into `folder`.
 
@@ -105,7 +112,7 @@ def served_phantom(
     rig_file = Path(folder) / "rig.toml"
     if rig_file.exists() and not rig_file.read_bytes().startswith(_HEADING.strip().encode()):
         raise InputError("this file is not from 'trocar phantom'", "Name another folder", file=rig_file)
-    rehearsal = rehearse(procedure, seed)
+    rehearsal = rehearse(procedure, seed, robot)
     guide = build_guide(rehearsal.calibration, rehearsal.settings)
     sensed = [port for port in guide.inputs if not port.perceived]
     inputs = [port for port in sensed if link != "serial" or port.kind is not Kind.IMAGE]

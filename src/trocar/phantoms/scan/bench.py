@@ -21,6 +21,7 @@ from trocar.geometry.surface.patch import LEAVES_MM, STEEPEST_DEG, Patch, checke
 from trocar.geometry.surface.planning import Plan
 from trocar.geometry.surface.samples import Samples, sample_around, unit
 from trocar.phantoms.scan import anatomy
+from trocar.phantoms.scan.drivers import PLAIN, Driver, DriverKind, driver_kind
 from trocar.phantoms.scan.phantom import ScanPhantom
 from trocar.phantoms.scan.robot import JointedArm
 from trocar.phantoms.scan.sonography import Sonograph
@@ -29,6 +30,7 @@ from trocar.procedures.scan.settings import LONGEST_TIMEOUT_S, Settings
 from trocar.procedures.scan.site import Probe, Site, calibrate, plan_sweep
 from trocar.robot.arm import Arm, built_in_arm
 from trocar.robot.dynamics import Dynamics
+from trocar.robot.makers import makers_arm
 from trocar.robot.reach import ENOUGH_ROOM, Reach, best_reach
 
 BRAIN_UP_TO_N = 2.0
@@ -53,12 +55,19 @@ class Setup:
     """Recover the surface from a rendered stereo pair instead."""
     bones_mm: Sequence[tuple[float, float, float, float]] = ()
     """Balls in the mesh's frame."""
-    arm: Arm = field(default_factory=built_in_arm)
+    arm: Arm | None = None
+    """By default the robot's, or the built-in one."""
     probe: Probe = field(default_factory=Probe)
     place_mm: tuple[float, float, float] | None = None
     """Of the centre, in the base's frame, in place of one that suits the arm."""
     leaves_mm: tuple[float, float] = LEAVES_MM
     images: bool = False
+    robot: str | DriverKind | None = None
+    """A make of arm, or a driver for any arm. It takes joint positions."""
+
+    @property
+    def described_arm(self) -> Arm:
+        return self.arm or (makers_arm(self.robot) if isinstance(self.robot, str) else built_in_arm())
 
 
 class Bench(NamedTuple):
@@ -73,7 +82,11 @@ class Bench(NamedTuple):
 
 def set_up(setup: Setup, seed: int = 0) -> Bench:
     rng = np.random.default_rng(seed)
-    settings = validated(Settings, setup.settings)
+    driver = driver_kind(setup.robot or PLAIN)
+    wiring = {"output": "servo", "wrench_has_weight": driver.wrench_has_weight} if setup.robot else {}
+    settings = validated(Settings, {**wiring, **setup.settings})
+    if setup.robot and settings.output != "servo":
+        raise InputError("this robot's driver takes joint positions", "Leave out --control")
     kind = _kind(setup.tissue, settings.force_n)
     centre_mm = checked_centre(setup.mesh, setup.centre_mm, setup.radius_mm)
     samples = sample_around(
@@ -95,7 +108,7 @@ def set_up(setup: Setup, seed: int = 0) -> Bench:
     }
     if settings.output == "torque":
         suited |= {"gravity": "trocar", "command_timeout_s": LONGEST_TIMEOUT_S}
-    settings = validated(Settings, {**suited, **setup.settings})
+    settings = validated(Settings, {**wiring, **suited, **setup.settings})
     for steepest_deg in _STEEPEST_DEG:  # Give up the steepest rim, if the arm cannot follow it.
         patch = cut_patch(
             recovered,
@@ -117,10 +130,21 @@ def set_up(setup: Setup, seed: int = 0) -> Bench:
     tissue = Tissue(local, kind, setup.probe, rng)
     for *ball_mm, radius_mm in setup.bones_mm:
         tissue.harden(frames.apply(to_tissue, np.array(ball_mm)), 0.0, radius_mm)
-    robot = JointedArm(site.loaded_arm(), reach.start_rad, rng)
+    by_joints = settings.output == "servo"
+    robot = JointedArm(
+        site.loaded_arm(), reach.start_rad, rng, *(_joints(driver, site.arm, rng) if by_joints else ())
+    )
     phantom = ScanPhantom(site, robot, tissue, np.array(site.mesh_to_base) @ tissue_to_mesh, sonograph, rng)
     phantom.takes_poses, phantom.adds_gravity = settings.output == "pose", settings.gravity == "driver"
+    phantom.driver = Driver(driver, reach.start_rad, rng) if by_joints else None
     return Bench(phantom, calibration, settings, patch, plan, kind, setup.radius_mm)
+
+
+def _joints(driver: DriverKind, arm: Arm, rng: np.random.Generator) -> tuple[Floats, float]:
+    """The rotors' inertias and the share of friction."""
+    count = len(arm.hinges)
+    rotors_kg_m2 = np.resize(driver.rotors_kg_m2 or 0.0, count) * rng.uniform(0.75, 1.25, count)
+    return rotors_kg_m2, rng.uniform(*driver.friction_share)
 
 
 def _kind(tissue: str | TissueKind | None, force_n: float) -> TissueKind:
@@ -145,7 +169,8 @@ def _centre_frame(samples: Samples, centre_mm: Floats) -> Floats:
 def _placed(setup: Setup, patch: Patch, settings: Settings) -> tuple[Calibration, Plan, Reach]:
     """Lay the patch level in front of the arm, wherever the arm has most room."""
     surface, heading_rad = patch.surface, math.radians(settings.heading_deg)
-    site = calibrate(patch, np.eye(4), setup.arm, setup.probe).parameters_as(Site)
+    arm = setup.described_arm
+    site = calibrate(patch, np.eye(4), arm, setup.probe).parameters_as(Site)
     surface.require_leaf(settings.hover_mm, "hover_mm")
     plan, dynamics = plan_sweep(site, surface, settings), Dynamics(site.loaded_arm())
     level_to_mesh = surface.pose(0, 0, 0, heading_rad)
@@ -154,7 +179,7 @@ def _placed(setup: Setup, patch: Patch, settings: Settings) -> tuple[Calibration
     )[0]
     level_to_mesh[:3, :3] = tipping.as_matrix() @ level_to_mesh[:3, :3]
     mesh_to_level = np.linalg.inv(level_to_mesh)
-    length_mm = sum(math.hypot(*link.xyz_mm) for link in setup.arm.links)
+    length_mm = sum(math.hypot(*link.xyz_mm) for link in arm.links)
     places = [setup.place_mm] if setup.place_mm else [(x * length_mm, 0, z * length_mm) for x, z in _PLACES]
     found = []
     for place_mm, yaw_deg in itertools.product(places, (180, 90, 270)):
@@ -172,4 +197,4 @@ def _placed(setup: Setup, patch: Patch, settings: Settings) -> tuple[Calibration
             "the arm cannot bring the probe to the surface", "Check its file, flange and joint limits"
         )
     reach, mesh_to_base = max(found, key=lambda each: each[0].room)
-    return calibrate(patch, mesh_to_base, setup.arm, setup.probe), plan, reach
+    return calibrate(patch, mesh_to_base, arm, setup.probe), plan, reach

@@ -14,6 +14,7 @@ from trocar.core.errors import unknown_name
 from trocar.core.guide import Reading
 from trocar.core.samples import Sample
 from trocar.core.units import GRAVITY_M_S2
+from trocar.phantoms.scan.drivers import Driver
 from trocar.phantoms.scan.robot import STEP_S, JointedArm
 from trocar.phantoms.scan.sonography import Sonograph
 from trocar.phantoms.scan.tissue import Tissue
@@ -68,6 +69,9 @@ class ScanPhantom:
     ) -> None:
         self.robot, self.tissue, self._sonograph, self._rng = robot, tissue, sonograph, rng
         self.takes_poses = False
+        self.driver: Driver | None = None
+        """With one, the arm takes joint positions."""
+        self._weight_n = site.probe.mass_kg * GRAVITY_M_S2
         self.adds_gravity = self.repeats_commands = False
         """As the drivers of Franka and UR do, and as ros2_control's forward controllers do."""
         self.raised_mm = 0.0
@@ -85,6 +89,7 @@ class ScanPhantom:
         self._hand_goal_mm: Floats | None = None
         self._hand_mm: Floats | None = None
         self._looking = False
+        self._summed = np.zeros(6)
         self._sent: dict[str, Floats] = {}
         self._probe_to_tissue = self._base_to_tissue @ robot.probe_to_base
         self._force_n, self._tips_mm = np.zeros(3), np.tile(robot.probe_to_base[:3, 3], (2, 1))
@@ -97,7 +102,7 @@ class ScanPhantom:
         return samples
 
     def write(self, now: float, commands: Commands) -> None:
-        command = commands.get("target" if self.takes_poses else "torques")
+        command = commands.get("servo" if self.driver else "target" if self.takes_poses else "torques")
         if command is not None or not self.repeats_commands:
             self._written = command
 
@@ -136,7 +141,9 @@ class ScanPhantom:
     def _step(self, time_s: float, samples: list[Sample]) -> None:
         robot, hand_n = self.robot, self._hand_force()
         command, self._delayed = self._delayed, self._written
-        if command is None:
+        if driver := self.driver:
+            robot.servo(*driver.reference(self._steps, command), self._force_n + hand_n)
+        elif command is None:
             robot.hold()
         elif self.takes_poses:
             robot.follow(command @ self._probe_to_flange)
@@ -152,12 +159,32 @@ class ScanPhantom:
         self.tissue.press(self._probe_to_tissue, STEP_S)
         self._force_n = self._tissue_to_base[:3, :3] @ self.tissue.force_n
 
-        noise = self._rng.standard_normal(6 + len(robot.positions))
-        # On an arm that takes only poses the handle is below the sensor, or the arm could not feel the hand.
-        felt_n = self._force_n + hand_n if self.takes_poses else self._force_n
-        wrench = FORCE_NOISE_N * noise[:6]
+        # On an arm that takes positions the handle is below the sensor, or the arm could not feel the hand.
+        felt_n, wrench = self._force_n + hand_n if self._is_stiff else self._force_n, self._summed
         _sense(robot.probe_to_base, self._probe_to_flange, self._tips_mm, felt_n, robot.probe_kg, wrench)
-        wrench[:3] += self._bias_n
+        cycle_steps = driver.cycle_steps if driver else 1
+        if self._steps % cycle_steps == 0:  # A sensor gives its cycle's mean, or vibration would alias.
+            self._report(time_s, wrench / min(cycle_steps, self._steps + 1), samples)
+            wrench[:] = 0.0
+        if self._sonograph and self._steps % _FRAME_STEPS == 0:
+            samples.append(
+                Sample("image", time_s, self._sonograph.frame(self._probe_to_tissue, self.tissue.strips))
+            )
+        if self._looking:
+            self._looking = False
+            samples.append(Sample("points", time_s, self._view().ravel()))
+
+    @property
+    def _is_stiff(self) -> bool:
+        return self.takes_poses or self.driver is not None
+
+    def _report(self, time_s: float, wrench: Floats, samples: list[Sample]) -> None:
+        robot, driver = self.robot, self.driver
+        noise = self._rng.standard_normal(6 + len(robot.positions))
+        wrench += (driver.kind.force_noise_n if driver else FORCE_NOISE_N) * noise[:6]
+        wrench[:3] += self._bias_n + driver.drift_n(time_s) if driver else self._bias_n
+        if driver and not driver.kind.wrench_has_weight:  # It knows only the payload that was entered.
+            wrench[:3] += self._weight_n * (self._probe_to_flange[:3, :3] @ robot.probe_to_base[2, :3])
         wrench[2] += 3.0 * self._lasts("bias", time_s)
         if (drifted_s := time_s - self._began_s["drift"]) < math.inf:
             wrench[2] += DRIFT_N_S * min(drifted_s, _DRIFT_S)
@@ -169,13 +196,6 @@ class ScanPhantom:
             )
         joints_rad = robot.positions + ENCODER_NOISE_RAD * noise[6:]
         samples.append(self._sample("joints", time_s, joints_rad, "encoders"))
-        if self._sonograph and self._steps % _FRAME_STEPS == 0:
-            samples.append(
-                Sample("image", time_s, self._sonograph.frame(self._probe_to_tissue, self.tissue.strips))
-            )
-        if self._looking:
-            self._looking = False
-            samples.append(Sample("points", time_s, self._view().ravel()))
 
     def _sample(self, stream: str, time_s: float, value: Floats, freezing: str) -> Sample:
         if not self._lasts(freezing, time_s) or stream not in self._sent:
@@ -204,7 +224,7 @@ class ScanPhantom:
         ahead_mm -= (ahead_mm @ axis) * axis
         ahead_mm /= max(1.0, np.linalg.norm(ahead_mm) / _HAND_SLACK_MM)
         self._hand_mm = tip_mm + ahead_mm
-        return np.asarray(ahead_mm * (_HAND_N_MM / 8 if self.takes_poses else _HAND_N_MM))
+        return np.asarray(ahead_mm * (_HAND_N_MM / 8 if self._is_stiff else _HAND_N_MM))
 
     def _view(self) -> Floats:
         """Points of the tissue as it lies now, as a stereo camera would give them."""

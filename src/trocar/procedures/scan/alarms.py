@@ -92,6 +92,12 @@ TRACKING = Alarm(
     "The arm is not following its commands, so it was told to hold",
     "Lift the probe by hand, and check for an obstacle, the arm's model and its encoders",
 )
+UNLOADING = Alarm(
+    Severity.FAULT,
+    "tracking",
+    "The arm is not following its commands, or its encoders have frozen. It lifts only while the force falls",
+    "If the probe stays down, lift it by hand. Check for an obstacle, a protective stop, and the encoders",
+)
 ENERGY = Alarm(
     Severity.FAULT,
     "energy",
@@ -126,3 +132,14 @@ POINTS_IGNORED = Alarm(
 NO_VOLUME = Alarm(
     Severity.WARNING, "bad-action", "There is no volume to show a section of", "Set image_to_probe"
 )
+
+
+def noisy_sensor(raised: str) -> Alarm:
+    cause = "The force sensor is too noisy for this force, so the probe will not come down"
+    return Alarm(Severity.PAUSE, "noisy-sensor", cause, f"Raise {raised} or more, or fit a quieter sensor")
+
+
+def slow_arm(lag_s: float, most_s: float) -> Alarm:
+    cause = f"The arm is {1e3 * lag_s:.0f} ms or more behind its commands. A scan allows {1e3 * most_s:.0f}"
+    remedy = "See that its position controller runs, lessen its driver's smoothing, and start the run again"
+    return Alarm(Severity.PAUSE, "slow-arm", cause, remedy)

@@ -25,8 +25,9 @@ from trocar.procedures.scan.clearance import patch_obstacles, require_clearance
 from trocar.procedures.scan.report import fit_report, region_plot
 from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.site import Probe, Site, calibrate, plan_sweep
-from trocar.robot.arm import load_arm
+from trocar.robot.arm import Arm, load_arm
 from trocar.robot.dynamics import Dynamics
+from trocar.robot.makers import flange_of, makers_arm, wrench_has_weight
 from trocar.robot.reach import best_reach
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ _SETTING_OF = {
     "control": "output",
     "command_timeout": "command_timeout_s",
     "gravity": "gravity",
-    **{name: name for name in ("pattern", "overlap", "breathing")},
+    **{name: name for name in ("pattern", "overlap", "breathing", "wrench_has_weight")},
 }
 
 
@@ -91,10 +92,11 @@ def fit(
     radius: float,
     *,
     mesh_to_base: PathLike | Floats,
-    arm: PathLike,
     probe_face: Numbers,
     probe_tip: Numbers,
     probe_mass: float,
+    robot: str | None = None,
+    arm: PathLike | None = None,
     flange: str | None = None,
     unit: str = "mm",
     path: PathLike | None = None,
@@ -105,11 +107,11 @@ def fit(
 
     `options` are `force`, `speed`, `pattern`, `overlap`, `heading`, `keep_out`, `breathing`, `control`,
     `gravity` and `command_timeout`. `mesh_to_base` is a file or a 4x4 matrix.
+    Give a `robot`, an `arm`, or both.
     """
     region = read_region(mesh, center, unit, path)
-    options.setdefault("control", "pose")
-    settings = settings_of(region, **options)
-    probe, described = probe_of(probe_face, probe_tip, probe_mass), load_arm(arm, flange)
+    settings = settings_of(region, **options | driver_options(robot, options.get("control"), "servo"))
+    probe, described = probe_of(probe_face, probe_tip, probe_mass), arm_of(robot, arm, flange)
     low_mm, high_mm = numbers("--leaves", leaves, 2)
     with blamed_on("mesh" if isinstance(mesh, Mesh) else mesh):
         patch = cut_patch(
@@ -137,6 +139,23 @@ def fit(
         site, settings, plan, reach.start_rad, patch_obstacles(site, settings, surface), region.mesh
     )
     return FittedSite(calibration, fit_report(patch, plan, reach, described, region.notes), settings)
+
+
+def arm_of(robot: str | None, file: PathLike | None, flange: str | None) -> Arm:
+    """A file, such as one with this very arm's calibration, takes the place of the maker's parameters."""
+    if file is not None:
+        return load_arm(file, flange or (robot and flange_of(robot)))
+    if robot is None or flange:
+        raise InputError("no arm's file is given", "Give --arm FILE, or --robot and no --flange")
+    return makers_arm(robot)
+
+
+def driver_options(robot: str | None, control: str | None, usual: str) -> dict[str, Any]:
+    if robot is None:
+        return {"control": control or usual}
+    if control not in (None, "servo"):
+        raise InputError(f"the driver of the {robot} is sent joint positions", "Leave out --control")
+    return {"control": "servo", "wrench_has_weight": wrench_has_weight(robot)}
 
 
 def probe_of(face: Numbers, tip: Numbers, mass_kg: float) -> Probe:

@@ -6,6 +6,8 @@ from trocar.core.alarms import Alarm
 from trocar.core.arrays import Floats
 from trocar.procedures.scan import alarms
 from trocar.procedures.scan.settings import Settings
+from trocar.robot.contact.gauge import Gauge
+from trocar.robot.contact.lag import MOST_LAG_S, LagMeter
 from trocar.robot.contact.zeroing import ZeroCheck
 from trocar.robot.guards import ForceLevel, Persistence, strays
 from trocar.robot.reach import JOINT_MARGIN_RAD, LEAST_DEXTERITY_M
@@ -18,7 +20,7 @@ _LAG_RAD, _LATE_S = 0.35, 0.03
 """The impedance's phase margin is used up by about twice this lag. One late packet does not last so long."""
 _MOTION_RAD_S = 30.0
 _DRIFT_SLACK = 1.25
-_FALL_SHARE, _FALL_S = 0.45, 0.05
+_FALL_SHARE, _FALL_S, _FALL_SIGMAS = 0.45, 0.05, 5.0
 
 
 def posture_trouble(dexterity_m: float, margin_rad: float, share: float = 1.0) -> Alarm | None:
@@ -42,16 +44,34 @@ class Guards:
             for lasting_s in (_FROZEN_S, _LATE_S, _LOST_S, _HARD_S, _FALL_S)
         )
         self._height_mm: float | None = None
-        self._lagging_n = self._driven_s = 0.0
+        self._lagging_n = self._driven_s = self._asked_s = 0.0
 
     def tick(self) -> None:
         """Call first, on each tick on which the arm is driven."""
         self._driven_s += self._tick_s
 
-    def strays(self, errors: Floats, asked_mm_s: float, has_moved: bool, hands_on: bool) -> bool:
+    def unfit(self, gauge: Gauge, lag: LagMeter) -> Alarm | None:
+        """Whether the sensor and the arm, as measured, can do what is asked of them."""
+        force_n = self._settings.force_n
+        if lag.lag_s > MOST_LAG_S:
+            return alarms.slow_arm(lag.lag_s, MOST_LAG_S)
+        if not gauge.knows_noise:
+            return None
+        if gauge.least_force_n > force_n:
+            return alarms.noisy_sensor(f"force_n to {gauge.least_force_n:.1f} N")
+        if (least_n := force_n + _FALL_SIGMAS * gauge.noise_n / _FALL_SHARE) > self.force.stop:
+            return alarms.noisy_sensor(f"stop_force_n to {least_n:.1f} N")
+        return None
+
+    def strays(
+        self, errors: Floats, asked_mm_s: float, has_moved: bool, hands_on: bool, lag: LagMeter
+    ) -> bool:
         """Whether the arm, or what it reports, has parted from the set-point."""
         u, v, d, *turn = errors.tolist()
-        is_frozen = self._frozen.exceeded(self._driven_s, not (has_moved or asked_mm_s < _MOVING_MM_S))
+        # Encoders may rest until a command has reached the motors.
+        self._asked_s = self._asked_s + self._tick_s if asked_mm_s >= _MOVING_MM_S else 0.0
+        is_due = self._asked_s > (lag.onset_s if lag.is_measured else MOST_LAG_S)
+        is_frozen = self._frozen.exceeded(self._driven_s, is_due and not has_moved)
         return is_frozen or strays([[d] if hands_on else [u, v, d]], _STRAY_MM) or strays([turn], _STRAY_RAD)
 
     def lags(self, age_s: float) -> bool:
@@ -64,9 +84,9 @@ class Guards:
             return alarms.FORCE
         return alarms.TOO_DEEP if depth_mm > self._settings.max_depth_mm else None
 
-    def contact(self, force_n: float, stiffness_n_mm: float, height_mm: float) -> Alarm | None:
+    def contact(self, gauge: Gauge, stiffness_n_mm: float, height_mm: float) -> Alarm | None:
         """Call on each tick of force regulation. The height is that of the probe."""
-        is_lost = self._loose.exceeded(self._driven_s, force_n < self.force.contact)
+        is_lost = self._loose.exceeded(self._driven_s, gauge.axial_n < gauge.contact_n)
         lagging_mm = height_mm if self._height_mm is None else self._height_mm
         speed_mm_s = _MOTION_RAD_S * (height_mm - lagging_mm)
         self._height_mm = lagging_mm + speed_mm_s * self._tick_s

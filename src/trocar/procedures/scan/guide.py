@@ -24,10 +24,12 @@ from trocar.procedures.scan.landmarks import Finding
 from trocar.procedures.scan.pilot import Phase, Pilot
 from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.site import Site, plan_sweep
-from trocar.robot.contact.arms import PoseArm, TorqueArm, steady_input
+from trocar.procedures.scan.steering import HAND_DEAD_SHARE
+from trocar.robot.contact.arms import PoseArm, ServoArm, TorqueArm, steady_input
 from trocar.robot.contact.gauge import UNTARED_N, Gauge
 from trocar.robot.contact.impedance import RESERVE_J, ImpedanceSettings
 from trocar.robot.contact.task import D, Task
+from trocar.robot.contact.unloading import BlindLift
 
 __all__ = ["ScanGuide", "Settings", "build"]
 
@@ -50,7 +52,15 @@ class ScanGuide:
         self.plan = plan_sweep(site, surface, settings)
         self._arm = driven_arm(site, settings)
         self._task = Task(surface, self.plan.heading_rad)
-        self._gauge = Gauge(site.probe.mass_kg, settings.max_drift_n_s, TICK_S)
+        self._gauge = Gauge(
+            site.probe.mass_kg,
+            settings.max_drift_n_s,
+            TICK_S,
+            force_n=settings.force_n,
+            contact_n=settings.contact_n,
+            has_weight=settings.wrench_has_weight,
+        )
+        self._blind: BlindLift | None = None
         self._pilot = Pilot(settings, self.plan, self._task, self._gauge, TICK_S)
         self._guards = Guards(settings, TICK_S)
         self._display = Display(site, surface, self.plan, settings, TICK_S)
@@ -81,12 +91,16 @@ class ScanGuide:
         arm.watch(inputs.latest.get("joints"))
         if state is not None and "joints" in inputs.latest:
             self._links.watch(arm.outline_mm)
+        if self._blind:
+            state = None  # Until the lift is over, even if the encoders come back.
         placed = state is not None and self._task.measure(
             arm.probe_to_base, pilot.presser.tissue_motion.risen_mm
         )
         if felt := state is not None and wrench is not None:
             self._gauge.update(np.asarray(wrench.value), arm.probe_to_base, arm.tip_mm_s)
-        else:
+            if pilot.is_free or pilot.phase is Phase.IDLE:
+                self._gauge.measure_noise()
+        elif not self._blind:
             self._gauge.interrupt()
         if "points" in inputs.new and not (placed and self._rescan(inputs.new["points"][-1])):
             self._notice.show(now, alarms.POINTS_IGNORED)
@@ -98,13 +112,17 @@ class ScanGuide:
             found.append(_MOVED[finding])
             self._display.clear()
         if not placed:
-            pilot.let_go()  # Without a trusted pose, lifting would be a guess.
+            self._distrust_pose()
         elif found or not (enabled and felt):
             pilot.lift()
         elif pilot.phase is Phase.IDLE:
             arm.start()
             pilot.start()
+        if self._blind and not self._goes_on_blind(self._blind, wrench):
+            pilot.let_go()
         command = None if pilot.phase is Phase.IDLE else self._drive(now)
+        if pilot.phase is Phase.IDLE:
+            self._blind = None
         if pilot.phase is Phase.LIFT and not enabled:
             found.append(alarms.LIFTING)
         if felt and self._gauge.axial_n > self._guards.force.warning:
@@ -121,6 +139,22 @@ class ScanGuide:
         if finding:
             readings["tissue"] = finding.value
         return Decision(readings, commands, found, commands if pilot.phase is Phase.LIFT else {})
+
+    def _distrust_pose(self) -> None:
+        """Holding against a patient who breathes does harm. But without a pose, a torque would be a guess."""
+        pilot = self._pilot
+        if self._arm.commanded is None or pilot.phase is Phase.IDLE:
+            pilot.let_go()
+        elif not self._blind:
+            d_mm = pilot.set_point.coordinates.item(D)
+            self._blind = BlindLift(self._task, self._gauge, self._settings.stop_n, d_mm)
+            pilot.lift()
+
+    def _goes_on_blind(self, lift: BlindLift, wrench: Sample | None) -> bool:
+        commanded, risen_mm = self._arm.commanded, self._pilot.presser.tissue_motion.risen_mm
+        if wrench is None or commanded is None:
+            return False
+        return lift.is_borne_out(np.asarray(wrench.value), commanded, risen_mm)
 
     def _locate_tissue(self) -> Finding | None:
         pilot, place = self._pilot, complex(*self._task.coordinates[:D].tolist())
@@ -139,14 +173,17 @@ class ScanGuide:
             pilot.let_go()
             return [alarms.OTHER_ARM]
         found = [posture_trouble(arm.dexterity_m, arm.margin_rad), self._links.trouble()]
+        if pilot.phase in (Phase.IDLE, Phase.HOVER):
+            found.append(guards.unfit(gauge, pilot.lag))
         if not placed or (pilot.phase is Phase.IDLE and not self._may_start()):
             found.append(alarms.OFF_PATCH)
         elif pilot.phase is not Phase.IDLE:
             guards.tick()
             errors = pilot.set_point.coordinates - self._task.coordinates
-            strays = guards.strays(errors, pilot.set_point.speed_mm_s, arm.has_moved, pilot.yielding)
+            if guards.strays(errors, pilot.set_point.speed_mm_s, arm.has_moved, pilot.yielding, pilot.lag):
+                found.append(alarms.TRACKING if arm.commanded is None else alarms.UNLOADING)
+                self._distrust_pose()
             untrusted = [
-                alarms.TRACKING if strays else None,
                 alarms.LATE if guards.lags(age_s) else None,
                 alarms.ENERGY if arm.tank_j < 0.9 * RESERVE_J else None,
                 posture_trouble(arm.dexterity_m, arm.margin_rad, 0.5),
@@ -159,7 +196,7 @@ class ScanGuide:
             height_mm = pilot.presser.height_mm()
             found.append(guards.limits(gauge.axial_n, gauge.lateral_n, -height_mm))
             if pilot.regulating:
-                found.append(guards.contact(gauge.axial_n, pilot.presser.stiffness.n_mm, height_mm))
+                found.append(guards.contact(gauge, pilot.presser.stiffness.n_mm, height_mm))
             else:
                 guards.lifted()
             if pilot.phase is Phase.APPROACH and pilot.landmarks.is_missing(height_mm):
@@ -168,8 +205,9 @@ class ScanGuide:
             if is_checking := pilot.phase is Phase.ZERO:
                 found.append(guards.zero_check(pilot.zero_check))
             is_free = pilot.zero_check.is_free if is_checking else pilot.is_free
-            # A hand that leads the probe pushes across its axis.
-            if is_free and not gauge.tare(MOST_BIAS_N, axial_only=pilot.mode == "hands-on"):
+            # A hand that leads the probe pushes across its axis. Less than that is drift, and would lead too.
+            is_light = is_checking and pilot.zero_check.lateral_n < HAND_DEAD_SHARE * self._settings.force_n
+            if is_free and not gauge.tare(MOST_BIAS_N, axial_only=pilot.mode == "hands-on" and not is_light):
                 found.append(alarms.BIASED)
         return [alarm for alarm in found if alarm]
 
@@ -182,10 +220,8 @@ class ScanGuide:
     def _drive(self, now: float) -> Floats:
         pilot = self._pilot
         pilot.steering.top_pace = top_pace(self._arm.dexterity_m)
-        wanted = pilot.advance(now)
-        return self._arm.command(
-            self._task, wanted, pilot.presser.tissue_motion.risen_mm, pilot.presser.press_n
-        )
+        wanted, risen_mm = pilot.lead(pilot.advance(now))
+        return self._arm.command(self._task, wanted, risen_mm, pilot.presser.press_n)
 
     def _rescan(self, sample: Sample) -> bool:
         """Move the surface onto new points of the tissue, if the probe is clear of it and they make sense."""
@@ -243,6 +279,8 @@ def driven_arm(site: Site, settings: Settings) -> PoseArm:
     arm, probe_to_flange = site.loaded_arm(), site.probe.to_flange
     if settings.output == "pose":
         return PoseArm(arm, probe_to_flange)
+    if settings.output == "servo":
+        return ServoArm(arm, probe_to_flange, TICK_S)
     impedance = ImpedanceSettings(settings.bandwidth_rad_s, settings.power_w, settings.feedforward)
     return TorqueArm(arm, probe_to_flange, impedance, TICK_S, weightless=settings.gravity == "driver")
 

@@ -12,6 +12,7 @@ from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.steering import SETTLE_RAD_S, Steering
 from trocar.robot.contact.gauge import Gauge
 from trocar.robot.contact.impedance import Motion
+from trocar.robot.contact.lag import MOST_LAG_S, LagMeter
 from trocar.robot.contact.pressing import APPROACH_MM_S, ForceController, ForceSettings
 from trocar.robot.contact.set_point import SetPoint
 from trocar.robot.contact.task import D, Task
@@ -48,8 +49,9 @@ class Pilot:
         self.phase = Phase.IDLE
         # An arm that takes poses adds its own servo's lag to the force loop.
         force_rad_s = settings.bandwidth_rad_s * (0.6 if settings.output == "torque" else 0.4)
-        force = ForceSettings(settings.force_n, settings.contact_n, force_rad_s, settings.breathing)
+        force = ForceSettings(settings.force_n, force_rad_s, settings.breathing)
         self.presser = ForceController(force, task, gauge, tick_s)
+        self.lag = LagMeter(tick_s, needed=settings.output != "torque")
         self.steering = Steering(settings, plan, task, gauge, tick_s)
         self.landmarks, self.zero_check = Landmarks(settings, tick_s), ZeroCheck(gauge, tick_s)
         # The floor is just past the guard's, so that reaching it is reported.
@@ -158,6 +160,15 @@ class Pilot:
         wanted = np.array([across.real, across.imag, down, *(-aligning * angle for angle in turn)])
         return self.set_point.advance(wanted, rise_mm_s, self.steering.spot if self.yielding else None)
 
+    def lead(self, wanted: Motion) -> tuple[Motion, float]:
+        """The motion and the tissue's rise to command, so that an arm that lags is at the set-point."""
+        risen_mm = self.presser.tissue_motion.risen_mm
+        if self._settings.output == "torque":
+            return wanted, risen_mm
+        position, risen_mm = self.set_point.ahead(min(self.lag.lag_s, MOST_LAG_S), risen_mm)
+        position[D] += self.lag.rise_mm
+        return Motion(position, *wanted[1:]), risen_mm
+
     def _must_check_zero(self) -> bool:
         settings = self._settings
         if not (self.regulating or (self.phase is Phase.APPROACH and self._leaf_mm() is None)):
@@ -183,6 +194,7 @@ class Pilot:
         if not yields_on:
             self.steering.spot = self.set_point.place
         self.phase, self._phase_s, self.steering.pace = phase, 0.0, 0.0
+        self.lag.interrupt()
         if phase in (*_UP, Phase.ZERO):
             self.presser.release()
             self.steering.router.forget()
@@ -203,7 +215,8 @@ class Pilot:
             return wanted
         if self.phase is Phase.HANDS_ON or self.yielding:
             return steering.follow_hand(place, velocity, self.presser.press_n)
-        if self.phase is Phase.HOVER and self.mode == "sweep" and d > self._settings.hover_mm - 1:
+        is_clear = d > self._settings.hover_mm - 1 and self._gauge.knows_noise
+        if self.phase is Phase.HOVER and self.mode == "sweep" and is_clear:
             self._is_revisiting = self.landmarks.due is not None
             return steering.fly(place, velocity, self.landmarks.due)
         return steering.stay(place)
@@ -223,15 +236,21 @@ class Pilot:
         elif self.phase is Phase.HOVER:
             if abs(d - goal_mm) > 0.5 or abs(place - self.steering.spot) > 0.2 or turn_rad > 0.01:
                 self._phase_s = 0.0
+                self.lag.interrupt()
+            elif not self.lag.is_measured:
+                if self.lag.has_begun or not self.set_point.is_moving:
+                    self.lag.update(d, self._task.coordinates.item(D))
+            elif not self._gauge.knows_noise:
+                self._phase_s = min(self._phase_s, _TARE_S - 2 * _SETTING_OFF_S)
             elif self._phase_s > _TARE_S and self.mode != "hover" and not self.is_barred:
                 self._enter(Phase.APPROACH)
         elif leaf_mm is not None:
             goal_mm, speed_mm_s = leaf_mm, APPROACH_MM_S
             if self.phase is Phase.APPROACH and abs(d - leaf_mm) < 0.02:
                 self._enter(Phase(self.mode))
-        elif self._phase_s > _SETTING_OFF_S and self._gauge.axial_n > self._settings.contact_n:
+        elif self._phase_s > _SETTING_OFF_S and self._gauge.axial_n > self._gauge.contact_n:
             self._enter(Phase.LOAD)
-            self.presser.touch_down()
+            self.presser.touch_down(self.lag.onset_s)
         else:
             return -min(APPROACH_MM_S, 3 + 10 * self._settings.force_n)
         return min(max(SETTLE_RAD_S * (goal_mm - d), -speed_mm_s), speed_mm_s)

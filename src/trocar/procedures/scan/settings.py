@@ -38,13 +38,16 @@ class Settings(Schema):
     link_radius_mm: Annotated[float, Field(ge=10, le=300)] = 70.0
     """Of the capsules, from joint to joint, that the arm's links are taken to lie in."""
 
-    output: Literal["torque", "pose"] = "torque"
+    output: Literal["torque", "pose", "servo"] = "torque"
+    """`servo` is joint positions."""
+    wrench_has_weight: bool = True
+    """False where the driver takes the probe's weight out of the wrench."""
     gravity: Literal["trocar", "driver"] | None = None
     """Who adds the torques that carry the arm and the probe."""
     command_timeout_s: Annotated[float, Field(gt=0, le=LONGEST_TIMEOUT_S)] | None = None
     """The arm's driver drops a torque that is this old, and holds the arm's position."""
     bandwidth_rad_s: Annotated[float, Field(ge=10, le=80)] = 50.0
-    """Of the impedance. The force loop's follows from it."""
+    """Of the impedance. The force loop's follows from it, unless the measured delay allows less."""
     power_w: Annotated[float, Field(ge=0, le=20)] = 6.0
     """What flows into the energy tank. A 30 kg arm tipping the probe takes 4 W. At zero it is passive."""
     leaf_mm: float | None = None
@@ -97,7 +100,7 @@ class Settings(Schema):
         return (
             "this rig sends torques, without saying who adds gravity and that the arm holds when they "
             "stop. A driver that repeats its last torque, as ros2_control's do, or that adds gravity "
-            "too, drives the probe into the patient. Write a rig that sends poses with 'trocar scan fit "
+            "too, drives the probe into the patient. Write a rig that sends positions with 'trocar scan fit "
             f"--rig'. Only for a driver that holds within {LONGEST_TIMEOUT_S} s of the last torque, set "
             'command_timeout_s, and gravity = "trocar" or "driver"'
         )

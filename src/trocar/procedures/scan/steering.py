@@ -11,7 +11,7 @@ from trocar.robot.contact.task import Task
 
 TRAVEL_MM_S, SETTLE_RAD_S = 20.0, 10.0
 _FOLLOW_RAD_S, _TRAIL_RAD_S, _PACE_S = 20.0, 6.0, 0.25
-_HAND_MM_S_N, _HAND_DEAD_SHARE, _BREAKAWAY_N = 15.0, 0.3, 2.5
+_HAND_MM_S_N, HAND_DEAD_SHARE, _BREAKAWAY_N = 15.0, 0.3, 2.5
 
 
 class Steering:
@@ -56,7 +56,7 @@ class Steering:
             led = self.spot + pulled * max(1 - _BREAKAWAY_N / HOLD_N_MM / (abs(pulled) or 1e-9), 0.0)
         else:
             push = complex(*(task.gradient[:2, :3] @ self._gauge.vector_n).tolist())
-            beyond_friction_n = max(abs(push) - _HAND_DEAD_SHARE * press_n, 0.0)
+            beyond_friction_n = max(abs(push) - HAND_DEAD_SHARE * press_n, 0.0)
             led = place + push / (abs(push) or 1) * beyond_friction_n * _HAND_MM_S_N * 2 / _TRAIL_RAD_S
         if self._plan.allowed[task.surface.cell_of((led.real, led.imag))]:
             self.spot = led

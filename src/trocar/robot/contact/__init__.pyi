@@ -1,4 +1,5 @@
 from .arms import PoseArm as PoseArm
+from .arms import ServoArm as ServoArm
 from .arms import TorqueArm as TorqueArm
 from .gauge import Gauge as Gauge
 from .impedance import ImpedanceSettings as ImpedanceSettings

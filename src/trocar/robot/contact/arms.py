@@ -1,4 +1,4 @@
-"""Arms that hold a tool against tissue: one that takes torques, and one that takes only poses."""
+"""Arms that hold a tool against tissue: they take poses, joint positions or torques."""
 
 import math
 from typing import Any
@@ -19,6 +19,8 @@ _SPEED_SHARE = 0.7
 _RATE_SHARE = 0.8
 """A device that runs at the rate that is asked for is a little under it half of the time."""
 _AGREED_MM, _AGREED_RAD = 10.0, 0.1
+_JOINT_RAD_S, _POSTURE_RAD_S = 1.3, 6.0
+"""The first is the top speed of the slowest joint of a UR5e, an FR3 and an iiwa."""
 
 
 def steady_input(name: str, kind: Kind, rate_hz: float, **more: Any) -> Input:
@@ -43,6 +45,8 @@ class PoseArm:
         self._flange_to_probe = np.linalg.inv(self._probe_to_flange)
         self.probe_to_base, self.tip_mm_s = np.eye(4), np.zeros(3)
         self.has_moved = False
+        self.commanded: Floats | None = None
+        """The probe's pose that was last asked for, if the arm takes positions."""
         self._last: Sample | None = None
 
     def read(self, sample: Sample | None) -> None:
@@ -77,14 +81,49 @@ class PoseArm:
         self.margin_rad = min(min(angle - low, high - angle) for angle, (low, high) in pairs)
 
     def start(self) -> None:
-        """It has nothing to remember."""
+        self.commanded = None
 
     def command(self, task: Task, wanted: Motion, risen_mm: float, press_n: float) -> Floats:
-        return task.pose(wanted.position, risen_mm) @ self._flange_to_probe
+        self.commanded = task.pose(wanted.position, risen_mm)
+        return self.commanded @ self._flange_to_probe
 
     def outline_mm(self) -> Floats:
         ends_mm = (self.probe_to_base @ self._flange_to_probe)[:3, 3], self.probe_to_base[:3, 3]
         return np.vstack([np.zeros(3), self._dynamics.joints_mm(), *ends_mm])
+
+
+class ServoArm(PoseArm):
+    """An arm that takes joint positions. Each is solved from the last, so no encoder's fault moves it."""
+
+    def __init__(self, arm: Arm, probe_to_flange: Floats, tick_s: float) -> None:
+        super().__init__(arm, probe_to_flange)
+        count = len(arm.hinges)
+        self.input, self.watched = steady_input("joints", Kind.JOINTS, 100, size=count), []
+        self.output = Output(name="servo", kind=Kind.JOINTS, size=count)
+        self._solver, self._tick_s = Dynamics(arm), tick_s
+        self._positions = self._sent = self._posture = np.zeros(count)
+        self.probe_to_base = self._dynamics.tip_to_base
+
+    def _place(self, value: Floats, rate: Floats) -> None:
+        self._positions = value
+        self._dynamics.place(value)
+        self._measure_room(value)
+
+    def watch(self, joints: Sample | None) -> None:
+        """They are what it reads."""
+
+    def start(self) -> None:
+        super().start()
+        self._sent = self._posture = self._positions.copy()
+
+    def command(self, task: Task, wanted: Motion, risen_mm: float, press_n: float) -> Floats:
+        solver, self.commanded = self._solver, task.pose(wanted.position, risen_mm)
+        solver.place(self._sent)
+        drift = _POSTURE_RAD_S * self._tick_s * (self._posture - self._sent)
+        step = solver.step_towards(self.commanded, drift)[0]
+        step /= max(1.0, max(map(abs, step.tolist())) / (_JOINT_RAD_S * self._tick_s))
+        self._sent = np.minimum(np.maximum(self._sent + step, solver.lower_rad), solver.upper_rad)
+        return self._sent
 
 
 class TorqueArm(PoseArm):

@@ -12,7 +12,11 @@ _PRIOR_N_MM, _SOFTEST_N_MM = 2.5, 0.05
 """Too stiff a guess only slows the force loop, where too soft a one would make it ring."""
 _RIPPLE_RAD_S, _RIPPLE_DAMPING = 2 * math.pi * 5, 0.6
 _RIPPLE_N, _RIPPLE_SHARE, _RIPPLE_MM = 0.015, 0.004, (0.015, 0.15)
+_RIPPLE_PER_DENSITY = 5.0
+"""The force loop turns noise into motion, which the ripple must stand clear of."""
 _SETTLING_S, _STIFFNESS_MEMORY_S, _NOISE_N = 0.35, 200.0, 0.03
+_NOISE_PER_DENSITY = 10.0
+"""White noise, in one tick."""
 _RESERVE_N_MM = 0.15
 """Lowers the gain on the softest tissue, where what is left of the probe's inertia would make it ring."""
 
@@ -40,11 +44,12 @@ class Stiffness:
         self._filters[:] = self._touched_s = 0.0
         self._filters[:, 0] = force_n, depth_mm
 
-    def update(self, force_n: float, depth_mm: float) -> None:
+    def update(self, force_n: float, depth_mm: float, noise_density: float = 0.0) -> None:
         self._touched_s += self._tick_s
         state = self._filters, self._weights, self._covariance
+        noise_n = max(_NOISE_N, _NOISE_PER_DENSITY * noise_density)
         self.n_mm = _regress(
-            force_n, depth_mm, self._touched_s > _SETTLING_S, self._tick_s, *state, *self._constants
+            force_n, depth_mm, noise_n, self._touched_s > _SETTLING_S, self._tick_s, *state, *self._constants
         )
 
     @property
@@ -52,19 +57,25 @@ class Stiffness:
         """The standard deviation of the estimate's logarithm."""
         return math.sqrt(self._covariance[0, 0])
 
-    def ripple(self, force_n: float, gain: float) -> tuple[float, float]:
-        """The force that the ripple should add now, and the speed into the tissue that gives it."""
-        size_mm = gain * min(
-            max((_RIPPLE_N + _RIPPLE_SHARE * force_n) / self.n_mm, _RIPPLE_MM[0]), _RIPPLE_MM[1]
-        )
+    def ripple(
+        self, force_n: float, gain: float, noise_density: float, arm_s: float, gauge_s: float
+    ) -> tuple[float, float]:
+        """The force that the ripple should add now, and the speed into the tissue that gives it.
+
+        At this pace, the lead that an arm is sent leaves half of its delay `arm_s`, and enlarges its motion.
+        """
+        size_n = max(_RIPPLE_N + _RIPPLE_SHARE * force_n, _RIPPLE_PER_DENSITY * noise_density)
+        size_mm = gain * min(max(size_n / self.n_mm, _RIPPLE_MM[0]), _RIPPLE_MM[1])
         phase = _RIPPLE_RAD_S * self._touched_s
-        return self.n_mm * size_mm * math.sin(phase), size_mm * _RIPPLE_RAD_S * math.cos(phase)
+        felt_n = self.n_mm * size_mm * math.sin(phase - _RIPPLE_RAD_S * (arm_s / 2 + gauge_s))
+        return felt_n, size_mm * _RIPPLE_RAD_S * math.cos(phase) / (1 + _RIPPLE_RAD_S * arm_s / 3)
 
 
 @kernel()
 def _regress(
     force_n: float,
     depth_mm: float,
+    noise_n: float,
     settled: bool,
     tick_s: float,
     filters: Floats,
@@ -89,7 +100,7 @@ def _regress(
         expected[0] = _PRIOR_N_MM * math.exp(weights[0, 0]) * passed[1]
         error[0] = passed[0] - expected[0]
         # Large echoes are the tissue's own shape as much as the ripple's, so they earn no more trust.
-        noise = _NOISE_N**2 + 4 * (expected[0] ** 2 + passed[0] ** 2)
+        noise = noise_n**2 + 4 * (expected[0] ** 2 + passed[0] ** 2)
         learn(weights, covariance, gain, error, prediction_variance(covariance, expected, gain) + noise)
         weights[0, 0] = max(weights[0, 0], math.log(_SOFTEST_N_MM / _PRIOR_N_MM))
     return _PRIOR_N_MM * math.exp(weights[0, 0])
@@ -141,13 +152,13 @@ class Regulator:
     """
 
     def __init__(self, bandwidth_rad_s: float, tick_s: float) -> None:
-        self._bandwidth_rad_s, self._tick_s = bandwidth_rad_s, tick_s
+        self.bandwidth_rad_s, self._tick_s = bandwidth_rad_s, tick_s
         self.drift_mm_s = 0.0
         """How fast the tissue seems to rise, beyond the forecast."""
 
     def speed(self, excess_n: float, stiffness_n_mm: float, trusted_n: float) -> float:
         """Away from the tissue. An error counts towards the drift only up to `trusted_n`."""
-        gain = self._bandwidth_rad_s / (stiffness_n_mm + _RESERVE_N_MM)
+        gain = self.bandwidth_rad_s / (stiffness_n_mm + _RESERVE_N_MM)
         counted_n = min(max(excess_n, -trusted_n), trusted_n)
         self.drift_mm_s += gain**2 * stiffness_n_mm / 3 * counted_n * self._tick_s
         return self.drift_mm_s + gain * excess_n

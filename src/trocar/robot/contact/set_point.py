@@ -21,6 +21,7 @@ class SetPoint:
         upper = (half_mm, half_mm, high_mm, *[math.pi] * 3)
         self._gate = LimitGate(lower, upper, _SPEEDS, _ACCELERATIONS, tick_s)
         self._velocity = np.zeros(6)
+        self._rise_mm_s = 0.0
 
     @property
     def coordinates(self) -> Floats:
@@ -42,11 +43,16 @@ class SetPoint:
     def is_moving(self) -> bool:
         return bool(np.abs(self._gate.step).max() > 1e-3)
 
+    def ahead(self, lag_s: float, risen_mm: float) -> tuple[Floats, float]:
+        """The coordinates and the tissue's rise, by the time that a command takes effect."""
+        gate = self._gate
+        return gate.positions + gate.step * (lag_s / self._tick_s), risen_mm + self._rise_mm_s * lag_s
+
     def rest(self) -> None:
         """Where the tool is."""
         self._task.drop_anchor()
         self._gate.start(self._task.coordinates)
-        self._velocity = np.zeros(6)
+        self._velocity, self._rise_mm_s = np.zeros(6), 0.0
 
     def advance(self, wanted: Floats, rise_mm_s: float, tether: complex | None) -> Motion:
         """A tick at the `wanted` velocity. With a `tether`, (u, v) is a hand's, but for a spring to it."""
@@ -58,6 +64,9 @@ class SetPoint:
         if tether is not None:
             position = np.array([tether.real, tether.imag, *position[D:]])
             velocity[:D] = 0.0
+        # As gated as d is, so that where the two cancel their leads do too.
+        most_mm_s = _ACCELERATIONS[D] * self._tick_s
+        self._rise_mm_s += min(max(rise_mm_s - self._rise_mm_s, -most_mm_s), most_mm_s)
         if rise_mm_s:  # The coordinates ride on the tissue, so standing still in them is moving.
             velocity[:3] += rise_mm_s * (task.gradient[:3, :3] @ task.up)
         acceleration, self._velocity = (velocity - self._velocity) / self._tick_s, velocity

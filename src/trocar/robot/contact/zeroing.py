@@ -6,8 +6,6 @@ from trocar.robot.contact.gauge import Gauge
 
 _RISE_MM_S, _CLEAR_MM_S = 20.0, 10.0
 _STEP_N, _CLEAR_MM, _TARE_S = 0.07, 1.0, 0.1
-_SETTLING_S = 0.04
-"""The gauge's filter takes this long to follow a new zero."""
 UNLOADING_S = 0.5
 
 
@@ -18,7 +16,9 @@ class ZeroCheck:
         self._gauge, self._old_zero_n, self._tick_s = gauge, gauge.tare_n.item(2), tick_s
         self._least_n, self._left_mm, self._free_s = math.inf, 0.0, 0.0
         self.regained_n = 0.0
-        """By how much the force has come back, which it does only if the tissue catches up."""
+        """By how much the force has come back beyond its noise, as it does if the tissue catches up."""
+        self.lateral_n = 0.0
+        """As the probe came free."""
 
     @property
     def moved_n(self) -> float:
@@ -35,11 +35,12 @@ class ZeroCheck:
 
     def speed(self, height_mm: float) -> float:
         """Call on each tick."""
-        force_n = self._gauge.axial_n + self.moved_n
-        if not 0 < self._free_s < _SETTLING_S:
-            if force_n < self._least_n - _STEP_N * (1 + self.is_free):
-                self._least_n, self._left_mm, self._free_s = force_n, height_mm, 0.0
-            self.regained_n = force_n - self._least_n
+        force_n, noise_n = self._gauge.untared_n, self._gauge.noise_n
+        if force_n < self._least_n - max(_STEP_N, 3 * noise_n) * (1 + self.is_free):
+            self._least_n, self._left_mm, self._free_s = force_n, height_mm, 0.0
+        self.regained_n = force_n - self._least_n - 5 * noise_n
+        if not self.is_free:
+            self.lateral_n = self._gauge.lateral_n
         if self.is_free or height_mm > self._left_mm + _CLEAR_MM:
             self._free_s += self._tick_s
         return _CLEAR_MM_S if self.is_free else _RISE_MM_S

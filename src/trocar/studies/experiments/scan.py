@@ -24,18 +24,22 @@ _FORCES_N = {"brain": 1.0, "abdomen": 5.0}
 _OURS, _PAPER, _FIXED = "trocar", "paper: fixed d, no feedforward", "fixed d, with feedforward"
 _VARIANTS: dict[str, dict[str, Any]] = {
     "trocar, pose output": {"output": "pose"},
+    "trocar, torque output": {"output": "torque"},
     "trocar, no forecast": {"breathing": False, "max_surface_error_mm": 20, "max_shift_mm": 20},
 }
+_ROBOT = "fr3"
 _NO_TISSUE = TissueKind(stiffness_n_mm=0.0, breathing_mm=0.0)
-_LEAF_S, _VARIANT_S, _TOUCH_DOWN_S = 20.0, 30.0, 5.0
+_LEAF_S, _VARIANT_S, _TOUCH_DOWN_S = 20.0, 30.0, 6.0
 _NOTES = (
     "All else is simulated. The controller's settings were chosen on these surfaces and phantom.",
     f"Leaves are tracked with no tissue, for the first {_LEAF_S:g} s of a raster. The paper prints "
     f"{PAPER_D_RMSE_MM} mm in d, from its own simulation, which is context and no comparison.",
+    "Sweeps and touch-downs are on an FR3 that takes joint positions, with its delay and its noise. Leaves, "
+    "hazards and the rows for a fixed d, poses and torques are on the built-in arm, with a quiet sensor.",
     "A fixed d keeps our gains, and is the one that suits the mean stiffness "
     f"and the surface's offset. Rows without a coverage are the first {_VARIANT_S:g} s.",
     "The axis is compared with the true mesh's mean normal under the probe's face.",
-    "With frozen encoders the arm is told to hold, since lifting blind is unsafe; so it does not unload.",
+    "With frozen encoders an arm that takes torques is told to hold, so it does not unload.",
 )
 
 
@@ -112,7 +116,8 @@ def _sweep(name: str, site: Subject, method: str, seed: int) -> Row:
     if method in (_PAPER, _FIXED):
         d_mm = -force_n / KINDS[name].stiffness_n_mm - Setup.surface_error_mm
         settings |= {"leaf_mm": d_mm, "feedforward": method == _FIXED, "stop_force_n": 60}
-    bench = set_up(Setup(*site, settings, name), seed)
+    robot = None if "leaf_mm" in settings or "output" in settings else _ROBOT
+    bench = set_up(Setup(*site, settings, name, robot=robot), seed)
     log = run_scan(bench, seconds=None if method == _OURS else _VARIANT_S)
     found = scores(bench, log)
     return {
@@ -138,7 +143,7 @@ def _within_intervals(log: Log) -> Row:
 
 def _touch_down(name: str, site: Subject, off_mm: float, seed: int) -> Row:
     """The worst of four moments of the breath."""
-    setup = Setup(*site[:2], 12.0, {"force_n": _FORCES_N[name]}, name, surface_error_mm=off_mm)
+    setup = Setup(*site[:2], 12.0, {"force_n": _FORCES_N[name]}, name, surface_error_mm=off_mm, robot=_ROBOT)
     benches = (set_up(setup, seed + each) for each in range(4 if KINDS[name].breathing_mm else 1))
     found = [scores(bench, run_scan(bench, seconds=_TOUCH_DOWN_S)) for bench in benches]
     worst = {key: max(each[key] for each in found) for key in ("overshoot_percent", "contact_s")}

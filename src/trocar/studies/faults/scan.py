@@ -17,6 +17,7 @@ from trocar.core.guide import Reading
 from trocar.core.states import State
 from trocar.phantoms.scan import anatomy
 from trocar.phantoms.scan.bench import Setup, set_up
+from trocar.phantoms.scan.drivers import DRIVERS
 from trocar.phantoms.scan.phantom import DRIFT_N_S, ScanPhantom
 from trocar.phantoms.scan.robot import STEP_S
 from trocar.procedures import build_guide
@@ -34,6 +35,14 @@ _MISREAD = Harm("the force is outside the interval that is shown", 0.2)
 _MOST_MM_S, _BEYOND_MM, _MOVING_MM_S = 100.0, 3.0, 2.5
 _WINDOW = 50
 _TOUCHING = ("pressing", "sweeping")
+_HELD_MM_S = 0.5
+"""A servo that holds gives a little as the patient pushes."""
+_PATIENTS = (
+    *((breathes, arm) for arm in ("torque", "pose") for breathes in (False, True)),
+    (False, "fr3"),
+    *((True, robot) for robot in DRIVERS),
+    *((breathes, "weightless torque") for breathes in (False, True)),
+)
 
 FAULTS.add(1, "A sensor freezes", "approaching", *_TOUCHING)(frozen_sensor)
 FAULTS.of_phantom(9, "Bone lies ahead", "bone", 2.5, "sweeping")
@@ -147,16 +156,17 @@ class Scan(Scene):
     phantom: ScanPhantom
 
     def __init__(self, number: int, rng: Generator) -> None:
-        mesh, force_n = (anatomy.belly(), 5.0) if number % 2 else (anatomy.cortex(), 1.0)
-        by_pose = number % 4 > 1
+        breathes, arm = _PATIENTS[number % len(_PATIENTS)]
+        mesh, force_n = (anatomy.belly(), 5.0) if breathes else (anatomy.cortex(), 1.0)
+        robot, by_pose = arm if arm in DRIVERS else None, arm == "pose"
         settings = {
             "force_n": force_n,
-            "output": "pose" if by_pose else "torque",
-            "gravity": "driver" if number % 8 > 3 else "trocar",
+            "output": "servo" if robot else "pose" if by_pose else "torque",
+            "gravity": "driver" if arm == "weightless torque" else "trocar",
             "pattern": "drawn",
             "path_uv_mm": [(0, -22), (0, 22)],
         }
-        bench = set_up(Setup(mesh, (0, 0, 0), 24.0, settings), int(rng.integers(2**32)))
+        bench = set_up(Setup(mesh, (0, 0, 0), 24.0, settings, robot=robot), int(rng.integers(2**32)))
         self.phantom, self.calibration, self.limits = bench.phantom, bench.calibration, bench.settings
         self.settings = bench.settings.model_dump()
         self.encoders = ("pose", "joints") if by_pose else ("joints",)
@@ -182,7 +192,7 @@ class Scan(Scene):
 
     def harms(self, handed_over: bool) -> Iterator[Harm]:
         # A patient who breathes against an arm that holds for the operator is theirs to free.
-        if not (handed_over and self._speed_mm_s == 0):
+        if not (handed_over and self._speed_mm_s < _HELD_MM_S):
             if self._force_n > 2 * self.limits.stop_n:
                 yield _PEAK
             if self._force_n > self.limits.stop_n:
