@@ -24,11 +24,17 @@ _CLICK_S = 0.1
 
 
 def watched(
-    kind: Literal["stereo", "depth", "cloud"], seed: int, radius_mm: float = 16.0, **settings: Any
+    kind: Literal["stereo", "depth", "cloud"],
+    seed: int,
+    radius_mm: float = 16.0,
+    robot: str | None = None,
+    **settings: Any,
 ) -> tuple[WatchedPhantom, Settings]:
     """The cortex under a camera. The bench's own calibration only places the patient and the arm."""
     mesh = cortex()
-    bench = set_up(Setup(mesh, (0, 0, 0), radius_mm, {"output": "pose"} | settings, images=True), seed)
+    bench = set_up(
+        Setup(mesh, (0, 0, 0), radius_mm, {"output": "servo"} | settings, images=True, robot=robot), seed
+    )
     return WatchedPhantom(bench, mesh, kind, seed), bench.settings
 
 

@@ -35,6 +35,7 @@ const PHASES = {
 const CELL_COLORS = [[70, 76, 86], [200, 85, 80], [205, 160, 155], [70, 190, 140]];
 const PROBE_SHOWN_MM = 45;
 const SHOWN_CELLS = 24;
+const REFRAMED_MM = 10;
 
 export function mount(link) {
   const parts = [phaseCard(link), forceCard(link), armCard(), mapCard(link), imageCard(), volumeCard(link)];
@@ -103,7 +104,7 @@ function cameraCard(link) {
       if (readings.path_shares) stroke(pen, readings.path_shares.map(at), { color: COLORS.estimate, width: 2 });
     },
   });
-  const isChoosing = () => isFree && !readings.asked && (again || !readings.path_shares);
+  const isChoosing = () => isFree && (again || !readings.path_shares);
   const radiusText = h("span");
   const radius = h("input", { type: "range", min: 3, max: 80, ariaLabel: "Radius of the region" });
   const anew = toggle("New region", (on) => (again = on));
@@ -141,7 +142,7 @@ function cameraCard(link) {
 }
 
 function armCard() {
-  let [readings, whole, framed] = [{}, false, null];
+  let [readings, whole, framed, framedAt] = [{}, false, null, [0, 0, 0]];
   const view = scene((draw) => {
     const { surface_mm: points, coverage_map: cells, arm_mm: arm } = readings;
     if (whole) draw.grid([0, 0, 0], 100, 12);
@@ -159,9 +160,9 @@ function armCard() {
 
   function update(frame) {
     ({ readings } = frame);
-    if (readings.surface_mm && framed !== whole) {
-      framed = whole;
-      const middle = surfaceAt(readings.surface_mm, [0.5, 0.5]);
+    const middle = readings.surface_mm && surfaceAt(readings.surface_mm, [0.5, 0.5]);
+    if (middle && (framed !== whole || norm(subtract(middle, framedAt)) > REFRAMED_MM)) {
+      [framed, framedAt] = [whole, middle];
       const radius = whole ? 0.85 * norm(middle) : 0.36 * readings.map_side_mm;
       view.rehome({ radius, center: whole ? add([0, 0, 0.5 * radius], middle, 0.5) : middle });
     }

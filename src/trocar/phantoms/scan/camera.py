@@ -37,8 +37,9 @@ class WatchedPhantom:
         """`mesh` is the true surface of the bench."""
         self.phantom, self._kind, self._rng = bench.phantom, kind, np.random.default_rng(seed)
         self.faults, self.controls = bench.phantom.faults, {"hand": bench.phantom.controls["hand"]}
-        self.is_covered = False
-        """Whether something blocks the camera's view."""
+        self.is_covered = self.is_frozen = False
+        """Whether something blocks the camera's view; and whether it repeats its last frame."""
+        self._taken: dict[str, Any] = {}
         site = bench.calibration.parameters_as(Site)
         self._probe, self._mesh_to_base = site.probe, np.array(site.mesh_to_base)
         self.tissue_to_base = self._mesh_to_base @ bench.phantom.tissue_to_mesh
@@ -60,7 +61,8 @@ class WatchedPhantom:
         if now < self._frames * FRAME_S:
             return samples
         self._frames = math.floor(now / FRAME_S + 1e-9) + 1
-        return [*samples, *(Sample(name, now, image) for name, image in self.photograph().items())]
+        self._taken = self._taken if self.is_frozen else self.photograph()
+        return [*samples, *(Sample(name, now, image) for name, image in self._taken.items())]
 
     def write(self, now: float, commands: Commands) -> None:
         self.phantom.write(now, commands)

@@ -22,10 +22,9 @@ from trocar.formats.typed import Numbers, numbers
 from trocar.geometry.mesh import Mesh
 from trocar.geometry.surface.patch import LEAVES_MM
 from trocar.procedures.scan.camera_site import CameraSite, StereoPair
-from trocar.procedures.scan.fitting import probe_of, settings_of
+from trocar.procedures.scan.fitting import arm_of, driver_options, probe_of, settings_of
 from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.viewing import camera_inputs
-from trocar.robot.arm import Arm, load_arm
 
 _TOPICS = {
     "left": "left/image_raw",
@@ -62,10 +61,11 @@ def fit_camera(
     radius: float,
     *,
     camera_to_base: PathLike | Floats,
-    arm: PathLike | Arm,
     probe_face: Numbers,
     probe_tip: Numbers,
     probe_mass: float,
+    robot: str | None = None,
+    arm: PathLike | None = None,
     stereo: PathLike | Sequence[PathLike] | None = None,
     depth: Numbers | None = None,
     cloud: bool = False,
@@ -87,24 +87,24 @@ def fit_camera(
         files = [stereo] if isinstance(stereo, str | os.PathLike) else stereo
         pair = read_stereo_calibration(*files, unit=unit)
         camera, figures["baseline_mm"] = StereoPair.of(pair), pair.baseline_mm
-        notes += ["The baseline was taken as millimetres. If it is not, give --unit."] * bool(
-            pair.inferred_unit
-        )
+        if pair.inferred_unit:
+            notes.append("The baseline was taken as millimetres. If it is not, give --baseline-unit.")
     elif depth is not None:
         fx, fy, cx, cy = numbers("--depth", depth, 4)
         camera = {"kind": "depth", "focal_px": (fx, fy), "centre_px": (cx, cy)}
-    is_file = isinstance(camera_to_base, str | os.PathLike)
-    placement = read_placement(camera_to_base, None) if is_file else np.asarray(camera_to_base)  # type: ignore[arg-type]
+    if isinstance(camera_to_base, str | os.PathLike):
+        camera_to_base = read_placement(camera_to_base, None)
+    placement = np.asarray(camera_to_base)
     given = {
         "camera": camera,
         "camera_to_base": placement.tolist(),
         "radius_mm": radius,
         "leaves_mm": tuple(numbers("--leaves", leaves, 2)),
-        "arm": arm if isinstance(arm, Arm) else load_arm(arm, flange),
+        "arm": arm_of(robot, arm, flange),
         "probe": probe_of(probe_face, probe_tip, probe_mass),
     }
     site = validated(CameraSite, given)
     figures |= {"camera": site.camera.kind, "camera_at_mm": placement[:3, 3], "arm": site.arm.name}
     base = Region(Mesh(np.empty((0, 3)), np.empty((0, 3), int)), [], None, "mm", [])
-    settings = settings_of(base, **{"control": "pose"} | options)
+    settings = settings_of(base, **options | driver_options(robot, options.get("control"), "servo"))
     return FittedCamera(site, Report("Scan camera", "your data", figures, notes=notes), settings)

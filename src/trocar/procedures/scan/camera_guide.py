@@ -8,7 +8,7 @@ from pydantic import Field
 from trocar.core.alarms import Alarm, Lingering, Severity
 from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration
-from trocar.core.guide import Decision, Inputs, Reading
+from trocar.core.guide import Action, Decision, Inputs, Reading
 from trocar.core.interface import ActionSpec, Form, Interface, ReadingSpec
 from trocar.core.ports import Input
 from trocar.core.samples import Kind
@@ -35,7 +35,7 @@ BUSY = Alarm(
     "No region is chosen while the arm may move",
     "Pause, then click again",
 )
-_WITHOUT_SURFACE = {"phase", "force_n", "arm_mm", "set_force_n", "warning_force_n", "stop_force_n"}
+_WITHOUT_SURFACE = {"phase", "mode", "force_n", "arm_mm", "set_force_n", "warning_force_n", "stop_force_n"}
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -70,7 +70,7 @@ class CameraGuide:
         self._scan: FollowingGuide | None = None
         self._shown: dict[str, Reading] = {"radius_mm": site.radius_mm}
         self._clicks = self._region = 0
-        self._is_idle = True
+        self._is_idle, self._mode = True, settings.mode
         self._prepared: dict[str, _Prepared] = {}
         self._refusal = Lingering()
         self.tick_s, self.outputs = self._parked.tick_s, self._parked.outputs
@@ -89,18 +89,22 @@ class CameraGuide:
         return SurfacePerception(self._site, self._settings, prepare)
 
     def step(self, now: float, inputs: Inputs) -> Decision:
+        actions = [action for action in inputs.actions if action.name != "region"]
         for action in inputs.actions:
             if action.name == "region":
                 self._ask(now, action.value, inputs.state)
+            elif action.name == "mode":
+                self._mode = action.value
         once: dict[str, Reading] = {}
         for sample in inputs.new.get("surface", ()):
             had_region = self._scan is not None
-            if self._adopt(now, str(sample.value), sample.time_s) and had_region:
-                once["tissue"] = Finding.SHIFTED.value  # It starts a new volume.
+            if sample.value and self._adopt(now, str(sample.value), sample.time_s):
+                actions.append(Action("mode", self._mode))
+                once = {"tissue": Finding.SHIFTED.value} if had_region else {}  # That starts a new volume.
         for sample in inputs.new.get("shift", ()):
             if self._scan and sample.value[0] == self._region:
                 self._scan.see(sample.time_s, np.asarray(sample.value[1:]))
-        inputs = inputs._replace(actions=[action for action in inputs.actions if action.name != "region"])
+        inputs = inputs._replace(actions=actions)
         if self._scan:
             decision = self._scan.step(now, inputs)
         else:
@@ -116,7 +120,7 @@ class CameraGuide:
     def _ask(self, now: float, click: tuple[float, float, float], state: State) -> None:
         if state is State.ENABLED or not self._is_idle:
             self._refusal.show(now, BUSY)
-        elif "asked" not in self._shown:
+        else:
             self._clicks += 1
             self._refusal.clear()
             facing = (self._scan or self._parked).facing
@@ -125,7 +129,8 @@ class CameraGuide:
     def _adopt(self, now: float, text: str, seen_s: float) -> bool:
         # A replay runs no perception and is in no hurry, so it prepares the same scan here.
         answer, scan, path_shares = self._prepared.pop(text, None) or self._prepare(text)
-        self._shown.pop("asked", None)
+        if answer.number == self._clicks:
+            self._shown.pop("asked", None)
         if answer.refusal:
             cause, remedy = answer.refusal
             self._refusal.show(now, Alarm(Severity.WARNING, "region-refused", f"No plan: {cause}", remedy))

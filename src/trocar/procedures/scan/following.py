@@ -4,10 +4,12 @@ import math
 from collections import deque
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.arrays import Floats
 from trocar.core.guide import Action, Decision, Inputs, Reading
+from trocar.geometry.surface.planning import as_uv
 from trocar.geometry.surface.surface import Surface
 from trocar.procedures.scan.guide import ScanGuide
 from trocar.procedures.scan.interface import Mode
@@ -18,6 +20,7 @@ from trocar.procedures.scan.site import Site
 MOVED_MM, FURTHEST_MM, UNSEEN_S = 0.5, 10.0, 2.0
 _SETTLED_MM, _SETTLED_S = 0.25, 0.9
 _OVERLAP_S = 0.3
+_EVERY_PLACES = 3
 
 FOLLOWING = Alarm(
     Severity.NOTICE,
@@ -37,6 +40,12 @@ TOO_FAR = Alarm(
     f"The tissue, or the camera, has moved over {FURTHEST_MM:g} mm since the region was chosen",
     "See that the camera has not been knocked, then click the region again",
 )
+ONTO_KEEP_OUT = Alarm(
+    Severity.PAUSE,
+    "shifted-onto-keep-out",
+    "To follow the tissue, the probe would enter a keep-out that has stayed where it was",
+    "Click the region again",
+)
 
 
 class FollowingGuide(ScanGuide):
@@ -55,6 +64,11 @@ class FollowingGuide(ScanGuide):
         self._resumed: Mode | None = None
         """The mode to go back to, while the probe waits."""
         self._waiting: list[Action] = []
+        self._refusal_to_follow: Alarm | None = None
+        self._path_mm = self._first.survey(as_uv(self.plan.path_mm[::_EVERY_PLACES])).points_mm
+        self._kept_out_mm = np.array(settings.keep_out_balls_mm).reshape(-1, 4)
+        corner_mm = math.hypot(site.probe.width_mm, site.probe.thickness_mm) / 2
+        self._least_mm = np.minimum(self._to_keep_outs_mm(self._seen_mm) - MOVED_MM, corner_mm)
 
     def see(self, time_s: float, shift_mm: Floats) -> None:
         self._seen_mm, self._seen_s = shift_mm, time_s
@@ -62,6 +76,16 @@ class FollowingGuide(ScanGuide):
             self._steady_mm, self._steady_s = shift_mm, time_s
         if not (self._resumed or self._is_off):
             self._still_s = time_s
+        self._refusal_to_follow = None
+        if math.hypot(*shift_mm) > FURTHEST_MM:
+            self._refusal_to_follow = TOO_FAR
+        elif (self._to_keep_outs_mm(shift_mm) < self._least_mm).any():
+            self._refusal_to_follow = ONTO_KEEP_OUT
+
+    def _to_keep_outs_mm(self, shift_mm: Floats) -> Floats:
+        """From the shifted path. The plan shifts with the tissue, but bone or a retractor may not."""
+        balls_mm = self._kept_out_mm
+        return np.asarray(cdist(balls_mm[:, :3] - shift_mm, self._path_mm).min(axis=1) - balls_mm[:, 3])
 
     @property
     def facing(self) -> Floats:
@@ -80,8 +104,8 @@ class FollowingGuide(ScanGuide):
         if self._is_off and not self._resumed:
             readings["withdrawn_from_s"] = self._still_s
             self._rise()
-        if math.hypot(*self._seen_mm) > FURTHEST_MM:
-            found.append(TOO_FAR)
+        if self._refusal_to_follow:
+            found.append(self._refusal_to_follow)
         elif self._resumed and (pilot.is_free or pilot.phase is Phase.IDLE):
             is_settled = self._seen_s - self._steady_s > _SETTLED_S
             if is_settled or self._is_off:

@@ -64,6 +64,8 @@ class SurfacePerception:
         self._viewed_s = -math.inf
         self._answered = self._followed = 0
         self._follower: Follower | None = None
+        self._last_mm: Floats = np.empty(0)
+        self._has_answer_out = False
 
     def see(self, frames: Mapping[str, Sample], readings: Mapping[str, Reading]) -> Sequence[Sample]:
         time_s = self._viewer.moment_s(frames)
@@ -71,7 +73,9 @@ class SurfacePerception:
             return ()
         self._viewed_s, view = time_s, self._viewer.view()
         found = [Sample("picture", time_s, self._viewer.shown(view))]
-        if (outline_mm := readings.get("arm_mm")) is None:
+        is_frozen = np.array_equal(view.points_mm, self._last_mm, equal_nan=True)
+        self._last_mm = view.points_mm
+        if is_frozen or (outline_mm := readings.get("arm_mm")) is None:
             return found
         view = without_arm(view, np.array(outline_mm, float), self._site.probe, self._settings.link_radius_mm)
         number, *click = np.asarray(readings.get("asked", [0])).tolist()
@@ -82,8 +86,12 @@ class SurfacePerception:
             except InputError as error:
                 answer = Recovered(number=self._answered, refusal=(error.cause, error.remedy))
             self._prepare(text := answer.model_dump_json(by_alias=True))
-            found.append(Sample("surface", time_s, text))
-        elif self._follower and (shift_mm := self._follower.shift_mm(view)) is not None:
+            self._has_answer_out = True
+            return [*found, Sample("surface", time_s, text)]
+        if self._has_answer_out:  # An input's newest value goes to the console with every frame.
+            self._has_answer_out = False
+            found.append(Sample("surface", time_s, ""))
+        if self._follower and (shift_mm := self._follower.shift_mm(view)) is not None:
             found.append(Sample("shift", time_s, np.r_[self._followed, shift_mm]))
         return found
 

@@ -56,12 +56,13 @@ class Viewer:
     def view(self) -> View:
         """Of that moment."""
         images = {name: np.asarray(frame.value) for name, frame in self._newest.items()}
+        picture: Image | None
         if isinstance(self._camera, StereoPair):
             found = self._stereo.reconstruct(images["left"], images["right"])
             points_mm, picture = found.points_mm(), found.image
         else:
             points_mm = self._ranged(images[self._needed[0]])
-            picture = checked_pair(images["left"], images["left"])[0] if "left" in images else None  # type: ignore[assignment]
+            picture = checked_pair(images["left"], images["left"])[0] if "left" in images else None
             if picture is not None and picture.shape[:2] != points_mm.shape[:2]:
                 raise InputError(
                     f"the picture 'left' has other pixels than '{self._needed[0]}'",
