@@ -76,7 +76,7 @@ def plain_n(robot, gain_mm_s_n):
         for part, method, instead in (
             (Regulator, "speed", lambda _, excess_n, *__: gain_mm_s_n * excess_n),
             (Stiffness, "ripple", lambda *_: (0.0, 0.0)),
-            (TissueMotion, "update", lambda *_: None),
+            (TissueMotion, "update", lambda *_: 0.0),
             (SetPoint, "ahead", lambda point, _, risen_mm: ahead(point, 0.0, risen_mm)),
         ):
             stack.enter_context(patch.object(part, method, instead))

@@ -23,7 +23,7 @@ from trocar.runtime.rig import Rig
 from trocar.runtime.wiring import wire
 from trocar.studies.scan.simulation import run_scan, scores
 
-FAULT_S = 3.6
+FAULT_S = 4.5
 
 
 @pytest.mark.parametrize("robot", ROBOTS)
@@ -114,13 +114,13 @@ def test_an_arm_that_follows_too_late_is_refused_before_the_descent():
     assert not log.during("approach").any()
 
 
-def pressing():
-    return set_up(Setup(cortex(), (0, 0, 0), 10, {"force_n": 5, "mode": "press"}, "muscle", robot="fr3"))
+def sweeping():
+    return set_up(Setup(cortex(), (0, 0, 0), 10, {"force_n": 5}, "muscle", robot="fr3"))
 
 
 @pytest.mark.parametrize("code", ["tracking", "stale:joints"])
 def test_without_encoders_the_probe_is_unloaded(code):
-    bench = pressing()
+    bench = sweeping()
     read = bench.phantom.read
 
     def failing(now):
@@ -139,7 +139,7 @@ def test_without_encoders_the_probe_is_unloaded(code):
 
 
 def test_a_blind_lift_that_the_force_does_not_bear_out_ends():
-    bench, sent = pressing(), []
+    bench, sent = sweeping(), []
 
     def block(now):
         if round(now, 4) == FAULT_S:

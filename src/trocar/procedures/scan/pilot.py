@@ -95,6 +95,10 @@ class Pilot:
         return self.phase is Phase.HOVER and self._phase_s > 0.05
 
     @property
+    def _is_ready(self) -> bool:
+        return self._phase_s > _TARE_S and self._gauge.knows_noise
+
+    @property
     def is_barred(self) -> bool:
         """Whether the probe is asked to land where it hovers, and that is on a keep-out."""
         if self.phase is not Phase.HOVER or self.mode in ("hover", "sweep"):
@@ -240,9 +244,7 @@ class Pilot:
             elif not self.lag.is_measured:
                 if self.lag.has_begun or not self.set_point.is_moving:
                     self.lag.update(d, self._task.coordinates.item(D))
-            elif not self._gauge.knows_noise:
-                self._phase_s = min(self._phase_s, _TARE_S - 2 * _SETTING_OFF_S)
-            elif self._phase_s > _TARE_S and self.mode != "hover" and not self.is_barred:
+            elif self._is_ready and self.mode != "hover" and not self.is_barred:
                 self._enter(Phase.APPROACH)
         elif leaf_mm is not None:
             goal_mm, speed_mm_s = leaf_mm, APPROACH_MM_S

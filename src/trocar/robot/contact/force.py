@@ -1,6 +1,7 @@
 """Holding the force: the tissue's stiffness, its breathing, and the motion that makes up for both."""
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -114,6 +115,7 @@ class TissueMotion:
         # A block's mean is half a block old and is used for a block, so the slope wanted spans two blocks.
         self._forecaster = Forecaster(1, 2 * _BLOCK_S)
         self._sum_mm, self._count, self._forecast_mm_s = 0.0, 0, 0.0
+        self._means_mm: deque[float] = deque(maxlen=3)
         self.speed_mm_s = 0.0
         """Along the normal under the probe."""
         self.risen_mm = 0.0
@@ -121,16 +123,28 @@ class TissueMotion:
         self.missed_mm = 0.0
         """How far the tissue rose while the probe was off it, until that has gone into `risen_mm`."""
 
-    def update(self, now: float, height_mm: float) -> None:
+    def update(self, now: float, height_mm: float) -> float:
+        """Gives the speed that it starts with, on that tick. Until then the force loop has supplied it."""
+        first_mm_s, means_mm = 0.0, self._means_mm
         self._sum_mm, self._count = self._sum_mm + height_mm, self._count + 1
         if self._count * self._tick_s > _BLOCK_S - self._tick_s / 2:
             mean_mm = self._sum_mm / self._count
             forecast_mm = self._forecaster.run(np.array([now]), np.array([[mean_mm]]))[0].item()
-            self._forecast_mm_s = 0.0 if math.isnan(forecast_mm) else (forecast_mm - mean_mm) / (2 * _BLOCK_S)
+            is_first = len(means_mm) == 2
+            means_mm.append(mean_mm)
+            if (
+                len(means_mm) == 3
+            ):  # Until the forecaster has learned, the tissue is taken to go on as it has.
+                ahead_mm = mean_mm - means_mm[0] if math.isnan(forecast_mm) else forecast_mm - mean_mm
+                self._forecast_mm_s = ahead_mm / (2 * _BLOCK_S)
+            if is_first:
+                first_mm_s = self.speed_mm_s = self._forecast_mm_s
             self._sum_mm, self._count = 0.0, 0
         self.speed_mm_s += _SPEED_RAD_S * self._tick_s * (self._forecast_mm_s - self.speed_mm_s)
+        return first_mm_s
 
     def interrupt(self) -> None:
+        self._means_mm.clear()
         self._sum_mm, self._count, self._forecast_mm_s, self.speed_mm_s = 0.0, 0, 0.0, 0.0
 
     def rise(self, cosine: float) -> float:

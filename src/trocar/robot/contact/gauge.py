@@ -13,7 +13,7 @@ from trocar.robot.tare import Tare
 _QUICKEST_RAD_S, _SLOWEST_RAD_S = 220.0, 100.0
 _CONTACT_SIGMAS, _WANTED_SHARE, _MOST_SHARE = 5.0, 0.12, 0.25
 """Contact is so many standard deviations, which should be, and must be, under a share of the set force."""
-_QUIET_AFTER_S, _NOISY_AFTER_S = 0.2, 1.0
+_QUIET_AFTER_S, _QUIET_SHARE, _NOISY_AFTER_S = 0.2, 0.17, 1.0
 # Rows. The tare and `_OWN`, the raw force, are by the probe's axes. `_VELOCITY` is at the last new reading.
 # Only `_OWN` and `_NET` have the tare taken out.
 _HALFWAY, _FILTERED, _TARE, _OWN, _VELOCITY, _RAW, _NET = range(7)
@@ -38,7 +38,7 @@ class Gauge:
         self._mass_kg, self.share = mass_kg, 1 - math.exp(-_QUICKEST_RAD_S * tick_s)
         self._weight_n = mass_kg * GRAVITY_M_S2 * has_weight
         self._force_n, self._least_contact_n = force_n, contact_n
-        self.noise = NoiseMeter()
+        self.noise, self.knows_noise = NoiseMeter(), False
         self.noise_n, self.contact_n, self.lag_s = 0.0, contact_n, 2 / _QUICKEST_RAD_S
         """The filtered force's standard deviation, the least force told from none, and the filter's lag."""
         self._rows = np.zeros((7, 3))
@@ -65,11 +65,6 @@ class Gauge:
         return self._scatter_n + self.drift_n
 
     @property
-    def knows_noise(self) -> bool:
-        is_quiet = self.contact_n == self._least_contact_n and self.lag_s == 2 / _QUICKEST_RAD_S
-        return self.noise.measured_s >= (_QUIET_AFTER_S if is_quiet else _NOISY_AFTER_S)
-
-    @property
     def least_force_n(self) -> float:
         """That this sensor can hold. Zero if it is too quiet to matter."""
         contact_n = _CONTACT_SIGMAS * self.noise.density * math.sqrt(_SLOWEST_RAD_S / 4)
@@ -86,7 +81,13 @@ class Gauge:
         rad_s = min(max(4 * (wanted_n / (self.noise.density or 1e-9)) ** 2, _SLOWEST_RAD_S), _QUICKEST_RAD_S)
         self.share, self.lag_s = 1 - math.exp(-rad_s * self._tick_s), 2 / rad_s
         self.noise_n = self.noise.density * math.sqrt(rad_s / 4)
-        self.contact_n = max(self._least_contact_n, _CONTACT_SIGMAS * self.noise_n)
+        # A short measurement may be too low.
+        sigmas = _CONTACT_SIGMAS * max(1.0, 0.8 + 1.6 / math.sqrt(self.noise.blocks))
+        self.contact_n = max(self._least_contact_n, sigmas * self.noise_n)
+        is_quiet = rad_s == _QUICKEST_RAD_S and self.contact_n <= max(
+            self._least_contact_n, _QUIET_SHARE * self._force_n
+        )
+        self.knows_noise |= self.noise.measured_s >= (_QUIET_AFTER_S if is_quiet else _NOISY_AFTER_S)
 
     @property
     def untared_n(self) -> float:

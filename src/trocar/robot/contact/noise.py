@@ -20,7 +20,7 @@ class NoiseMeter:
         self._bends: deque[float] = deque(maxlen=_KEPT)
         self._means: deque[float] = deque(maxlen=3)
         self._sum = self._span_s = 0.0
-        self._blocks = 0
+        self.blocks = 0
 
     def add(self, force_n: float, interval_s: float) -> bool:
         """Call with each new reading. True if the density is new."""
@@ -34,10 +34,10 @@ class NoiseMeter:
             return False
         first, second, third = self._means
         self._bends.append(abs(first - 2 * second + third) * math.sqrt(span_s / 6))
-        self._blocks += 1
-        if self._blocks % _EVERY:
+        self.blocks += 1
+        if self.blocks % _EVERY:
             return False
         bends = np.sort(self._bends)
         bends = bends[bends <= _OUTLIER * bends[len(bends) // 2]]
-        self.density, self.measured_s = math.sqrt(bends @ bends / len(bends)), self._blocks * _BLOCK_S
+        self.density, self.measured_s = math.sqrt(bends @ bends / len(bends)), self.blocks * _BLOCK_S
         return True

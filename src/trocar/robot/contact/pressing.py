@@ -85,7 +85,8 @@ class ForceController:
         excess_n = force_n - self.press_n - ripple_n
         self.is_loaded |= phase_s > _LOAD_S and abs(excess_n) < 0.05 * set_n
         if self._settings.breathing and rest == 1:
-            self.tissue_motion.update(now, height_mm + (force_n - self.press_n) / stiffness_n_mm)
+            tissue_mm = height_mm + (force_n - self.press_n) / stiffness_n_mm
+            self._regulator.drift_mm_s -= self.tissue_motion.update(now, tissue_mm)
         trusted_n = 0.1 * set_n * (force_n > 0.7 * self.press_n or not loading)
         speed_mm_s = self._regulator.speed(excess_n, stiffness_n_mm, trusted_n)
         return speed_mm_s + self.tissue_motion.speed_mm_s - ripple_mm_s
