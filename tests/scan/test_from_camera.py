@@ -120,7 +120,8 @@ def test_the_surface_lies_on_the_tissue_and_the_probe_is_no_part_of_it(kind):
     true_mm = phantom.phantom.tissue.samples.points_mm
     found_mm = frames.apply(to_tissue, surface.cells.points_mm[surface.region])[::5]
     assert np.linalg.norm(found_mm[:, None] - true_mm, axis=-1).min(axis=1).max() < 1.5
-    assert surface.region.sum() * surface.cell_mm**2 > 0.85 * np.pi * 16**2
+    seen_share = surface.region.sum() * surface.cell_mm**2 / (np.pi * 16**2)
+    assert seen_share > 0.85 and answer.site.left_out_share == pytest.approx(1 - seen_share, abs=0.015)
 
 
 def scan_answer(ticks):

@@ -97,7 +97,7 @@ class WatchedPhantom:
         depth_mm += self._rng.normal(math.nan if self.is_covered else 0, DEPTH_NOISE_MM, depth_mm.shape)
         if self._kind == "depth":
             return {"depth": depth_mm}
-        rays = (np.dstack(np.indices(depth_mm.shape)[::-1]) - SCOPE.centre_px) / SCOPE.focal_px
+        rays = (np.moveaxis(np.indices(depth_mm.shape)[::-1], 0, -1) - SCOPE.centre_px) / SCOPE.focal_px
         return {"cloud": np.dstack([rays * depth_mm[..., None], depth_mm]).astype(np.float32)}
 
     def _placed(self) -> Floats:

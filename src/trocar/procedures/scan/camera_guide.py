@@ -128,7 +128,9 @@ class CameraGuide:
 
     def _adopt(self, now: float, text: str, seen_s: float) -> bool:
         # A replay runs no perception and is in no hurry, so it prepares the same scan here.
-        answer, scan, path_shares = self._prepared.pop(text, None) or self._prepare(text)
+        answer, scan, path_shares = (
+            self._prepared.pop(text) if text in self._prepared else self._prepare(text)
+        )
         if answer.number == self._clicks:
             self._shown.pop("asked", None)
         if answer.refusal:

@@ -101,6 +101,10 @@ class SurfacePerception:
         patch = cut_patch(
             mesh, centre_mm, radius_mm, footprint_mm=rig.probe.footprint_mm, leaves_mm=rig.leaves_mm
         )
+        # What the camera could not see was asked for too, so it counts against the coverage.
+        region_mm2 = patch.surface.cells.stretches[patch.surface.region].prod(axis=1).sum()
+        unseen_share = 1 - region_mm2 * patch.surface.cell_mm**2 / (math.pi * radius_mm**2)
+        patch = patch._replace(left_out_share=max(patch.left_out_share, unseen_share))
         site = calibrate(patch, np.eye(4), rig.arm, rig.probe).parameters_as(Site)
         surface = site.surface()
         along_v, along_u = (facing @ surface.pose(0, 0, 0, turn)[:3, 1] for turn in (math.pi / 2, 0.0))

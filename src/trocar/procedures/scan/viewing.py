@@ -38,7 +38,7 @@ def camera_inputs(site: CameraSite) -> list[Input]:
 
 class Viewer:
     def __init__(self, site: CameraSite) -> None:
-        self._camera, self._to_base = site.camera, np.array(site.camera_to_base, np.float32)
+        self._camera, self._to_base = site.camera, np.array(site.camera_to_base)
         self._needed = _STREAMS[site.camera.kind]
         self._newest: dict[str, Sample] = {}
         if isinstance(site.camera, StereoPair):
@@ -69,7 +69,7 @@ class Viewer:
                     "Wire the depth that is aligned to the picture, or leave 'left' out",
                 )
         step = math.ceil(points_mm.shape[1] / _WIDEST_PX)
-        in_base_mm = frames.apply(self._to_base, points_mm[::step, ::step].astype(np.float32))
+        in_base_mm = frames.apply(self._to_base, points_mm[::step, ::step])
         return View(in_base_mm, None if picture is None else np.ascontiguousarray(picture[::step, ::step]))
 
     def shown(self, view: View) -> Image:
@@ -87,7 +87,7 @@ class Viewer:
         if image.shape[2:] != (() if is_depth else (3,)) or min(image.shape[:2]) < SMALLEST_SIDE_PX:
             wanted = "rows x columns of millimetres" if is_depth else "an organised cloud: rows x columns x 3"
             raise InputError(f"the input '{name}' has the shape {image.shape}", f"Wire {wanted}")
-        points_mm = image.astype(np.float32)
+        points_mm = image.astype(float)
         if isinstance(camera, DepthCamera):
             rows, columns = np.indices(image.shape, np.float32)
             (x, y), (across, down) = camera.centre_px, camera.focal_px
