@@ -26,7 +26,7 @@ GUARDS = {
     ],
     ("procedures/scan/guards.py", "scan/test_robots.py"): [
         (9, "gauge.least_force_n > force_n", "False", "too_noisy"),
-        (11, "lag.lag_s > MOST_LAG_S", "False", "too_late"),
+        (11, "lag_s > MOST_LAG_S", "False", "too_late"),
     ],
     ("geometry/surface/routing.py", "scan/test_hazards.py"): [
         (9, "or self._sees(place, goal)", "or True", "goes_around"),

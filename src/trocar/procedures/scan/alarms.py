@@ -141,5 +141,5 @@ def noisy_sensor(raised: str) -> Alarm:
 
 def slow_arm(lag_s: float, most_s: float) -> Alarm:
     cause = f"The arm is {1e3 * lag_s:.0f} ms or more behind its commands. A scan allows {1e3 * most_s:.0f}"
-    remedy = "See that its position controller runs, lessen its driver's smoothing, and start the run again"
+    remedy = "See that its position controller and its encoders work, and lessen its driver's smoothing"
     return Alarm(Severity.PAUSE, "slow-arm", cause, remedy)

@@ -50,11 +50,11 @@ class Guards:
         """Call first, on each tick on which the arm is driven."""
         self._driven_s += self._tick_s
 
-    def unfit(self, gauge: Gauge, lag: LagMeter) -> Alarm | None:
+    def unfit(self, gauge: Gauge, lag_s: float) -> Alarm | None:
         """Whether the sensor and the arm, as measured, can do what is asked of them."""
         force_n = self._settings.force_n
-        if lag.lag_s > MOST_LAG_S:
-            return alarms.slow_arm(lag.lag_s, MOST_LAG_S)
+        if lag_s > MOST_LAG_S:
+            return alarms.slow_arm(lag_s, MOST_LAG_S)
         if not gauge.knows_noise:
             return None
         if gauge.least_force_n > force_n:

@@ -174,7 +174,7 @@ class ScanGuide:
             return [alarms.OTHER_ARM]
         found = [posture_trouble(arm.dexterity_m, arm.margin_rad), self._links.trouble()]
         if pilot.phase in (Phase.IDLE, Phase.HOVER):
-            found.append(guards.unfit(gauge, pilot.lag))
+            found.append(guards.unfit(gauge, pilot.lag.lag_s if pilot.phase is Phase.HOVER else 0.0))
         if not placed or (pilot.phase is Phase.IDLE and not self._may_start()):
             found.append(alarms.OFF_PATCH)
         elif pilot.phase is not Phase.IDLE:

@@ -109,6 +109,8 @@ class Pilot:
     def start(self) -> None:
         """From rest, where the probe is."""
         self.set_point.rest()
+        if self.lag.lag_s > MOST_LAG_S:  # The operator may have mended it.
+            self.lag = LagMeter(self._tick_s, needed=True)
         self._enter(Phase.HOVER)
 
     def choose(self, mode: Mode) -> None:
