@@ -16,8 +16,12 @@ _RIPPLE_N, _RIPPLE_SHARE, _RIPPLE_MM = 0.015, 0.004, (0.015, 0.15)
 _RIPPLE_PER_DENSITY = 5.0
 """The force loop turns noise into motion, which the ripple must stand clear of."""
 _SETTLING_S, _STIFFNESS_MEMORY_S, _NOISE_N = 0.35, 200.0, 0.03
-_NOISE_PER_DENSITY = 10.0
+_NOISE_PER_DENSITY = 15.0
 """White noise, in one tick."""
+_LANDING, _LANDING_S = 10.0, 0.3
+"""A landing on tissue that moves rings in the band-passes, as this many times the noise would."""
+_SOFTENING_PER_S = 2.0
+"""One early, low estimate must not make the loop ring."""
 _RESERVE_N_MM = 0.15
 """Lowers the gain on the softest tissue, where what is left of the probe's inertia would make it ring."""
 
@@ -48,10 +52,12 @@ class Stiffness:
     def update(self, force_n: float, depth_mm: float, noise_density: float = 0.0) -> None:
         self._touched_s += self._tick_s
         state = self._filters, self._weights, self._covariance
-        noise_n = max(_NOISE_N, _NOISE_PER_DENSITY * noise_density)
-        self.n_mm = _regress(
+        ringing = 1 + _LANDING * math.exp(-self._touched_s / _LANDING_S)
+        noise_n = max(_NOISE_N, _NOISE_PER_DENSITY * noise_density * ringing)
+        n_mm = _regress(
             force_n, depth_mm, noise_n, self._touched_s > _SETTLING_S, self._tick_s, *state, *self._constants
         )
+        self.n_mm = max(n_mm, self.n_mm * (1 - _SOFTENING_PER_S * self._tick_s))
 
     @property
     def log_sd(self) -> float:
