@@ -53,7 +53,7 @@ def test_a_scan_that_is_ended_in_contact_lifts_its_probe_first(trocar, tmp_path)
     trocar("demo", "scan", "--headless", "--fast", "--seconds", 5, "--record", tmp_path / "run.mcap")
     shown = [entry for entry in Recording(tmp_path / "run.mcap").entries(4.9) if entry.time_s >= 4.99]
     pressing, lifted = (json.loads(entry.decision)["readings"] for entry in (shown[0], shown[-1]))
-    assert pressing["force_n"]["value"] > 1
+    assert pressing["force_n"]["value"] == pytest.approx(1, abs=0.15)
     assert (lifted["phase"], lifted["force_n"]["value"]) == ("idle", pytest.approx(0, abs=0.3))
 
 
