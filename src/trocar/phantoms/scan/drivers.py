@@ -73,4 +73,6 @@ class Driver:
         return self._reference, moved / STEP_S
 
     def drift_n(self, time_s: float) -> Floats:
-        return self._wander_n * (np.sin(_WANDER_RAD_S * time_s + self._phases) - np.sin(self._phases))
+        return np.asarray(
+            self._wander_n * (np.sin(_WANDER_RAD_S * time_s + self._phases) - np.sin(self._phases))
+        )
