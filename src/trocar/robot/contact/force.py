@@ -1,6 +1,7 @@
 """Holding the force: the tissue's stiffness, its breathing, and the motion that makes up for both."""
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -12,7 +13,15 @@ _PRIOR_N_MM, _SOFTEST_N_MM = 2.5, 0.05
 """Too stiff a guess only slows the force loop, where too soft a one would make it ring."""
 _RIPPLE_RAD_S, _RIPPLE_DAMPING = 2 * math.pi * 5, 0.6
 _RIPPLE_N, _RIPPLE_SHARE, _RIPPLE_MM = 0.015, 0.004, (0.015, 0.15)
+_RIPPLE_PER_DENSITY = 5.0
+"""The force loop turns noise into motion, which the ripple must stand clear of."""
 _SETTLING_S, _STIFFNESS_MEMORY_S, _NOISE_N = 0.35, 200.0, 0.03
+_NOISE_PER_DENSITY = 15.0
+"""White noise, in one tick."""
+_LANDING, _LANDING_S = 10.0, 0.3
+"""A landing on tissue that moves rings in the band-passes, as this many times the noise would."""
+_SOFTENING_PER_S = 2.0
+"""One early, low estimate must not make the loop ring."""
 _RESERVE_N_MM = 0.15
 """Lowers the gain on the softest tissue, where what is left of the probe's inertia would make it ring."""
 
@@ -40,31 +49,40 @@ class Stiffness:
         self._filters[:] = self._touched_s = 0.0
         self._filters[:, 0] = force_n, depth_mm
 
-    def update(self, force_n: float, depth_mm: float) -> None:
+    def update(self, force_n: float, depth_mm: float, noise_density: float = 0.0) -> None:
         self._touched_s += self._tick_s
         state = self._filters, self._weights, self._covariance
-        self.n_mm = _regress(
-            force_n, depth_mm, self._touched_s > _SETTLING_S, self._tick_s, *state, *self._constants
+        ringing = 1 + _LANDING * math.exp(-self._touched_s / _LANDING_S)
+        noise_n = max(_NOISE_N, _NOISE_PER_DENSITY * noise_density * ringing)
+        n_mm = _regress(
+            force_n, depth_mm, noise_n, self._touched_s > _SETTLING_S, self._tick_s, *state, *self._constants
         )
+        self.n_mm = max(n_mm, self.n_mm * (1 - _SOFTENING_PER_S * self._tick_s))
 
     @property
     def log_sd(self) -> float:
         """The standard deviation of the estimate's logarithm."""
         return math.sqrt(self._covariance[0, 0])
 
-    def ripple(self, force_n: float, gain: float) -> tuple[float, float]:
-        """The force that the ripple should add now, and the speed into the tissue that gives it."""
-        size_mm = gain * min(
-            max((_RIPPLE_N + _RIPPLE_SHARE * force_n) / self.n_mm, _RIPPLE_MM[0]), _RIPPLE_MM[1]
-        )
+    def ripple(
+        self, force_n: float, gain: float, noise_density: float, arm_s: float, gauge_s: float
+    ) -> tuple[float, float]:
+        """The force that the ripple should add now, and the speed into the tissue that gives it.
+
+        At this pace, the lead that an arm is sent leaves half of its delay `arm_s`, and enlarges its motion.
+        """
+        size_n = max(_RIPPLE_N + _RIPPLE_SHARE * force_n, _RIPPLE_PER_DENSITY * noise_density)
+        size_mm = gain * min(max(size_n / self.n_mm, _RIPPLE_MM[0]), _RIPPLE_MM[1])
         phase = _RIPPLE_RAD_S * self._touched_s
-        return self.n_mm * size_mm * math.sin(phase), size_mm * _RIPPLE_RAD_S * math.cos(phase)
+        felt_n = self.n_mm * size_mm * math.sin(phase - _RIPPLE_RAD_S * (arm_s / 2 + gauge_s))
+        return felt_n, size_mm * _RIPPLE_RAD_S * math.cos(phase) / (1 + _RIPPLE_RAD_S * arm_s / 3)
 
 
 @kernel()
 def _regress(
     force_n: float,
     depth_mm: float,
+    noise_n: float,
     settled: bool,
     tick_s: float,
     filters: Floats,
@@ -89,7 +107,7 @@ def _regress(
         expected[0] = _PRIOR_N_MM * math.exp(weights[0, 0]) * passed[1]
         error[0] = passed[0] - expected[0]
         # Large echoes are the tissue's own shape as much as the ripple's, so they earn no more trust.
-        noise = _NOISE_N**2 + 4 * (expected[0] ** 2 + passed[0] ** 2)
+        noise = noise_n**2 + 4 * (expected[0] ** 2 + passed[0] ** 2)
         learn(weights, covariance, gain, error, prediction_variance(covariance, expected, gain) + noise)
         weights[0, 0] = max(weights[0, 0], math.log(_SOFTEST_N_MM / _PRIOR_N_MM))
     return _PRIOR_N_MM * math.exp(weights[0, 0])
@@ -103,6 +121,7 @@ class TissueMotion:
         # A block's mean is half a block old and is used for a block, so the slope wanted spans two blocks.
         self._forecaster = Forecaster(1, 2 * _BLOCK_S)
         self._sum_mm, self._count, self._forecast_mm_s = 0.0, 0, 0.0
+        self._means_mm: deque[float] = deque(maxlen=3)
         self.speed_mm_s = 0.0
         """Along the normal under the probe."""
         self.risen_mm = 0.0
@@ -110,16 +129,28 @@ class TissueMotion:
         self.missed_mm = 0.0
         """How far the tissue rose while the probe was off it, until that has gone into `risen_mm`."""
 
-    def update(self, now: float, height_mm: float) -> None:
+    def update(self, now: float, height_mm: float) -> float:
+        """Gives the speed that it starts with, on that tick. Until then the force loop has supplied it."""
+        first_mm_s, means_mm = 0.0, self._means_mm
         self._sum_mm, self._count = self._sum_mm + height_mm, self._count + 1
         if self._count * self._tick_s > _BLOCK_S - self._tick_s / 2:
             mean_mm = self._sum_mm / self._count
             forecast_mm = self._forecaster.run(np.array([now]), np.array([[mean_mm]]))[0].item()
-            self._forecast_mm_s = 0.0 if math.isnan(forecast_mm) else (forecast_mm - mean_mm) / (2 * _BLOCK_S)
+            is_first = len(means_mm) == 2
+            means_mm.append(mean_mm)
+            if (
+                len(means_mm) == 3
+            ):  # Until the forecaster has learned, the tissue is taken to go on as it has.
+                ahead_mm = mean_mm - means_mm[0] if math.isnan(forecast_mm) else forecast_mm - mean_mm
+                self._forecast_mm_s = ahead_mm / (2 * _BLOCK_S)
+            if is_first:
+                first_mm_s = self.speed_mm_s = self._forecast_mm_s
             self._sum_mm, self._count = 0.0, 0
         self.speed_mm_s += _SPEED_RAD_S * self._tick_s * (self._forecast_mm_s - self.speed_mm_s)
+        return first_mm_s
 
     def interrupt(self) -> None:
+        self._means_mm.clear()
         self._sum_mm, self._count, self._forecast_mm_s, self.speed_mm_s = 0.0, 0, 0.0, 0.0
 
     def rise(self, cosine: float) -> float:
@@ -141,13 +172,13 @@ class Regulator:
     """
 
     def __init__(self, bandwidth_rad_s: float, tick_s: float) -> None:
-        self._bandwidth_rad_s, self._tick_s = bandwidth_rad_s, tick_s
+        self.bandwidth_rad_s, self._tick_s = bandwidth_rad_s, tick_s
         self.drift_mm_s = 0.0
         """How fast the tissue seems to rise, beyond the forecast."""
 
     def speed(self, excess_n: float, stiffness_n_mm: float, trusted_n: float) -> float:
         """Away from the tissue. An error counts towards the drift only up to `trusted_n`."""
-        gain = self._bandwidth_rad_s / (stiffness_n_mm + _RESERVE_N_MM)
+        gain = self.bandwidth_rad_s / (stiffness_n_mm + _RESERVE_N_MM)
         counted_n = min(max(excess_n, -trusted_n), trusted_n)
         self.drift_mm_s += gain**2 * stiffness_n_mm / 3 * counted_n * self._tick_s
         return self.drift_mm_s + gain * excess_n
