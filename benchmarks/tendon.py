@@ -14,11 +14,11 @@ from sklearn.preprocessing import StandardScaler
 from timing import DATA, compare
 
 from trocar.formats.tables import read_table
+from trocar.models.tendon.control import Controller
 from trocar.models.tendon.transmission import features_along
 from trocar.phantoms.tendon.phantom import TendonPhantom
 from trocar.phantoms.tendon.rehearsal import SETTINGS, TOOL, record_calibration
 from trocar.procedures import tendon
-from trocar.models.tendon.control import Controller
 from trocar.procedures.tendon.settings import Settings
 from trocar.robot import load_chain
 

@@ -1,5 +1,6 @@
 """The records of trocar's own procedures and links, which pyproject.toml registers."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from trocar.core.plugins import LinkType, Procedure
@@ -28,7 +29,10 @@ def _link(name: str) -> LinkType:
 
 BREATHING = _procedure("breathing", "Locate a target that moves with breathing.")
 LASER = _procedure("laser", "Estimate the depth of a laser incision.")
-SCAN = _procedure("scan", "Sweep ultrasound over tissue at a set force, and build 3D volumes.", "stereo")
+SCAN = replace(
+    _procedure("scan", "Sweep ultrasound over tissue at a set force, and build 3D volumes.", "stereo"),
+    guide="trocar.procedures.scan.choosing:build",
+)
 TENDON = _procedure("tendon", "Learn and adapt the kinematics of a tendon-driven tool.")
 VEIN = _procedure(
     "vein",

@@ -4,7 +4,7 @@ from console.bench import Bench, wait_until
 from playwright.sync_api import expect
 from scan.watched import watched
 
-from trocar.procedures.scan.guide import build
+from trocar.procedures.scan.choosing import build
 
 
 def test_a_click_in_the_picture_shows_a_plan_that_is_swept_once_enabled(console, tmp_path):

@@ -16,7 +16,7 @@ from trocar.formats.plus.config import write_transform
 from trocar.formats.recording import Label, Run
 from trocar.formats.recording.writer import RecordingWriter
 from trocar.procedures import build_guide, scan
-from trocar.procedures.scan.guide import build
+from trocar.procedures.scan.choosing import build
 from trocar.procedures.scan.perception import Recovered
 from trocar.procedures.scan.withdrawal import without_withdrawn
 from trocar.runtime.loop import simulate

@@ -9,7 +9,7 @@ from trocar.geometry.mesh import Mesh
 from trocar.phantoms.scan.anatomy import cortex
 from trocar.phantoms.scan.bench import Setup, set_up
 from trocar.procedures import scan
-from trocar.procedures.scan.guide import build
+from trocar.procedures.scan.choosing import build
 from trocar.robot.clearance import CLEARANCE_MM, balls_around, clearance_mm, distances_mm, link_axes
 from trocar.runtime.loop import simulate
 

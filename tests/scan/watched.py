@@ -16,7 +16,7 @@ from trocar.phantoms.scan.anatomy import cortex
 from trocar.phantoms.scan.bench import Setup, set_up
 from trocar.phantoms.scan.camera import WatchedPhantom
 from trocar.phantoms.scan.sonography import TUMOUR_MM
-from trocar.procedures.scan.guide import build
+from trocar.procedures.scan.choosing import build
 from trocar.procedures.scan.settings import Settings
 from trocar.runtime.loop import simulate
 

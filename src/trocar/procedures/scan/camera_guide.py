@@ -157,7 +157,7 @@ def _parked(site: CameraSite, settings: Settings) -> FollowingGuide:
     unplanned = {"pattern": "raster", "path_uv_mm": [], "keep_out_uv_mm": [], "keep_out_balls_mm": []}
     calibration = calibrate(patch, np.eye(4), site.arm, site.probe)
     settings = settings.model_copy(update=unplanned)
-    guide.build_on_mesh(calibration, settings)  # This runs every kernel once.
+    guide.build(calibration, settings)  # This runs every kernel once.
     return FollowingGuide(calibration.parameters_as(Site), settings, np.empty((0, 4)))
 
 

@@ -11,7 +11,7 @@ from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
 from trocar.core.estimate import Estimate
-from trocar.core.guide import Decision, Guide, Inputs, Reading
+from trocar.core.guide import Decision, Inputs, Reading
 from trocar.core.ports import Input
 from trocar.core.samples import Kind, Sample
 from trocar.core.states import State
@@ -285,15 +285,7 @@ def driven_arm(site: Site, settings: Settings) -> PoseArm:
     return TorqueArm(arm, probe_to_flange, impedance, TICK_S, weightless=settings.gravity == "driver")
 
 
-def build(calibration: Calibration, settings: Settings) -> Guide:
-    from trocar.procedures.scan import camera_guide, camera_site  # They are built on this module.
-
-    return (camera_guide.build if calibration.model == camera_site.MODEL else build_on_mesh)(
-        calibration, settings
-    )
-
-
-def build_on_mesh(calibration: Calibration, settings: Settings) -> ScanGuide:
+def build(calibration: Calibration, settings: Settings) -> ScanGuide:
     site = calibration.parameters_as(Site)
     _warm_up(ScanGuide(site, settings), site)
     return ScanGuide(site, settings)
