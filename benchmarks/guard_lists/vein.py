@@ -8,6 +8,7 @@ GUARDS = {
         (9, "level is ForceLevel.STOP", "False", "pressed_too_hard"),
         (9, "level is ForceLevel.WARNING", "False", "high_force"),
         (9, "else [alarms.BIASED]", "else []", "biased_sensor"),
+        (9, "measured.contact_kpa < -settings.contact_kpa", "False", "reads_a_pull"),
         (10, "measured.forearm.suddenness >= 1", "False", "twitch"),
         (10, "step in NEEDLE_IN and drives.may_be_in_skin", "False", "twitch"),
         (10, "_STILL_S, _UNMAPPED_S = 1.0,", "_STILL_S, _UNMAPPED_S = 0.01,", "twitch"),
@@ -41,6 +42,7 @@ GUARDS = {
     ],
     ("ultrasound/vascular/collapse.py", "cannulation/test_hazards.py"): [
         (25, "max(stood) <= _STRAY_FRAMES", "True", "colour_is_steady"),
+        (9, "self._still_flat.append(vessel)", "pass", "hidden_by_the_squeeze"),
     ],
     ("procedures/vein/advice.py", "cannulation/test_advice.py"): [
         (25, "proof=HandPress()", "proof=None", "never_advised"),

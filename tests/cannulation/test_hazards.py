@@ -137,6 +137,21 @@ def test_a_biased_sensor_keeps_it_from_starting(session):
     assert (run.run(0.1).act("enable").codes, run.last.state) == (["sensor-bias"], State.DISABLED)
 
 
+def test_a_probe_that_reads_a_pull_lifts_and_does_not_press_to_make_it_up(session):
+    run = session().reach("confirm").run(0.5)
+    run.tamper = changed("forces", lambda forces: forces - np.array([0, 0.3]))
+    assert run.until(lambda each: each.state is not State.ENABLED, 0.1).codes[0] == "sensor-bias"
+    assert run.run(0.2).phantom.flesh.pressure_kpa < 1
+
+
+def test_a_jump_of_the_zero_hidden_by_the_squeeze_brings_no_needle_to_a_flattened_vein(session):
+    run = session(MODELS[6]).reach("confirm")
+    run.until(lambda _: run.phantom.flesh.pressure_kpa > 5.5, 5)
+    run.tamper = changed("forces", lambda forces: forces - np.array([0, 0.55]))
+    run.until(lambda each: each.readings["step"] != "confirm")
+    assert run.last.readings["step"] == "lift"
+
+
 def test_a_probe_that_feels_no_skin_goes_no_deeper_than_its_bound(session):
     run = session(enabled=False)
     run.tamper = changed("forces", lambda forces: forces * (1, 1e-3))

@@ -88,7 +88,7 @@ FORCE = _fault(
 )
 BIASED = _pause(
     "sensor-bias",
-    "A force sensor does not read zero where needle and probe should be free",
+    "A force sensor does not read zero where needle and probe should be free, or the probe's reads a pull",
     "Zero the sensors, and see that nothing touches them",
 )
 NO_CONTACT = _pause(

@@ -9,7 +9,7 @@ from trocar.procedures.vein import alarms
 from trocar.procedures.vein.drives import Drives
 from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.settings import Settings
-from trocar.procedures.vein.steps import AT_REST, NEEDLE_IN, RETREAT, WORKING, Step
+from trocar.procedures.vein.steps import AT_REST, NEEDLE_IN, ON_SKIN, RETREAT, WORKING, Step
 from trocar.procedures.vein.workflow import Workflow
 from trocar.robot.guards import ForceLevel, ForceLimits
 
@@ -92,4 +92,7 @@ class Guards:
         level = _LOAD.level(max(needle_load, measured.contact_kpa / settings.stop_contact_kpa))
         if level is ForceLevel.STOP or measured.needle_n + 2 * rise_n > settings.stop_force_n:
             return [alarms.FORCE]
+        # Skin cannot pull. Such a reading is a zero that has moved, and the probe would press to make it up.
+        if step in (Step.LAND, *ON_SKIN) and measured.contact_kpa < -settings.contact_kpa:
+            return [alarms.BIASED]
         return [alarms.NEAR_FORCE] if level is ForceLevel.WARNING else []

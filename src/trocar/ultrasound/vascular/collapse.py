@@ -30,12 +30,16 @@ class Proof(Protocol):
 
 
 class Squeeze:
-    """The robot presses with a measured force. It goes by place, since a small vein vanishes altogether."""
+    """The robot presses with a measured force. It goes by place, since a small vein vanishes altogether.
+
+    That the press has ended is taken from the picture, because the force's zero may have moved meanwhile.
+    """
 
     def __init__(self) -> None:
         self._known: Mapping[int, VesselTrack] = {}
         self._at_rest: dict[int, VesselTrack] = {}
         self._stood: dict[int, int] = {}
+        self._still_flat: list[VesselTrack] = []
         self._frames, self._began_s, self._pressed_s = 0, math.inf, math.inf
         self.is_over = False
 
@@ -60,13 +64,17 @@ class Squeeze:
             for track in self._at_rest:
                 self._stood[track] += any(self._is_upright(track, lumen, probe_mm) for lumen in lumens)
         if self._frames >= _PRESSED_FRAMES:
+            self._still_flat = []
             for vessel in known.values():
-                stood = [self._stood[track] for track, rest in self._at_rest.items() if rest.holds(vessel)]
+                before = {track: rest for track, rest in self._at_rest.items() if rest.holds(vessel)}
+                stood = [self._stood[track] for track in before]
                 vessel.gave_way = bool(stood) and max(stood) <= _STRAY_FRAMES
+                if all(vessel.height_mm <= _GAVE_WAY * rest.height_mm for rest in before.values()):
+                    self._still_flat.append(vessel)
 
     def doubt(self, vessel: VesselTrack) -> str:
         if vessel.gave_way:
-            return ""
+            return "it has not opened again" if any(vessel is each for each in self._still_flat) else ""
         return "it did not collapse under the probe" if self.is_over else "it has yet to be squeezed"
 
     def _is_upright(self, track: int, lumen: Lumen, probe_mm: float) -> bool:
