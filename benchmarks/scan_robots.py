@@ -22,7 +22,7 @@ from trocar.studies.scan.simulation import run_scan, scores
 
 SEED, RADIUS_MM, COMPARED_S, STOPPED_S = 1700, 12, 11.0, 5.5
 SLOW = DriverKind(rate_hz=125, delay_s=(0.01, 0.01), smoothing_s=(0.01, 0.02), force_noise_n=0.05)
-GAINS_MM_S_N = {"ur5e": (10, 14, 20), "fr3": (20, 28, 40), "iiwa14": (6, 8.5, 12)}
+GAINS_MM_S_N = {"ur5e": (14, 20, 28, 40), "fr3": (28, 40, 56, 80), "iiwa14": (8.5, 12, 17, 24)}
 
 
 def bench_of(name, robot, force_n, number, **settings):
