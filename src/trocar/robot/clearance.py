@@ -40,7 +40,8 @@ def distances_mm(corners_mm: Floats, points_mm: Floats) -> Floats:
             along = min(max((p * x + q * y + r * z) * scale, 0.0), 1.0)
             square = (p - along * x) ** 2 + (q - along * y) ** 2 + (r - along * z) ** 2
             squares[point] = min(squares[point], square)
-    return np.sqrt(squares)
+    distances_mm: Floats = np.sqrt(squares)
+    return distances_mm
 
 
 def clearance_mm(outline_mm: Floats, radius_mm: float, balls_mm: Floats) -> float:

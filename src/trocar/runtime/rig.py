@@ -30,6 +30,8 @@ _GuideName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9]*$")]
 
 class PhantomSettings(Schema):
     seed: int = Field(default=0, ge=0)
+    robot: str | None = None
+    """Which arm the phantom of `scan` has."""
 
 
 class GuideEntry(Schema):

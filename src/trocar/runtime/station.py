@@ -35,12 +35,13 @@ class Station(NamedTuple):
 
 def open_station(rig: Rig, scripted: bool = False) -> Station:
     """`scripted` has a script play the operator, unless any device is a live one."""
-    seed = dict(rig.settings_of(rig.phantom))["seed"] if rig.phantom else None
+    simulated = dict(rig.settings_of(rig.phantom)) if rig.phantom else {}
+    seed = simulated.get("seed")
     calibration, settings, composition = None, dict[str, Any](), None
     phantom: Phantom | None = None
     person: Operator | None = None
     if rig.procedure:
-        rehearsal = None if seed is None else rehearse(rig.procedure, seed)
+        rehearsal = None if seed is None else rehearse(rig.procedure, seed, simulated["robot"])
         entry = GuideEntry(procedure=rig.procedure, calibration=rig.calibration, settings=rig.settings)
         calibration, settings = _member(rig, entry, rehearsal, "settings")
         phantom, person = (rehearsal.phantom, rehearsal.script) if rehearsal else (None, None)
