@@ -57,7 +57,7 @@ class Follower:
         there, found, _ = cv2.calcOpticalFlowPyrLK(first, texture, corners, corners.copy())
         back, returned, _ = cv2.calcOpticalFlowPyrLK(texture, first, there, there.copy())
         moves_mm = _points_at(view, there) - self._corners_mm
-        kept = (found & returned).ravel() > 0
+        kept = np.logical_and(found, returned).ravel()
         kept &= (np.linalg.norm(back - corners, axis=-1).ravel() < _RETURN_PX) & np.isfinite(moves_mm[:, 0])
         if kept.mean() < _SEEN_SHARE:
             return None

@@ -49,6 +49,6 @@ def _series(name: str, values: Any) -> Any:
     if array.dtype.kind == "M":
         return pl.Series(array.astype("datetime64[ns]")).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
     if array.dtype.kind in "OUS":
-        cells = np.where(missing, None, array).tolist()
+        cells = np.where(missing, np.array(None), array).tolist()
         return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
     return array

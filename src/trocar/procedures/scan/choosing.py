@@ -7,4 +7,6 @@ from trocar.procedures.scan.settings import Settings
 
 
 def build(calibration: Calibration, settings: Settings) -> Guide:
-    return (camera_guide if calibration.model == camera_site.MODEL else guide).build(calibration, settings)
+    if calibration.model == camera_site.MODEL:
+        return camera_guide.build(calibration, settings)
+    return guide.build(calibration, settings)
