@@ -125,10 +125,9 @@ def test_a_recording_is_inspected_read_as_a_table_and_exported(tmp_path, trocar)
     for name in ("run.igs.mha", "run.igs.nrrd"):
         assert trocar("export", recording, "-o", tmp_path / name).code == 0
         target = open_source(tmp_path / name).stream("CommandTargetToTracker")
-        np.testing.assert_allclose(
-            target.array()[:, :3, 3][target.valid],
-            open_source(recording).stream("command_target").array()[target.valid],
-        )
+        commanded = open_source(recording).stream("command_target")
+        ticks = np.searchsorted(commanded.time_s, target.time_s[target.valid] - 1e-6)
+        np.testing.assert_allclose(target.array()[:, :3, 3][target.valid], commanded.array()[ticks])
         assert 0 < target.valid.sum() < len(target)
 
 
