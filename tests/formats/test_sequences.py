@@ -5,6 +5,7 @@ import nrrd
 import numpy as np
 import pytest
 import SimpleITK
+from runtime.toy import wait_for
 from sweeps import pose, write_mha
 
 from trocar.core.errors import InputError
@@ -13,6 +14,7 @@ from trocar.formats.inspection import inspect
 from trocar.formats.sources import open_source
 from trocar.formats.tables import read_table
 from trocar.formats.volumes import Volume, read_volume, write_volume
+from trocar.runtime import Rig, start_rig
 
 FRAMES = np.random.default_rng(0).integers(0, 255, (3, 4, 5), dtype=np.uint8)
 
@@ -113,21 +115,24 @@ def test_export_keeps_pixels_poses_and_hidden_tools(tmp_path, trocar, suffix):
 
 def test_a_recording_is_inspected_read_as_a_table_and_exported(tmp_path, trocar):
     recording = tmp_path / "run.mcap"
-    assert (
-        trocar("demo", "breathing", "--headless", "--fast", "--seconds", 6, "--record", recording).code == 0
+    settings = {"probe_calibration": None, "needle_calibration": None}  # So that there are no pictures.
+    rig = Rig.parse(
+        {"procedure": "breathing", "settings": settings, "devices": {"bench": {"type": "phantom"}}}
     )
+    with start_rig(rig, record=recording, seconds=6, scripted=True, paced=False) as session:
+        wait_for(lambda: not session.running)
     found = json.loads(trocar("inspect", recording, "--json").out)
     surrogate = next(stream for stream in found["streams"] if stream["name"] == "surrogate")
     assert found["spacing_mm"] is None and surrogate["rate_hz"] == pytest.approx(100, rel=0.02)
-    assert len(read_table(f"{recording}:surrogate")) == surrogate["samples"]
-    assert found["frames"] == 60  # Of ultrasound, at 10 Hz.
+    assert len(read_table(f"{recording}:surrogate")) == surrogate["samples"] == found["frames"]
     assert "command_target_x_mm" in read_table(recording).names
     for name in ("run.igs.mha", "run.igs.nrrd"):
         assert trocar("export", recording, "-o", tmp_path / name).code == 0
         target = open_source(tmp_path / name).stream("CommandTargetToTracker")
-        commanded = open_source(recording).stream("command_target")
-        ticks = np.searchsorted(commanded.time_s, target.time_s[target.valid] - 1e-6)
-        np.testing.assert_allclose(target.array()[:, :3, 3][target.valid], commanded.array()[ticks])
+        np.testing.assert_allclose(
+            target.array()[:, :3, 3][target.valid],
+            open_source(recording).stream("command_target").array()[target.valid],
+        )
         assert 0 < target.valid.sum() < len(target)
 
 
