@@ -3,14 +3,18 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile
 
-.PHONY: demo test lint wheel slicer franka bench guards
+.PHONY: demo test slow lint wheel slicer franka bench guards
 
 demo: $(VENV)/.product
 	$(BIN)/trocar demo $(ARGS)
 
 test: $(VENV)/.tests
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+slow: $(VENV)/.tests
+	$(PYTEST) -m slow $(ARGS)
 
 lint: $(VENV)/.tests
 	$(BIN)/ruff check .

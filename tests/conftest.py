@@ -41,6 +41,14 @@ def trocar(capsys):
     return run
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    _, *slow = Path(__file__).with_name("slow.txt").read_text().splitlines()
+    for item in items:
+        if item.nodeid.startswith(tuple(slow)):
+            item.add_marker("slow")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI nothing may be missing, so a skip fails."""
