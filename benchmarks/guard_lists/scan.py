@@ -1,6 +1,9 @@
 """The guards of `scan`, as guards.py reads them."""
 
 GUARDS = {
+    ("robot/contact/gauge.py", "robot/test_gauge.py"): [
+        (9, "return axial, lateral, behind", "return axial, lateral, 0.0", "trails"),
+    ],
     ("procedures/scan/guide.py", "scan/test_hazards.py"): [
         (1, "not (enabled and felt)", "False", "failed_force_sensor"),
         (1, "frozen_after_s=0.05", "frozen_after_s=math.inf", "failed_force_sensor"),

@@ -194,7 +194,7 @@ class ScanGuide:
                 pilot.let_go()
         if felt and placed and pilot.phase not in (Phase.IDLE, Phase.LIFT):
             height_mm = pilot.presser.height_mm()
-            found.append(guards.limits(gauge.axial_n, gauge.lateral_n, -height_mm))
+            found.append(guards.limits(gauge.axial_n + max(gauge.behind_n, 0.0), gauge.lateral_n, -height_mm))
             if pilot.regulating:
                 found.append(guards.contact(gauge, pilot.presser.stiffness.n_mm, height_mm))
             else:
@@ -257,6 +257,7 @@ class ScanGuide:
             force_n, bound_n = gauge.axial_n, gauge.bound_n
             if pilot.phase is Phase.IDLE:  # A sensor that is further off is refused before the next descent.
                 bound_n = min(bound_n, UNTARED_N)
+            bound_n += 2 * abs(gauge.behind_n)  # The reading is about as old again as the filter makes it.
             readings["force_n"] = Estimate.between(force_n, force_n - bound_n, force_n + bound_n)
         if pilot.regulating and pilot.phase is not Phase.LOAD:
             value, factor = pilot.presser.stiffness.n_mm, math.exp(2 * pilot.presser.stiffness.log_sd)

@@ -44,6 +44,8 @@ class Gauge:
         self._rows = np.zeros((7, 3))
         self.vector_n, self.tare_n = self._rows[_NET], self._rows[_TARE]
         self.axial_n = self.lateral_n = 0.0
+        self.behind_n = 0.0
+        """By how much `axial_n` trails a force that is changing, for the filter's lag."""
         self._scatter_n = UNTARED_N
         """For 95%: the scatter in free air, and a share of the probe's weight, which shifts as it tilts."""
         self._tare = Tare(self.tare_n, memory=_MEMORY_S, settling=_SETTLING_S, noise_memory=_MEMORY_S)
@@ -105,7 +107,7 @@ class Gauge:
             self._interval_s, self._unread_s = self._unread_s, 0.0
         self._zero_n = self.tare_n.item(2)
         numbers = self._mass_kg, self._weight_n, self.share, self._interval_s
-        self.axial_n, self.lateral_n = _contact(
+        self.axial_n, self.lateral_n, self.behind_n = _contact(
             self._felt_n, probe_to_base, tip_velocity_mm_s, before_n is not None, numbers, self._rows
         )
 
@@ -139,8 +141,8 @@ def _contact(
     started: bool,
     numbers: tuple[float, float, float, float],
     rows: Floats,
-) -> tuple[float, float]:
-    """The axial and the lateral force.
+) -> tuple[float, float, float]:
+    """The axial force, the lateral force, and how far the first trails.
 
     An old reading lacks the inertia of this tick, so taking that out of it would feed the motion back. A new
     one takes the mean acceleration over its interval, as one tick's is mostly the encoders' noise.
@@ -166,4 +168,8 @@ def _contact(
             pose[0, own] * rows[_RAW, 0] + pose[1, own] * rows[_RAW, 1] + pose[2, own] * rows[_RAW, 2]
         ) - rows[_TARE, own]
     axial = pose[0, 2] * rows[_NET, 0] + pose[1, 2] * rows[_NET, 1] + pose[2, 2] * rows[_NET, 2]
-    return axial, math.sqrt(max(rows[_NET, 0] ** 2 + rows[_NET, 1] ** 2 + rows[_NET, 2] ** 2 - axial**2, 0.0))
+    lateral = math.sqrt(max(rows[_NET, 0] ** 2 + rows[_NET, 1] ** 2 + rows[_NET, 2] ** 2 - axial**2, 0.0))
+    behind = 0.0
+    for axis in range(3):  # On a ramp each of the two poles trails by as much as the second does.
+        behind += 2 * pose[axis, 2] * (rows[_HALFWAY, axis] - rows[_FILTERED, axis])
+    return axial, lateral, behind
