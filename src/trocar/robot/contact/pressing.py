@@ -11,6 +11,8 @@ _LOAD_S, _FIRST_LOAD, _RELOAD_S = 1.6, 0.6, 0.2
 _DELAY_RAD = 0.7
 """The phase that delay may take from the force loop at its bandwidth."""
 
+_GIVING_WAY_RAD_S = 25.0
+
 
 class ForceSettings(NamedTuple):
     force_n: float
@@ -56,8 +58,9 @@ class ForceController:
 
     def giving_way_mm_s(self) -> float:
         """To tissue that pushes with more than the set force, as in a cough."""
-        excess_n = self._gauge.axial_n - self._settings.force_n
-        return self._regulator.bandwidth_rad_s * excess_n / self.stiffness.n_mm
+        excess_n = self._gauge.axial_n + self._gauge.behind_n - self._settings.force_n
+        # A lift never presses again, so it cannot ring, and a slow arm need not give way slowly.
+        return max(self._regulator.bandwidth_rad_s, _GIVING_WAY_RAD_S) * excess_n / self.stiffness.n_mm
 
     def speed(self, now: float, phase_s: float, set_d_mm: float) -> float:
         force_n, share = self._gauge.axial_n, self._gauge.share

@@ -21,7 +21,7 @@ class SetPoint:
         upper = (half_mm, half_mm, high_mm, *[math.pi] * 3)
         self._gate = LimitGate(lower, upper, _SPEEDS, _ACCELERATIONS, tick_s)
         self._velocity = np.zeros(6)
-        self._rise_mm_s = 0.0
+        self._rise_mm_s, self._led_mm = 0.0, math.inf
 
     @property
     def coordinates(self) -> Floats:
@@ -46,13 +46,16 @@ class SetPoint:
     def ahead(self, lag_s: float, risen_mm: float) -> tuple[Floats, float]:
         """The coordinates and the tissue's rise, by the time that a command takes effect."""
         gate = self._gate
-        return gate.positions + gate.step * (lag_s / self._tick_s), risen_mm + self._rise_mm_s * lag_s
+        led = gate.positions + gate.step * (lag_s / self._tick_s)
+        # The lead grows as the probe speeds up, and that must not carry the arm past the gate's speed.
+        led[D] = self._led_mm = min(led.item(D), self._led_mm + _SPEEDS[D] * self._tick_s)
+        return led, risen_mm + self._rise_mm_s * lag_s
 
     def rest(self) -> None:
         """Where the tool is."""
         self._task.drop_anchor()
         self._gate.start(self._task.coordinates)
-        self._velocity, self._rise_mm_s = np.zeros(6), 0.0
+        self._velocity, self._rise_mm_s, self._led_mm = np.zeros(6), 0.0, math.inf
 
     def advance(self, wanted: Floats, rise_mm_s: float, tether: complex | None) -> Motion:
         """A tick at the `wanted` velocity. With a `tether`, (u, v) is a hand's, but for a spring to it."""
