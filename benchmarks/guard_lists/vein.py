@@ -2,6 +2,7 @@
 
 GUARDS = {
     ("procedures/vein/guards.py", "cannulation/test_hazards.py"): [
+        (9, "if step is Step.PLACE and", "if False and", "touch_on_the_way"),
         (1, "now - self._mapped_s > _UNMAPPED_S", "False", "covered_camera"),
         (1, "measured.flashback and not self._workflow.needle_used", "False", "stuck_on"),
         (3, "measured.forearm.unseen_for_s(now) > _UNWATCHED_S", "False", "later_than_pictures"),

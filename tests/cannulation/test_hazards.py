@@ -313,3 +313,9 @@ def test_after_an_interruption_needle_and_plunger_do_not_catch_up_with_old_comma
     start = len(run.truths) - 1
     depths_mm = [truth["tip_mm"][2] for truth in run.run(0.3).truths[start:]]
     assert max(depths_mm) < depths_mm[0] + 0.005
+
+
+def test_a_touch_on_the_way_to_the_site_stops_the_probe_long_before_the_stop_force(session):
+    run = session().reach("place")
+    run.tamper = changed("forces", lambda forces: forces + np.array([0, 0.3]))
+    assert run.stop().codes[0] == "touched"

@@ -81,6 +81,11 @@ FREED = _fault(
 )
 RETREATING = _pause("retreating", "The needle and probe are being withdrawn", "Wait, then enable again")
 NEAR_FORCE = Alarm(Severity.WARNING, "near-force", "A force is near its stop threshold", "Be ready to stop")
+TOUCHED = _fault(
+    "touched",
+    "The probe met something on its way to the site",
+    "Clear the fault, and choose the site again",
+)
 FORCE = _fault(
     "force",
     "The force on the needle or the probe passed its stop threshold",

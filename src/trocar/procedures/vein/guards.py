@@ -92,6 +92,9 @@ class Guards:
         level = _LOAD.level(max(needle_load, measured.contact_kpa / settings.stop_contact_kpa))
         if level is ForceLevel.STOP or measured.needle_n + 2 * rise_n > settings.stop_force_n:
             return [alarms.FORCE]
+        # The probe travels quickly above the skin. If it touches, the map is wrong.
+        if step is Step.PLACE and measured.contact_kpa > settings.contact_kpa:
+            return [alarms.TOUCHED]
         # Skin cannot pull. Such a reading is a zero that has moved, and the probe would press to make it up.
         if step in (Step.LAND, *ON_SKIN) and measured.contact_kpa < -settings.contact_kpa:
             return [alarms.BIASED]
