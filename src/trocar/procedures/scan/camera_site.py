@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, field_validator, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from trocar.core.calibration import Calibration, Source
-from trocar.core.frames import is_rigid
 from trocar.core.validation import Schema
 from trocar.formats.stereo_calibration import Lens, Rectification, StereoCalibration
 from trocar.geometry.surface.patch import LEAVES_MM, RADII_MM
-from trocar.procedures.scan.settings import Matrix, Row
-from trocar.procedures.scan.site import Probe
+from trocar.procedures.scan.settings import Row
+from trocar.procedures.scan.site import Probe, RigidMatrix
 from trocar.robot.arm import Arm
 from trocar.robot.chain import Vector
 
@@ -74,19 +73,12 @@ Camera = StereoPair | DepthCamera | CloudCamera
 
 class CameraSite(Schema):
     camera: Camera = Field(discriminator="kind")
-    camera_to_base: Matrix
+    camera_to_base: RigidMatrix
     radius_mm: Radius
     """Of the region, until the operator chooses another."""
     leaves_mm: tuple[float, float] = LEAVES_MM
     arm: Arm
     probe: Probe
-
-    @field_validator("camera_to_base")
-    @classmethod
-    def _rigid(cls, matrix: Matrix) -> Matrix:
-        if not is_rigid(np.array(matrix)):
-            raise ValueError("it is scaled, sheared or mirrored")
-        return matrix
 
     def calibration(self, sources: Sequence[Source] = ()) -> Calibration:
         return Calibration(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, field_validator, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, model_validator
 
 from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration, Source
@@ -18,6 +18,15 @@ from trocar.geometry.surface.tilting import MOST_TILT_RAD
 from trocar.procedures.scan.settings import Matrix, Settings
 from trocar.robot.arm import Arm
 from trocar.robot.chain import Vector
+
+
+def _rigid(matrix: Matrix) -> Matrix:
+    if not is_rigid(np.array(matrix)):
+        raise ValueError("it is scaled, sheared or mirrored")
+    return matrix
+
+
+RigidMatrix = Annotated[Matrix, AfterValidator(_rigid)]
 
 
 class Probe(Schema):
@@ -52,16 +61,9 @@ class Site(Schema):
     """A row of cells for each u."""
     left_out_share: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Of the surface that was asked for: what is not in the region."""
-    mesh_to_base: Matrix
+    mesh_to_base: RigidMatrix
     arm: Arm
     probe: Probe
-
-    @field_validator("mesh_to_base")
-    @classmethod
-    def _rigid(cls, matrix: Matrix) -> Matrix:
-        if not is_rigid(np.array(matrix)):
-            raise ValueError("it is scaled, sheared or mirrored")
-        return matrix
 
     @model_validator(mode="after")
     def _square(self) -> Self:
