@@ -53,7 +53,11 @@ def show(report: Report, as_json: bool, page: Path | None = None) -> None:
         print_json(report.as_json())
         return
     lines = [f"{report.title} ({report.evidence})"]
-    lines += _aligned([[heading(name), cell(value)] for name, value in report.figures.items()])
+    figures = dict(report.figures)
+    if report.verdict:
+        lines.insert(0, str(report.verdict))
+        figures = report.verdict.grounds() | figures
+    lines += _aligned([[heading(name), cell(value)] for name, value in figures.items()])
     for name, rows in report.tables.items():
         if columns := columns_of(rows):
             cells = [[cell(row.get(column)) for column in columns] for row in rows]

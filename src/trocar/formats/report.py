@@ -6,6 +6,7 @@ import math
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from trocar import __version__
@@ -25,6 +26,28 @@ class Plot(NamedTuple):
     """Called only when a page is saved, so that other runs never import Matplotlib."""
 
 
+class Verdict(NamedTuple):
+    """Whether a fit is good enough for its job. It comes first, in the terminal and on the page."""
+
+    good: bool
+    finding: str
+    """The figure that decides it, as "On breaths left out of the fit, the 95% error is 10.2 mm"."""
+    remedy: str
+    """What to do if it is not good enough."""
+    tolerance: str
+    """What the job needs, as "2 mm, under which the gate opens"."""
+    source: str
+    """The data that were fitted: `source_of` names files."""
+
+    def __str__(self) -> str:
+        if self.good:
+            return f"GOOD ENOUGH. {self.finding}."
+        return f"NOT GOOD ENOUGH. {self.finding}. {self.remedy}."
+
+    def grounds(self) -> dict[str, str]:
+        return {"tolerance": self.tolerance, "source": self.source, "date": date.today().isoformat()}
+
+
 @dataclass(frozen=True)
 class Report:
     title: str
@@ -35,10 +58,12 @@ class Report:
     notes: Sequence[str] = ()
     """The method and its limits."""
     plots: Sequence[Plot] = ()
+    verdict: Verdict | None = None
 
     def as_json(self) -> Any:
         return plain(
             {
+                **({"verdict": self.verdict._asdict()} if self.verdict else {}),
                 "title": self.title,
                 "evidence": self.evidence,
                 **self.figures,
@@ -71,6 +96,11 @@ def evidence_of(*inputs: PathLike | None) -> Evidence:
             if is_recording(file) and Recording(file).run.label is Label.SIMULATED:
                 return "simulated"
     return "your data"
+
+
+def source_of(*inputs: PathLike | None) -> str:
+    """Files' names without their folders, since those are often named for patients."""
+    return ", ".join(Address.parse(path).file.name for path in inputs if path) or "data given in Python"
 
 
 def plain(value: Any) -> Any:
