@@ -57,7 +57,8 @@ class Bench(Session):
                 name: StreamStatus(m.rate_hz, m.accepted, m.dropped, "phantom") for name, m in monitors
             }
             latest = {name: m.latest for name, m in monitors if self.outcome.health[name] == "ok"}
-            frames.append(Frame(self.outcome, streams, latest, {}, self.phantom.truth(), 0))
+            injected = frozenset(getattr(self.phantom, "injected", ()))
+            frames.append(Frame(self.outcome, streams, latest, {}, self.phantom.truth(), 0, injected))
         return frames
 
     def act(self, action):
@@ -67,6 +68,9 @@ class Bench(Session):
 
     def inject(self, fault):
         self.phantom.inject(self.now, fault)
+
+    def take_back(self, fault):
+        self.phantom.take_back(self.now, fault)
 
     def operate(self, control, value):
         self.phantom.operate(self.now, control, value)

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from trocar.core.errors import InputError, unknown_name
+from trocar.core.wording import broken_limit, words_and_unit
 
 SUPERVISOR_ACTIONS = ("hold", "release", "enable", "pause", "stop", "clear", "silence")
 
@@ -31,10 +32,13 @@ class ReadingSpec(NamedTuple):
 
 
 class ActionSpec:
-    """`value` is the type of what comes with the action, as pydantic takes it, or None if nothing does."""
+    """`value` is the type of what comes with the action, as pydantic takes it, or None if nothing does.
 
-    def __init__(self, meaning: str, value: Any = None, unit: str = "") -> None:
-        self.meaning, self.unit = meaning, unit
+    `label` is what a refusal calls the value, where the action's name will not do.
+    """
+
+    def __init__(self, meaning: str, value: Any = None, unit: str = "", label: str = "") -> None:
+        self.meaning, self.unit, self.label = meaning, unit, label
         self._takes_value = value is not None
         self._adapter: TypeAdapter[Any] = TypeAdapter(value, config=ConfigDict(allow_inf_nan=False))
 
@@ -69,12 +73,18 @@ class Interface:
         """The action's value in its declared type, or an InputError that says what is wrong."""
         if action not in self.actions:
             raise unknown_name("action", action, self.actions)
+        spec = self.actions[action]
         try:
-            return self.actions[action].parsed(value)
-        except ValueError as error:
-            problem = error.errors()[0]["msg"] if isinstance(error, ValidationError) else "It is not JSON"
-            remedy = problem.removeprefix("Value error, ").replace("Input should", "The value should")
-            raise InputError(f"the action {action!r} cannot take {value!r:.60}", remedy) from None
+            return spec.parsed(value)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            if not problem["loc"] and (limit := broken_limit(problem, spec.unit)):
+                called = spec.label or words_and_unit(action.rpartition(".")[2])[0]
+                raise InputError(f"the {called} {limit}", "Enter another value") from None
+            remedy = problem["msg"].removeprefix("Value error, ").replace("Input should", "The value should")
+        except ValueError:
+            remedy = "It is not JSON"
+        raise InputError(f"the action {action!r} cannot take {value!r:.60}", remedy)
 
 
 @runtime_checkable

@@ -53,6 +53,8 @@ class Input(Port):
     """A noisy sensor that repeats one exact value for this long has frozen."""
     perceived: bool = False
     """Whether it comes from the guide's own perception, and so from no device."""
+    label: str = ""
+    """What an operator calls its source, such as "force sensor". Alarms say so."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,9 @@ from enum import StrEnum
 
 import numpy as np
 
+from trocar.core.alarms import Alarm, Severity
 from trocar.core.ports import Input
-from trocar.core.samples import Sample, Value
+from trocar.core.samples import Kind, Sample, Value
 
 # Links estimate each device's clock offset, so an honest stamp can lead the loop's clock by a little.
 _MAX_LEAD_S = 0.05
@@ -22,6 +23,33 @@ class Health(StrEnum):
     STALE = "stale"
     SLOW = "slow"
     FROZEN = "frozen"
+
+
+_TROUBLES = {
+    Health.WAITING: "has sent no usable sample yet",
+    Health.STALE: "has gone silent or sends only unusable samples",
+    Health.SLOW: "arrives too slowly",
+    Health.FROZEN: "repeats one value",
+}
+_LABELS = {Kind.WRENCH: "force sensor", Kind.JOINTS: "joint readout"}
+
+
+def stream_alarm(port: Input, health: Health) -> Alarm:
+    """For a stream that is not healthy. Only a required one pauses."""
+    guide, _, _ = port.name.rpartition(".")
+    label = port.label or _LABELS.get(port.kind)
+    source = f"{guide and f'{guide}: '}The {label}" if label else f"Input '{port.name}'"
+    is_tracked = port.kind in (Kind.POINT, Kind.POSE) and port.frame.endswith("Tracker")
+    if port.perceived:
+        remedy = "Check the pictures that it is found in, and close other programs"
+    elif health is Health.WAITING:
+        remedy = f"Check the device, and the input '{port.name}' in the rig file"
+    elif health is Health.SLOW:
+        remedy = "Check the device's rate and the load on its link"
+    else:
+        remedy = f"Check its cable, and that it is {'in view of the tracker' if is_tracked else 'running'}"
+    severity = Severity.PAUSE if port.required else Severity.NOTICE
+    return Alarm(severity, f"{health}:{port.name}", f"{source} {_TROUBLES[health]}", remedy)
 
 
 class StreamMonitor:

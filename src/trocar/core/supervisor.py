@@ -11,19 +11,13 @@ from trocar.core.interface import Declaring
 from trocar.core.lease import Lease
 from trocar.core.samples import Sample
 from trocar.core.states import TRANSITIONS, Event, State
-from trocar.core.streams import Health, StreamMonitor
+from trocar.core.streams import Health, StreamMonitor, stream_alarm
 
 LEASE_S = 1.0
 """Long enough for a browser's heartbeat to be late a few times over."""
 MAX_TICK_GAP_S = 0.25
 """Inside the 300 ms that the dVRK allows its watchdog, and well above a desktop scheduler's delays."""
 
-_STREAM_TROUBLE = {
-    Health.WAITING: ("has sent no usable sample yet", "Check the device and its name in the rig file"),
-    Health.STALE: ("has gone silent or sends only unusable samples", "Check its cable and line of sight"),
-    Health.SLOW: ("arrives too slowly", "Check the device's rate and the load on its link"),
-    Health.FROZEN: ("repeats one value", "Check that the sensor is in view and responding"),
-}
 _LEASE_LOST = Alarm(
     Severity.PAUSE, "lease", "The operator's control was lost", "Reconnect, then enable again"
 )
@@ -44,6 +38,8 @@ class Outcome(NamedTuple):
     """Who holds the control lease."""
     silenced: bool
     """Whether the operator has silenced every present alarm. A new or worse alarm sounds again."""
+    ended: frozenset[str] = frozenset()
+    """The codes of the alarms that stay only until the operator responds, since nothing raises them now."""
 
 
 class Tick(NamedTuple):
@@ -109,6 +105,7 @@ class Supervisor:
             health,
             self._lease.holder,
             bool(shown) and len(self._silenced) == len(shown),
+            frozenset(self._latched.keys() - {alarm.code for alarm in present}),
         )
 
     def _check_clock(self, now: float, alarms: list[Alarm]) -> bool:
@@ -182,9 +179,7 @@ class Supervisor:
             if status is Health.FROZEN:
                 new.pop(name, None)
             if monitor.port.required or status is not Health.WAITING:
-                trouble, remedy = _STREAM_TROUBLE[status]
-                severity = Severity.PAUSE if monitor.port.required else Severity.NOTICE
-                alarms.append(Alarm(severity, f"{status}:{name}", f"Input '{name}' {trouble}", remedy))
+                alarms.append(stream_alarm(monitor.port, status))
         return new, latest, health
 
     def _decide(self, now: float, inputs: Inputs, alarms: list[Alarm]) -> Decision:

@@ -1,7 +1,7 @@
 """Simulated rigs behind the same interface as hardware."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from trocar.core.calibration import Calibration
 from trocar.core.device import Device
@@ -31,6 +31,18 @@ class Phantom(Device, Protocol):
 
     def truth(self) -> Mapping[str, Reading]:
         """The ground truth as of the last read. For studies and displays; never for a guide."""
+
+
+@runtime_checkable
+class Mendable(Protocol):
+    """A phantom with faults that last until they are taken back."""
+
+    @property
+    def injected(self) -> Collection[str]:
+        """The faults that are in force and will not end by themselves."""
+
+    def take_back(self, now: float, fault: str) -> None:
+        """Remove the cause, as a person at the bench would. Harmless if the fault is not in force."""
 
 
 class Rehearsal(NamedTuple):

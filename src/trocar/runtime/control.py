@@ -154,6 +154,8 @@ class ControlLoop:
         for request, *details in self._viewer.take():
             if request == "inject":
                 station.devices.inject(now, *details)
+            elif request == "take_back":
+                station.devices.take_back(now, *details)
             elif request == "operate":
                 station.devices.operate(now, *details)
             elif request == "end":
@@ -203,7 +205,6 @@ class ControlLoop:
                 if monitor.latest and monitor.latest is not self._sent.get(name)
             }
             self._sent |= unsent
-            self._viewer.put(
-                Frame(outcome, streams, unsent, status.devices, status.truth, status.missed_ticks)
-            )
+            frame = Frame(outcome, streams, unsent, status.devices, status.truth, status.missed_ticks)
+            self._viewer.put(frame._replace(injected=devices.injected))
         return status

@@ -13,7 +13,7 @@ from trocar.core.states import State
 from trocar.core.supervisor import Outcome
 from trocar.formats.recording import DeviceStatus
 from trocar.links import Link, LinkStatus, Wire, Wiring
-from trocar.phantoms import Phantom
+from trocar.phantoms import Mendable, Phantom
 from trocar.runtime.wiring import ALARM, STATE
 
 PATIENCE_S = 2.0
@@ -37,6 +37,7 @@ class Devices:
         self.wirings = wirings
         self._links = links
         self._phantom = phantom
+        self._mendable = phantom if isinstance(phantom, Mendable) else None
         self._phantom_name = next((name for name in wirings if name not in links), "")
         self._devices: dict[str, Device] = {**links, **({self._phantom_name: phantom} if phantom else {})}
         self._streams = {device: {wire.port.name for wire in wirings[device].reads} for device in wirings}
@@ -83,6 +84,14 @@ class Devices:
     def inject(self, now: float, fault: str) -> None:
         if self._phantom and fault in self._phantom.faults:
             self._guarded(self._phantom_name, self._phantom.inject, now, fault)
+
+    def take_back(self, now: float, fault: str) -> None:
+        if self._mendable and fault in self.injected:
+            self._guarded(self._phantom_name, self._mendable.take_back, now, fault)
+
+    @property
+    def injected(self) -> frozenset[str]:
+        return frozenset(self._mendable.injected if self._mendable else ())
 
     def operate(self, now: float, control: str, value: Any) -> None:
         if self._phantom and control in self._phantom.controls:

@@ -108,6 +108,9 @@ class LiveSession(Session):
     def inject(self, fault: str) -> None:
         self._send("inject", fault)
 
+    def take_back(self, fault: str) -> None:
+        self._send("take_back", fault)
+
     def operate(self, control: str, value: Any) -> None:
         self._send("operate", control, value)
 

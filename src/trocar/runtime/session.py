@@ -28,6 +28,8 @@ class Frame(NamedTuple):
     truth: Mapping[str, Reading]
     """The phantom's ground truth. Empty on real devices."""
     missed_ticks: int
+    injected: frozenset[str] = frozenset()
+    """The phantom's faults that are in force until they are taken back."""
 
 
 def only_healthy(latest: Mapping[str, Sample], outcome: Outcome) -> dict[str, Sample]:
@@ -64,6 +66,9 @@ class Session(ABC):
 
     def inject(self, fault: str) -> None:  # noqa: B027
         """Start one of `run.faults` in the phantom."""
+
+    def take_back(self, fault: str) -> None:  # noqa: B027
+        """End one of a frame's `injected` faults."""
 
     def operate(self, control: str, value: Any) -> None:  # noqa: B027
         """Set the level of one of `run.controls`."""
