@@ -8,13 +8,20 @@ import bisect
 import math
 from collections import deque
 
-from trocar.core.arrays import kernel
+import numpy as np
+
+from trocar.core.arrays import Floats, kernel
 
 MISS_SHARE = 0.05
 
 _SCORES, _FIRST = 200, 2.0
 _QUANTILE_STEP = 0.08
 _VARIANCE_MEMORY_S, _LONGEST_WEIGHT_S = 15.0, 5.0
+
+
+def conformal_multiple(scores: Floats) -> float:
+    """The multiple of its scale that holds 95% of further errors, from left-out errors over their scales."""
+    return float(np.quantile(scores, min(1.0, (1 - MISS_SHARE) * (1 + 1 / len(scores)))))
 
 
 @kernel()

@@ -23,7 +23,8 @@ from trocar.robot.chain import Chain, locate
 Arrays = tuple[Floats, Floats, Floats, Ints, Floats, Floats, Floats]
 """A model as kernels take it: chain, features, weights, layer sizes, network, terms and corrections."""
 DRIVE, SOURCE, CENTRE, VARIANCE, MEMORY, FAULT_VARIANCE = range(6)
-BY_DRIVE, _POSE, _BY_VALUE, _DIRECT, _DRIVES, _SLOPES, VALUES, WORK_ROWS = 0, 6, 10, 13, 16, 17, 18, 19
+BY_DRIVE, TURN_BY_DRIVE, POSE = 0, 3, 6
+_BY_VALUE, _DIRECT, _DRIVES, _SLOPES, VALUES, WORK_ROWS = 10, 13, 16, 17, 18, 19
 """Where each result starts in `work`, which has a column for each of the network's values.
 
 The kernels' callers bring it, since allocating inside took as long as the arithmetic.
@@ -36,6 +37,13 @@ class Response(NamedTuple):
     """3 x motors, in millimetres for each millimetre or radian."""
     state: Floats
     """The backlash state after this move, to be given to the next."""
+
+
+class Turn(NamedTuple):
+    rotation: Floats
+    """3 x 3, from the tracked tip's frame to the tracker's."""
+    jacobian: Floats
+    """3 x motors: the tip's turn about the tracker's axes, in radians for each millimetre or radian."""
 
 
 class Model:
@@ -87,6 +95,18 @@ class Model:
                 "Check its unit, or calibrate more widely",
             )
         return tuple.__new__(Response, (tip, jacobian, after))  # Skips a Python-level constructor.
+
+    def turn(
+        self, motors: Floats, state: Floats | None = None, elapsed_s: float = math.inf, engaged: bool = False
+    ) -> Turn:
+        """The tip's orientation after the same move as `move`'s. `engaged` looks past the backlash."""
+        if self.parameters.orientation95_rad is None:
+            raise InputError("the model was fitted to points alone", "Fit it to a log with the tip's poses")
+        before, work = self._no_history if state is None else state, np.empty(self._work_shape)
+        after, jacobian = np.empty(len(before)), np.empty((3, self._motors))
+        respond(self.arrays, before, motors, elapsed_s, engaged, after, np.empty(3), jacobian, work)
+        by_motors(self.arrays, work[TURN_BY_DRIVE:], engaged, jacobian, work)
+        return Turn(work[POSE : POSE + 3, :3], jacobian)
 
     def tip_after(self, motors: Floats, state: Floats) -> Floats:
         """For a guard that tries out positions, which may lie outside the limits."""
@@ -146,9 +166,9 @@ def place(model: Arrays, corrections: Floats, tip: Floats, work: Floats) -> None
     for term in range(len(corrections)):
         source = values[source_of(terms, term, count)] - terms[term, CENTRE]
         drives[int(terms[term, DRIVE])] += corrections[term] * source
-    locate(model[0], drives, work[_POSE:], work[BY_DRIVE:_POSE, :count])
+    locate(model[0], drives, work[POSE:], work[BY_DRIVE:POSE, :count])
     for axis in range(3):
-        tip[axis] = work[_POSE + axis, 3]
+        tip[axis] = work[POSE + axis, 3]
 
 
 @kernel(fastmath=True, _nrt=False)
@@ -164,12 +184,18 @@ def respond(
     work: Floats,
 ) -> None:
     """Fill the state `after`, the `tip` and its `jacobian`, which if `engaged` looks past the backlash."""
+    advance(model[1], before, motors, elapsed_s, after, work[_SLOPES])
+    uncorrected(model, after, work[VALUES])
+    place(model, model[6], tip, work)
+    by_motors(model, work[BY_DRIVE:], engaged, jacobian, work)
+
+
+@kernel(fastmath=True, _nrt=False)
+def by_motors(model: Arrays, by_drive: Floats, engaged: bool, jacobian: Floats, work: Floats) -> None:
+    """The chain rule from three rows of derivatives by the drives, at the move that `work` holds."""
     _, table, weights, sizes, network, terms, corrections = model
     slopes, values, count = work[_SLOPES], work[VALUES], len(weights)
-    by_drive, by_value, direct = work[BY_DRIVE:], work[_BY_VALUE:], work[_DIRECT:]
-    advance(table, before, motors, elapsed_s, after, slopes)
-    uncorrected(model, after, values)
-    place(model, corrections, tip, work)
+    by_value, direct = work[_BY_VALUE:], work[_DIRECT:]
     for axis in range(3):
         for index in range(len(values)):
             direct[axis, index] = 0.0

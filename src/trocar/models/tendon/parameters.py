@@ -87,6 +87,8 @@ class Parameters(Schema):
     radius95_mm: float = Field(gt=0)
     widest_mm: float | None = Field(default=None, gt=0)
     """Unfamiliar motion widens the radius no further, as the nominal tool still holds there."""
+    orientation95_rad: float | None = Field(default=None, gt=0)
+    """The angle that holds 95% of the held-out errors in orientation. None if only points were fitted."""
     size_mm: float = Field(gt=0)
     """How far the tip typically is from the middle of its workspace."""
     max_change_mm: float = Field(gt=0)
