@@ -62,8 +62,11 @@ class Rig(Schema):
     _file: Path | None = PrivateAttr(default=None)
 
     @classmethod
-    def load(cls, path: PathLike) -> "Rig":
-        """Read a rig file and check all that can be checked without building the procedure."""
+    def load(cls, path: PathLike, calibration: Path | None = None) -> "Rig":
+        """Read a rig file and check all that can be checked without building the procedure.
+
+        `calibration` takes the place of the file's own.
+        """
         try:
             limits.RIG_BYTES.check_file(path)
             data = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
@@ -76,7 +79,7 @@ class Rig(Schema):
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             remedy = "Correct it. Text needs quotes, and a Windows path needs 'single' ones"
             raise InputError(f"this is not valid TOML: {error}", remedy, file=path) from None
-        return cls.parse(data, Path(path))
+        return cls.parse(data | ({"calibration": calibration} if calibration else {}), Path(path))
 
     @classmethod
     def parse(cls, data: dict[str, Any], file: Path | None = None) -> "Rig":
