@@ -17,6 +17,7 @@ def _procedure(name: str, summary: str, *further_studies: str) -> Procedure:
         panel=Path(__file__).parent / "console" / "panels" / f"{name}.js",
         commands=f"trocar.cli.{name}:app",
         studies={study: f"trocar.studies.experiments.{study.replace('-', '_')}:run" for study in studies},
+        outcomes=f"trocar.procedures.{name}.outcomes:OUTCOMES",
         faults=f"trocar.studies.faults.{name}:{name.capitalize()}",
     )
 

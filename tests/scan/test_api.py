@@ -28,6 +28,12 @@ def fitted():
     return fit(force=2)
 
 
+def test_the_verdict_passes_a_plane_and_fails_a_region_that_a_cliff_cuts_short(fitted):
+    assert fitted.report.verdict.good
+    cliff = fit(height_field(lambda x, y: 2 - 20.0 * (x > 2), 30.0, 61))
+    assert not cliff.report.verdict.good and "--radius" in str(cliff.report.verdict)
+
+
 def test_a_loaded_site_predicts_the_coordinates_of_a_plane_from_any_form_of_points(fitted, tmp_path):
     assert (fitted.settings.force_n, fitted.settings.output) == (2, "servo")
     fitted.save(tmp_path / "site.json")

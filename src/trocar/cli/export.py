@@ -7,9 +7,7 @@ import typer
 
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, check_outputs, show
-from trocar.formats.plus.writer import write_sequence
 from trocar.formats.report import Report, evidence_of
-from trocar.formats.sources import open_source
 
 app = new_app()
 
@@ -23,12 +21,27 @@ def main(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Save a recording as a PLUS sequence (.igs.mha or .igs.nrrd) for 3D Slicer."""
+    """Save a recording as a table (.csv), or as a PLUS sequence (.igs.mha or .igs.nrrd) for 3D Slicer."""
     check_outputs([output], [recording])
+    is_table = output.suffix.lower() == ".csv"
+    show(_table(recording, output) if is_table else _sequence(recording, output, image), as_json)
+
+
+def _table(recording: Path, output: Path) -> Report:
+    from trocar.formats.recording.export import exported_columns
+    from trocar.formats.tables.writer import write_table
+
+    columns, notes = exported_columns(recording)
+    write_table(output, columns)
+    figures = {"rows": len(columns["time_s"]), "columns": len(columns)}
+    return Report("Table", evidence_of(recording), figures, notes=notes)
+
+
+def _sequence(recording: Path, output: Path, image: str | None) -> Report:
+    from trocar.formats.plus.writer import write_sequence
+    from trocar.formats.sources import open_source
+
     source = open_source(recording)
     frames, fields = write_sequence(output, source, image)
     rows = [{"stream": stream, "field": field} for stream, field in fields.items()]
-    report = Report(
-        "PLUS sequence", evidence_of(recording), {"frames": frames}, {"fields": rows}, source.notes
-    )
-    show(report, as_json)
+    return Report("PLUS sequence", evidence_of(recording), {"frames": frames}, {"fields": rows}, source.notes)

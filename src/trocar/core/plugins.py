@@ -34,6 +34,8 @@ class Procedure:
     """The Typer behind `trocar NAME`."""
     studies: Mapping[str, str] = field(default_factory=dict)
     """`run(seed) -> Report`, by the name that `trocar study` takes."""
+    outcomes: str = ""
+    """Its `Outcomes` in `trocar report`. Without one, a report holds only what every run has."""
     faults: str = ""
     """Its `Scene` in `trocar study faults`."""
 

@@ -3,10 +3,12 @@
 import base64
 import io
 import math
+import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from trocar import __version__
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Evidence = Literal["real", "simulated", "real and simulated", "your data"]
+FigureFormat = Literal["svg", "pdf"]
 Rows = Sequence[Mapping[str, Any]]
 
 
@@ -24,6 +27,8 @@ class Plot(NamedTuple):
     caption: str
     draw: Callable[["Figure"], object]
     """Called only when a page is saved, so that other runs never import Matplotlib."""
+    name: str = ""
+    """For its file."""
 
 
 class Verdict(NamedTuple):
@@ -86,6 +91,24 @@ class Report:
         with atomic_path(path) as scratch:
             scratch.write_text(page, encoding="utf-8")
 
+    def save_files(self, folder: PathLike, figures: FigureFormat = "svg") -> None:
+        """For a paper: each plot as a vector figure, and each table and the headline values as CSV."""
+        import matplotlib
+
+        from trocar.formats.tables.writer import write_table
+
+        for name, rows in {"summary": [self.figures], **self.tables}.items():
+            columns = {column: [_scalar(row.get(column)) for row in rows] for column in columns_of(rows)}
+            write_table(Path(folder, f"{_file_name(name)}.csv"), columns)
+        for number, plot in enumerate(self.plots, 1):
+            name = _file_name(plot.name or f"figure {number}")
+            # Journals want text that can be edited, and refuse Type 3 fonts.
+            with (
+                matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}),
+                atomic_path(Path(folder, f"{name}.{figures}")) as scratch,
+            ):
+                _figure([plot], captioned=False).savefig(scratch)
+
 
 def evidence_of(*inputs: PathLike | None) -> Evidence:
     """What results from the user's files are: "simulated" if any is a recording of a simulator."""
@@ -126,6 +149,15 @@ def cell(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{key} {cell(item)}" for key, item in value.items())
     return "-" if value is None else str(value)
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"\W+", "-", name)
+
+
+def _scalar(value: Any) -> Any:
+    value = plain(value)
+    return " ".join(map(str, value)) if isinstance(value, list) else value
 
 
 def heading(name: str) -> str:

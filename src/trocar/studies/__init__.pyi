@@ -1,3 +1,4 @@
+from .recorded.report import report_runs as report_runs
 from .runner import Plot as Plot
 from .runner import Report as Report
 from .runner import on_cluster as on_cluster

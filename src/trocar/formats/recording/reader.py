@@ -6,6 +6,7 @@ import io
 import os
 import struct
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -113,6 +114,10 @@ class Recording:
     @property
     def notes(self) -> list[str]:
         return notes_on(self.truncated, self.damaged)
+
+    @property
+    def started(self) -> datetime:
+        return datetime.fromtimestamp(self._started_ns / 1e9, UTC)
 
     @property
     def duration_s(self) -> float:

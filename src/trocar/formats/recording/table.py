@@ -55,7 +55,7 @@ def recording_columns(recording: Recording) -> dict[str, Floats]:
     run = recording.run
     inputs, decided, ticks_s = _collect(recording)
     streams = {name: inputs[name].times_and_values() for name in run.inputs if name in inputs}
-    time_s, rows = _shared_rows({name: times for name, (times, _) in streams.items()})
+    time_s, rows = shared_rows({name: times for name, (times, _) in streams.items()})
     columns = {"time_s": time_s}
     for name, (_, values) in streams.items():
         columns |= spread(name, run.inputs[name], values, rows[name], len(time_s))
@@ -109,7 +109,7 @@ def _numeric(outcome: Outcome) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def _shared_rows(stamps: Mapping[str, Floats]) -> tuple[Floats, dict[str, Ints]]:
+def shared_rows(stamps: Mapping[str, Floats]) -> tuple[Floats, dict[str, Ints]]:
     """The rows' times, and the row of each stream's samples."""
     if not stamps:
         return np.empty(0), {}

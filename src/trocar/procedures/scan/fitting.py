@@ -14,7 +14,7 @@ from trocar.core.files import PathLike
 from trocar.core.validation import validated
 from trocar.formats.points import points_of, read_points
 from trocar.formats.regions import Region, ball_mm, curve_uv_mm, read_region
-from trocar.formats.report import Report
+from trocar.formats.report import Report, source_of
 from trocar.formats.tables import as_table
 from trocar.formats.tool_calibration import read_placement
 from trocar.formats.typed import Numbers, numbers
@@ -138,7 +138,9 @@ def fit(
     require_clearance(
         site, settings, plan, reach.start_rad, patch_obstacles(site, settings, surface), region.mesh
     )
-    return FittedSite(calibration, fit_report(patch, plan, reach, described, region.notes), settings)
+    source = source_of(None if isinstance(mesh, Mesh) else mesh)
+    report = fit_report(patch, plan, reach, described, source, settings.pattern == "drawn", region.notes)
+    return FittedSite(calibration, report, settings)
 
 
 def arm_of(robot: str | None, file: PathLike | None, flange: str | None) -> Arm:
