@@ -1,3 +1,12 @@
+from .area.beam import Beam as Beam
+from .area.crater import Crater as Crater
+from .area.crater import Doubt as Doubt
+from .area.layers import Layer as Layer
+from .area.layers import Pass as Pass
+from .area.layers import allowance as allowance
+from .area.layers import plan_layer as plan_layer
+from .area.layers import plan_layers as plan_layers
+from .area.relief import Relief as Relief
 from .builtin import BUILTIN as BUILTIN
 from .builtin import load as load
 from .cuts import DEEPEST_MM as DEEPEST_MM

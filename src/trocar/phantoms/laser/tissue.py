@@ -21,7 +21,8 @@ _INHOMOGENEITY = 0.03
 _INHOMOGENEITY_WAVES = 6
 _SHARED_BY_SITES = 0.75
 """The share of the rate's variance that the sites of one specimen have in common."""
-_DEPTH, _HEAT, _FLUID, _PLUME, _VISITED, _SOFTNESS = range(6)
+LAYERS = 6
+DEPTH, _HEAT, _FLUID, _PLUME, _VISITED, SOFTNESS = range(LAYERS)
 
 
 class Material(NamedTuple):
@@ -59,6 +60,16 @@ MATERIALS = {
 }
 
 
+def ripple_over(x_mm: Floats, y_mm: Floats, random: np.random.Generator) -> Floats:
+    """A smooth random field, with an SD of 1."""
+    waves_per_mm = random.normal(0.0, 0.8, (2, _INHOMOGENEITY_WAVES))
+    phases = random.uniform(0, 2 * np.pi, _INHOMOGENEITY_WAVES)
+    down, across = np.outer(y_mm, waves_per_mm[1]) + phases, np.outer(waves_per_mm[0], x_mm)
+    return np.asarray(
+        (np.cos(down) @ np.cos(across) - np.sin(down) @ np.sin(across)) * (2 / len(phases)) ** 0.5
+    )
+
+
 class Specimen:
     """One site of it, which `move_on` replaces with another."""
 
@@ -67,7 +78,7 @@ class Specimen:
         self._softening, self._shared_sds = 1.0, math.nan
         ripple = self._uncut()
         self._site_sds = random.normal()
-        self._cells[_SOFTNESS] = self.softness * ripple
+        self._cells[SOFTNESS] = self.softness * ripple
 
     def move_on(self) -> None:
         """To fresh tissue of the same specimen."""
@@ -76,7 +87,7 @@ class Specimen:
             self._shared_sds = random.normal(shared * self._site_sds, (shared * (1 - shared)) ** 0.5)
         ripple = self._uncut()
         self._site_sds = random.normal(self._shared_sds, (1 - shared) ** 0.5)
-        self._cells[_SOFTNESS] = self.softness * ripple
+        self._cells[SOFTNESS] = self.softness * ripple
 
     @property
     def softness(self) -> float:
@@ -86,23 +97,19 @@ class Specimen:
     def soften(self, factor: float) -> None:
         """At this site and all later ones."""
         self._softening *= factor
-        self._cells[_SOFTNESS] *= factor
+        self._cells[SOFTNESS] *= factor
 
     def _uncut(self) -> Floats:
         """Clears the height field, and gives the unevenness of fresh tissue."""
         size_mm, random = self._size_mm, self._random
         x_mm, y_mm = (CELL_MM * np.arange(-(half := round(side / 2 / CELL_MM)), half + 1) for side in size_mm)
-        self._cells = np.zeros((6, len(y_mm), len(x_mm)))
-        waves_per_mm = random.normal(0.0, 0.8, (2, _INHOMOGENEITY_WAVES))
-        phases = random.uniform(0, 2 * np.pi, _INHOMOGENEITY_WAVES)
-        down, across = np.outer(y_mm, waves_per_mm[1]) + phases, np.outer(waves_per_mm[0], x_mm)
-        ripple = (np.cos(down) @ np.cos(across) - np.sin(down) @ np.sin(across)) * (2 / len(phases)) ** 0.5
-        return np.asarray(1 + _INHOMOGENEITY * ripple)
+        self._cells = np.zeros((LAYERS, len(y_mm), len(x_mm)))
+        return np.asarray(1 + _INHOMOGENEITY * ripple_over(x_mm, y_mm, random))
 
     @property
     def depth_mm(self) -> Floats:
         """Rows run down y and columns along x, with the origin in the middle."""
-        return np.asarray(self._cells[_DEPTH])
+        return np.asarray(self._cells[DEPTH])
 
     def depth_at(self, point_mm: Floats) -> float:
         """The crater's floor, as a cross-section through this point would show it."""
@@ -124,7 +131,7 @@ class Specimen:
 
     def irradiate(self, start_s: float, end_s: float, power_w: float, path: "Path", scan_s: float) -> None:
         """Run the beam to and fro along the path, taking `scan_s` for each round trip."""
-        _irradiate(self._cells, start_s, end_s, power_w, path.table, scan_s, *self._material[:5])
+        _irradiate(self._cells, start_s, end_s, power_w, path.table, scan_s, self._material[:5])
 
 
 class Path:
@@ -146,11 +153,7 @@ def _irradiate(
     power_w: float,
     path: Floats,
     scan_s: float,
-    ablation_j_mm3: float,
-    threshold_j_mm2: float,
-    cooling_s: float,
-    seepage_per_s: float,
-    plume_per_mm: float,
+    material: tuple[float, ...],
 ) -> None:
     _, rows, columns = cells.shape
     length_mm = path[0, -1]
@@ -174,7 +177,7 @@ def _irradiate(
             continue
 
         # The beam is focused on the original surface, and spreads as the floor sinks.
-        defocus = 1 + (cells[_DEPTH, int(y + 0.5), int(x + 0.5)] / _RAYLEIGH_MM) ** 2
+        defocus = 1 + (cells[DEPTH, int(y + 0.5), int(x + 0.5)] / _RAYLEIGH_MM) ** 2
         radius2 = defocus * (BEAM_RADIUS_MM / CELL_MM) ** 2
         peak_j_mm2 = 2 * power_w * step_s / (np.pi * defocus * BEAM_RADIUS_MM**2)
         reach = 1.6 * np.sqrt(radius2)
@@ -184,20 +187,36 @@ def _irradiate(
         for row in range(max(0, int(y - reach) + 1), min(rows, int(y + reach) + 1)):
             row_j_mm2 = peak_j_mm2 * np.exp(-2 * (row - y) ** 2 / radius2)
             for column in range(first, last):
-                idle_s = now - cells[_VISITED, row, column]
-                depth_mm = cells[_DEPTH, row, column]
-                plume_mm = cells[_PLUME, row, column] * _decay(idle_s / _PLUME_S)
-                fluid_mm = min(cells[_FLUID, row, column] + seepage_per_s * depth_mm * idle_s, depth_mm)
-                light_j_mm2 = row_j_mm2 * across[column] / (1 + plume_per_mm * plume_mm)
-                boiled_mm = min(fluid_mm, light_j_mm2 / ablation_j_mm3)
-                heat_j_mm2 = cells[_HEAT, row, column] * _decay(idle_s / cooling_s)
-                heat_j_mm2 += light_j_mm2 - boiled_mm * ablation_j_mm3
-                removed_mm = max(heat_j_mm2 - threshold_j_mm2, 0.0) / ablation_j_mm3
-                cells[_DEPTH, row, column] = depth_mm + removed_mm * cells[_SOFTNESS, row, column]
-                cells[_HEAT, row, column] = min(heat_j_mm2, threshold_j_mm2)
-                cells[_FLUID, row, column] = fluid_mm - boiled_mm
-                cells[_PLUME, row, column] = plume_mm + removed_mm
-                cells[_VISITED, row, column] = now
+                light_j_mm2 = row_j_mm2 * across[column]
+                absorb(cells, row, column, now, light_j_mm2, 1.0, material)
+
+
+@kernel(fastmath=True, inline="always")
+def absorb(
+    cells: Floats,
+    row: int,
+    column: int,
+    now: float,
+    light_j_mm2: float,
+    slant: float,
+    material: tuple[float, ...],
+) -> None:
+    """`slant` is the cell's true area over its area in plan."""
+    ablation_j_mm3, threshold_j_mm2, cooling_s, seepage_per_s, plume_per_mm = material
+    idle_s = now - cells[_VISITED, row, column]
+    depth_mm = cells[DEPTH, row, column]
+    plume_mm = cells[_PLUME, row, column] * _decay(idle_s / _PLUME_S)
+    fluid_mm = min(cells[_FLUID, row, column] + seepage_per_s * depth_mm * idle_s, depth_mm)
+    light_j_mm2 /= 1 + plume_per_mm * plume_mm
+    boiled_mm = min(fluid_mm, light_j_mm2 / ablation_j_mm3)
+    heat_j_mm2 = cells[_HEAT, row, column] * _decay(idle_s / cooling_s)
+    heat_j_mm2 += light_j_mm2 - boiled_mm * ablation_j_mm3
+    removed_mm = max(heat_j_mm2 - slant * threshold_j_mm2, 0.0) / ablation_j_mm3
+    cells[DEPTH, row, column] = depth_mm + removed_mm * cells[SOFTNESS, row, column]
+    cells[_HEAT, row, column] = min(heat_j_mm2, slant * threshold_j_mm2)
+    cells[_FLUID, row, column] = fluid_mm - boiled_mm
+    cells[_PLUME, row, column] = plume_mm + removed_mm
+    cells[_VISITED, row, column] = now
 
 
 @kernel(fastmath=True, inline="always")
