@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Every install has --no-compile: Python compiles what it imports, which is a small part of these packages.
 PIP := $(BIN)/python -m pip --quiet
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile
 
@@ -46,30 +47,30 @@ guards: $(VENV)/.tests
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) install "pip>=25.1"
-	$(PIP) install --editable .
+	$(PIP) install --no-compile "pip>=25.1"
+	$(PIP) install --no-compile --editable .
 	touch $@
 
 # The ROS 2 node that the tests talk to restarts every Python that sees it, so it gets its own environment.
 $(VENV)/.tests: $(VENV)/.product
-	$(PIP) install --editable ".[cluster,ros,train]" --group test
+	$(PIP) install --no-compile --editable ".[cluster,ros,train]" --group test
 	$(BIN)/python -m venv --without-pip $(VENV)/ros-peer
-	$(PIP) --python $(VENV)/ros-peer install --group ros-peer
+	$(PIP) --python $(VENV)/ros-peer install --no-compile --group ros-peer
 	touch $@
 
 # 800 MB, so it too has an environment of its own.
 $(VENV)/.slicer: $(VENV)/.product
 	$(BIN)/python -m venv --without-pip $(VENV)/slicer-peer
-	$(PIP) --python $(VENV)/slicer-peer install "slicer-core>=5.13"
+	$(PIP) --python $(VENV)/slicer-peer install --no-compile "slicer-core>=5.13"
 	touch $@
 
 # The simulator is 600 MB.
 $(VENV)/.franka: $(VENV)/.product
-	$(PIP) install --editable ".[franka]"
+	$(PIP) install --no-compile --editable ".[franka]"
 	$(BIN)/python -m venv --without-pip $(VENV)/franka-peer
-	$(PIP) --python $(VENV)/franka-peer install "franky-sim>=1.0.4"
+	$(PIP) --python $(VENV)/franka-peer install --no-compile "franky-sim>=1.0.4"
 	touch $@
 
 $(VENV)/.benchmarks: $(VENV)/.tests
-	$(PIP) install --group bench
+	$(PIP) install --no-compile --group bench
 	touch $@

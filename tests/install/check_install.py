@@ -12,6 +12,7 @@ import sys
 import tarfile
 import venv
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import plugin
@@ -59,12 +60,20 @@ def environment(built, tmp_path_factory):
 
 @pytest.fixture
 def installed(environment, tmp_path, tmp_path_factory):
-    """Runs a program of the environment, with no compiler on the path and no other host allowed."""
+    """Runs a program of the environment, with no compiler on the path and no other host allowed.
+
+    `warm` takes trocar's files from the checkout, where the tests have compiled its kernels. The first test
+    shows that the wheel's are the same.
+    """
     attempts, shared_home = tmp_path / "attempts.log", tmp_path_factory.getbasetemp()
 
-    def run(*command, code=0, home=shared_home):
+    def run(*command, code=0, home=shared_home, warm=False):
         variables = {"PATH": environment / "bin", "HOME": home, "OFFLINE_LOG": attempts}
-        variables |= {"PYTHONPATH": ROOT / "tests" / "offline"}
+        folders = [
+            ROOT / "tests" / "offline",
+            *[ROOT / "src"] * (warm and "TROCAR_INSTALL" not in os.environ),
+        ]
+        variables |= {"PYTHONPATH": os.pathsep.join(map(str, folders))}
         command = [*AS_A_USER, environment / "bin" / command[0], *command[1:]]
         result = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
         assert not attempts.exists(), attempts.read_text()
@@ -77,7 +86,9 @@ def installed(environment, tmp_path, tmp_path_factory):
 def test_the_archives_hold_the_project_and_nothing_else(built):
     with tarfile.open(built[0]) as source, zipfile.ZipFile(built[1]) as wheel:
         assert {name.partition("/")[2] for name in source.getnames()} == tracked(ROOT) | {"PKG-INFO"}
-        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == tracked(ROOT / "src")
+        packed = {name: wheel.read(name) for name in wheel.namelist() if ".dist-info/" not in name}
+        assert packed.keys() == tracked(ROOT / "src")
+        assert [name for name, data in packed.items() if data != (ROOT / "src" / name).read_bytes()] == []
         assert any(name.endswith("/licenses/LICENSE") for name in wheel.namelist())
         cards = b"".join(wheel.read(name) for name in wheel.namelist() if name.endswith(".md"))
         networks = [Path(name).name for name in wheel.namelist() if name.endswith(".onnx")]
@@ -100,18 +111,22 @@ for module in pkgutil.walk_packages(trocar.__path__, "trocar."):
         importlib.import_module(module.name)
         print(module.name)
 """
-    assert {f"trocar.cli.{name}" for name in COMMANDS} <= set(installed("python", "-c", script).split())
+    assert {f"trocar.cli.{name}" for name in COMMANDS} <= set(
+        installed("python", "-c", script, warm=True).split()
+    )
 
 
 @pytest.mark.parametrize("procedure", [*live_procedures(), "thermal"])
 def test_a_demo_runs(installed, procedure):
-    shown = installed("trocar", "demo", procedure, "--headless", "--fast", "--seconds=3", "--record=run.mcap")
-    assert "| ENABLED" in shown
-    assert "identical" in installed("trocar", "replay", "run.mcap", "--check")
+    trocar = partial(installed, "trocar", warm=procedure not in ("laser", "thermal"))
+    assert "| ENABLED" in trocar(
+        "demo", procedure, "--headless", "--fast", "--seconds=3", "--record=run.mcap"
+    )
+    assert "identical" in trocar("replay", "run.mcap", "--check")
 
 
 def test_the_console_opens(installed):
-    assert "http://127.0.0.1:" in installed("trocar", "demo", "breathing", "--no-browser", "--seconds=1")
+    assert "http://127.0.0.1:" in installed("trocar", "demo", "laser", "--no-browser", "--seconds=1")
 
 
 @pytest.mark.parametrize(
@@ -126,7 +141,7 @@ def test_the_console_opens(installed):
 def test_the_shipped_networks_and_reports_work(installed, tmp_path, command):
     for name in filter(inputs.maker_of, command.split()):
         inputs.maker_of(name)(tmp_path / name)
-    installed("trocar", *command.split())
+    installed("trocar", *command.split(), warm=True)
     assert (tmp_path / command.split()[-1]).exists()
 
 
@@ -145,5 +160,5 @@ def test_kernels_compile_even_with_nowhere_to_keep_them(installed, tmp_path):
     ],
 )
 def test_a_missing_extra_says_how_to_add_it(installed, environment, extra, command):
-    message = installed("trocar", *command.split(), code=2)
+    message = installed("trocar", *command.split(), code=2, warm=True)
     assert f'{environment}/bin/python -m pip install "trocar[{extra}]"' in message
