@@ -34,9 +34,7 @@ def run(
     if record and no_record:
         raise InputError("--record and --no-record contradict each other", "Give one of them")
     rig = Rig.load(rig_file)
-    if headless and rig.outputs and not rig.operator and rig.has_live_device:
-        remedy = 'Add [operator] with enable = "DEVICE:SWITCH", or leave out --headless and use the console'
-        raise rig.error("operator", "a headless run needs a switch that holds the operator's lease", remedy)
+    require_operator(rig, headless)
     if record is None and not no_record:
         record = rig.beside(Path("runs", f"{rig.title or 'inputs'}-{time.strftime('%Y%m%d-%H%M%S')}.mcap"))
 
@@ -47,3 +45,9 @@ def run(
         return session
 
     watch(start, headless, port, browser, seconds)
+
+
+def require_operator(rig: Rig, headless: bool) -> None:
+    if headless and rig.outputs and not rig.operator and rig.has_live_device:
+        remedy = 'Add [operator] with enable = "DEVICE:SWITCH", or leave out --headless and use the console'
+        raise rig.error("operator", "a headless run needs a switch that holds the operator's lease", remedy)

@@ -15,17 +15,18 @@ _HINGES_PER_SEGMENT = 4
 def dvrk_psm() -> Description:
     """The dVRK's patient-side arm with a large needle driver, from the remote centre to the jaw's tip.
 
-    The lengths are those of Hwang and others, RA-L 2020.
+    The lengths are those of Hwang and others, RA-L 2020. The ranges are those of the dVRK's own PSM.json
+    and LARGE_NEEDLE_DRIVER_400006.json, rounded inwards, since it clips a command without a word.
     """
     return Description(
         name="dvrk-psm",
         drives=[
             _turning("yaw", 1.588, 1.0),
             _turning("pitch", 0.925, 1.0),
-            Drive(name="insertion", slides=True, lower=0.0, upper=254.0, max_speed=100.0),
-            _turning("roll", 4.53, 3.0),
-            _turning("wrist_pitch", 1.48, 3.0),
-            _turning("wrist_yaw", 1.48, 3.0),
+            Drive(name="insertion", slides=True, lower=0.0, upper=240.0, max_speed=100.0),
+            _turning("roll", 4.537, 3.0),
+            _turning("wrist_pitch", 1.396, 3.0),
+            _turning("wrist_yaw", 1.396, 3.0),
         ],
         joints=[
             Joint(link="yaw", axis=(0, -1, 0), drive="yaw"),

@@ -27,8 +27,8 @@ _EXPLAINED_SHARE = 0.5
 _UNCHECKED = Alarm(
     Severity.PAUSE,
     "unchecked",
-    "No tracked tip has yet been compared with the calibration",
-    "Check that the tracker and the motors both arrive, with stamps on one clock",
+    "The tracker has not yet confirmed where the tip is",
+    "Check that the tracker sees the tip, and that its clock agrees with the robot's",
 )
 _REVERSED = Alarm(
     Severity.FAULT,
@@ -124,7 +124,7 @@ class Agreement:
             if within_reach and self._moves_backwards():
                 return [_REVERSED]
         cause = "The tracked tip is not where the model has it: the tracker, the base or the tool has shifted"
-        remedy = "Put it back or calibrate again. Accept the change only if the tracker is in its place"
+        remedy = "Put the tracker back. If it is in its place, the tool has changed: press Accept the change"
         return [Alarm(Severity.PAUSE, "tracker", cause, remedy)]
 
     def sway_mm(self, now: float) -> Floats:

@@ -7,19 +7,20 @@ import numpy as np
 from trocar.core.arrays import Floats, Ints, kernel
 from trocar.core.errors import InputError
 from trocar.models.tendon.control_settings import ControlSettings
+from trocar.models.tendon.inverse import working_range
 from trocar.models.tendon.model import WORK_ROWS, Arrays, Model, respond
 from trocar.models.tendon.transmission import SHARE, advance
 from trocar.robot import Chain, LimitGate, RemoteCentre, solve_in_order
 from trocar.robot.gate import step_bounds
 
-_SECONDS_TO_FULL_SPEED = 0.05
+SECONDS_TO_FULL_SPEED = 0.05
 _AIM_RATE_PER_S = 2.0
 # Motors are drawn back once they are this share of the way from the middle of their range to its end.
 _NEAR_LIMIT = 0.6
 # The share of the error that one tick removes, at most and for each second of the tick.
 _MOST_CORRECTION, _CORRECTION_PER_S = 0.7, 70.0
-# The real tip may move this much further than the calibration has it.
-_SPEED_MARGIN = 1.15
+SPEED_MARGIN = 1.15
+"""The real tip may move this much further than its model has it."""
 
 
 class Controller:
@@ -27,18 +28,13 @@ class Controller:
 
     def __init__(self, model: Model, settings: ControlSettings) -> None:
         parameters, self._settings, self._model = model.parameters, settings, model
-        lower, upper = np.array([(motor.lower, motor.upper) for motor in parameters.motors]).T
-        self._calibrated = model
+        lower, upper = working_range(parameters)
+        self._calibrated, self._has_poses = model, parameters.orientation95_rad is not None
         self._tool = None if parameters.tool is None else Chain(parameters.tool)
         speed = np.maximum((upper - lower) / 2, 1e-9)
         if self._tool is not None:
-            lower, upper = np.clip([lower, upper], self._tool.lower, self._tool.upper)
             speed = np.where(np.isfinite(self._tool.max_speed), self._tool.max_speed, speed)
-        if settings.max_speed is not None:
-            if len(settings.max_speed) not in (1, len(lower)):
-                raise InputError(f"max_speed needs 1 or {len(lower)} numbers", "Give one for each motor")
-            speed = np.array(settings.max_speed)
-        port = settings.remote_centre
+        speed, port = settings.speeds(speed), settings.remote_centre
         self._port = port and RemoteCentre(
             self._nominal("A remote centre"), port.link, port.point_mm, port.axis
         )
@@ -47,7 +43,7 @@ class Controller:
             lower,
             upper,
             speed,
-            speed / _SECONDS_TO_FULL_SPEED,
+            speed / SECONDS_TO_FULL_SPEED,
             settings.tick_s,
             self.allows if bounded else None,
         )
@@ -70,8 +66,9 @@ class Controller:
         levels["path"] = len(settings.axes), 0.02 * size_mm
         aims = {"height": (1, 0.3 * size_mm), "orientation": (3, 0.1), "limits": (motors, 0.3)}
         levels |= {aim: aims[aim] for aim in settings.aims if (aim, settings.axes) != ("height", "xyz")}
-        if "orientation" in levels:
-            self._nominal("The aim 'orientation'")
+        if "orientation" in levels and self._tool is None and not self._has_poses:
+            cause = "The aim 'orientation' needs to know how the tip turns"
+            raise InputError(cause, "Fit the calibration to a log with the tip's poses, or with --tool")
         counts, dampings = zip(*levels.values(), strict=True)
         self._ends, self._dampings = np.cumsum(counts), np.array(dampings)
         self._first = dict(zip(levels, (self._ends - counts).tolist(), strict=True))
@@ -106,19 +103,12 @@ class Controller:
         self._model, gate = model, self.gate
         longest_mm = min(most_mm_s, self._settings.max_tip_speed_mm_s) * self._settings.tick_s
         _share_out(
-            self._calibrated.arrays, self.state, gate.positions, longest_mm / _SPEED_MARGIN, gate.tip_shares
+            self._calibrated.arrays, self.state, gate.positions, longest_mm / SPEED_MARGIN, gate.tip_shares
         )
         if self._port:
             self._set_level("port", *self._port.task(gate.positions))
-        if "orientation" in self._first and self._tool and self._settings.direction:
-            pose, jacobian = self._tool.kinematics(gate.positions)
-            axis, direction = pose[:3, 2], np.array(self._settings.direction)
-            turn = (
-                np.cross(axis, direction / np.linalg.norm(direction))
-                * _AIM_RATE_PER_S
-                * self._settings.tick_s
-            )
-            self._set_level("orientation", turn, (np.eye(3) - np.outer(axis, axis)) @ jacobian[3:])
+        if "orientation" in self._first:
+            self._aim_direction()
         miss_mm = _solve(
             model.arrays,
             self.state,
@@ -141,6 +131,17 @@ class Controller:
                 self._model.feature_table, before, positions, self._settings.tick_s, self.state, self._scratch
             )
         return positions
+
+    def _aim_direction(self) -> None:
+        """By the learned model where it has seen poses, and otherwise by the nominal tool."""
+        if self._has_poses:
+            rotation, jacobian = self._model.turn(self.gate.positions, self.state, engaged=True)
+        else:
+            pose, twists = self._nominal("The aim 'orientation'").kinematics(self.gate.positions)
+            rotation, jacobian = pose[:3, :3], twists[3:]
+        axis, direction = rotation[:, 2], np.array(self._settings.direction)
+        turn = np.cross(axis, direction / np.linalg.norm(direction)) * _AIM_RATE_PER_S * self._settings.tick_s
+        self._set_level("orientation", turn, (np.eye(3) - np.outer(axis, axis)) @ jacobian)
 
     def _set_level(self, name: str, targets: Floats, jacobian: Floats) -> None:
         rows = slice(self._first[name], self._first[name] + 3)

@@ -2,8 +2,11 @@
 
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
+from trocar.core.arrays import Floats
+from trocar.core.errors import InputError
 from trocar.core.validation import Schema
 from trocar.robot.chain import Vector, Z
 
@@ -24,12 +27,22 @@ class ControlSettings(Schema):
     aims: tuple[Literal["height", "orientation", "limits"], ...] = ("height", "limits")
     """What the redundancy is used for, most important first. Least motion always comes last."""
     direction: Vector | None = None
-    """For the aim `orientation`: where the tip's z axis should point, in the tool's base frame."""
+    """For the aim `orientation`: where the tip's z axis should point. It is in the tracker's frame if the
+    calibration was fitted to poses, and otherwise in the tool's base frame.
+    """
     remote_centre: EntryPort | None = None
     workspace_mm: tuple[Vector, Vector] | None = None
     """Opposite corners of a box in the tracker's frame that the tip may not leave."""
     max_speed: Annotated[list[PositiveFloat], Field(min_length=1)] | None = None
     """For each motor, per second. By default the tool's own, or else half the calibrated range."""
+
+    def speeds(self, default: Floats) -> Floats:
+        """`max_speed` for each motor."""
+        if self.max_speed is None:
+            return default
+        if len(self.max_speed) not in (1, len(default)):
+            raise InputError(f"max_speed needs 1 or {len(default)} numbers", "Give one for each motor")
+        return np.full(len(default), self.max_speed)
 
     @model_validator(mode="after")
     def _aims_are_usable(self) -> Self:

@@ -7,13 +7,16 @@ history, it is the network of Cursi, Mylonas and Kormushev, Robotics 9(3), 2020.
 
 import copy
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trocar.core.arrays import Floats, Ints, kernel
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
+from trocar.models.tendon.inverse import Inverse, Solution
 from trocar.models.tendon.network import Network, backward, forward
 from trocar.models.tendon.parameters import Parameters
 from trocar.models.tendon.regression import locate_tips
@@ -107,6 +110,14 @@ class Model:
         respond(self.arrays, before, motors, elapsed_s, engaged, after, np.empty(3), jacobian, work)
         by_motors(self.arrays, work[TURN_BY_DRIVE:], engaged, jacobian, work)
         return Turn(work[POSE : POSE + 3, :3], jacobian)
+
+    def inverse(self, goal_mm: ArrayLike, state: Floats | None = None) -> Solution:
+        """The motors to which `move` must go from `state` for the tip to rest at the goal, or why none do."""
+        return self._inverse.solve(self.move, goal_mm, state)
+
+    @cached_property
+    def _inverse(self) -> Inverse:
+        return Inverse(self.parameters, self.move)
 
     def tip_after(self, motors: Floats, state: Floats) -> Floats:
         """For a guard that tries out positions, which may lie outside the limits."""

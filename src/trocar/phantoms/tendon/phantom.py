@@ -1,5 +1,6 @@
 """The tool behind the device interface: servoed motors, a late and noisy tracker, and a hand on a master."""
 
+import copy
 import math
 from collections import deque
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from trocar.core.errors import unknown_name
 from trocar.core.guide import Reading
 from trocar.core.ports import OFF, ON
 from trocar.core.samples import Sample
-from trocar.phantoms.tendon.tool import Tool
+from trocar.phantoms.tendon.tool import MOTORS, Tool
 
 STEP_S = 0.01
 TRACKER_EVERY = 2
@@ -26,6 +27,12 @@ TRACKER_SHIFT_MM = (3.0, 4.0, 0.0)
 _SERVO_S = 0.015
 _ENCODER_RAD = 1e-4
 _COMMAND_LIFE_S = 0.1
+_DAMAGED = {
+    "lock_elbow1": "elbow1",
+    "lock_wrist": "wrist_pitch",
+    "slack_tendon": "elbow2",
+    "broken_tendon": "jaw_yaw",
+}
 
 
 class TendonPhantom:
@@ -47,6 +54,7 @@ class TendonPhantom:
         """Where a simulated person holds the master at each time; None while its clutch is released."""
         self._rng = np.random.default_rng(seed)
         self.tool = Tool(self._rng)
+        self._sound = copy.deepcopy(self.tool)
         self.motors = np.array(HOME)
         # The tool is not quite where the tracker's frame would have it.
         tilt, self._shift = self._rng.normal(0, 0.02, 3), self._rng.normal(0, 0.5, 3)
@@ -59,7 +67,7 @@ class TendonPhantom:
         self._steps = 0
         self._command, self._commanded_s = self.motors, -math.inf
         self._in_transit: deque[Sample] = deque()
-        self._injected: set[str] = set()
+        self.injected: set[str] = set()
         self._reported, self._master = np.zeros(3), np.zeros(3)
 
     def read(self, now: float) -> list[Sample]:
@@ -85,18 +93,28 @@ class TendonPhantom:
     def inject(self, now: float, fault: str) -> None:
         if fault not in self.faults:
             raise unknown_name("fault", fault, self.faults)
-        self._injected.add(fault)
-        if fault == "lock_elbow1":
-            for joint in self.tool.joints_of("elbow1"):
+        self.injected.add(fault)
+        for joint in self.tool.joints_of(_DAMAGED.get(fault, "")):
+            if fault == "lock_elbow1":
                 joint.locked_at = LOCKED_ELBOW_RAD / 2
-        elif fault == "lock_wrist":
-            for joint in self.tool.joints_of("wrist_pitch"):
+            elif fault == "lock_wrist":
                 joint.locked_at = joint.angle
-        elif fault == "slack_tendon":
-            for joint in self.tool.joints_of("elbow2"):
+            elif fault == "slack_tendon":
                 joint.slack += 0.08
-        elif fault == "broken_tendon":
-            self.tool.joints_of("jaw_yaw")[0].broken = True
+            else:
+                joint.broken = True
+
+    def take_back(self, now: float, fault: str) -> None:
+        if fault not in self.injected:
+            return
+        self.injected.remove(fault)
+        for joint, sound in zip(self.tool.joints, self._sound.joints, strict=True):
+            if fault == "friction":
+                joint.friction = sound.friction
+            elif MOTORS[joint.motor] == _DAMAGED.get(fault):
+                joint.locked_at, joint.slack, joint.broken = None, sound.slack, False
+        if fault in ("tip_load", "collision"):
+            self.tool.load_n = 0.0
 
     def operate(self, now: float, control: str, value: Any) -> None:
         """It has no controls: a person steers with the console's pointer."""
@@ -108,21 +126,21 @@ class TendonPhantom:
 
     def _wear(self) -> None:
         """The faults that grow."""
-        if "friction" in self._injected:
+        if "friction" in self.injected:
             for joint in self.tool.joints:
                 joint.friction = min(0.06, joint.friction + 0.005 * STEP_S)
-        if self._injected & {"tip_load", "collision"}:
-            most_n, rate_n_s = (6.0, 8.0) if "collision" in self._injected else (0.5, 1.0)
+        if self.injected & {"tip_load", "collision"}:
+            most_n, rate_n_s = (6.0, 8.0) if "collision" in self.injected else (0.5, 1.0)
             self.tool.load_n = min(most_n, self.tool.load_n + rate_n_s * STEP_S)
 
     def _sense(self, time_s: float) -> list[Sample]:
         noise = self._rng.standard_normal(9)
         if self._steps % TRACKER_EVERY == 0:
-            if "tracker_stuck" not in self._injected:
+            if "tracker_stuck" not in self.injected:
                 self._reported = np.array(self.tool.points_mm()[-1]) @ self._turn + self._shift
-            wild = "tracker_outliers" in self._injected and self._rng.random() < 0.05
+            wild = "tracker_outliers" in self.injected and self._rng.random() < 0.05
             error = noise[:3] * (15.0 if wild else TRACKER_NOISE_MM)
-            if "tracker_shift" in self._injected:
+            if "tracker_shift" in self.injected:
                 error += TRACKER_SHIFT_MM
             self._in_transit.append(Sample("tip", time_s, self._reported + error))
         wrench = 0.02 * noise[3:]

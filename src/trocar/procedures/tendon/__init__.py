@@ -6,9 +6,11 @@ from trocar.models.tendon.estimator import Estimator
 from trocar.models.tendon.excitation import Excitation, excite
 from trocar.models.tendon.fitted import Fit, fit, load
 from trocar.models.tendon.fitting import load_tool
+from trocar.models.tendon.inverse import Solution
 from trocar.models.tendon.logs import Log, log_to_fit, log_to_predict
 from trocar.models.tendon.model import Model
 from trocar.models.tendon.prediction import Prediction, predict
+from trocar.models.tendon.solving import solve
 
 __all__ = [
     "Adapter",
@@ -19,6 +21,7 @@ __all__ = [
     "Log",
     "Model",
     "Prediction",
+    "Solution",
     "Verdict",
     "excite",
     "fit",
@@ -27,4 +30,5 @@ __all__ = [
     "log_to_fit",
     "log_to_predict",
     "predict",
+    "solve",
 ]

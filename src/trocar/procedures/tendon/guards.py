@@ -1,12 +1,13 @@
 """The conditions that stop a tendon-driven tool, kept apart from the code that moves it."""
 
 import math
+from collections.abc import Sequence
 
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.arrays import Floats
+from trocar.core.wording import words_and_unit
 from trocar.models.tendon.adaptation import Verdict
 from trocar.models.tendon.diagnosis import Diagnosis
-from trocar.models.tendon.parameters import Parameters
 from trocar.procedures.tendon.settings import Force
 from trocar.robot.guards import ForceLevel, ForceLimits, Persistence
 
@@ -21,6 +22,7 @@ GROSS_TOLERANCES = 10.0
 # An encoder at the end of the calibrated range reads a little beyond it.
 _RANGE_MARGIN = 0.02
 UNMOVED_SHARE = 0.005
+UNCALIBRATED = "its calibrated range", "calibrate more widely"
 
 OUTSIDE_WORKSPACE = Alarm(
     Severity.PAUSE,
@@ -32,32 +34,46 @@ _UNREACHABLE = Alarm(
     Severity.PAUSE,
     "unreachable",
     "The target is out of reach",
-    "Change the path or steer back, then enable again",
+    "Switch Teleoperate on to steer back, or change the path in the rig file. Then enable again",
 )
 UNMOVED = Alarm(
     Severity.FAULT,
     "motors",
-    "The motors' positions stay as they are, although they are told to move",
+    "The motors are told to move, and their encoders show no motion",
     "Check that the robot is powered and its encoders respond, then clear the fault",
 )
+OUTLIERS = Alarm(
+    Severity.NOTICE,
+    "outliers",
+    "The tracker gives occasional wild positions, which are ignored",
+    "Check that its marker is clean and in view, with no metal or reflection near",
+)
 _FORCE = {
-    ForceLevel.CONTACT: (Severity.NOTICE, "contact", "Check that this is intended"),
+    ForceLevel.CONTACT: (Severity.NOTICE, "contact", "Check that the tip should be touching something"),
     ForceLevel.WARNING: (Severity.WARNING, "force-warning", "Steer away from the contact"),
-    ForceLevel.STOP: (Severity.FAULT, "force", "Free the tool, then clear the fault"),
+    ForceLevel.STOP: (
+        Severity.FAULT,
+        "force",
+        "Take away what the tool is pressing on, then clear the fault",
+    ),
 }
 _TRACKER = {
     Verdict.STUCK: "The tip stands still as the motors move: the tracker is stuck or the tool is jammed",
-    Verdict.ERRATIC: "The tracked tip is somewhere that no change of the tool explains",
+    Verdict.ERRATIC: "The tracker shows the tip in places where the tool cannot be",
 }
 
 
-def range_alarms(parameters: Parameters, motors: Floats) -> list[Alarm]:
-    for motor, position in zip(parameters.motors, motors.tolist(), strict=True):
-        margin = _RANGE_MARGIN * max(motor.upper - motor.lower, 1.0)
-        if not motor.lower - margin <= position <= motor.upper + margin:
-            calibrated = f"{motor.lower:.3g} to {motor.upper:.3g}"
-            cause = f"{motor.column} is at {position:.3g}, and was calibrated from {calibrated}"
-            remedy = "Check its unit, move it back, or calibrate more widely"
+def range_alarms(
+    ranges: Sequence[tuple[str, float, float]], motors: Floats, called: str, widening: str
+) -> list[Alarm]:
+    """`ranges` has each motor's column and its two ends."""
+    for (column, lower, upper), position in zip(ranges, motors.tolist(), strict=True):
+        margin = _RANGE_MARGIN * max(upper - lower, 1.0)
+        if not lower - margin <= position <= upper + margin:
+            name, unit = words_and_unit(column.removeprefix("cmd_"))
+            cause = f"The motor '{name}' is at {position:.3g}, outside {called} of {lower:.3g} to {upper:.3g}"
+            cause = f"{cause} {unit}".rstrip()
+            remedy = f"Check its unit, move it there with the robot's own controls, or {widening}"
             return [Alarm(Severity.PAUSE, "range", cause, remedy)]
     return []
 
@@ -102,7 +118,10 @@ class Progress:
             cause += ", and adaptation cannot remove that" if adapting else ""
             remedy = "Inspect or replace the tool, then clear the fault"
             return [Alarm(Severity.FAULT, "tracking", cause, remedy)]
-        if error_mm > self._tolerance_mm and not adapting:
+        if error_mm > self._tolerance_mm:
             cause = f"The tip is more than {self._tolerance_mm:.2g} mm from its target"
-            return [Alarm(Severity.WARNING, "astray", cause, "Switch adaptation on, or calibrate again")]
+            remedy = (
+                "Wait for adaptation, or pause" if adapting else "Switch Adaptation on, or calibrate again"
+            )
+            return [Alarm(Severity.WARNING, "astray", cause, remedy)]
         return []

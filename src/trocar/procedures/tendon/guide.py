@@ -1,7 +1,6 @@
 """The live behaviour: follow a path, a goal or a person, learning from the tracker as the tool moves."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -9,30 +8,38 @@ from trocar.core.alarms import Alarm, Lingering, Severity
 from trocar.core.calibration import Calibration
 from trocar.core.estimate import Estimate
 from trocar.core.guide import Action, Decision, Inputs, Reading
-from trocar.core.ports import Input, Output
-from trocar.core.samples import Kind, Sample
+from trocar.core.samples import Sample
 from trocar.core.states import State
 from trocar.models.tendon import Adapter, Model
 from trocar.models.tendon.diagnosis import diagnose
-from trocar.models.tendon.motor_history import MAX_GAP_S
+from trocar.models.tendon.excitation import Plan
 from trocar.procedures.tendon import guards
+from trocar.procedures.tendon.collection import PLAN, CollectionGuide
 from trocar.procedures.tendon.interface import INTERFACE
 from trocar.procedures.tendon.monitor import ToolMonitor
 from trocar.procedures.tendon.motion import Motion
+from trocar.procedures.tendon.ports import ports
 from trocar.procedures.tendon.settings import Settings
 from trocar.procedures.tendon.targets import MAX_MASTER_JUMP_MM
 
 __all__ = ["Settings", "TendonGuide", "build"]
 
-_STEERING_MAX_AGE_S, _FROZEN_S = 0.2, 0.3
-_REMEDIES = {
-    "teleoperate": "Give a path or a goal to return to",
-    "pointer": f"Teleoperate, and move it by at most {MAX_MASTER_JUMP_MM:g} mm at a time",
-    "accept": "Send it only while the tracked tip disagrees with the model",
+_REFUSALS = {
+    "teleoperate": (
+        "there is no path or goal to follow, so you can only teleoperate",
+        "Give the rig a circle, a path or a goal",
+    ),
+    "pointer": (
+        f"the pointer steers only while you teleoperate, and by at most {MAX_MASTER_JUMP_MM:g} mm at a time",
+        "Switch Teleoperate on, and drag more slowly",
+    ),
+    "accept": ("the tracker agrees with the model, so there is no change to accept", "Carry on"),
 }
 
 
-def build(calibration: Calibration, settings: Settings) -> "TendonGuide":
+def build(calibration: Calibration, settings: Settings) -> "TendonGuide | CollectionGuide":
+    if calibration.model == PLAN:
+        return CollectionGuide(calibration.parameters_as(Plan), settings)
     model = Model.from_calibration(calibration)
     _warm_up(model, settings)
     return TendonGuide(Adapter.by_method(model, settings.adaptation, settings.threshold_mm), settings)
@@ -42,22 +49,9 @@ class TendonGuide:
     interface = INTERFACE
 
     def __init__(self, adapter: Adapter, settings: Settings) -> None:
-        self.tick_s, motors, tip_age_s = (
-            settings.tick_s,
-            adapter.model.limits.shape[1],
-            settings.tracker_max_age_s,
-        )
-        point = partial(Input, kind=Kind.POINT, frame="Tracker", max_age_s=_STEERING_MAX_AGE_S)
-        force = Input(name="force", kind=Kind.WRENCH, max_age_s=MAX_GAP_S, frozen_after_s=_FROZEN_S)
-        self.inputs = [
-            Input(name="motors", kind=Kind.JOINTS, size=motors, max_age_s=MAX_GAP_S),
-            point(name="tip", max_age_s=tip_age_s, frozen_after_s=max(_FROZEN_S, tip_age_s)),
-            point(name="goal", required=settings.require_goal),
-            point(name="master", required=False),
-            Input(name="clutch", kind=Kind.SWITCH, required=False, max_age_s=_STEERING_MAX_AGE_S),
-            *([force] if settings.force else []),
-        ]
-        self.outputs = [Output(name="servo", kind=Kind.JOINTS, size=motors)]
+        motors, self.tick_s = adapter.model.parameters.motors, settings.tick_s
+        self._ranges = [(motor.column, motor.lower, motor.upper) for motor in motors]
+        self.inputs, self.outputs = ports(settings, len(motors), settings.require_goal)
         self._adapter, self._monitor = adapter, ToolMonitor(adapter, settings)
         self._motion = Motion(self._monitor, settings)
         self._refusal, self._refused = Lingering(), ""
@@ -71,7 +65,7 @@ class TendonGuide:
             motion.abandon()
             unknown = Estimate.withheld("the motors' positions are not known")
             return Decision(self._readings(unknown, False), alarms=self._take(now, inputs.actions, False))
-        outside = guards.range_alarms(self._adapter.model.parameters, monitor.history.newest.motors)
+        outside = guards.range_alarms(self._ranges, monitor.history.newest.motors, *guards.UNCALIBRATED)
         alarms = list(outside)
         alarms += monitor.check_force(inputs.latest.get("force"))
         alarms += motion.check(now, enabled)
@@ -94,8 +88,8 @@ class TendonGuide:
     def _take(self, now: float, actions: Sequence[Action], enabled: bool) -> Sequence[Alarm]:
         for action in actions:
             if not self._act(action, enabled):
-                cause = f"Not done: the action {action.name!r} cannot take {action.value!r} at present"
-                self._refusal.show(now, Alarm(Severity.NOTICE, "action", cause, _REMEDIES[action.name]))
+                cause, remedy = _REFUSALS[action.name]
+                self._refusal.show(now, Alarm(Severity.NOTICE, "action", f"Not done: {cause}", remedy))
                 self._refused = action.name
             elif action.name == self._refused != "pointer":  # A pointer's next position comes at once.
                 self._refusal.clear()

@@ -40,3 +40,13 @@ INTERFACE = Interface(
         "accept": ActionSpec("The tracker is in its place, so learn the disagreement as the tool's change"),
     },
 )
+
+COLLECTION = Interface(
+    readings={
+        "progress": ReadingSpec(Form.NUMBER, "The share of the planned moves that have been made"),
+        "cut_short": ReadingSpec(Form.NUMBER, "How many moves turned back before the workspace's edge"),
+        "tip_speed_mm_s": ReadingSpec(Form.NUMBER, "How fast the tracked tip moves", "mm/s"),
+        "left_out_since_s": ReadingSpec(Form.NUMBER, "The log leaves out the tips from then until now", "s"),
+    },
+    actions={},
+)

@@ -14,14 +14,16 @@ from trocar.models.tendon import Adapter, Estimator, Verdict
 from trocar.models.tendon.agreement import Agreement
 from trocar.models.tendon.motor_history import MotorHistory
 from trocar.procedures.tendon import guards
-from trocar.procedures.tendon.settings import Settings
+from trocar.procedures.tendon.settings import TOLERANCE_MM, Settings
+
+_OUTLIERS_TO_TELL, _OUTLIERS_S = 3, 5.0
 
 
 class ToolMonitor:
     def __init__(self, adapter: Adapter, settings: Settings) -> None:
         model, self.adapter, self.adapting = adapter.model, adapter, settings.adapt
         self.history = MotorHistory(model.feature_table, model.limits)
-        self.tolerance_mm = settings.tolerance_mm or max(2.0, model.parameters.radius95_mm)
+        self.tolerance_mm = settings.tolerance_mm or max(TOLERANCE_MM, model.parameters.radius95_mm)
         self._estimator, self._force, self._axes = Estimator(adapter), settings.force, len(settings.axes)
         load_n = settings.force.contact_n / 2 if settings.force else math.inf
         self.agreement = Agreement(self._estimator, self.tolerance_mm, load_n)
@@ -33,6 +35,8 @@ class ToolMonitor:
         """When the model last changed suddenly."""
         self._tips: deque[Sample] = deque(maxlen=64)
         self._verdict = Verdict.ABSENT
+        self._was_wild = False
+        self._outliers_s = deque([-math.inf], maxlen=_OUTLIERS_TO_TELL)
 
     def receive(self, new: Mapping[str, Sequence[Sample]]) -> None:
         for sample in new.get("motors", ()):
@@ -62,11 +66,18 @@ class ToolMonitor:
                 continue
             admitted = self.agreement.admits(state, tip_mm, enabled, self.adapting)
             self._verdict = self._estimator.measure(state, tip_mm, admitted and enabled and self.adapting)
+            # A tip that disagrees says nothing of where the tool is until further ones bear it out.
+            wild = not admitted and not self.agreement.in_doubt
+            if self._was_wild and admitted:
+                self._outliers_s.append(now)
+            self._was_wild = wild
             wanted = next((point for at, point in reversed(self.wanted) if at <= sample.time_s), None)
-            if enabled and wanted is not None:
+            if enabled and wanted is not None and not wild:
                 self.error_mm = math.dist(wanted[: self._axes], tip_mm[: self._axes])
         alarms = guards.tracker_alarms(self._verdict) if enabled or self.agreement.in_doubt else []
         alarms += self.agreement.check(now, enabled)
+        if now - self._outliers_s[0] < _OUTLIERS_S:
+            alarms.append(guards.OUTLIERS)
         if self.adapter.learner is not learner:
             self.replaced_s = now
         return [*alarms, guards.change_alarm(self.adapter.diagnosis)] if self.adapter.changed else alarms

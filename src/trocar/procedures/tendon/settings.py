@@ -14,6 +14,7 @@ from trocar.procedures.tendon.interface import Scale
 from trocar.robot.chain import Vector
 
 MAX_PATH_POINTS = 20_000
+TOLERANCE_MM = 2.0
 
 
 class Circle(Schema):
@@ -29,6 +30,21 @@ class Force(Schema):
     contact_n: PositiveFloat = 0.3
     warning_n: PositiveFloat = 2.0
     stop_n: PositiveFloat = 4.0
+
+
+class Collect(Schema):
+    """What `trocar tendon collect` plays. Its options take the place of these."""
+
+    tool: str | None = None
+    """A name that `fit` takes, or a URDF file beside the rig file."""
+    tip_link: str | None = None
+    ranges: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """By motor, in mm or rad."""
+    share: float = Field(default=0.5, gt=0, le=1)
+    """The middle part of each of the tool's other ranges."""
+    seconds: float = Field(default=120.0, gt=0, le=3600)
+    """At full pace. It is played more slowly wherever the tip would be too fast."""
+    seed: int = Field(default=0, ge=0)
 
 
 class Settings(ControlSettings):
@@ -51,6 +67,8 @@ class Settings(ControlSettings):
     tracker_max_age_s: float = Field(default=0.2, gt=0, le=2)
     force: Force | None = None
     """If given, the input `force` is required."""
+    collect: Collect = Collect()
+    """The motion of `trocar tendon collect`."""
 
     @field_validator("path", mode="before")
     @classmethod
