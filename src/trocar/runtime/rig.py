@@ -65,7 +65,7 @@ class Rig(Schema):
     def load(cls, path: PathLike, calibration: Path | None = None) -> "Rig":
         """Read a rig file and check all that can be checked without building the procedure.
 
-        `calibration` takes the place of the file's own.
+        `calibration` serves if the file names none.
         """
         try:
             limits.RIG_BYTES.check_file(path)
@@ -79,7 +79,7 @@ class Rig(Schema):
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             remedy = "Correct it. Text needs quotes, and a Windows path needs 'single' ones"
             raise InputError(f"this is not valid TOML: {error}", remedy, file=path) from None
-        return cls.parse(data | ({"calibration": calibration} if calibration else {}), Path(path))
+        return cls.parse(({"calibration": calibration} if calibration else {}) | data, Path(path))
 
     @classmethod
     def parse(cls, data: dict[str, Any], file: Path | None = None) -> "Rig":
