@@ -69,8 +69,8 @@ def model(rehearsal):
 @pytest.fixture
 def rig(rehearsal):
     """`rig(**settings)` is a fresh rig with those settings changed."""
-    return lambda **changes: Rig(
-        copy.deepcopy(rehearsal.phantom), rehearsal.calibration, {**rehearsal.settings, **changes}
+    return lambda calibration=rehearsal.calibration, **changes: Rig(
+        copy.deepcopy(rehearsal.phantom), calibration, {**rehearsal.settings, **changes}
     )
 
 

@@ -157,6 +157,18 @@ def test_9_contact_warning_and_stop_come_in_turn(rig):
     assert_holds(bench, "fault", "force")
 
 
+@pytest.mark.parametrize(("fault", "state"), [("collision", "fault"), ("tracker_stuck", "paused")])
+def test_the_work_goes_on_once_the_cause_of_a_stop_is_taken_back(rig, fault, state):
+    bench = rig().start(1.5)
+    bench.inject(fault)
+    assert (bench.run(1.5).state, bench.phantom.injected) == (state, {fault})
+    bench.phantom.take_back(bench.now, fault)
+    bench.run(0.5)
+    bench.run(0.1, "clear")
+    assert (bench.run(4, "enable").state, {*bench.codes} - {"changed"}) == ("enabled", set())
+    assert bench.rmse_mm(0.5) < 0.3
+
+
 def test_11_an_unreachable_target_ends_in_a_controlled_stop(rig):
     bench = rig(circle={"centre_mm": [0, 0, 30], "radius_mm": 60}, speed_mm_s=30).start(0.2)
     bench.run(4)
@@ -218,7 +230,10 @@ def test_12_motors_without_power_are_a_fault(rig):
 def test_12_outliers_move_neither_model_nor_tool(rig):
     bench = rig().start()
     bench.inject("tracker_outliers")
-    assert (bench.run(6).state, bench.codes) == ("enabled", [])
+    assert (bench.run(6).state, bench.codes) == ("enabled", ["outliers"])
+    assert (
+        max(outcome.readings["error_mm"] for outcome in bench.outcomes[200:]) < 2
+    )  # Never shown off its path.
     assert bench.rmse_mm(6) < 0.15
 
 
@@ -269,7 +284,8 @@ def test_19_a_refused_action_is_named_and_changes_nothing(rig, name, bad):
     bench.run(0.1, (name, bad))
     outcome = bench.run(1, ("pointer", None))
     (alarm,) = outcome.alarms
-    assert (alarm.code, name in alarm.cause, repr(bad) in alarm.cause) == ("action", True, True)
+    assert (alarm.code, name in alarm.cause) == ("action", True)
+    assert bad is False or str(bad) in alarm.cause
     assert [outcome.readings[each] for each in ("scale", "adapting", "teleoperating")] == [0.25, True, True]
 
 

@@ -88,7 +88,8 @@ class Collection:
         return self._rig.model_copy(update={"calibration": plan_file, "operator": operator})
 
     def _write_log(self, record: Path, output: Path) -> Collected:
-        if (log := collected(Recording(record), self._plan)).tips:
+        recording = Recording(record)
+        if (log := collected(recording.ticks(), recording.run, self._plan)).tips:
             write_table(output, log.columns)
         return log
 

@@ -15,12 +15,45 @@ export const css = `
 `;
 
 const TRAIL_S = 8;
+const MOST_TIPS_DRAWN = 4000;
 const PAD_REACH_MM = 10;
 // A drag counts as a hand's motion at life size, taking the CSS pixel's nominal 96 to the inch.
 const MM_PER_PIXEL = 25.4 / 96;
 const MM_PER_WHEEL_STEP = 1;
 
 export function mount(link) {
+  return link.specs.progress ? mountCollection(link) : mountSteering(link);
+}
+
+/** `trocar tendon collect`: the tips so far, and how much of the plan is done. */
+function mountCollection(link) {
+  const [status, tips] = [verdict(), []];
+  const speed = readout("Tip speed", { ...link.specs.tip_speed_mm_s, digits: 0 });
+  const { element: cloud, view, repaint } = scene((draw) => {
+    draw.line(tips, { color: COLORS.estimate, width: 1 });
+    if (tips.length) draw.marker(tips.at(-1), { color: COLORS.good, size: 0.4 * draw.em });
+  }, { azimuth: -0.5, elevation: 0.35 });
+  const element = grid({ rows: "3fr 2fr" }, card("Tracked tips", cloud), grid({ columns: "2fr 1fr" }, status, card("Motion", speed)));
+
+  function update({ state, readings, inputs, jumped }) {
+    if (jumped) tips.length = 0;
+    if (inputs.tip && !(tips.length && norm(subtract(inputs.tip, tips.at(-1))) < view.radius / 50)) {
+      if (!tips.length) Object.assign(view, { center: inputs.tip, radius: PAD_REACH_MM });
+      if (tips.push(inputs.tip) > MOST_TIPS_DRAWN) tips.shift();
+      view.radius = Math.max(view.radius, norm(subtract(inputs.tip, view.center)));
+    }
+    const turned = readings.cut_short ? `, and ${readings.cut_short} turned back at the workspace's edge` : "";
+    const done = `${Math.floor(100 * (readings.progress ?? 0))}% of the moves are made${turned}`;
+    if (readings.progress === 1) status.set("COLLECTED", "good", "The terminal names the log, and the command that fits it");
+    else if (state === "enabled") status.set("COLLECTING", "good", done);
+    else status.set("HOLDING", "", readings.progress ? done : "Keep the tool's ranges clear, then enable");
+    speed.set(readings.tip_speed_mm_s ?? { value: null, reason: "No tip" });
+    repaint();
+  }
+  return { element, update };
+}
+
+function mountSteering(link) {
   const shown = { readings: {}, truth: {}, trail: [], enabled: false };
   const status = verdict();
   const error = readout("Tracking error", { ...link.specs.error_mm, digits: 2 });
@@ -41,7 +74,7 @@ export function mount(link) {
 
   function update({ time_s, state, readings, inputs, truth, jumped }) {
     const trail = jumped ? [] : shown.trail.filter((each) => each.time_s > time_s - TRAIL_S);
-    trail.push({ time_s, wanted: readings.wanted_mm, measured: inputs.tip });
+    trail.push({ time_s, wanted: readings.wanted_mm, measured: isWild(inputs.tip, readings) ? trail.at(-1)?.measured : inputs.tip });
     Object.assign(shown, { readings, truth: truth ?? {}, trail, enabled: state === "enabled" });
     truthKey.hidden = !shown.truth.shape_mm;
     status.set(...describe(shown));
@@ -50,6 +83,11 @@ export function mount(link) {
     for (const part of [tool, pad, controls]) part.update(readings, shown.enabled);
   }
   return { element, update };
+}
+
+/** A lone outlier would scribble over the trail, and shrink the view from above for good. */
+function isWild(tip, { tip_mm: modelled, tolerance_mm, in_doubt }) {
+  return tip && modelled?.value && !in_doubt && norm(subtract(tip, modelled.value)) > tolerance_mm + modelled.radius95;
 }
 
 function describe({ readings, enabled }) {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,15 @@ from trocar.models.tendon.parameters import Parameters
 from trocar.robot import Chain, solve_in_order
 
 REACHED_MM = 0.01
-_SOLVED_MM = 0.001
+_SOLVED_MM = REACHED_MM / 2
 _POSTURES, _MOST_STARTS, _MOST_STEPS = 1024, 24, 40
 _LEAST_GAIN = 1e-3
 """A step that removes less than this share of the miss is near the nearest that this start leads to."""
+_PUSHES = (0.03, 0.06, 0.12, 0.25, 0.5)
+"""In half ranges: from less than any backlash to more."""
 _FURTHEST_MM = 1e6
+_ONE_LEVEL = np.array([3])
+_miss = attrgetter("miss_mm")
 
 Move = Callable[[Floats, Floats | None], tuple[Floats, Floats, Floats]]
 """`Model.move`."""
@@ -54,7 +59,8 @@ def working_range(parameters: Parameters) -> Floats:
 
 
 class Inverse:
-    """Bounded Levenberg-Marquardt from where the motors are, and failing that from postures near the goal.
+    """Bounded Levenberg-Marquardt from where the motors are, then from beyond their backlash, and last from
+    other postures whose tips are near the goal.
 
     Every trial is one straight move from the given state, so the backlash that it crosses is solved for too.
     """
@@ -76,29 +82,42 @@ class Inverse:
         present = (
             self._centre if state is None else self._centre + self._span * state[1 : 1 + len(self._span)]
         )
-        best = first = self._descend(move, goal, state, self._clipped(present))
-        if best.miss_mm > REACHED_MM:
+        best = self._descend(move, goal, state, self._clipped(present))
+        for push in _PUSHES:
+            if best.miss_mm <= REACHED_MM:
+                break
+            best = min(
+                best, self._descend(move, goal, state, self._pushed(move, goal, best, push)), key=_miss
+            )
+        if is_far := best.miss_mm > REACHED_MM:
             for posture in np.argsort(np.square(self._tips_mm - goal).sum(axis=1))[:_MOST_STARTS]:
-                attempt = self._descend(move, goal, state, self._postures[posture].copy())
-                best = attempt if attempt.miss_mm < best.miss_mm else best
+                best = min(best, self._descend(move, goal, state, self._postures[posture].copy()), key=_miss)
                 if best.miss_mm <= REACHED_MM:
                     break
             else:
                 return Solution(None, state, best.tip_mm, best.miss_mm, self._why_not(best), False)
-        new_posture = state is not None and best is not first
-        return Solution(best.motors, best.state, best.tip_mm, best.miss_mm, "", new_posture)
+        return Solution(best.motors, best.state, best.tip_mm, best.miss_mm, "", is_far and state is not None)
+
+    def _pushed(self, move: Move, goal: Floats, stuck: _Attempt, push: float) -> Floats:
+        """Within the backlash the tip shows no way, so go that which it would show once that is taken up."""
+        step = self._step(stuck.motors, move(stuck.motors, None)[1], goal - stuck.tip_mm, self._size_mm / 20)
+        return self._clipped(stuck.motors + push * self._span * step / max(np.abs(step).max(), 1e-12))
+
+    def _step(self, motors: Floats, jacobian: Floats, error_mm: Floats, damping: float) -> Floats:
+        """In half ranges, so that radians and millimetres weigh alike."""
+        low, high = (self._lower - motors) / self._span, (self._upper - motors) / self._span
+        step = np.empty(len(motors))
+        solve_in_order(jacobian * self._span, error_mm, _ONE_LEVEL, np.array([damping]), low, high, step)
+        return step
 
     def _descend(self, move: Move, goal: Floats, state: Floats | None, motors: Floats) -> _Attempt:
-        span, step, rows = self._span, np.empty(len(motors)), np.array([3])
         tip, jacobian, after = move(motors, state)
         miss_mm, caution = math.dist(tip, goal), 0.3
         for _ in range(_MOST_STEPS):
             if miss_mm <= _SOLVED_MM:
                 break
-            low, high = (self._lower - motors) / span, (self._upper - motors) / span
-            damping = np.array([caution * math.sqrt(miss_mm * self._size_mm)])
-            solve_in_order(jacobian * span, goal - tip, rows, damping, low, high, step)
-            tried = self._clipped(motors + step * span)
+            step = self._step(motors, jacobian, goal - tip, caution * math.sqrt(miss_mm * self._size_mm))
+            tried = self._clipped(motors + step * self._span)
             response = move(tried, state)
             gain = 1 - math.dist(response[0], goal) / miss_mm
             if gain > 0:

@@ -1,6 +1,7 @@
-"""The log that `fit` reads, from the recording of a collection."""
+"""The log that `fit` reads, from the ticks of a collection."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from trocar.core.arrays import Bools, Floats
 from trocar.core.ports import Input
 from trocar.core.samples import Kind, Sample
 from trocar.core.streams import StreamMonitor
-from trocar.formats.recording import Recording
+from trocar.core.supervisor import Tick
+from trocar.formats.recording import Run
 from trocar.formats.recording.table import spread
 from trocar.models.tendon.excitation import Plan
 from trocar.models.tendon.motor_history import MAX_GAP_S
@@ -25,18 +27,18 @@ class Collected(NamedTuple):
     cut_short: int
 
 
-def collected(recording: Recording, plan: Plan) -> Collected:
+def collected(ticks: Iterable[Tick], run: Run, plan: Plan) -> Collected:
     """A row for each tip, with the motors of its own moment. Between tips, rows have the motors alone.
 
     An input named `pose` takes the place of `tip`, and adds the orientation.
     """
-    kind = Kind.POSE if recording.run.inputs.get("pose") is Kind.POSE else Kind.POINT
+    kind = Kind.POSE if run.inputs.get("pose") is Kind.POSE else Kind.POINT
     tracked = "pose" if kind is Kind.POSE else "tip"
     wanted = [Input(name="motors", kind=Kind.JOINTS, size=len(plan.names)), Input(name=tracked, kind=kind)]
     monitors = {port.name: StreamMonitor(port) for port in wanted}
     samples: dict[str, list[Sample]] = defaultdict(list)
     tips, progress, cut_short = samples[tracked], 0.0, 0.0
-    for tick in recording.ticks():
+    for tick in ticks:
         for sample in tick.samples:
             if sample.stream in monitors and monitors[sample.stream].accept(tick.outcome.time_s, sample):
                 samples[sample.stream].append(sample)

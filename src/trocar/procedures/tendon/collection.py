@@ -83,7 +83,8 @@ class CollectionGuide:
         self._most_behind = np.where(ranges > 0, _BEHIND_SHARE * ranges, np.inf)
         self._behind = Persistence(guards.UNMOVED_AFTER_S)
         self._outside, self._too_fast = Persistence(_CONFIRMED_S), Persistence(_CONFIRMED_S)
-        self._least_clearance_mm, self._cut_short, self._running = 0.0, 0, False
+        self._least_clearance_mm, self._speed_share = 0.0, 1.0
+        self._cut_short, self._running = 0, False
 
     def step(self, now: float, inputs: Inputs) -> Decision:
         tour, latest = self._tour, inputs.latest
@@ -102,7 +103,7 @@ class CollectionGuide:
         if "tip" in latest:
             alarms += self._check_tip(now, motors, now - latest["tip"].time_s)
         self._running = enabled and not any(alarm.severity >= Severity.PAUSE for alarm in alarms)
-        servo = tour.advance(self._watch.pace) if self._running else tour.brake()
+        servo = tour.advance(self._watch.pace, self._speed_share) if self._running else tour.brake()
         # The supervisor sends only safe commands on the tick that an alarm is raised, so braking starts then.
         safe = None if self._running else servo
         return Decision(self._readings(now, latest), {"servo": servo}, alarms, {"servo": safe})
@@ -138,7 +139,10 @@ class CollectionGuide:
         clearance_mm = self._clearance_mm(watch.tip_mm)
         if self._outside.exceeded(now, clearance_mm < 0):
             alarms.append(guards.OUTSIDE_WORKSPACE)
-        ahead_mm = watch.tip_mm + watch.velocity_mm_s * (_LOOK_AHEAD_S + age_s)
+        ahead_s = _LOOK_AHEAD_S + age_s
+        near_wall_mm_s = max(clearance_mm, self._tolerance_mm) / (2 * ahead_s)
+        self._speed_share = min(1.0, near_wall_mm_s / self._settings.max_tip_speed_mm_s)
+        ahead_mm = watch.tip_mm + watch.velocity_mm_s * ahead_s
         if not tour.under_way:  # A move that starts near a wall may still lead away from it.
             self._least_clearance_mm = min(self._tolerance_mm, clearance_mm - self._tolerance_mm / 2)
         elif not tour.returning and self._clearance_mm(ahead_mm) < self._least_clearance_mm:

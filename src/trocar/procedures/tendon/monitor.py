@@ -35,7 +35,8 @@ class ToolMonitor:
         """When the model last changed suddenly."""
         self._tips: deque[Sample] = deque(maxlen=64)
         self._verdict = Verdict.ABSENT
-        self._was_wild = False
+        self._wild_mm: Floats | None = None
+        self._sound_mm: Floats = np.full(3, np.inf)
         self._outliers_s = deque([-math.inf], maxlen=_OUTLIERS_TO_TELL)
 
     def receive(self, new: Mapping[str, Sequence[Sample]]) -> None:
@@ -68,9 +69,9 @@ class ToolMonitor:
             self._verdict = self._estimator.measure(state, tip_mm, admitted and enabled and self.adapting)
             # A tip that disagrees says nothing of where the tool is until further ones bear it out.
             wild = not admitted and not self.agreement.in_doubt
-            if self._was_wild and admitted:
-                self._outliers_s.append(now)
-            self._was_wild = wild
+            if admitted:
+                self._count_outlier(now, tip_mm)
+            self._wild_mm = tip_mm if wild else None
             wanted = next((point for at, point in reversed(self.wanted) if at <= sample.time_s), None)
             if enabled and wanted is not None and not wild:
                 self.error_mm = math.dist(wanted[: self._axes], tip_mm[: self._axes])
@@ -81,3 +82,9 @@ class ToolMonitor:
         if self.adapter.learner is not learner:
             self.replaced_s = now
         return [*alarms, guards.change_alarm(self.adapter.diagnosis)] if self.adapter.changed else alarms
+
+    def _count_outlier(self, now: float, tip_mm: Floats) -> None:
+        """The last tip was one if this tip is back where the one before it was."""
+        wild_mm, sound_mm, self._sound_mm = self._wild_mm, self._sound_mm, tip_mm
+        if wild_mm is not None and math.dist(tip_mm, sound_mm) < math.dist(tip_mm, wild_mm) / 2:
+            self._outliers_s.append(now)

@@ -43,8 +43,8 @@ class Tour:
         self.under_way = self.returning = False
         return self.gate.command(None) if self.gate.moving else None
 
-    def advance(self, pace: float) -> Floats | None:
-        """The next command. `pace` bounds the motors' speeds where no nominal tool can."""
+    def advance(self, pace: float, share: float) -> Floats | None:
+        """The next command, at this `share` of the tip's top speed. `pace` stands in for a nominal tool."""
         gate = self.gate
         if not self.under_way:
             if gate.moving or (self.progress == 1 and not self.returning):
@@ -56,6 +56,7 @@ class Tour:
         else:
             gate.tip_shares[:] = self._tool.kinematics(gate.positions).jacobian[:3]
             gate.tip_shares *= SPEED_MARGIN / self._longest_mm
+        gate.tip_shares /= share
         tick = self._tick_s / move_s(self._start, self._end, self._speed)
         wanted = self._start + eased(np.minimum(self._part + tick, 1.0)) * (self._end - self._start)
         asked = float(np.abs((wanted - gate.positions) / self._ranges).sum())
