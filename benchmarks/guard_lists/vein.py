@@ -16,9 +16,8 @@ GUARDS = {
         (11, "drives.held_back_mm > _HELD_BACK_MM", "False", "out_of_reach"),
         (13, "self._workflow.is_out_of_attempts", "False", "never_gives"),
         (13, "measured.line_kpa > _ARTERIAL_KPA", "False", "arterial_pressure"),
-        (16, "step is Step.HELD and drives.may_be_in_skin", "False", "without_a_pose"),
-        (10, "not is_watched or ", "", "cannot_see_the_arm"),
-        (10, "math.hypot(*self._drift_mm)", "0", "holds_its_needle"),
+        (10, "|= self._drives.may_be_in_skin", "|= False", "without_a_pose"),
+        (16, "[alarms.FREED, alarms.HELD] if self.frees_needle else [alarms.HELD]", "[]", "without_a_pose"),
     ],
     ("procedures/vein/guards.py", "cannulation/test_consent.py"): [
         (21, "not self._workflow.pump.is_usable", "False", "gives_no_position"),
@@ -64,6 +63,7 @@ GUARDS = {
     ("procedures/vein/workflow.py", "cannulation/test_hazards.py"): [
         (6, "return min(self._path.deepest_mm,", "return min(self._path.deepest_mm + 3,", "never_gives"),
         (13, "self.target.free_to_mm(vessel, self.pilot.offset_mm[0])", "math.inf", "comes_into_the_way"),
+        (11, "(now == then).all()", "False", "frozen_encoders"),
         (9, "self.pilot.lacks_contact", "False", "feels_no_skin"),
         (9, "> self._settings.stop_infusion_kpa", "> math.inf", "leaves_the_vein"),
         (13, "target.is_dented or not target.doubt(self._now)", "True", "vanishes"),

@@ -12,8 +12,8 @@ from trocar.runtime.loop import run_loop, simulated_clock
 class Session:
     """A guide on its phantom. `tamper` may change or drop each sample, and `act` plays the operator."""
 
-    def __init__(self, tissue=MODELS[1], seed=1, enabled=True, artery=False, **settings):
-        bench = set_up(Setup(tissue, settings, artery), seed)
+    def __init__(self, tissue=MODELS[1], seed=1, enabled=True, artery=False, pictures="good", **settings):
+        bench = set_up(Setup(tissue, settings, artery, pictures), seed)
         self.phantom, self.guide = bench.phantom, build_guide(bench.calibration, settings)
         self.tamper, self.attentive, self._actions = lambda sample: sample, True, []
         self.outcomes, self.truths = [], []

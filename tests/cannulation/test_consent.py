@@ -5,13 +5,12 @@ import pytest
 
 from trocar.core import frames
 from trocar.core.states import State
-from trocar.phantoms.vein.imaging import optics_for
 from trocar.phantoms.vein.tissues import MODELS
 
 
 def ring(run):
     """The ring's centre on the phantom's own skin, in the arm's frame."""
-    optics = optics_for("good", 1.0)
+    optics = run.phantom.optics
     camera_to_arm = run.phantom.probe_to_arm @ optics.camera_to_probe
     ray = np.r_[(run.last.readings["site_px"][0] - 127.5) / optics.cameras.focal_px, 1]
     points_mm = frames.apply(camera_to_arm, np.arange(130, 190, 0.25)[:, None] * ray)
@@ -49,8 +48,8 @@ def test_a_click_snaps_to_its_vein_and_one_that_means_nothing_is_refused(session
 
 def test_actions_at_the_wrong_time_are_refused(session):
     run = session(enabled=False)
-    assert "'again' was not taken" in run.act("again").last.alarms[0].cause
-    assert "'next' was not taken" in run.act("enable").reach("land").act("next").last.alarms[0].cause
+    assert "Another needle was not taken" in run.act("again").last.alarms[0].cause
+    assert "Next patient was not taken" in run.act("enable").reach("land").act("next").last.alarms[0].cause
     assert run.act("site", [100, 100]).last.state is State.PAUSED
 
 

@@ -38,15 +38,17 @@ def test_a_failed_sensor_withdraws_the_needle_and_blanks_its_reading(session, fa
     assert_retreats(run)
 
 
-def test_without_a_pose_nothing_is_withdrawn_blind_and_nothing_restarts_with_the_needle_in(session):
+def test_without_a_pose_the_needle_is_let_go_and_nothing_moves_until_the_operator_asks(session):
     run = session().enter_skin()
     run.tamper = changed("pose", lambda pose: pose * np.nan)
-    assert "stale:pose" in run.stop().codes
+    assert {"stale:pose", "freed", "held"} <= set(run.stop().codes)
+    assert run.run(0.04).phantom.freed_in_skin
     assert run.run(0.3).last.commands["needle_target"] is None
-    assert run.truths[-1]["in_skin"]
     run.tamper = lambda sample: sample
-    assert "not-parked" in run.run(0.1).act("enable").codes
-    assert run.last.state is State.PAUSED
+    assert run.run(0.1).act("clear").act("enable").last.commands["needle_target"] is None
+    run.phantom.robot.joints[2] = -8  # Drawn back and lifted by hand.
+    run.phantom.robot.probe_to_base[2, 3] -= 10
+    assert run.run(0.1).act("clear").run(0.1).last.readings["step"] == "map"
 
 
 def test_a_flashback_sensor_that_is_stuck_on_keeps_the_needle_out(session):
@@ -183,10 +185,13 @@ def test_a_covered_camera_stops_it_and_says_that_there_is_no_map(session):
     run.run(0.1).act("next").until(lambda _: "no-map" in run.codes, 5)
 
 
-def test_frozen_encoders_make_it_hold(session):
-    run = session().reach("insert")
+def test_frozen_encoders_make_it_hold_and_it_retracts_only_once_they_work(session):
+    run = session().enter_skin()
     run.inject("encoders")
     assert (run.stop().codes[0], run.last.commands["needle_target"]) == ("tracking", None)
+    assert ("refused" in run.act("retract").codes, run.last.readings["step"]) == (True, "held")
+    run.run(3).act("retract").reach("map").run(1.2).act("clear").act("again").act("enable")
+    assert run.reach("place").phantom.needles == 2
 
 
 def test_an_arm_that_drifts_out_of_reach_is_not_chased(session):
@@ -266,28 +271,6 @@ def test_enabling_waits_until_the_retreat_is_over(session):
     run = session().enter_skin().act("pause")
     assert (run.act("enable").last.state, "retreating" in run.codes) == (State.PAUSED, True)
     assert_retreats(run)
-
-
-@pytest.mark.parametrize("movement", ["jerk", "drift"])
-def test_a_robot_that_holds_its_needle_in_says_so_and_lets_go_when_the_arm_moves(session, movement):
-    run = session().enter_skin()
-    run.inject("encoders")
-    assert (run.stop().run(0.1).last.readings["step"], run.phantom.flesh.in_skin) == ("held", True)
-    size_mm, duration_s = (12.0, 0.15) if movement == "jerk" else (4.0, 1.5)
-    run.phantom.motion._jerks.append((run.last.time_s, duration_s, np.array([size_mm, 0, 0])))
-    began_s = run.last.time_s
-    assert "freed" in run.until(lambda _: not run.phantom.holds_needle, 1.5).codes
-    assert run.last.time_s - began_s < 0.2 if movement == "jerk" else run.truths[-1]["worst_drag_mm"] < 2
-
-    assert run.run(3).act("clear").last.readings["step"] == "held"
-    run.phantom.robot.joints[2] = -8  # Drawn back by hand.
-    assert run.run(0.1).act("clear").last.readings["step"] == "map"
-
-
-def test_a_robot_that_holds_its_needle_in_lets_go_when_it_cannot_see_the_arm(session):
-    run = session().enter_skin()
-    run.tamper = lambda sample: None if sample.stream in ("pose", "left") else sample
-    assert "freed" in run.until(lambda _: run.phantom.freed_in_skin, 0.5).codes
 
 
 @pytest.mark.parametrize("setting", ["persistence", "power"])

@@ -36,6 +36,10 @@ class Doppler:
     """How much of the tissue's own movement leaks into the colour."""
     power: bool = False
     """Power Doppler shows that blood moves, but neither how fast nor which way."""
+    flicker: float = 0.05
+    """Of power Doppler's brightness, as a share of its scale."""
+    persistence: float = 0.0
+    """The share of each frame's colour that is kept in the next. `Afterglow` applies it."""
 
 
 class ColourMap(NamedTuple):
@@ -85,6 +89,20 @@ class DuplexFrame(NamedTuple):
     labels: Mask
     shift: Field | None = None
     """What the colour shows, from -1 to 1 of its scale, and 0 where there is none."""
+
+
+class Afterglow:
+    """A scanner's colour persistence over a stream of frames. It evens out an artery's pulse."""
+
+    def __init__(self, scanner: Scanner) -> None:
+        self._shift = np.zeros(scanner.shape, np.float32)
+
+    def show(self, frame: DuplexFrame, doppler: Doppler) -> DuplexFrame:
+        if not doppler.persistence or frame.shift is None:
+            return frame
+        self._shift += (1 - doppler.persistence) * (frame.shift - self._shift)
+        shift = self._shift * (np.abs(self._shift) > doppler.wall_filter_mm_s / doppler.nyquist_mm_s)
+        return frame._replace(image=ColourMap().paint(frame.b_mode, shift), shift=shift)
 
 
 def render_duplex(
@@ -181,7 +199,7 @@ def _shift(
     shown = (np.abs(measured) > doppler.wall_filter_mm_s) & (grey < 150)
     shift = np.zeros(measured.shape, np.float32)
     if doppler.power:
-        shift[shown] = (0.35 + 0.05 * fine[..., 0][shown]).clip(0.05, 1)
+        shift[shown] = (0.35 + doppler.flicker * fine[..., 0][shown]).clip(0.05, 1)
     else:
         shift[shown] = (measured[shown] / doppler.nyquist_mm_s + 1) % 2 - 1
     return shift

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from trocar.phantoms.rendering.bmode import Scanner
-from trocar.phantoms.rendering.duplex import Contact, Doppler, DuplexFrame, Needle, render_duplex
+from trocar.phantoms.rendering.duplex import Afterglow, Contact, Doppler, DuplexFrame, Needle, render_duplex
 from trocar.phantoms.rendering.limb import Limb
 from trocar.phantoms.rendering.vessels import Section, Vessel
 from trocar.vision.vessels.labels import Label
@@ -98,7 +98,7 @@ class Examination:
         rng = np.random.default_rng(self.seed)
         scanner = self.scanner
         limb = Limb(int(rng.integers(2**62)), 1.4 * scanner.width_mm)
-        placed = self._place(rng)
+        placed, afterglow = self._place(rng), Afterglow(scanner)
         heart_hz, first_beat = rng.uniform(0.75, 2.0), rng.uniform(0, 9)
         slide_mm, slide_rad_s = rng.choice([0.1, 1, 2.5]), rng.uniform(1, 4)
         resting_kpa, pressing_kpa = rng.uniform(0, 1.5), rng.choice([0, rng.uniform(2, 7)])
@@ -120,7 +120,8 @@ class Examination:
                     [sections[0].across_mm, 0, sections[0].down_mm - shallower_mm / (1 + time_s)]
                 )
                 needle = Needle(crossing - (0, 20, 9), crossing + np.array([0, 1, 0.45]))
-            yield render_duplex(limb, sections, scanner, rng, self.doppler, contact, needle), sections
+            frame = render_duplex(limb, sections, scanner, rng, self.doppler, contact, needle)
+            yield afterglow.show(frame, self.doppler), sections
 
     def _place(self, rng: np.random.Generator) -> list[tuple[Vessel, float, float]]:
         """Often side by side, as an artery and its companion veins are."""

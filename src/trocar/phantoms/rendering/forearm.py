@@ -83,6 +83,16 @@ class Forearm:
         reflectance = (0.75 - 0.4 * self.melanin) * (1 - shade) * (1 + rng.uniform(0.5, 1.5) * mottle)
         return np.dstack([reflectance * (1 - self._hairs_and_moles(rng)), shown]).astype(np.float32)
 
+    @cached_property
+    def gel(self) -> Field:
+        """(around, along, 2): the slopes of a smear of gel over the upper side. Dry skin's are far too steep
+        to catch the light."""
+        rng = np.random.default_rng([self.seed, 1])
+        slopes = np.dstack([np.tile(0.12 * fractal_noise(rng, 1.4), 2) for _ in range(2)])
+        around, along = np.indices(SKIN_SHAPE) - np.array(SKIN_SHAPE)[:, None, None] / 2
+        edge = np.hypot(around / 40, along / 100) + 0.15 * np.tile(fractal_noise(rng, 2.0), 2)
+        return np.asarray(slopes + 10 * (edge[..., None] - 1).clip(0, 0.2), np.float32)
+
     def _hairs_and_moles(self, rng: np.random.Generator) -> Field:
         marks, lie = np.zeros(SKIN_SHAPE, np.uint8), rng.uniform(0, 7)
         count = round(900 * self.hair**2)

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trocar.core.calibration import Calibration
-from trocar.phantoms.rendering.examinations import Quality
 from trocar.phantoms.vein.anatomy import Anatomy
 from trocar.phantoms.vein.flesh import SoftTissue
-from trocar.phantoms.vein.imaging import HIDDEN_PX, Optics, optics_for
+from trocar.phantoms.vein.imaging import HIDDEN_PX, Optics, Pictures, optics_for
 from trocar.phantoms.vein.phantom import VeinPhantom
 from trocar.phantoms.vein.tissues import RAT_TAIL, Tissue
 from trocar.procedures.vein.calibration import fit_head
@@ -24,7 +23,7 @@ class Setup(NamedTuple):
     settings: Mapping[str, Any] = {}
     artery: bool = False
     """Whether each trunk has an artery beside it."""
-    quality: Quality = "good"
+    quality: Pictures = "ordinary"
     scale: float = 1.0
     """The limb's size against a forearm's."""
 
@@ -40,8 +39,8 @@ class Bench(NamedTuple):
 
 def set_up(setup: Setup, seed: int) -> Bench:
     """A seed gives the same limb and the same movements, whatever the settings."""
-    limb_rng, rng = np.random.default_rng(seed).spawn(2)
-    settings, optics = Settings(**setup.settings), optics_for(setup.quality, setup.scale)
+    limb_rng, rng, optics_rng = np.random.default_rng(seed).spawn(3)
+    settings, optics = Settings(**setup.settings), optics_for(setup.quality, setup.scale, optics_rng)
     flesh = SoftTissue(
         Anatomy(setup.tissue, limb_rng, setup.artery, setup.scale), settings.needle_mm, limb_rng
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
@@ -17,7 +17,7 @@ from trocar.core.ports import OFF, ON
 from trocar.core.samples import Sample
 from trocar.phantoms.rendering.duplex import Needle
 from trocar.phantoms.vein.flesh import Place, SoftTissue, Tip
-from trocar.phantoms.vein.imaging import Imager, Optics
+from trocar.phantoms.vein.imaging import MOST_PERSISTENCE, Imager, Optics
 from trocar.phantoms.vein.line import Line
 from trocar.phantoms.vein.motion import STEP_S, CannulationRobot, ForearmMotion, Pump
 from trocar.vision.vessels.labels import Label
@@ -30,6 +30,7 @@ _MOUNTING_MM = 0.08
 """No needle is quite straight, or sits quite true in its holder."""
 _HOVER_MM, _OUTAGE_S, _CHANGE_S = 20.0, 3.0, 0.5
 _JERKS = {"jerk": (12.0, 0.15), "twitch": (3.0, 0.15)}
+_OF_THE_NEEDLE, _OF_THE_SCANNER = ("bone", "roll", "collapse", "clot"), ("persistence", "power")
 
 
 class VeinPhantom:
@@ -67,6 +68,7 @@ class VeinPhantom:
         self.views: Container[str] = ("left", "right", "ultrasound")
         """The images to render."""
         self.needles, self.holds_needle, self.freed_in_skin = 1, True, False
+        self.optics, self._lasting = optics, set[str]()
         self._imager, self._face_mm2 = Imager(optics, flesh, rng), math.prod(optics.face_mm)
         self._began_s = dict.fromkeys(self.faults, -math.inf)
         self._bias_n = FORCE_BIAS_N * rng.standard_normal(2) * (1, self._face_mm2 / 100)
@@ -98,21 +100,36 @@ class VeinPhantom:
         """Faults of tissue and needle last until the needle is changed, settings stay, others last 3 s."""
         if fault not in self.faults:
             raise unknown_name("fault", fault, self.faults)
-        self._began_s[fault], flesh = now, self.flesh
+        self._began_s[fault] = now
         if fault in _JERKS:
             self.motion.jerk(now, *_JERKS[fault])
-        elif fault == "bone":
-            flesh.bone_mm = max(self._tip().point_mm[2] + 0.2, 0.8 * flesh.anatomy.tissue.depth_mm)
+        elif fault in (*_OF_THE_NEEDLE, *_OF_THE_SCANNER):
+            self._set(fault, True)
+
+    @property
+    def injected(self) -> Collection[str]:
+        return self._lasting
+
+    def take_back(self, now: float, fault: str) -> None:
+        if fault in self._lasting:
+            self._set(fault, False)
+
+    def _set(self, fault: str, is_on: bool) -> None:
+        flesh, tissue, imager = self.flesh, self.flesh.anatomy.tissue, self._imager
+        self._lasting = self._lasting | {fault} if is_on else self._lasting - {fault}
+        if fault == "bone":
+            flesh.bone_mm = max(self._tip().point_mm[2] + 0.2, 0.8 * tissue.depth_mm) if is_on else math.inf
         elif fault == "roll":
-            flesh.mobility_mm = 15.0
+            flesh.mobility_mm = 15.0 if is_on else tissue.mobility_mm
         elif fault == "collapse":
-            flesh.spasm_kpa = 4 * flesh.anatomy.tissue.closing_kpa
+            flesh.spasm_kpa = 4 * tissue.closing_kpa * is_on
         elif fault == "clot":
-            self.line.blocked = True
+            self.line.blocked = is_on
         elif fault == "persistence":
-            self._imager.persistence = 0.85
-        elif fault == "power":
-            self._imager.doppler = replace(self._imager.doppler, power=True)
+            persistence = MOST_PERSISTENCE if is_on else self.optics.doppler.persistence
+            imager.doppler = replace(imager.doppler, persistence=persistence)
+        else:
+            imager.doppler = replace(imager.doppler, power=is_on or self.optics.doppler.power)
 
     def operate(self, now: float, control: str, value: Any) -> None:
         if control not in self.controls:
@@ -177,12 +194,10 @@ class VeinPhantom:
             self.holds_needle, self.freed_in_skin = False, self.flesh.in_skin
         was_changed, self._changing_s = self._changing_s > _CHANGE_S, (self._changing_s + STEP_S) * dispose
         if self._changing_s > _CHANGE_S and not was_changed:
-            flesh = self.flesh
             self.needles, self.holds_needle, self.line = self.needles + 1, True, Line(self._needle_mm)
-            flesh.bone_mm = math.inf
-            flesh.mobility_mm = flesh.anatomy.tissue.mobility_mm
-            flesh.spasm_kpa = 0.0
-            flesh.renew()
+            for fault in _OF_THE_NEEDLE:
+                self._set(fault, False)
+            self.flesh.renew()
 
     def _tip(self) -> Tip:
         angle_rad, setback_mm, advance_mm = self.robot.joints.tolist()

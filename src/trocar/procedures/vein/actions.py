@@ -9,6 +9,8 @@ from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.steps import AT_REST, WORKING, Step
 from trocar.procedures.vein.workflow import Workflow
 
+_BUTTONS = {"site": "That site", "again": "Another needle", "next": "Next patient", "retract": "Retract"}
+
 
 class Actions:
     def __init__(self, measured: Measurements, workflow: Workflow, display: Display) -> None:
@@ -19,7 +21,7 @@ class Actions:
         workflow, found = self._workflow, list[Alarm]()
         for name, pixel, _ in inputs.actions:
             if refusal := self._site(pixel) if name == "site" else getattr(self, f"_{name}")():
-                cause = f"'{name}' was not taken: {refusal[0]}"
+                cause = f"{_BUTTONS[name]} was not taken: {refusal[0]}"
                 self._refusal.show(now, Alarm(Severity.WARNING, "refused", cause, refusal[1]))
             else:
                 self._refusal.clear()
@@ -49,12 +51,20 @@ class Actions:
     def _again(self) -> tuple[str, str] | None:
         workflow = self._workflow
         if workflow.completed:
-            return "this patient's draw and dose are complete", "For a new patient, press 'Next patient'"
+            return "this patient's draw and dose are complete", "For a new patient, press Next patient"
         if workflow.step in WORKING or not workflow.attempts:
             return "no attempt has ended", "Use it once a needle has been withdrawn"
         if workflow.is_out_of_attempts:
             return "no attempt is left", "Hand over to a clinician"
         workflow.allow_another_needle()
+        return None
+
+    def _retract(self) -> tuple[str, str] | None:
+        if self._workflow.step is not Step.HELD:
+            return "the robot is not holding", "To make it leave the patient, press Pause"
+        if not self._workflow.retract():
+            remedy = "Check the encoders, or nudge the head and the needle's carriage, then press Retract"
+            return "the robot has reported no new position since it stopped", remedy
         return None
 
     def _next(self) -> tuple[str, str] | None:

@@ -5,7 +5,7 @@ from functools import partial
 from trocar.core.alarms import Alarm, Severity
 
 _pause, _fault = partial(Alarm, Severity.PAUSE), partial(Alarm, Severity.FAULT)
-_ANOTHER = "Press on the site. To stick this patient again, press 'Another needle', check the ring and enable"
+_ANOTHER = "Apply pressure to the site. To stick this patient again, press Another needle, and check the ring"
 
 
 def _failure(code: str, cause: str) -> Alarm:
@@ -37,13 +37,14 @@ NO_SITE = _pause(
 SITE_GONE = _pause(
     "site-gone",
     "The site that you clicked has been used, or was lost when the arm or the head moved",
-    "Click a site, or press 'Automatic site'",
+    "Click a site, or press Automatic site",
 )
 STUCK = _pause("stuck", "This patient has had a needle, and the work was cut short", _ANOTHER)
 NO_PLUNGER = _pause(
     "no-plunger",
-    "The pump's position is not heard, and a pump that is only sent a flow may run on for ever",
-    "Wire 'plunger' and 'plunger_target' or, if the pump stops without commands, set pump_times_out = true",
+    "The pump does not report its position, and a pump that is only sent a flow may run on for ever",
+    "Check the pump's cable. The rig file must wire 'plunger' and 'plunger_target' or, for a pump that stops "
+    "without commands, say pump_times_out = true",
 )
 PLUNGER = _fault(
     "plunger",
@@ -57,30 +58,39 @@ NO_MAP = _pause(
 )
 UNWATCHED = _pause(
     "unwatched",
-    "The camera's pictures cannot be set against the robot's poses, so the arm is not being watched",
-    "Check that poses come no later than pictures, and each device's latency_s",
+    "The cameras' pictures cannot be matched in time with the robot's positions, so the arm is not being watched",
+    "Check that the robot's positions come no later than the pictures, and measure each device's delay again",
 )
 WET = _pause("wet", "The flashback sensor sees blood in an unused needle", "Change the needle, or clean it")
 NEXT = _pause("next", "The count has started again for a new patient", "Check the arm and site, then enable")
 ATTEMPTS = _pause(
     "attempts",
     "As many attempts have been made as the settings allow",
-    "Hand over to a clinician. 'Next patient' starts the count again",
+    "Hand over to a clinician. For a new patient, press Next patient",
 )
 MOTION = _pause(
     "motion",
     "The arm moved suddenly, or the cameras lost it",
-    "Wait until it is still and in view, then enable again. If this comes whenever the head travels, correct "
-    "the cameras' latency_s",
+    "Wait until it is still and in view, then enable again. If this comes whenever the head travels, measure "
+    "the cameras' delay again",
 )
 FREED = _fault(
     "freed",
-    "The arm moved when the robot could not follow, or was lost from view, so the needle was let go and may "
-    "still be in it",
+    "The robot could not follow the arm, so it let go of the needle, which may still be in the skin",
     "Take the needle out by hand, then clear the fault",
 )
+HELD = _pause(
+    "held",
+    "The robot stands still, because its position could not be trusted",
+    "Once its encoders work, press Retract. Or draw the needle back and lift the probe by hand",
+)
 RETREATING = _pause("retreating", "The needle and probe are being withdrawn", "Wait, then enable again")
-NEAR_FORCE = Alarm(Severity.WARNING, "near-force", "A force is near its stop threshold", "Be ready to stop")
+NEAR_FORCE = Alarm(
+    Severity.WARNING,
+    "near-force",
+    "The force on the needle or the probe is near its limit",
+    "Be ready to stop",
+)
 TOUCHED = _fault(
     "touched",
     "The probe met something on its way to the site",
@@ -88,12 +98,12 @@ TOUCHED = _fault(
 )
 FORCE = _fault(
     "force",
-    "The force on the needle or the probe passed its stop threshold",
+    "The force on the needle or the probe passed its limit",
     "See what it met, then clear the fault",
 )
 BIASED = _pause(
     "sensor-bias",
-    "A force sensor does not read zero where needle and probe should be free, or the probe's reads a pull",
+    "A force sensor has lost its zero: it reads a force with nothing touching, or a pull from the skin",
     "Zero the sensors, and see that nothing touches them",
 )
 NO_CONTACT = _pause(
@@ -104,12 +114,12 @@ NO_CONTACT = _pause(
 ARTERIAL = _fault(
     "arterial",
     "The blood in the line is at an artery's pressure",
-    "Press firmly on the site and call a clinician",
+    "Apply firm pressure to the site, and call a clinician",
 )
 TRACKING = _fault(
     "tracking",
     "The robot is not following its commands, so it was told to hold",
-    "Withdraw the needle and lift the probe by hand, and check the drives and their encoders",
+    "Check its drives and encoders, then clear the fault",
 )
 NOT_PARKED = _pause("not-parked", "The needle is out, and may be in the skin", "Draw it back by hand")
 OUT_OF_REACH = _pause(

@@ -93,6 +93,11 @@ class Drives:
             pose_of(vectors[after] + share * (vectors[after - 1] - vectors[after])) if gap_s < 0.2 else None
         )
 
+    @property
+    def encoders(self) -> tuple[Floats, Floats]:
+        """The head's and the needle's last readings."""
+        return self._vectors[-1] if self._vectors else np.zeros(6), self.joints
+
     def was_jogged(self) -> bool:
         """Whether someone has moved the head from where it was left."""
         return bool(self._times) and math.dist(self._vectors[-1][:3], self.head[:3]) > _JOGGED_MM

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from trocar.core.alarms import Alarm
 from trocar.procedures.vein import alarms
 from trocar.procedures.vein.drives import Drives
@@ -18,8 +16,6 @@ _UNWATCHED_S = 0.35
 _ARTERIAL_KPA, _HELD_BACK_MM = 8.0, 3.0
 _LOAD = ForceLimits(contact=0.0, warning=0.75, stop=1.0)
 """As shares of the stop thresholds."""
-_DRIFT_MM, _DRIFT_WEIGHTS = 1.0, np.array([1, 1, 0.5])
-"""How far the arm may move under a robot that holds. Its depth is seen less finely."""
 
 
 class Guards:
@@ -28,7 +24,7 @@ class Guards:
     ) -> None:
         self._settings, self._measured, self._drives, self._workflow = settings, measured, drives, workflow
         self._jerked_s, self._mapped_s = -math.inf, math.inf
-        self._needle_n, self._drift_mm = 0.0, np.zeros(3)
+        self._needle_n = 0.0
         self.frees_needle = False
         """A needle that is held while the arm jerks would tear it, and there is no time to withdraw."""
 
@@ -39,10 +35,6 @@ class Guards:
         if measured.saw_frame and measured.forearm.suddenness >= 1:
             self._jerked_s = now
             self.frees_needle |= step in NEEDLE_IN and drives.may_be_in_skin
-        if step is Step.HELD:
-            self.frees_needle |= drives.may_be_in_skin and self._may_be_dragged(now)
-        else:
-            self._drift_mm.fill(0)
         self._mapped_s = (
             min(self._mapped_s, now) if step is Step.MAP and not measured.forearm.is_mapped else now
         )
@@ -53,8 +45,7 @@ class Guards:
             alarms.UNWATCHED: is_working and measured.forearm.unseen_for_s(now) > _UNWATCHED_S,
             alarms.NO_MAP: now - self._mapped_s > _UNMAPPED_S,
             alarms.OUT_OF_REACH: is_working and drives.held_back_mm > _HELD_BACK_MM,
-            alarms.NOT_PARKED: (step in AT_REST and drives.tip_depth_mm > 0)
-            or (step is Step.HELD and drives.may_be_in_skin),
+            alarms.NOT_PARKED: step in AT_REST and drives.tip_depth_mm > 0,
             alarms.WET: measured.flashback and not self._workflow.needle_used,
             alarms.ATTEMPTS: step is Step.MAP and self._workflow.is_out_of_attempts,
             alarms.NO_PLUNGER: self._settings.mode == "cannulate" and not self._workflow.pump.is_usable,
@@ -63,6 +54,13 @@ class Guards:
             and measured.line_kpa > _ARTERIAL_KPA,
         }
         return [alarm for alarm, is_so in holds.items() if is_so] + (self._forces(step) if felt else [])
+
+    def holding(self) -> list[Alarm]:
+        """A robot that holds cannot follow the arm, and a camera would show a jerk too late to let go."""
+        if self._workflow.step is not Step.HELD:
+            return []
+        self.frees_needle |= self._drives.may_be_in_skin
+        return [alarms.FREED, alarms.HELD] if self.frees_needle else [alarms.HELD]
 
     def consent(self, now: float, enabled: bool) -> list[Alarm]:
         """What the operator must have seen or asked for before Enable can mean a needle."""
@@ -74,13 +72,6 @@ class Guards:
         if enabled or sites.has_been_seen(now):
             return []
         return [alarms.SITE_GONE if sites.is_clicked else alarms.NO_SITE]
-
-    def _may_be_dragged(self, now: float) -> bool:
-        """A robot that holds cannot follow the arm, so slow movement tears as a jerk does."""
-        forearm = self._measured.forearm
-        self._drift_mm += forearm.step_mm * _DRIFT_WEIGHTS * self._measured.saw_frame
-        is_watched = forearm.is_tracked and forearm.unseen_for_s(now) < _UNWATCHED_S
-        return not is_watched or math.hypot(*self._drift_mm) > _DRIFT_MM * math.sqrt(self._drives.scale)
 
     def _forces(self, step: Step) -> list[Alarm]:
         measured, settings = self._measured, self._settings

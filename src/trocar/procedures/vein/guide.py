@@ -96,6 +96,7 @@ class CannulationGuide:
         if not placed or is_held:
             placed = False
             workflow.hand_over()
+            found += self._guards.holding()
         elif not enabled or any(alarm.severity >= Severity.PAUSE for alarm in found):
             if is_interrupted := abs(now - self._stepped_s) > _INTERRUPTED_S:
                 workflow.pump.rest()

@@ -38,6 +38,7 @@ INTERFACE = Interface(
             "px",
         ),
         "again": ActionSpec("Allow one more needle for this patient"),
+        "retract": ActionSpec("Withdraw and lift a robot that holds, once its encoders work again"),
         "next": ActionSpec("Start a new patient: clear the counts and the site, and pause"),
     },
 )

@@ -25,9 +25,8 @@ class Measurements:
         self._kpa_per_n, self._raw_n = 1e3 / float(np.prod(head.face_mm)), np.zeros(2)
         self._tare = Tare(np.zeros(2), memory=10, settling=1, noise_memory=50)
         self._skin: Sample | None = None
-        self._camera_to_home = np.eye(4)
-        self.is_head_still = False
-        """Set while the robot holds. The arm is then watched without the encoders, which are untrusted."""
+        self.is_pose_trusted = True
+        """Pictures cannot be placed without it, so the arm is not followed."""
         self.needle_n = self.contact_kpa = self.flow_ul_s = self.line_kpa = 0.0
         self.flashback = self.saw_frame = False
         self.forces: list[tuple[float, float]] = []
@@ -68,7 +67,7 @@ class Measurements:
         self.saw_frame = False
         if (skin := new.get("skin")) and (camera_to_home := self._camera_at(skin)) is not None:
             self.forearm.see(np.asarray(skin.value), skin.time_s, camera_to_home)
-            self._skin, self._camera_to_home, self.saw_frame = skin, camera_to_home, True
+            self._skin, self.saw_frame = skin, True
         depth, veins, skin = new.get("skin_depth"), new.get("veins"), self._skin
         is_of_last_frame = depth and veins and skin and depth.time_s == skin.time_s
         if is_of_last_frame and skin and (camera_to_home := self._camera_at(skin)) is not None:
@@ -76,7 +75,5 @@ class Measurements:
             self.forearm.survey(planes, depth_mm, rows, skin.time_s, camera_to_home)
 
     def _camera_at(self, frame: Sample) -> Floats | None:
-        if self.is_head_still:
-            return self._camera_to_home
-        probe_to_home = self._drives.probe_to_home(frame.time_s)
+        probe_to_home = self._drives.probe_to_home(frame.time_s) if self.is_pose_trusted else None
         return None if probe_to_home is None else probe_to_home @ self._camera_to_probe

@@ -40,7 +40,7 @@ class Workflow:
         """Why the work was given up. It stands until the probe has been lifted or, if a needle was used,
         until another is asked for."""
         self.needle_used = self._is_spent = self._enabled = self._was_declined = False
-        self._path, self._held_joints = Path(0, 0, 0, 0, 0), drives.joints
+        self._path, self._held_at = Path(0, 0, 0, 0, 0), drives.encoders
         self._now = self._began_s = self._good_s = 0.0
         self.next_patient()
 
@@ -90,18 +90,30 @@ class Workflow:
     def hand_over(self) -> None:
         """Without a trusted pose even withdrawing would be a guess, so the robot holds for the operator."""
         if self.step not in (*AT_REST, Step.HELD):
-            self._held_joints, self._measured.is_head_still = self._drives.joints, True
+            self._held_at, self._measured.is_pose_trusted = self._drives.encoders, False
             self._break_off(Step.HELD)
 
     def take_back(self) -> None:
-        """Call while the encoders are heard. They are believed once they have shown the needle to move."""
+        """Call while the encoders are heard. It maps again once needle and probe are off the patient."""
         drives = self._drives
-        has_moved = math.dist(drives.joints, self._held_joints) > _MOVED_MM
-        if self.step is Step.HELD and drives.tip_depth_mm <= 0 and (has_moved or not drives.may_be_in_skin):
-            self._measured.is_head_still = False
-            self._measured.forearm.forget()
-            self.sites.keep_to(self._measured.forearm)
+        has_moved = math.dist(drives.joints, self._held_at[1]) > _MOVED_MM
+        is_out = drives.tip_depth_mm <= 0 and (has_moved or not drives.may_be_in_skin)
+        if self.step is Step.HELD and is_out and not self.pilot.is_touching:
+            self._trust_again()
             self._enter(self._after_lift())
+
+    def retract(self) -> bool:
+        """Leave the patient after holding. False if the encoders may still be frozen."""
+        if any((now == then).all() for now, then in zip(self._drives.encoders, self._held_at, strict=True)):
+            return False
+        self._trust_again()
+        self._enter(Step.WITHDRAW)
+        return True
+
+    def _trust_again(self) -> None:
+        self._measured.is_pose_trusted = True
+        self._measured.forearm.forget()
+        self.sites.keep_to(self._measured.forearm)
 
     def _break_off(self, step: Step) -> None:
         self.completed |= self.step is Step.INFUSE and self.pump.is_dose_given
@@ -262,7 +274,7 @@ class Workflow:
 
     def _withdraw(self) -> Step | None:
         """The head rides on only while all is well."""
-        if self.completed and self._enabled:
+        if self.completed and self._enabled and self._measured.forearm.is_tracked:
             self.pilot.ride()
         return Step.LIFT if self.pilot.withdraw() else None
 
