@@ -1,6 +1,6 @@
 from .area.beam import Beam as Beam
 from .area.crater import Crater as Crater
-from .area.crater import Doubt as Doubt
+from .area.depths import Doubt as Doubt
 from .area.layers import Layer as Layer
 from .area.layers import Pass as Pass
 from .area.layers import allowance as allowance

@@ -9,6 +9,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats, kernel
 from trocar.models.ablation.curve import Curve
+from trocar.models.ablation.cuts import DEEPEST_MM
 from trocar.models.ablation.footprint import Footprint, Grid
 from trocar.models.ablation.meter import BeamTime
 
@@ -19,6 +20,7 @@ class DepthMap:
     """Ticks follow only the path being cut. The grid catches up when the path or setting changes."""
 
     def __init__(self, grid: Grid) -> None:
+        self._grid = grid
         self._depths_mm = np.zeros((3, grid.across**2))
         """After the least, likely and most beam time. Infinite where the calibration was left."""
 
@@ -45,6 +47,16 @@ class DepthMap:
     def lose_track(self, path: Footprint) -> None:
         """The beam may have been on at a setting that is not calibrated."""
         self._depths_mm[1:, path.cells] = np.inf
+
+    def resampled(self, x_mm: Floats, y_mm: Floats) -> Floats:
+        """The likely and the most depth at other places; where unknown, the least and `DEEPEST_MM`."""
+        across = self._grid.across
+        rows, columns = (
+            (np.rint(axis_mm / self._grid.cell_mm).astype(int) + across // 2).clip(0, across - 1)
+            for axis_mm in (y_mm, x_mm)
+        )
+        least_mm, likely_mm, most_mm = self._depths_mm[:, across * rows[:, None] + columns]
+        return np.minimum([np.where(np.isinf(likely_mm), least_mm, likely_mm), most_mm], DEEPEST_MM)
 
     def _beam_times_s(self, path: Footprint, curve: Curve) -> Floats:
         return np.interp(self._depths_mm[:, path.cells], curve.band.depth_mm, curve.beam_on_s, right=np.inf)

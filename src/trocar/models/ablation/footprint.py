@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trocar.core.arrays import Floats, Ints
+from trocar.models.ablation.dose import energy_density_j_mm2
 
 MOST_VERTICES = 256
 _CELLS_PER_RADIUS = 5
@@ -43,9 +44,22 @@ class Footprint(NamedTuple):
     """Indices into `cells` of the places on the path itself, evenly spaced from its start to its end."""
     places_mm: Floats
 
+    def swept_mm2(self, beam_radius_mm: float) -> float:
+        """The area that the beam passes over. A raster's is that of its box."""
+        box_mm2 = float(np.prod(np.ptp(self.vertices_mm, axis=0) + 2 * beam_radius_mm))
+        return min(1 / energy_density_j_mm2(1.0, beam_radius_mm, self.length_mm), box_mm2)
+
 
 def straight(length_mm: float) -> list[list[float]]:
     return [[-length_mm / 2, 0.0], [length_mm / 2, 0.0]]
+
+
+def raster(corners: ArrayLike, spacing_mm: float) -> Floats:
+    """To and fro along x over the box between two corners, with lines at most this far apart."""
+    (left, top), (right, bottom) = np.sort(np.asarray(corners, dtype=float), axis=0)
+    lines = 1 + math.ceil(min((bottom - top) / spacing_mm - 1e-9, MOST_VERTICES))
+    x_mm = np.resize([left, right, right, left], 2 * lines)
+    return np.column_stack([x_mm, np.linspace(top, bottom, lines).repeat(2)])
 
 
 def footprint_of(vertices: ArrayLike, grid: Grid) -> Footprint:

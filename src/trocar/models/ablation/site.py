@@ -35,8 +35,51 @@ class Limits(NamedTuple):
     range_s: float
 
 
-class Site:
+class SiteBase:
     """Takes beam times as the meter counts them, from the start of the run."""
+
+    def __init__(
+        self, model: DepthModel, specimen: Specimen, path: Footprint, setting: Setting, beam: BeamTime
+    ) -> None:
+        self.model, self.specimen = model, specimen
+        self.rate = 1.0
+        """The specimen's, from the cuts that were measured before this path."""
+        self._measured: MeasuredCut | None = None
+        self.path, self.setting = path, setting
+        self.objection = ""
+        """Why the calibration does not cover the setting."""
+        self.began = self._origin = beam
+        self.earlier_mm = np.empty((0, 3), dtype=np.float32)
+        """x, y and depth along the last few paths."""
+        self._energy_before_j = 0.0
+
+    @property
+    def scan_time_ms(self) -> float | None:
+        return self.setting.scan_time_ms
+
+    def leave_path(self) -> None:
+        """What was last measured along it goes to the specimen."""
+        if self._measured:
+            self.specimen.add(self._measured)
+            self._measured = None
+
+    @property
+    def measured_cuts(self) -> int:
+        """Of this tissue on this specimen, the present one included."""
+        tissue = self.setting.tissue
+        return len(self.specimen.cuts_in(tissue)) + bool(self._measured and self._measured.tissue == tissue)
+
+    @property
+    def measured_mm(self) -> float | None:
+        """The last depth that counted along this path."""
+        return self._measured.depth_mm if self._measured else None
+
+    def energy_j(self, beam: BeamTime) -> float:
+        return self._energy_before_j + (self.setting.power_w or 0.0) * (beam.likely_s - self._origin.likely_s)
+
+
+class Site(SiteBase):
+    """Lines like the calibration's, on tissue that is flat and still."""
 
     def __init__(
         self,
@@ -47,18 +90,9 @@ class Site:
         setting: Setting,
         beam: BeamTime,
     ) -> None:
-        self._model, self._map, self._specimen = model, DepthMap(grid), specimen
-        self.rate = 1.0
-        """The specimen's, from the cuts that were measured before this path."""
-        self._measured: MeasuredCut | None = None
-        self.path, self.setting = path, setting
-        self.objection = ""
-        """Why the calibration does not cover the setting."""
-        self.began = self._origin = beam
-        self.earlier_mm = np.empty((0, 3), dtype=np.float32)
-        """x, y and depth along the last few paths."""
+        super().__init__(model, specimen, path, setting, beam)
+        self._map = DepthMap(grid)
         self._earlier: deque[Floats] = deque(maxlen=_PATHS_SHOWN)
-        self._energy_before_j = 0.0
         self._stroke: Stroke | None = None
         self._tracker: CutTracker | None = None
         self._band, self._longest_s = np.empty((3, 0)), 0.0
@@ -72,7 +106,7 @@ class Site:
         if moved and self._measured:
             self.leave_path()
             # Earlier paths were cut in the same specimen, at what is now known to be a faster rate.
-            self._map.deepen(max(1.0, self._specimen.rate(self.setting.tissue) / self.rate))
+            self._map.deepen(max(1.0, self.specimen.rate(self.setting.tissue) / self.rate))
         if self.objection and spent.most_s > 0:
             self._map.lose_track(self.path)
         elif self._stroke and self._tracker:
@@ -85,22 +119,10 @@ class Site:
         self.path, self.setting, self._origin = path, setting, beam
         self._begin(float(np.nan_to_num(profile_mm, nan=np.inf).max()))
 
-    def leave_path(self) -> None:
-        """What was last measured along it goes to the specimen."""
-        if self._measured:
-            self._specimen.add(self._measured)
-            self._measured = None
-
-    @property
-    def measured_cuts(self) -> int:
-        """Of this tissue on this specimen, the present one included."""
-        tissue = self.setting.tissue
-        return len(self._specimen.cuts_in(tissue)) + bool(self._measured and self._measured.tissue == tissue)
-
-    @property
-    def measured_mm(self) -> float | None:
-        """The last depth that counted along this path."""
-        return self._measured.depth_mm if self._measured else None
+    def hand_over(self, beam: BeamTime, x_mm: Floats, y_mm: Floats) -> Floats:
+        """Leave the path, and give the depth on another grid after the likely and the most beam time."""
+        self.change(self.path._replace(), self.setting, beam)
+        return self._map.resampled(x_mm, y_mm)
 
     def measure(self, share_of_path: float, beam_s: float, depth_mm: float, sd_mm: float) -> bool:
         """Learn from a depth measured when the meter read `beam_s`.
@@ -151,7 +173,7 @@ class Site:
             return Limits(math.inf, math.inf, math.inf)
         curve, until = self._tracker.curve, self._stroke.time_until
         # A specimen that was hard at other sites earns no more room at this one.
-        bound_mm = guarded_mm(self._model, curve.band, self.measured_mm or 0.0) / min(self.rate, 1.0)
+        bound_mm = guarded_mm(self.model, curve.band, self.measured_mm or 0.0) / min(self.rate, 1.0)
         return Limits(
             self._origin.likely_s + until(curve.time_to(target_mm, curve.band.depth_mm), at_most=False),
             self._origin.most_s + until(curve.time_to(threshold_mm, bound_mm), at_most=True),
@@ -165,9 +187,6 @@ class Site:
         spent_s = min(max(most_s - self._origin.most_s, 0.0), 1e9)
         return self._stroke.read(BeamTime(spent_s, spent_s, spent_s), self._longest_s, self._band)[0]
 
-    def energy_j(self, beam: BeamTime) -> float:
-        return self._energy_before_j + (self.setting.power_w or 0.0) * (beam.likely_s - self._origin.likely_s)
-
     def _spent(self, beam: BeamTime) -> BeamTime:
         origin = self._origin
         return BeamTime(
@@ -175,14 +194,14 @@ class Site:
         )
 
     def _begin(self, reached_mm: float) -> None:
-        curve, self.rate = tabulate(self._model, self.setting), self._specimen.rate(self.setting.tissue)
+        curve, self.rate = tabulate(self.model, self.setting), self.specimen.rate(self.setting.tissue)
         self.objection, self._last = curve if isinstance(curve, str) else "", None
         if not isinstance(curve, str):
             curve = curve.scaled(self.rate)
             if self._tracker and reached_mm > 0:
                 self._tracker.change_curve(curve, reached_mm)
             else:
-                self._tracker = CutTracker(curve, self._model.form.scatter)
+                self._tracker = CutTracker(curve, self.model.form.scatter)
         if self._tracker:  # Outside the calibration, the last setting inside it still gives a lower bound.
             self._stroke = self._map.begin(self.path, self._tracker.prior)
             self._band, self._longest_s = np.array(self._tracker.curve.band), self._tracker.curve.longest_s

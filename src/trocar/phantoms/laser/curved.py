@@ -1,4 +1,4 @@
-"""Curved tissue that a beam from any direction ablates. The beam is a bundle of rays, traced to the true floor.
+"""Curved tissue that a beam from any direction ablates. The beam is rays, traced to the true floor.
 
 So a crater's wall casts a shadow, and reflects what grazes it. The tissue takes the light as a flat one does.
 """
@@ -98,11 +98,8 @@ def line_cuts(
         softness = math.exp(material.rate_scatter * random.normal())
         specimen = CurvedTissue(material, np.zeros(shape), cell_mm, random, optics, softness, uneven=0.03)
         phases = np.linspace(0.0, 1e3 * exposure_s / scan_time_ms, 2 + int(4e4 * exposure_s / scan_time_ms))
-        tips_mm = np.outer(length_mm * (np.abs(2 * (phases % 1) - 1) - 0.5), [1, 0, 0]) + (
-            0,
-            0,
-            optics.focus_mm,
-        )
+        x_mm = length_mm * (np.abs(2 * (phases % 1) - 1) - 0.5)
+        tips_mm = np.column_stack([x_mm, np.zeros(len(x_mm)), np.full(len(x_mm), optics.focus_mm)])
         specimen.fire(0.0, exposure_s, power_w, tips_mm, np.array([0.0, 0.0, -1.0]))
         depths_mm.append(
             max(specimen.depth_mm[10, shape[1] // 2] + random.normal(0.0, MICROSCOPE_SD_MM), 0.0)

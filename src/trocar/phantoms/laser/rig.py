@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -49,7 +49,7 @@ class LaserPhantom:
         self._random = np.random.default_rng(seed)
         self._material, self._field_mm, self._latency_s = material, field_mm, interlock_latency_s
         self.source = Source(drift_phases=drift_phases(self._random))
-        self.specimen = Specimen(material, field_mm, self._random)
+        self.specimen = self._fresh_specimen()
         self._camera = Camera(self.specimen.depth_mm.shape, self._random) if video else None
         self._path = Path.line(4.6)
         self._levels = {"pedal": False, "permit": self._latency_s is None}
@@ -60,6 +60,7 @@ class LaserPhantom:
         self._permit_until_s = math.inf
         self._silent_until_s = -math.inf
         self._lose_edge = False
+        self._unknocked_w: float | None = None
         self._commanded: dict[str, Any] = {"permit": [0.0], "site": [1.0], "specimen": [1.0]}
         self._outbox: list[Sample] = []
 
@@ -101,9 +102,10 @@ class LaserPhantom:
             elif name == "site":
                 self.specimen.move_on()
             elif name == "specimen":
-                self.specimen = Specimen(self._material, self._field_mm, self._random)
+                self.specimen = self._fresh_specimen()
             elif name == "setting":
                 source, self._report_s = self.source, now
+                self._unknocked_w = None if numbers[0] else self._unknocked_w
                 source.power_w, source.scan_time_ms = (
                     numbers[0] or source.power_w,
                     numbers[1] or source.scan_time_ms,
@@ -129,10 +131,19 @@ class LaserPhantom:
         elif fault == "lost-edge":
             self._lose_edge = True
         elif fault == "power-knob":
+            self._unknocked_w = self._unknocked_w or self.source.power_w
             self.source.power_w *= _KNOB_SLIP
             self._report_s = now
         else:
             raise unknown_name("fault", fault, self.faults)
+
+    @property
+    def injected(self) -> Collection[str]:
+        return ("power-knob",) if self._unknocked_w else ()
+
+    def take_back(self, now: float, fault: str) -> None:
+        if fault in self.injected and self._unknocked_w:
+            self.source.power_w, self._unknocked_w, self._report_s = self._unknocked_w, None, now
 
     def truth(self) -> Mapping[str, Reading]:
         deepest_mm = max(self.depth_mm, self.specimen.deepest_along(self._path))
@@ -149,6 +160,9 @@ class LaserPhantom:
 
     def close(self) -> None:
         pass
+
+    def _fresh_specimen(self) -> Specimen:
+        return Specimen(self._material, self._field_mm, self._random)
 
     def _schedule(self, time_s: float, name: str, level: bool) -> None:
         heapq.heappush(self._changes, (time_s, next(self._order), name, level))

@@ -14,7 +14,7 @@ from trocar.core.arrays import Floats, kernel
 CELL_MM = 0.0625
 BEAM_RADIUS_MM = 0.25
 """The paper's."""
-_RAYLEIGH_MM = 6.0
+RAYLEIGH_MM = 6.0
 _PLUME_S = 0.02
 _LONGEST_STEP_S = 0.002
 _INHOMOGENEITY = 0.03
@@ -177,7 +177,7 @@ def _irradiate(
             continue
 
         # The beam is focused on the original surface, and spreads as the floor sinks.
-        defocus = 1 + (cells[DEPTH, int(y + 0.5), int(x + 0.5)] / _RAYLEIGH_MM) ** 2
+        defocus = 1 + (cells[DEPTH, int(y + 0.5), int(x + 0.5)] / RAYLEIGH_MM) ** 2
         radius2 = defocus * (BEAM_RADIUS_MM / CELL_MM) ** 2
         peak_j_mm2 = 2 * power_w * step_s / (np.pi * defocus * BEAM_RADIUS_MM**2)
         reach = 1.6 * np.sqrt(radius2)

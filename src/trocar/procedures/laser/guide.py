@@ -13,12 +13,13 @@ from trocar.core.estimate import Estimate
 from trocar.core.guide import Action, Decision, Inputs, Reading
 from trocar.core.ports import OFF, ON
 from trocar.core.states import State
-from trocar.core.validation import validated
-from trocar.models.ablation import BeamMeter, BeamTime, DepthModel, Footprint, Grid, Site, Specimen
-from trocar.models.ablation.dose import Setting, energy_density_j_mm2, irradiance_w_mm2
-from trocar.models.ablation.footprint import footprint_of, straight
+from trocar.core.validation import entered
+from trocar.models.ablation import BeamMeter, BeamTime, DepthModel, Footprint
+from trocar.models.ablation.dose import Setting, irradiance_w_mm2
+from trocar.models.ablation.footprint import raster
 from trocar.models.ablation.site import NoEstimateError
 from trocar.procedures.laser import alarms, ports
+from trocar.procedures.laser.field import Field
 from trocar.procedures.laser.interface import INTERFACE
 from trocar.procedures.laser.permission import check_limits
 from trocar.procedures.laser.settings import Settings
@@ -28,6 +29,8 @@ __all__ = ["LaserGuide", "Settings", "build"]
 _POWER_DEADBAND = 0.005
 _OLDEST_MEASUREMENT_S = 2.0
 _PAST_TARGET = 1.1
+_UNSTATED_S = 0.1
+"""A laser takes a setting when it changes. So a power that its knob has left is withdrawn, and sent anew."""
 _LIVE_SETTINGS = {"target": "target_mm", "threshold": "threshold_mm", "auto_stop": "auto_stop"}
 
 
@@ -48,32 +51,21 @@ class LaserGuide:
             )
         self.tick_s = settings.tick_s
         self.inputs, self.outputs = ports.inputs(settings), ports.outputs(settings)
-        self._model, self._settings = model, settings
+        self._settings = settings
         self._meter = BeamMeter(
             interlocked=settings.interlocked,
             latency_s=settings.latency_s,
             max_latency_s=settings.max_latency_s,
             silence_s=settings.footswitch_silence_s,
         )
-        self._grid = Grid.for_beam(settings.field_mm, settings.beam_radius_mm)
         self._chosen = model.complete(settings.setting)
         self._reported_w: float | None = None
-        self._permit = self._uncertain = self._disagrees = False
+        self._permit = self._uncertain = False
         self._refusal, self._refused = Lingering(), ""
         self._history: deque[tuple[float, float]] = deque(maxlen=round(_OLDEST_MEASUREMENT_S / self.tick_s))
-        self._sites = self._specimens = 1
-        self._specimen = Specimen(model)
-        self._height_mm = settings.field_height_mm or settings.field_mm
-        self._aimed_s = -np.inf
-        """When the beam and the probe have surely reached the present path and site."""
-        beam = BeamTime(0.0, 0.0, 0.0)
-        try:
-            path = footprint_of(straight(self._chosen.length_mm or 0.0), self._grid)
-        except ValueError as error:
-            raise InputError(str(error), "Raise it", place="settings.field_mm") from None
-        self._site = Site(model, self._grid, self._specimen, path, self._chosen, beam)
+        self._restate_s: float | None = None
+        self._field = Field(model, settings, self._chosen)
         self._meter.set_pulses(0.0, self._chosen.pulses)
-        self._site.read(beam)  # Compiles the kernels.
         self._refresh()
 
     def step(self, now: float, inputs: Inputs) -> Decision:
@@ -84,16 +76,19 @@ class LaserGuide:
         self._history.append((now, beam.likely_s))
         if "power" in inputs.new:
             self._follow_power(now, float(inputs.new["power"][-1].value[0]), beam)
-        if "video" in inputs.new:
-            self._follow_video(*np.shape(inputs.new["video"][-1].value)[:2])
+        restated = self._restate_s is not None and now >= self._restate_s
+        if restated:
+            self._restate_s = None
+        if self._field.follow(now, inputs, beam) or restated:
+            self._refresh()
         for sample in inputs.new.get("depth", ())[-1:]:
-            if sample.time_s > self._aimed_s:
+            if sample.time_s > self._field.aimed_s:
                 with suppress(NoEstimateError):  # A probe may report all the time.
                     self._measure(sample.time_s, float(sample.value[0]))
         for action in inputs.actions:
             self._act(now, action, beam)
 
-        site = self._site
+        site = self._field.site
         depth, profile_mm = site.read(beam)
         silent = meter.silent(now)
         if silent:
@@ -103,6 +98,8 @@ class LaserGuide:
             )
         firing = meter.down and (self._permit or not self._settings.interlocked)
         raised, allowed = self._check(now, inputs, beam, firing)
+        if alarms.THRESHOLD in raised and depth.high95 is None:
+            raised.insert(0, alarms.UNKNOWN_DEPTH)
         past_target = (depth.value or depth.low95 or 0.0) > _PAST_TARGET * self._settings.target_mm
         if past_target:
             raised.append(alarms.PAST_TARGET)
@@ -135,34 +132,27 @@ class LaserGuide:
         blocking = self._blocking
         if self._reported_w is not None and "power" not in inputs.latest:
             blocking = [*blocking, alarms.POWER_LOST]
-        raised = [*blocking, *raised, *self._refusal.at(now)]
+        if self._field.follows_motion and "tissue" not in inputs.latest:
+            blocking = [*blocking, alarms.TISSUE_LOST]
+        raised = [*blocking, *raised, *self._refusal.at(now), *self._uncovered]
         if self._short_of_target and not self._meter.down and beam.likely_s < self._limits_s.target_s:
             raised.append(self._short_of_target)
         if self._uncertain:
             raised.append(alarms.UNCERTAIN)
-        if self._disagrees:
+        if self._field.disagrees:
             raised.append(alarms.DISAGREES)
         return raised, allowed and not blocking and inputs.state is State.ENABLED
-
-    def _follow_video(self, rows: int, columns: int) -> None:
-        height_mm = self._settings.field_height_mm or self._settings.field_mm * rows / columns
-        if height_mm != self._height_mm:
-            self._height_mm = height_mm
-            self._refresh()
-
-    def _in_view(self, path: Footprint) -> bool:
-        return bool(np.abs(path.vertices_mm[:, 1]).max() <= self._height_mm / 2)
 
     def _follow_power(self, now: float, power_w: float, beam: BeamTime) -> None:
         if self._reported_w is None or abs(power_w - self._reported_w) > _POWER_DEADBAND * self._reported_w:
             self._reported_w = max(power_w, 1e-9)
-            self._change(now, self._site.path, beam)
+            self._change(now, beam)
 
     def _measure(self, time_s: float, depth_mm: float) -> None:
         times_s, beam_s = np.array(self._history).T
         if time_s >= times_s[0]:
             place, sd_mm = self._settings.measurement_at, self._settings.measurement_sd_mm
-            self._disagrees = not self._site.measure(
+            self._field.disagrees = not self._field.site.measure(
                 place, np.interp(time_s, times_s, beam_s), depth_mm, sd_mm
             )
             self._refresh()
@@ -172,91 +162,76 @@ class LaserGuide:
             self._apply(now, action.name, action.value, beam)
             if action.name == self._refused:
                 self._refusal.clear()
-        except ValueError as error:
-            reason = error.cause if isinstance(error, InputError) else str(error)
-            self._refusal.show(now, alarms.refused(action.name, reason))
+        except (InputError, NoEstimateError) as error:
+            reason, remedy = str(error), "Measure again while cutting, or just after"
+            if isinstance(error, InputError):
+                reason, remedy = error.cause, error.remedy
+            self._refusal.show(now, alarms.refused(reason, remedy))
             self._refused = action.name
         self._refresh()
 
     def _apply(self, now: float, name: str, value: Any, beam: BeamTime) -> None:
         if name in _LIVE_SETTINGS:
-            self._settings = validated(Settings, dict(self._settings) | {_LIVE_SETTINGS[name]: value})
+            self._settings = entered(Settings, dict(self._settings) | {_LIVE_SETTINGS[name]: value})
         elif name == "measured":
             self._measure(now, value)
         elif name == "setting":
             if "pulse_s" in value:  # As in a table of cuts, it tells the mode.
-                value = {"mode": "rp" if validated(Setting, value).pulse_s else "cw"} | value
-            self._chosen = validated(Setting, self._chosen.stated() | value)
-            self._change(now, self._site.path, beam)
+                value = {"mode": "rp" if entered(Setting, value).pulse_s else "cw"} | value
+            before_w, self._chosen = self._chosen.power_w, entered(Setting, self._chosen.stated() | value)
+            if "power_w" in value and before_w == self._chosen.power_w != self._reported_w:
+                self._restate_s = now + _UNSTATED_S
+            self._change(now, beam)
         elif self._meter.down or self._meter.silent(now):
-            raise ValueError("the footswitch must be up")
+            raise InputError("the footswitch must be up", "Release it, and try again")
         else:
-            if name == "path":
-                self._redraw(now, value, beam)
+            if name in ("path", "area"):
+                vertices_mm = raster(value, self._settings.beam_radius_mm) if name == "area" else value
+                path, is_line = self._field.drawn(vertices_mm, beam, is_area=name == "area")
+                if is_line:
+                    self._chosen = self._chosen.model_copy(update={"length_mm": path.length_mm})
+                self._change(now, beam, path)
             else:
-                self._move_on(name == "new_specimen", beam)
-            self._aimed_s = now + self._settings.max_latency_s
+                self._field.move_on(name == "new_specimen", beam)
+                self._uncertain = False
+            self._field.aimed_s = now + self._settings.max_latency_s
 
-    def _move_on(self, to_new_specimen: bool, beam: BeamTime) -> None:
-        site = self._site
-        site.leave_path()
-        if to_new_specimen:
-            self._specimen = Specimen(self._model)
-            self._specimens += 1
-        self._site = Site(self._model, self._grid, self._specimen, site.path, site.setting, beam)
-        self._sites += 1
-        self._uncertain = self._disagrees = False
-
-    def _redraw(self, now: float, vertices_mm: Any, beam: BeamTime) -> None:
-        if not self._settings.steered:
-            raise ValueError("this rig does not steer the beam")
-        path = footprint_of(vertices_mm, self._grid)
-        if not self._in_view(path):
-            raise ValueError(f"the path leaves the field, which is {self._height_mm:.3g} mm high")
-        if reason := self._model.coverage.objection_to("length_mm", path.length_mm):
-            raise ValueError(reason)
-        self._chosen = self._chosen.model_copy(update={"length_mm": path.length_mm})
-        self._change(now, path, beam)
-
-    def _change(self, now: float, path: Footprint, beam: BeamTime) -> None:
+    def _change(self, now: float, beam: BeamTime, path: Footprint | None = None) -> None:
         setting = self._chosen.model_copy(update={"power_w": self._reported_w or self._chosen.power_w})
-        if setting != self._site.setting or path is not self._site.path:
-            self._meter.set_pulses(now, setting.pulses)
-            self._site.change(path, setting, beam)
-            self._refresh()
+        self._meter.set_pulses(now, setting.pulses)
+        self._field.change(setting, beam, path)
+        self._refresh()
 
     def _refresh(self) -> None:
         """Work out what changes only on an action or a measurement, so that ticks need not."""
-        settings, site, chosen = self._settings, self._site, self._chosen
-        self._limits_s = site.limits_s(settings.target_mm, settings.threshold_mm)
-        self._density_per_j = energy_density_j_mm2(1.0, settings.beam_radius_mm, site.path.length_mm)
+        settings, field, site, chosen = self._settings, self._field, self._field.site, self._chosen
+        self._limits_s = limits = site.limits_s(settings.target_mm, settings.threshold_mm)
+        reach_mm = site.depth_after(
+            min(limits.threshold_s, limits.range_s) - settings.max_latency_s - self.tick_s
+        )
+        self._short_of_target = None
+        if reach_mm < settings.target_mm:
+            self._short_of_target = alarms.out_of_reach(
+                reach_mm, by_threshold=limits.threshold_s <= limits.range_s
+            )
+        self._density_per_j = 1 / site.path.swept_mm2(settings.beam_radius_mm)
         self._steady: dict[str, Reading] = {
             "target_mm": settings.target_mm,
             "threshold_mm": settings.threshold_mm,
             "auto_stop": settings.auto_stop,
-            "site": float(self._sites),
-            "specimen": float(self._specimens),
-            "measured_cuts": float(site.measured_cuts),
-            "measured_mm": site.measured_mm,
-            "specimen_rate": site.rate,
-            "field_height_mm": self._height_mm,
-            "path_mm": site.path.vertices_mm,
-            "earlier_mm": site.earlier_mm,
-            **site.setting.stated(),
-            "pulse_s": site.setting.pulses[0],
+            "reach_mm": reach_mm if self._short_of_target else None,
+            **field.readings(),
         }
         if site.setting.power_w:
             self._steady["irradiance_w_mm2"] = irradiance_w_mm2(site.setting.power_w, settings.beam_radius_mm)
-        self._blocking = [alarms.uncalibrated(site.objection)] if site.objection else []
-        if not self._in_view(site.path):
-            self._blocking.append(alarms.OUT_OF_VIEW)
-        reach_mm = site.depth_after(self._limits_s.threshold_s - settings.max_latency_s - self.tick_s)
-        self._short_of_target = alarms.out_of_reach(reach_mm) if reach_mm < settings.target_mm else None
+        self._blocking = field.blocking()
+        self._uncovered = [alarms.uncovered(str(said))] if (said := self._steady.get("uncovered")) else []
+        power_w = chosen.power_w if self._restate_s is None else None
         self._withholding = {
             "permit": OFF,
-            "path": site.path.vertices_mm.ravel(),
-            "setting": np.array([chosen.power_w or 0.0, chosen.scan_time_ms or 0.0, *chosen.pulses]),
-            "site": np.array([float(self._sites)]),
-            "specimen": np.array([float(self._specimens)]),
+            "path": field.path_mm.ravel(),
+            "setting": np.array([power_w or 0.0, site.scan_time_ms or 0.0, *chosen.pulses]),
+            "site": np.array([float(field.sites)]),
+            "specimen": np.array([float(field.specimens)]),
         }
         self._permitting = self._withholding | {"permit": ON}

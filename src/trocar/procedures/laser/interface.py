@@ -11,6 +11,7 @@ _Depth = Annotated[float, Field(ge=0, le=DEEPEST_MM)]
 _Name = Literal["power_w", "scan_time_ms", "mode", "pulse_s", "duty", "tissue", "laser"]
 _Changes = Annotated[dict[_Name, float | str], Field(min_length=1)]
 _Path = Annotated[list[tuple[float, float]], Field(min_length=1)]
+_Box = Annotated[list[tuple[float, float]], Field(min_length=2, max_length=2)]
 _Press = Literal[True] | None
 """A button's release, which is False, must not clear a site's dose."""
 
@@ -20,6 +21,10 @@ INTERFACE = Interface(
         "profile_mm": ReadingSpec(Form.ARRAY, "The depth from the path's start to its end", "mm"),
         "path_mm": ReadingSpec(Form.ARRAY, "The path's points: x and y from the middle of the video", "mm"),
         "earlier_mm": ReadingSpec(Form.ARRAY, "Points on the floor of earlier paths: x, y and depth", "mm"),
+        "map_mm": ReadingSpec(Form.ARRAY, "Depths over an area, with a row for each y", "mm"),
+        "map_box_mm": ReadingSpec(Form.ARRAY, "Two opposite corners of that map, on the video", "mm"),
+        "uncovered": ReadingSpec(Form.TEXT, "What neither the calibration nor a measurement covers"),
+        "reach_mm": ReadingSpec(Form.NUMBER, "Where the beam will be stopped, if short of the target", "mm"),
         "firing": ReadingSpec(Form.FLAG, "The footswitch is down, and the laser can fire"),
         "at_target": ReadingSpec(Form.FLAG, "The cut has reached its target"),
         "past_target": ReadingSpec(Form.FLAG, "The cut is over 10% past its target"),
@@ -49,11 +54,14 @@ INTERFACE = Interface(
     },
     actions={
         "target": ActionSpec("Set the depth that is wanted, below the threshold", _Depth, "mm"),
-        "threshold": ActionSpec("Set the safety threshold", _Depth, "mm"),
+        "threshold": ActionSpec("Set the safety threshold", _Depth, "mm", "limit"),
         "auto_stop": ActionSpec("Choose whether the beam is stopped at the target", bool),
         "setting": ActionSpec('Change settings of the laser by name, as in {"power_w": 3}', _Changes),
         "path": ActionSpec("Cut along these points of x and y. The footswitch must be up", _Path, "mm"),
-        "measured": ActionSpec("Correct the estimate with a depth that was just measured", _Depth, "mm"),
+        "area": ActionSpec("Cut a raster between two corners. The footswitch must be up", _Box, "mm"),
+        "measured": ActionSpec(
+            "Correct the estimate with a depth that was just measured", _Depth, "mm", "measured depth"
+        ),
         "new_site": ActionSpec("Move to uncut tissue. The footswitch must be up", _Press),
         "new_specimen": ActionSpec("Move to another specimen, and forget what was measured", _Press),
     },

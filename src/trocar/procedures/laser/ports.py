@@ -7,10 +7,21 @@ from trocar.procedures.laser.settings import Settings
 
 def inputs(settings: Settings) -> tuple[Input, ...]:
     return (
-        Input(name="footswitch", kind=Kind.SWITCH, max_age_s=settings.footswitch_silence_s),
-        Input(name="power", kind=Kind.SIGNAL, size=1, required=False, max_age_s=1.0),
-        Input(name="depth", kind=Kind.SIGNAL, size=1, required=False),
-        Input(name="video", kind=Kind.IMAGE, required=False, max_age_s=1.0),
+        Input(
+            name="footswitch", kind=Kind.SWITCH, max_age_s=settings.footswitch_silence_s, label="footswitch"
+        ),
+        Input(name="power", kind=Kind.SIGNAL, size=1, required=False, max_age_s=1.0, label="power readout"),
+        Input(name="depth", kind=Kind.SIGNAL, size=1, required=False, label="depth probe"),
+        Input(name="video", kind=Kind.IMAGE, required=False, max_age_s=1.0, label="video"),
+        Input(name="surface", kind=Kind.IMAGE, required=False, label="depth camera"),
+        Input(
+            name="tissue",
+            kind=Kind.POINT,
+            frame="Scanner",
+            required=False,
+            max_age_s=0.15,
+            label="tissue tracker",
+        ),
     )
 
 

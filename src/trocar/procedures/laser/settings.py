@@ -12,7 +12,7 @@ class Settings(Schema):
     setting: Setting = Setting()
     """What the laser is set to. A value that every calibration cut had may be left out, except `laser`."""
     target_mm: PositiveFloat = 0.85
-    threshold_mm: PositiveFloat = 1.3
+    threshold_mm: Annotated[float, Field(gt=0, title="limit")] = 1.3
     """At most 1 cut in 1,000 of the calibrated tissue passes this."""
     auto_stop: bool = False
     """Whether permission is withdrawn at the target."""
@@ -32,6 +32,16 @@ class Settings(Schema):
     field_height_mm: Annotated[float, Field(gt=0, le=1000)] | None = None
     """Its height. Without it the video's own shape tells, and with no video the field is square."""
     beam_radius_mm: PositiveFloat = 0.25
+    beam_spread_rad: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    """The beam's half angle far from its focus. With 0, distance is taken to make a cut no shallower."""
+    working_distance_mm: PositiveFloat | None = None
+    """What the input `surface` reads at the focus. Without it, the first surface is taken to be in focus."""
+    surface_sd_mm: PositiveFloat = 0.05
+    """The noise of the input `surface`."""
+    surface_blur_mm: Annotated[float, Field(ge=0, le=10)] = 0.1
+    """The SD of its blur across the surface. It is taken as half a pixel at least."""
+    tissue_sd_mm: PositiveFloat = 0.03
+    """The error of the input `tissue`, including what the scanner's lag adds."""
     measurement_sd_mm: PositiveFloat = 0.02
     measurement_at: Annotated[float, Field(ge=0, le=1)] = 0.5
     """Where along the path the input `depth` looks."""

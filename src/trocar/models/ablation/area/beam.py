@@ -26,18 +26,21 @@ class Beam(NamedTuple):
     spread_rad: float = 0.0
     """The half angle, far from the waist."""
 
-    def radius_at(self, distance_mm: float) -> float:
-        return math.hypot(self.radius_mm, self.spread_rad * (distance_mm - self.focus_mm))
+    def radius_at(self, distance_mm: Floats | float) -> Floats:
+        return np.asarray(np.hypot(self.radius_mm, self.spread_rad * (distance_mm - self.focus_mm)))
 
 
 class Sweep(NamedTuple):
-    """A stretch of the beam's path, and the conditions along it."""
+    """A stretch of the beam's path, and the conditions along it. By default nothing covers those."""
 
     window: Window
-    dose_s_mm2: Floats
-    speed_mm_s: float
-    incidence_rad: float
-    radius_mm: float
+    dose_per_mm2: Floats
+    """For each second that the beam is on."""
+    speed_mm_s: float = 0.0
+    incidence_rad: float = math.pi / 2
+    defocus_mm: float = 0.0
+    is_line: bool = False
+    """Whether it is one line, as the calibration's cuts were."""
 
 
 def landings(
@@ -58,9 +61,16 @@ def landings(
 
 
 def sweep(
-    relief: Relief, spots_mm: Floats, direction: Floats, seconds: float, radius_mm: float, blur_mm: float
+    relief: Relief,
+    beam: Beam,
+    spots_mm: Floats,
+    direction: Floats,
+    distance_mm: float,
+    seconds: float,
+    blur_mm: float,
 ) -> Sweep:
     """The beam passes evenly through `spots_mm`, landing with an SD of `blur_mm` about each."""
+    radius_mm = float(beam.radius_at(distance_mm))
     count = len(spots_mm)
     strides_mm = np.linalg.norm(spots_mm[1:] - spots_mm[:-1], axis=1)
     steps = max(count - 1, 1) * (1 + int(2 * strides_mm.max(initial=0.0) / radius_mm))
@@ -79,7 +89,25 @@ def sweep(
     across_mm = (relief.x_mm[window[1]] - x_mm[:, None])[:, None, :]
     down_mm = (relief.y_mm[window[0]] - y_mm[:, None])[:, :, None]
     squares = (yy * across_mm - 2 * xy * down_mm) * across_mm + xx * down_mm**2
-    dose_s_mm2 = np.exp(squares / (-2 * determinant)).sum(axis=0)
-    dose_s_mm2 *= seconds / (steps * math.tau * math.sqrt(determinant))
+    dose = np.exp(squares / (-2 * determinant)).sum(axis=0) / (steps * math.tau * math.sqrt(determinant))
     incidence_rad = math.acos(min(facing / math.hypot(1.0, slope_x, slope_y), 1.0))
-    return Sweep(window, dose_s_mm2, float(strides_mm.sum()) / seconds, incidence_rad, radius_mm)
+    return Sweep(window, dose, float(strides_mm.sum()) / seconds, incidence_rad, distance_mm - beam.focus_mm)
+
+
+def scanned(
+    relief: Relief, beam: Beam, places_mm: Floats, distances_mm: Floats, speed_mm_s: float, blur_mm: float
+) -> Sweep:
+    """A beam from straight above, which a scanner spreads evenly over many places on the map."""
+    variances_mm2 = (beam.radius_at(distances_mm) ** 2 / 4 + blur_mm**2)[:, None]
+    window = relief.window(places_mm, 2 * REACH * math.sqrt(variances_mm2.max()))
+    # Far tails are cut off, since arithmetic on the tiniest numbers is slow.
+    down, across = (
+        np.exp(np.maximum((axis_mm - middles_mm[:, None]) ** 2 / (-2 * variances_mm2), -30.0))
+        for axis_mm, middles_mm in (
+            (relief.y_mm[window[0]], places_mm[:, 1]),
+            (relief.x_mm[window[1]], places_mm[:, 0]),
+        )
+    )
+    dose = down.T @ (across / (math.tau * variances_mm2 * len(places_mm)))
+    steepest = math.sqrt(np.sum(relief.slopes[window] ** 2, axis=-1).max())
+    return Sweep(window, dose, speed_mm_s, math.atan(steepest), float(distances_mm.mean()) - beam.focus_mm)

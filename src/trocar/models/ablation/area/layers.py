@@ -8,7 +8,9 @@ import numpy as np
 from scipy import ndimage
 
 from trocar.core.arrays import Bools, Floats
-from trocar.models.ablation.area.crater import SDS95, UNCUT_MM, UNDER_BEAM, Crater
+from trocar.models.ablation.area.beam import Sweep
+from trocar.models.ablation.area.crater import SDS95, UNDER_BEAM, Crater
+from trocar.models.ablation.area.depths import UNCUT_MM
 from trocar.models.ablation.area.relief import Relief, Window
 
 MOST_LAYERS = 60
@@ -82,7 +84,7 @@ def plan_layer(
     dwell_s = np.where(dwell_s >= least_s / 2, np.maximum(dwell_s, least_s), 0.0)
     for retreat in range(_RETREATS + 2):
         dose_s_mm2 = raster.dose(dwell_s)
-        after_mm, bound_mm = crater.trial(dose_s_mm2, window)
+        after_mm, bound_mm = crater.trial(Sweep(window, dose_s_mm2), 1.0, SDS95)
         over = np.where(barred, 0.0, 1 - room_mm / np.maximum(bound_mm - high_mm, 1e-9)).clip(0.0)
         if not over.any():
             break
@@ -133,7 +135,10 @@ class _Raster:
             count = int((cells_mm[-1] - cells_mm[0]) / step_mm)
             stops_mm = cells_mm.mean() + step_mm * (np.arange(count) - (count - 1) / 2)
             apart_mm, variance_mm2 = np.subtract.outer(cells_mm, stops_mm), radius_mm**2 / 4
-            spreads.append(np.exp(-(apart_mm**2) / (2 * variance_mm2)) / math.sqrt(math.tau * variance_mm2))
+            spreads.append(
+                np.exp(np.maximum(apart_mm**2 / (-2 * variance_mm2), -50.0))
+                / math.sqrt(math.tau * variance_mm2)
+            )
             self._stops_mm.append(stops_mm)
             self._nearest.append(np.abs(apart_mm).argmin(axis=0))
         self._down, self._across = spreads

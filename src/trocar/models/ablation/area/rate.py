@@ -1,7 +1,7 @@
 """The tissue's ablation rate over an area, against the calibration's.
 
-Its logarithm is a constant plus a smooth Gaussian process. Each term is a function of y times one of x, so sums
-over the whole map are a few small matrix products.
+Its logarithm is a constant plus a smooth Gaussian process. Each term is a function of y times one of x, so
+sums over the whole map are a few small matrix products.
 """
 
 import numpy as np
@@ -20,7 +20,9 @@ _WILDEST = 2.5
 
 
 class RateField:
-    def __init__(self, relief: Relief, level_sd: float, uneven_sd: float, uneven_mm: float) -> None:
+    def __init__(
+        self, relief: Relief, rate: float, level_sd: float, uneven_sd: float, uneven_mm: float
+    ) -> None:
         (self._down, down_shares), (self._across, across_shares) = (
             _terms(axis_mm, uneven_mm) for axis_mm in (relief.y_mm, relief.x_mm)
         )
@@ -32,8 +34,8 @@ class RateField:
         self._uneven = uneven_sd**2 * np.outer(down_shares, across_shares).ravel()
         self._weights, self._covariance = np.zeros(len(self._uneven)), np.diag(self._uneven)
         self._rest = _LOCAL**2 + np.maximum(uneven_sd**2 - self._variance(), 0.0)
-        self._covariance[0, 0] = level_sd**2
-        self.rate = np.ones(relief.height_mm.shape)
+        self._weights[0], self._covariance[0, 0] = np.log(rate), level_sd**2
+        self.rate = np.full(relief.height_mm.shape, rate)
         self.log_variance = self._variance() + self._rest
 
     def loosen(self, level_sd: float, cut_mm: float) -> None:
@@ -44,7 +46,7 @@ class RateField:
     def learn(
         self, expected_mm: Floats, found_mm: Floats, noise_mm2: Floats, counts: Floats, offset_sd_mm: float
     ) -> tuple[float, float]:
-        """From found = rate * expected + offset + noise, where each cell counts for `counts` of a measurement.
+        """From found = rate * expected + offset + noise. Each cell is `counts` of one measurement.
 
         Gives the offset and its variance.
         """

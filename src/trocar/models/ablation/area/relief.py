@@ -54,6 +54,11 @@ class Relief:
         coarse_mm = plate(np.stack(np.meshgrid(x_mm, y_mm), axis=-1).reshape(-1, 2)).reshape(len(y_mm), -1)
         return cls(RectBivariateSpline(y_mm, x_mm, coarse_mm)(flat.y_mm, flat.x_mm), cell_mm, centre_mm)
 
+    def fitted_to(self, points_mm: Floats) -> "Relief":
+        """Another surface on the same grid."""
+        size_mm = self.cell_mm * (np.array(self.height_mm.shape[::-1]) - 1)
+        return self.of_points(points_mm, size_mm, self.cell_mm, self.centre_mm)
+
     @cached_property
     def x_mm(self) -> Floats:
         return self._axis(self.height_mm.shape[1], self.centre_mm[0])
