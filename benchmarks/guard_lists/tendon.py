@@ -7,8 +7,22 @@ GUARDS = {
         (9, "alarms += monitor.check_force(", "monitor.check_force(", "contact_warning_and_stop"),
         (19, "return self._refusal.at(now)", "return ()", "a_refused_action"),
     ],
-    ("procedures/tendon/guide.py", "tendon/test_goal.py"): [
-        (1, "required=settings.require_goal", "required=False", "a_withdrawn_goal"),
+    ("procedures/tendon/ports.py", "tendon/test_goal.py"): [
+        (1, "required=require_goal", "required=False", "a_withdrawn_goal"),
+    ],
+    ("procedures/tendon/collection.py", "tendon/test_collect.py"): [
+        (1, "if watch.is_stuck:", "if False:", "a_stuck_tracker"),
+        (5, "alarms = guards.range_alarms(", "alarms = [] and guards.range_alarms(", "outside_the_plan"),
+        (9, "alarms.append(_TOUCHING)", "pass", "a_touch"),
+        (11, "alarms.append(_TOO_FAST)", "pass", "faster_than_the_named_tool"),
+        (11, "tour.turn_back()", "pass", "turn_back"),
+        (11, "alarms.append(guards.OUTSIDE_WORKSPACE)", "pass", "turn_back"),
+        (11, "if settings.remote_centre:", "if False:", "remote_centre"),
+        (12, "alarms.append(guards.UNMOVED)", "pass", "do_not_follow"),
+        (12, "alarms.append(_BEHIND)", "pass", "do_not_follow"),
+    ],
+    ("procedures/tendon/tour.py", "tendon/test_collect.py"): [
+        (11, "gate.tip_shares /= share", "gate.tip_shares *= 0", "keeps_to_its_speed"),
     ],
     ("procedures/tendon/monitor.py", "tendon/test_hazards.py"): [
         (1, "guards.tracker_alarms(self._verdict)", "[]", "a_stuck_tracker"),
@@ -30,7 +44,7 @@ GUARDS = {
         (1, "Verdict.STUCK if stuck else Verdict.DOUBTED", "Verdict.DOUBTED", "a_stuck_tracker"),
     ],
     ("models/tendon/control.py", "tendon/test_hazards.py"): [
-        (11, "longest_mm / _SPEED_MARGIN", "math.inf", "holds_the_tip_to_its_speed"),
+        (11, "longest_mm / SPEED_MARGIN", "math.inf", "holds_the_tip_to_its_speed"),
     ],
     ("models/tendon/agreement.py", "tendon/test_tracker.py"): [
         (15, "within_reach and self._moves_backwards()", "False", "a_mirrored_tracker"),

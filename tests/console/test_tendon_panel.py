@@ -4,6 +4,11 @@ import numpy as np
 from console.bench import Bench, wait_until
 from playwright.sync_api import expect
 
+from trocar.models.tendon.excitation import plan
+from trocar.phantoms.tendon import TendonPhantom
+from trocar.procedures import build_guide
+from trocar.procedures.tendon.collection import as_calibration
+
 
 def test_a_locked_elbow_the_switch_for_adaptation_and_steering_with_the_pointer(console):
     session = Bench.rehearsing("tendon", poll_s=0.1)
@@ -46,3 +51,11 @@ def test_a_locked_elbow_the_switch_for_adaptation_and_steering_with_the_pointer(
     assert np.linalg.norm(session.phantom.truth()["tip_mm"][:2] - goal) < 1.5
     page.get_by_role("button", name="Accept the change").click()
     expect(status).to_contain_text("HOLDING")
+
+
+def test_a_collection_shows_how_far_it_has_come(console):
+    planned = as_calibration(plan("micro-iges-like", {}, 0.5, 4, 0))
+    page = console(Bench(build_guide(planned, {}), TendonPhantom(0), "tendon", poll_s=0.1))
+    expect(page.locator(".verdict")).to_contain_text("Keep the tool's ranges clear")
+    page.click("#enable")
+    expect(page.locator(".verdict")).to_contain_text("COLLECTED")

@@ -25,6 +25,7 @@ from trocar.formats.tables import write_table
 from trocar.formats.volumes import Volume, write_volume
 from trocar.phantoms import rehearse
 from trocar.phantoms.scan.anatomy import cortex
+from trocar.phantoms.tendon import TendonPhantom, record_calibration
 from trocar.robot import load_chain
 from trocar.robot.arm import built_in_arm
 from trocar.runtime import start_demo
@@ -108,6 +109,24 @@ def _tendon_log(path):
     names = [f"cmd_{drive.name}_{'mm' if drive.slides else 'rad'}" for drive in chain.description.drives]
     names += ["tip_x_mm", "tip_y_mm", "tip_z_mm"]
     write_table(path, {"time_s": time_s, **dict(zip(names, np.hstack([motors, tips_mm]).T, strict=True))})
+
+
+@makes("collected.csv")
+def _collected(path):
+    log = record_calibration(TendonPhantom(0), 30)
+    names = [*(f"cmd_{name}_rad" for name in load_chain("micro-iges-like").names), *log.tip_names]
+    columns = dict(zip(names, np.hstack([log.motors, log.tips_mm]).T, strict=True))
+    write_table(path, {"time_s": log.time_s, **columns})
+
+
+@makes("tendon.json")
+def _tendon_calibration(path):
+    calibration("tendon", path)
+
+
+@makes("goals.csv")
+def _goals(path):
+    write_table(path, {"x_mm": [6.0, 0], "y_mm": [0.0, 6], "z_mm": [36.0, 36]})
 
 
 @makes("log.xlsx")

@@ -24,7 +24,7 @@ from trocar.studies.runner import studies
 
 ONLY_PARSED = {
     *("study", "light train", "vein train", "vein reproduce"),  # These take minutes.
-    *("laser measure", "laser trial", "view"),  # These wait for a person.
+    *("laser measure", "laser trial", "tendon collect", "view"),  # These wait for a person.
 }
 SHORTER = {"scan simulate": ["--radius", "6"]}
 WRITTEN_BY = ("-o", "--record", "--rig", "--report")

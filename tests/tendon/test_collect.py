@@ -72,6 +72,11 @@ def test_every_waypoint_is_visited_across_a_pause_and_the_log_has_what_the_tool_
     assert np.nanmedian(errors_mm) < 0.18  # The tracker's noise alone gives 0.154.
 
 
+def test_a_motor_with_no_range_stays_where_it_is(collecting):
+    bench = collecting(plan(TOOL, {"gripper": (0.41, 0.41)}, 0.2, 3, 0))
+    assert np.ptp(finish(bench.start(0.1)).sent()[:, 5]) == 0
+
+
 def test_a_late_pose_is_logged_with_the_motors_of_its_own_moment(collecting):
     bench, pose = collecting().start(1), np.eye(4)
     pose[:3, :3] = Rotation.from_rotvec([0, 0, 2 * np.arcsin(0.6)]).as_matrix()

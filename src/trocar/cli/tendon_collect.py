@@ -12,6 +12,7 @@ from trocar.cli.app import printable
 from trocar.cli.run import require_operator
 from trocar.cli.watch import watch
 from trocar.core.errors import InputError, TrocarError
+from trocar.core.states import State
 from trocar.core.validation import validated
 from trocar.formats.recording import Recording
 from trocar.formats.report import Report, evidence_of
@@ -27,10 +28,18 @@ from trocar.runtime.live import LiveSession
 
 
 class _UntilCollected(LiveSession):
+    def __init__(self, job: Job, can_clear: bool) -> None:
+        super().__init__(job)
+        self._can_clear = can_clear
+
     def poll(self) -> list[Frame]:
         frames = super().poll()
-        if frames and frames[-1].outcome.readings.get("progress") == 1:
-            self.close()
+        for outcome in (frame.outcome for frame in frames[-1:]):
+            if outcome.readings.get("progress") == 1:
+                self.close()
+            elif outcome.state is State.FAULT and not self._can_clear:
+                self.close()
+                self.error = self.error or outcome.alarms[0].cause
         return frames
 
 
@@ -57,13 +66,14 @@ class Collection:
     ) -> Report:
         """Whatever ends the run, what it has collected is written."""
         require_operator(self._rig, headless)
+        can_clear = "clear" in self._rig.operator.switches() if self._rig.operator else not headless
         sessions: list[LiveSession] = []
 
         def start() -> LiveSession:
             with TemporaryDirectory() as folder:
                 as_calibration(self._plan).save(plan_file := Path(folder, "plan.json"))
                 opener = partial(open_station, self._rig_with(plan_file), headless)
-                sessions.append(_UntilCollected(Job(opener, record)))
+                sessions.append(_UntilCollected(Job(opener, record), can_clear))
             print(printable(f"Keep the tool's ranges clear, then enable. Recording to {record}"), flush=True)
             return sessions[0]
 

@@ -33,7 +33,7 @@ function mountCollection(link) {
     draw.line(tips, { color: COLORS.estimate, width: 1 });
     if (tips.length) draw.marker(tips.at(-1), { color: COLORS.good, size: 0.4 * draw.em });
   }, { azimuth: -0.5, elevation: 0.35 });
-  const element = grid({ rows: "3fr 2fr" }, card("Tracked tips", cloud), grid({ columns: "2fr 1fr" }, status, card("Motion", speed)));
+  const element = grid({ rows: "3fr 1fr" }, card("Tracked tips", cloud), grid({ columns: "2fr 1fr" }, status, card("Motion", speed)));
 
   function update({ state, readings, inputs, jumped }) {
     if (jumped) tips.length = 0;

@@ -77,7 +77,9 @@ class CollectionGuide:
         self._ends = list(zip(plan.names, plan.low, plan.high, strict=True))
         ranges = np.subtract(plan.high, plan.low)
         self._tolerance_mm = settings.tolerance_mm or TOLERANCE_MM
-        self._tour = Tour(plan, settings)
+        self._tour, trial = Tour(plan, settings), Tour(plan, settings)
+        trial.gate.start(np.array(plan.waypoints[1]))
+        trial.advance(1.0, 1.0)  # The kernels are loaded now, and not on the first tick of motion.
         self._watch = TipWatch(ranges, self._tolerance_mm / 2, settings.max_tip_speed_mm_s)
         self._encoders = FrozenEncoders(guards.UNMOVED_SHARE * ranges, guards.UNMOVED_AFTER_S)
         self._most_behind = np.where(ranges > 0, _BEHIND_SHARE * ranges, np.inf)

@@ -71,7 +71,7 @@ def range_alarms(
         margin = _RANGE_MARGIN * max(upper - lower, 1.0)
         if not lower - margin <= position <= upper + margin:
             name, unit = words_and_unit(column.removeprefix("cmd_"))
-            cause = f"The motor '{name}' is at {position:.3g}, outside {called} of {lower:.3g} to {upper:.3g}"
+            cause = f"The motor '{name}' is at {position:.5g}, outside {called} of {lower:.4g} to {upper:.4g}"
             cause = f"{cause} {unit}".rstrip()
             remedy = f"Check its unit, move it there with the robot's own controls, or {widening}"
             return [Alarm(Severity.PAUSE, "range", cause, remedy)]

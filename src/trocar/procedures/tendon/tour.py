@@ -19,7 +19,8 @@ class Tour:
             plan.low, plan.high, self._speed, self._speed / SECONDS_TO_FULL_SPEED, settings.tick_s
         )
         self._tool = None if plan.tool is None else Chain(plan.tool)
-        self._ranges = np.maximum(np.subtract(plan.high, plan.low), 1e-12)
+        self._held = np.equal(plan.low, plan.high)
+        self._ranges = np.subtract(plan.high, plan.low) + self._held
         self._waypoints, self._next = np.array(plan.waypoints), 0
         self._start = self._end = self._waypoints[0]
         self._part = 0.0
@@ -49,7 +50,8 @@ class Tour:
         if not self.under_way:
             if gate.moving or (self.progress == 1 and not self.returning):
                 return gate.command(None)
-            self._end = self._start if self.returning else self._waypoints[self._next]
+            end = self._start if self.returning else self._waypoints[self._next]
+            self._end = np.where(self._held, gate.positions, end)
             self._start, self._part, self.under_way = gate.positions, 0.0, True
         if self._tool is None:
             gate.tip_shares[0] = np.sign(self._end - self._start) / (self._ranges * pace * self._tick_s)
