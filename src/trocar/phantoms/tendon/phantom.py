@@ -146,7 +146,7 @@ class TendonPhantom:
         wrench = 0.02 * noise[3:]
         wrench[0] += self.tool.load_n
         samples = [
-            Sample("motors", time_s, np.round(self.motors / _ENCODER_RAD) * _ENCODER_RAD),
+            Sample("motors", time_s, np.rint(self.motors / _ENCODER_RAD) * _ENCODER_RAD),
             Sample("force", time_s, wrench),
         ]
         if self.hand is not None:

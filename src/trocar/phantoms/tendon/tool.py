@@ -68,12 +68,18 @@ class Tool:
         share, bent = 1 - math.exp(-elapsed_s / _CREEP_S), 0.0
         beyond_mm = sum(joint.link_mm for joint in self.joints)
         roll = self.joints[0].angle
+        across = math.sin(roll), math.cos(roll), 0.0
         for joint in self.joints:
-            used = sum(self.joints[earlier].angle * part for earlier, part in joint.passes.items())
+            used = 0.0
+            for earlier, part in joint.passes.items():
+                used += self.joints[earlier].angle * part
             stretch = joint.capstan * motors[joint.motor] - used - joint.angle
-            pull = max(0.0, stretch - joint.slack) * (not joint.broken) + min(0.0, stretch + joint.slack)
-            across = (math.sin(roll), math.cos(roll), 0.0)[joint.axis]
-            torque = pull - joint.spring * joint.angle + self.load_n * across * beyond_mm * _STRETCH_PER_N_MM
+            if stretch > joint.slack:
+                pull = 0.0 if joint.broken else stretch - joint.slack
+            else:
+                pull = stretch + joint.slack if stretch < -joint.slack else 0.0
+            load = self.load_n * across[joint.axis] * beyond_mm * _STRETCH_PER_N_MM
+            torque = pull - joint.spring * joint.angle + load
             # A tendon rubs harder the more it has been bent on its way here.
             excess = abs(torque) - joint.friction * (1 + 0.6 * bent)
             if joint.locked_at is not None:
@@ -90,9 +96,10 @@ class Tool:
         points = []
         for joint in self.joints:
             first, second = (joint.axis + 1) % 3, (joint.axis + 2) % 3
-            cosine, sine, pairs = math.cos(joint.angle), math.sin(joint.angle), (axes[first], axes[second])
-            axes[first] = [cosine * a + sine * b for a, b in zip(*pairs, strict=True)]
-            axes[second] = [cosine * b - sine * a for a, b in zip(*pairs, strict=True)]
+            cos, sin = math.cos(joint.angle), math.sin(joint.angle)
+            (ax, ay, az), (bx, by, bz) = axes[first], axes[second]
+            axes[first] = [cos * ax + sin * bx, cos * ay + sin * by, cos * az + sin * bz]
+            axes[second] = [cos * bx - sin * ax, cos * by - sin * ay, cos * bz - sin * az]
             dx, dy, dz = axes[_Z]
             x, y, z = x + joint.link_mm * dx, y + joint.link_mm * dy, z + joint.link_mm * dz
             points.append((x, y, z))
