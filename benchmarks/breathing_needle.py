@@ -11,16 +11,18 @@ import sys
 from collections import deque
 
 import numpy as np
-from breathing_accuracy import TUNED_LIVERS, livers, rms
+from left_out_breathing import livers
 
 from trocar.core.guide import Action
 from trocar.core.samples import Sample
 from trocar.core.states import State
+from trocar.estimation.scores import rms
 from trocar.phantoms.breathing.tools import Tools
 from trocar.procedures import build_guide
 from trocar.procedures.breathing import Signal, fit
 from trocar.runtime.loop import simulate
 
+TUNED_LIVERS = ("091", "093", "112")
 TICK_S, CALIBRATION_S, TRACKED_S = 0.02, 60.0, 2.0
 HIDDEN_SHARE, GAPS_S = 0.3, (1.0, 3.0)
 ASKEW_RAD = math.radians(5)

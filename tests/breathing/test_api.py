@@ -43,7 +43,10 @@ def test_a_loaded_calibration_predicts_what_the_command_writes(tmp_path):
     subprocess.run([sys.executable, *command.split()], cwd=tmp_path, check=True, capture_output=True)
     loaded = breathing.load(tmp_path / "cal.json")
     assert_frame_equal(loaded.predict(COLUMNS), pl.read_csv(tmp_path / "out.csv"))
-    assert len(loaded.plot(COLUMNS).axes[0].lines) == 2
+    for panel, name in zip(loaded.plot(COLUMNS).axes, ["x_mm", "y_mm", "z_mm"], strict=True):
+        assert panel.get_ylabel() == name
+        for line in panel.lines[0], panel.lines[1]:  # The estimate and the truth.
+            np.testing.assert_allclose(line.get_ydata()[20:], COLUMNS[name][20:], atol=0.1)
 
 
 @pytest.mark.parametrize("model", ["adaptive", "linear"])
@@ -71,12 +74,37 @@ def test_wrong_input_is_named(data, options, cause):
         breathing.fit(data, **options)
 
 
+def first_edition():
+    return json.loads(
+        lzma.decompress((Path(__file__).parents[1] / "stored/version1/breathing.json.xz").read_bytes())
+    )
+
+
+@pytest.mark.parametrize(
+    ("sticking", "released_mm"),
+    [
+        (False, [[51.737, 15.471, -78.655], [50.446, 15.458, -78.14], [49.538, 15.242, -79.411]]),
+        (True, [[52.591, 16.115, -77.979], [50.806, 15.99, -78.954], [49.956, 16.164, -79.673]]),
+    ],
+)
+def test_a_first_edition_calibration_gives_the_positions_that_its_release_gave(sticking, released_mm):
+    stored = first_edition()
+    stored["parameters"]["sensor"]["kind"] = "signal"
+    model, projection = stored["parameters"]["correspondence"], stored["parameters"]["projection"]
+    if sticking:
+        places = [14] * 3
+        model["weights"] = np.insert(model["weights"], places, np.eye(3), axis=0).tolist()
+        model["covariance"] = np.insert(np.insert(model["covariance"], places, 0, 0), places, 0, 1).tolist()
+        model["sticking"] = True
+    channels = projection["centre"] + np.outer(3 * BREATH - 1, np.linalg.pinv(projection["axes"]).sum(axis=1))
+    estimate = breathing.track((TIME_S, channels), calibration=breathing.BreathingCalibration(**stored))
+    np.testing.assert_allclose(estimate.position_mm[[13, 300, 599]], released_mm, atol=0.005)
+
+
 @pytest.mark.parametrize("key", ["weights", "covariance"])
 @pytest.mark.parametrize("rows", [0, 5, 17])
 def test_a_damaged_calibration_without_the_terms_of_sticking_is_refused(key, rows, tmp_path):
-    stored = json.loads(
-        lzma.decompress((Path(__file__).parents[1] / "stored/version1/breathing.json.xz").read_bytes())
-    )
+    stored = first_edition()
     del stored["parameters"]["correspondence"][key][rows:]
     (tmp_path / "cal.json").write_text(json.dumps(stored))
     with pytest.raises(InputError, match="damaged"):

@@ -48,6 +48,37 @@ def test_a_calibration_tracks_a_table_that_has_no_target(trocar, bellows, saved,
     assert late_error_mm(out, true_mm) < limit_mm
 
 
+@pytest.mark.parametrize(
+    ("gain", "noise_mm", "options", "words"),
+    [
+        (1, 0, (), "GOOD ENOUGH. On breaths left out"),
+        (3, 3, (), "Seat the sensor"),
+        (1, 0, ("--model", "linear", "--tolerance", 1), "Try the adaptive model"),
+        (1, 0, ("--tolerance", 0.5), "the gate would seldom open"),
+        (0, 0.5, (), "explains little"),
+    ],
+)
+def test_fit_says_first_whether_it_is_good_enough(
+    trocar, bellows, saved, tmp_path, gain, noise_mm, options, words
+):
+    columns, rng = bellows[0], np.random.default_rng(0)
+    columns |= {name: gain * columns[name] + rng.normal(0, noise_mm, 1200) for name in XYZ}
+    result = trocar("breathing", "fit", saved(columns), "-o", tmp_path / "cal.json", *options)
+    first = result.out.splitlines()[0]
+    assert words in first
+    assert first.startswith("NOT GOOD") != words.startswith("GOOD")
+    assert "in.csv" in result.out
+    assert (tmp_path / "cal.json").exists()
+
+
+@pytest.mark.parametrize("tolerance", ["0", "-1", "nan"])
+def test_a_tolerance_that_is_no_length_is_refused(trocar, bellows, saved, tmp_path, tolerance):
+    result = trocar(
+        "breathing", "fit", saved(bellows[0]), "-o", tmp_path / "c.json", "--tolerance", tolerance
+    )
+    assert (result.code, "tolerance" in result.err) == (2, True)
+
+
 def test_track_counts_the_rows_that_no_fix_has_vouched_for(trocar, bellows, saved, tmp_path):
     columns, calibration = bellows[0], tmp_path / "cal.json"
     trocar("breathing", "fit", saved(columns), "-o", calibration)

@@ -3,18 +3,23 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks import breathing_accuracy as accuracy
+from benchmarks import left_out_breathing as accuracy
 from trocar.formats.tables import read_table
 
 
 @pytest.mark.parametrize(("first_fix", "baseline_mm", "limit_mm"), [(0, 1.59, 1.5), (-1, 2.37, 2.2)])
 def test_real_livers(data, first_fix, baseline_mm, limit_mm):
-    scores = np.array([accuracy.liver_scores(*record, first_fix) for _, record in accuracy.livers(data)])
-    rmse_mm, inside, radius_mm, baseline = scores.mean(axis=0)
+    scores = []
+    for name, record in accuracy.livers(data):
+        estimate = accuracy.tracked(*record, accuracy.known_rows(len(record[0]), first_fix))
+        ours = accuracy.organ_score(name, record, first_fix, lambda *_, made=estimate: made)
+        plain = accuracy.organ_score(name, record, first_fix, accuracy.least_squares)
+        scores.append((ours.rmse_mm, ours.inside, estimate.radius95_mm[300:].mean(), plain.rmse_mm))
+    rmse_mm, inside, radius_mm, baseline = np.mean(scores, axis=0)
     assert baseline == pytest.approx(baseline_mm, abs=0.01)
     assert rmse_mm < limit_mm
     assert 0.92 < inside < 0.98
-    assert scores[:, 1].min() > 0.85
+    assert np.min(scores, axis=0)[1] > 0.85
     assert radius_mm < 2.2 * rmse_mm
 
 
@@ -29,10 +34,10 @@ def test_another_day_s_calibration_opens_the_gate_only_once_fixes_agree(data, sh
     assert np.mean(misses_mm > 5) < 0.005
 
 
-@pytest.mark.parametrize(("steps", "limit_mm"), [(2, 0.66), (5, 1.38), (10, 2.30)])
+@pytest.mark.parametrize(("steps", "limit_mm"), [(2, 0.61), (5, 1.30), (10, 2.25)])
 def test_real_marker_forecasts(data, steps, limit_mm):
-    scores = [accuracy.forecast_scores(record, steps) for _, record in accuracy.markers(data)]
-    rmse_mm, inside = np.mean(scores, axis=0)
+    scores = [accuracy.forecast_score(name, 10, record, steps) for name, record in accuracy.markers(data)]
+    rmse_mm, inside = np.mean([(each.rmse_mm, each.inside) for each in scores], axis=0)
     assert rmse_mm < limit_mm
     assert 0.92 < inside < 0.98
 
@@ -56,5 +61,6 @@ def test_a_patient_s_two_files_as_they_are(trocar, data, tmp_path):
     stem = data / "breathing/interact-liver-lung/liver/Test_motion_091"
     files = (f"{stem}_resp.txt", "--target-file", f"{stem}.txt", "--target", "2-4")
     result = json.loads(trocar("breathing", "fit", *files, "-o", tmp_path / "cal.json", "--json").out)
+    assert result["verdict"]["good"]
     assert (result["lag_s"], result["drift"]) == (0, 0)
     assert result["held_out_rmse_mm"] < 0.35 * result["held_out_target_spread_mm"]

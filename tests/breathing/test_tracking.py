@@ -87,6 +87,16 @@ def test_one_wild_fix_does_little_harm_but_a_lasting_shift_is_learned(bellows):
     assert late_errors_mm(estimate, shifted_mm, 810).max() < 1.0
 
 
+def test_the_radius_comes_to_hold_errors_with_a_heavy_tail():
+    time_s, rng = np.arange(30_000) / 5, np.random.default_rng(0)
+    breath = np.sin(1.4 * time_s)
+    true_mm = (3 * breath + rng.laplace(size=30_000) * (rng.random(30_000) < 0.5))[:, None]
+    known = (time_s < 60) | (np.arange(30_000) % 25 == 0)
+    estimate = track(Signal(time_s, breath), Signal(time_s[known], true_mm[known]))
+    inside = late_errors_mm(estimate, true_mm, 10_000) <= estimate.radius95_mm[10_000:]
+    assert inside.mean() > 0.93
+
+
 def test_a_million_updates_stay_sound():
     time_s = np.arange(1_000_000) / 10
     rng = np.random.default_rng(0)

@@ -38,6 +38,22 @@ def test_the_radius_covers_an_unpredictable_walk():
     assert np.sqrt(np.mean(errors**2)) == pytest.approx(3.0, rel=0.1)
 
 
+def test_the_radius_holds_while_many_forecasts_await_their_outcome():
+    walk = np.cumsum(np.random.default_rng(3).normal(size=(6000, 1)), axis=0)
+    ahead, radius = Forecaster(1, 4.0).run(np.arange(6000) / 10, walk)
+    errors, radius = np.abs(ahead[:-40] - walk[40:])[1000:, 0], radius[1000:-40]
+    assert np.mean(errors <= radius) == pytest.approx(0.95, abs=0.015)
+    assert np.median(radius) < 2.5 * np.sqrt(np.mean(errors**2))
+
+
+def test_the_unit_does_not_matter():
+    time_s = np.arange(300) / 10
+    values = wave(time_s) + np.random.default_rng(1).normal(0, 0.2, (300, 2))
+    in_mm, in_m = (Forecaster(2, 0.5).run(time_s, values / unit) for unit in (1, 1024))
+    for one, other in zip(in_mm, in_m, strict=True):
+        np.testing.assert_allclose(one, 1024 * other, rtol=1e-4)
+
+
 def test_a_constant_is_forecast_exactly():
     ahead, radius = Forecaster(1, 0.5).run(np.arange(100) / 10, np.full((100, 1), 7.0))
     assert (ahead[-1, 0], radius[-1]) == pytest.approx((7.0, 0.0))

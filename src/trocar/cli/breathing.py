@@ -16,6 +16,7 @@ from trocar.models.respiration.parameters import DEFAULT_MODEL, MODELS, Paramete
 from trocar.models.respiration.recording import Recording
 from trocar.models.respiration.reports import fit_report, forecast_report, track_report
 from trocar.models.respiration.tables import Options, Sync, as_recording
+from trocar.models.respiration.verdict import TOLERANCE_MM
 from trocar.procedures import breathing
 
 app = new_app("Locate a target that moves with breathing.")
@@ -49,6 +50,9 @@ KindOption = Annotated[
 GyroUnitOption = Annotated[
     str | None, typer.Option(metavar="UNIT", help="deg/s or rad/s, where the header omits it.")
 ]
+ToleranceOption = Annotated[
+    float, typer.Option("--tolerance", metavar="MM", help="Judge the fit against this tolerance of the gate.")
+]
 SkipNanOption = Annotated[bool, typer.Option("--skip-nan", help="Take a written NaN as a missing sample.")]
 
 
@@ -73,16 +77,19 @@ def fit(
     kind: KindOption = None,
     gyro_unit: GyroUnitOption = None,
     skip_nan: SkipNanOption = False,
+    tolerance_mm: ToleranceOption = TOLERANCE_MM,
     report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Calibrate for live use, or for 'track --calibration'."""
+    if not 0 < tolerance_mm < math.inf:
+        raise InputError(f"the tolerance cannot be {tolerance_mm:g} mm", "Give a length over 0")
     check_outputs([output, report], [table, target_file])
     recording = _recording(context, None)
     with blamed_on(table):
         calibration = breathing.fit(recording, model=model or DEFAULT_MODEL, latency_s=latency_s)
     calibration.save(output)
-    show(fit_report(recording, calibration, table), as_json, report)
+    show(fit_report(recording, calibration, table, tolerance_mm), as_json, report)
 
 
 @app.command(no_args_is_help=True)

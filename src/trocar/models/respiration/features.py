@@ -12,10 +12,11 @@ import numpy as np
 from trocar.core.arrays import Floats, kernel
 from trocar.core.errors import InputError
 from trocar.core.validation import Schema
+from trocar.estimation.forecasting import GAP_S
 from trocar.estimation.signals import Signal, detrended, principal_axes
 
 ONE, MAIN, RATE, LAG, LONG_LAG, BASELINE, SQUARE, LOOP, SWING, SPEED, SETTLING = range(11)
-HEADING, BUMP, SLIDE, MINOR = range(11, 15)
+HEADING, BUMP, SLIDE, DIRECTION, PACE, CUBE, MINOR = range(11, 18)
 """Columns of the features. From MINOR on, each minor component has its level and its rate."""
 
 RATE_S = 0.2
@@ -25,7 +26,6 @@ _MOST_MINOR = 4
 _SMOOTH_S, _LAG_S, _LONG_LAG_S, _BASELINE_S = 0.05, 0.6, 1.8, 15.0
 _BASELINE_SHARE = 0.3  # The share of the surrogate's own drift that the target is not expected to follow.
 _BEND_LIMIT = 2.0  # SDs. Beyond this the model goes on straight, since a parabola extrapolates badly.
-_GAP_S = 1.5
 _TURNING_RATE, _TURNING_LAG = 0.15, 0.3  # Beyond these, only the direction of the breath counts.
 
 
@@ -96,7 +96,7 @@ def _run(
             out[row] = np.nan
             continue
         elapsed_s, clock[0] = time_s[row] - clock[0], time_s[row]
-        if elapsed_s > _GAP_S:
+        if elapsed_s > GAP_S:
             clock[1] = time_s[row]
         smoothing, rate = _fading(elapsed_s / _SMOOTH_S), _fading(elapsed_s / RATE_S)
         lag, long_lag = _fading(elapsed_s / _LAG_S), _fading(elapsed_s / _LONG_LAG_S)
@@ -106,7 +106,7 @@ def _run(
             for column in range(len(centre)):
                 raw += axes[axis, column] * (channels[row, column] - centre[column])
             state = states[axis]
-            if elapsed_s > _GAP_S:
+            if elapsed_s > GAP_S:
                 state[:7] = raw
             else:
                 # Smoothing twice and extrapolating removes noise without delaying a steady motion.
@@ -134,7 +134,10 @@ def _run(
         out[row, LOOP] = bend * (main - recent)
         out[row, HEADING] = _direction((recent - lagged) / _TURNING_LAG)
         out[row, BUMP] = 1 / (1 + bend**2 / 2) ** 2
-        out[row, SLIDE] = bend * _direction((main - recent) / _TURNING_RATE)
+        out[row, DIRECTION] = _direction((main - recent) / _TURNING_RATE)
+        out[row, SLIDE] = bend * out[row, DIRECTION]
+        out[row, PACE] = abs(main - recent)
+        out[row, CUBE] = bend**3 / 3
         out[row, SWING] = main - baseline
         out[row, SPEED] = (states[0, 1] - states[0, 2]) / _SMOOTH_S
         out[row, SETTLING] = math.exp(-min((time_s[row] - clock[1]) / _LAG_S, 30.0))

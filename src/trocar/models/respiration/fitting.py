@@ -18,10 +18,7 @@ _BATCH_ROWS = 32768
 def calibrate(recording: Recording, model: str = DEFAULT_MODEL, latency_s: float = 0.0) -> Calibration:
     fitter = Fitter(recording, model, latency_s)
     parameters = fitter.stage().parameters
-    early, truth = fitter.split()
-    rows = early.surrogate.through(truth.time_s[-1])
-    estimate = Signal(rows.time_s + latency_s, _run_through(early.parameters, rows, None).values)
-    errors_mm, radii_mm, true_mm = compared(estimate, truth)
+    errors_mm, radii_mm, true_mm = compared(*held_out_track(fitter))
     pattern = parameters.pattern
     return Calibration(
         procedure="breathing",
@@ -43,6 +40,14 @@ def calibrate(recording: Recording, model: str = DEFAULT_MODEL, latency_s: float
         fitted_from=list(recording.sources),
         parameters=parameters.model_dump(mode="json", by_alias=True),
     )
+
+
+def held_out_track(fitter: Fitter) -> tuple[Signal, Signal]:
+    """What a model of the earlier true positions estimates with no fix, and the later true positions."""
+    early, truth = fitter.split()
+    rows = early.surrogate.through(truth.time_s[-1])
+    values = _run_through(early.parameters, rows, None).values
+    return Signal(rows.time_s + early.parameters.sensor.latency_s, values), truth
 
 
 def compared(estimate: Signal, truth_mm: Signal) -> tuple[Floats, Floats, Floats]:

@@ -25,6 +25,7 @@ class Forecast(NamedTuple):
     """`time_s`, each signal's forecast for `horizon_s` after that time, and `radius95_mm`."""
     scored: Signal
     """The columns of length as they were measured or, with none, the first other signal."""
+    scored_names: list[str]
     scored_ahead: Floats
     radius95: Floats
     in_mm: bool
@@ -63,7 +64,8 @@ def forecast_table(
         **dict(ahead[name] for name in names),
         "radius95_mm": clock.spread(radius if in_mm else np.full_like(radius, np.nan), len(table)),
     }
-    return Forecast(written, signal, forecast, radius, in_mm, [*notes, *table.notes, *clock.notes])
+    scored = [ahead[name][0] for name in groups[0][1]]
+    return Forecast(written, signal, scored, forecast, radius, in_mm, [*notes, *table.notes, *clock.notes])
 
 
 def _groups(table: Table, names: list[str]) -> tuple[list[tuple[str | None, list[str]]], list[str]]:

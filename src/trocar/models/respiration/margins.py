@@ -24,7 +24,8 @@ _SLIP_MARGIN = 1.3  # The patient's own wander hides a part of a slip.
 
 # Slots of the state, which ends with the target's main axis and the surrogate's last reading.
 _LOW, _HIGH, _MM_PER_UNIT, _BREATH_MM, _CENTRE_MM, _SPAN_S, _FIRST_S, _PREVIOUS_S, _CHANGED_S = range(9)
-_REST_MM, _PEAK_MM, _FIXED_REST_MM, _NEW_FIX, _STEPPED_S, _AGREEING_SINCE_S, _MISS_MM, _AXIS = range(9, 17)
+_REST_MM, _PEAK_MM, _FIXED_REST_MM, _NEW_FIX, _STEPPED_S, _AGREEING_SINCE_S, _MISS_MM = range(9, 16)
+_STEP_MM, _CREEP_MM, _AXIS = range(16, 19)
 
 
 class Margins:
@@ -38,7 +39,9 @@ class Margins:
         state[[_LOW, _HIGH, _MM_PER_UNIT]] = pattern.low[0], pattern.high[0], pattern.mm_per_unit
         state[[_REST_MM, _FIXED_REST_MM]] = pattern.rest * pattern.mm_per_unit
         state[_PEAK_MM] = pattern.peak * pattern.mm_per_unit
-        state[_BREATH_MM] = pattern.breath_mm
+        state[[_BREATH_MM, _STEP_MM, _CREEP_MM]] = (
+            np.array([1, _STEP_SHARE, _CREEP_SHARE]) * pattern.breath_mm
+        )
         state[_CENTRE_MM], state[_SPAN_S] = np.dot(pattern.centre_mm, pattern.axis), span_s
         state[[_FIRST_S, _AGREEING_SINCE_S, _STEPPED_S]] = math.inf, math.inf, -math.inf
 
@@ -116,7 +119,7 @@ def _shift_of_rest(state: Floats, window: Floats, time_s: float, along_mm: float
         state[_FIXED_REST_MM], state[_REST_MM], state[_PEAK_MM] = rest_mm, rest_mm, peak_mm
         state[_NEW_FIX] = False
     step_mm, peak_step_mm, shift_mm = rest_mm - state[_REST_MM], peak_mm - state[_PEAK_MM], 0.0
-    if abs(step_mm) <= _STEP_SHARE * state[_BREATH_MM]:
+    if abs(step_mm) <= state[_STEP_MM]:
         share = min(abs(elapsed_s) / _WANDER_S, 1.0)
         state[_REST_MM] += share * step_mm
         state[_PEAK_MM] += share * peak_step_mm
@@ -126,4 +129,4 @@ def _shift_of_rest(state: Floats, window: Floats, time_s: float, along_mm: float
         if time_s - state[_STEPPED_S] < 2 * state[_SPAN_S]:  # Shallow or deep breaths hide the peaks' step.
             shift_mm = abs(step_mm)
     crept_mm = abs(rest_mm - state[_FIXED_REST_MM])
-    return float(max(crept_mm, shift_mm) if crept_mm > _CREEP_SHARE * state[_BREATH_MM] else shift_mm)
+    return float(max(crept_mm, shift_mm) if crept_mm > state[_CREEP_MM] else shift_mm)

@@ -6,6 +6,10 @@ import numpy as np
 
 from trocar.core.arrays import Bools, Floats, Ints
 
+MULTIPLE = 1.9
+"""This many times a model's own expected error holds 95% of the errors on other patients."""
+_DRIFT_SHARE = 0.06
+
 Shapes = list[tuple[Any, tuple[int, ...]]]
 """Stored arrays, each with the shape that it must have."""
 
@@ -44,5 +48,5 @@ NO_MISSES = np.empty((0, 2))
 
 
 def drift_mm2(variance_mm2: float, misfit_mm2: float) -> float:
-    """What minutes without a fix add to the squared radius: real livers drift more when they move more."""
-    return 0.18 * variance_mm2 + 2.0 * misfit_mm2
+    """What minutes without a fix add to the squared error: real livers drift more when they move more."""
+    return _DRIFT_SHARE * variance_mm2 + misfit_mm2 / 2

@@ -1,32 +1,32 @@
 """What `trocar breathing` says of a user's own recording."""
 
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from trocar.core.calibration import Calibration
-from trocar.core.errors import InputError
 from trocar.core.files import PathLike
 from trocar.estimation.scores import rms
-from trocar.estimation.signals import Signal, principal_axes
+from trocar.estimation.signals import Signal
 from trocar.formats.report import Plot, Report, evidence_of
 from trocar.models.respiration.features import FeatureFilter, Projection
-from trocar.models.respiration.fitting import compared, track_through
+from trocar.models.respiration.fitter import Fitter
+from trocar.models.respiration.fitting import compared, held_out_track
 from trocar.models.respiration.forecast import Forecast
 from trocar.models.respiration.model import Pairs
 from trocar.models.respiration.parameters import Parameters
 from trocar.models.respiration.recording import Recording
-from trocar.models.respiration.static import TRAINING_SHARE
 from trocar.models.respiration.tracker import Track
+from trocar.models.respiration.verdict import verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_PLOTTED_S = 180.0
-_POSITION = "position (mm)"
-_CAPTION = "The estimate with its 95% band, and the true positions, along the main axis of motion."
+_AXES_PER_PLOT = 3
+_CAPTION = "The estimate with its 95% band, and the true positions."
 _UNCHECKED = (
     "Until the first fix, positions are in the calibration's frame, and the radius holds only if the patient "
     "lies as they did then. The live guide gives no radius and sends no target in that time."
@@ -54,26 +54,20 @@ def model_report(calibration: Calibration) -> Report:
     return Report("Breathing model", "your data", {}, plots=[Plot(caption, draw)])
 
 
-def fit_report(recording: Recording, calibration: Calibration, table: PathLike) -> Report:
+def fit_report(
+    recording: Recording, calibration: Calibration, table: PathLike, tolerance_mm: float
+) -> Report:
     held_out = dict(calibration.held_out)
     notes = [f"Held out: {held_out.pop('method')}.", *recording.notes]
-    if held_out["rmse_mm"] > 0.7 * held_out["target_spread_mm"]:
-        notes.insert(
-            0, "The surrogate explains little of the target's motion. Check the columns and the clocks."
-        )
     stored = calibration.parameters_as(Parameters)
+    fitter = cache(partial(Fitter, recording, calibration.model, stored.sensor.latency_s))
+    split = cache(lambda: held_out_track(fitter()))
 
-    def draw(figure: "Figure") -> None:
-        if recording.target_mm is None:
-            return
-        fixes, latency_s = recording.target_mm.without_missing(), stored.sensor.latency_s
-        early = fixes.rows(slice(round(len(fixes.time_s) * TRAINING_SHARE)))
-        try:
-            estimate = track_through(replace(recording, target_mm=early), None, calibration.model, latency_s)
-        except InputError:  # Two thirds of a short calibration are too few to start from.
-            early, estimate = fixes, track_through(recording, calibration)
-        draw_track(figure, _stamped(recording.surrogate, estimate, latency_s), fixes)
-        figure.axes[0].axvspan(early.time_s[-1], fixes.time_s[-1], color="0.93", zorder=0)
+    def draw(figure: "Figure", axes: dict[int, str]) -> None:
+        estimate, truth_mm = split()
+        _draw_track(estimate, fitter().fixes, figure, axes)
+        for each in figure.axes:
+            each.axvspan(truth_mm.time_s[0], truth_mm.time_s[-1], color="0.93", zorder=0)
 
     figures = {
         "model": calibration.model,
@@ -82,8 +76,9 @@ def fit_report(recording: Recording, calibration: Calibration, table: PathLike) 
         "breaths_per_min": 60 / stored.pattern.period_s,
         **{f"held_out_{name}": value for name, value in held_out.items()},
     }
-    plot = Plot(f"{_CAPTION} It was given none of those in the grey part.", draw)
-    return Report("Breathing calibration", evidence_of(table), figures, notes=notes, plots=[plot])
+    plots = _plots(f"{_CAPTION} It was given none of those in the grey part.", draw, stored.target_columns)
+    judged = verdict(recording, calibration, tolerance_mm)
+    return Report("Breathing calibration", evidence_of(table), figures, {}, notes, plots, judged)
 
 
 def track_report(
@@ -93,14 +88,15 @@ def track_report(
     scores = _scores(stamped.rows(recording.surrogate.present), recording.target_mm)
     rows = len(recording.table_rows[0] if recording.table_rows else stamped.time_s)
     figures = {**_clock_figures(recording), "rows": rows, **scores}
-    plot = Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=recording.target_mm))
+    names = recording.target_columns or [f"axis {n + 1} (mm)" for n in range(estimate.position_mm.shape[1])]
+    plots = _plots(_CAPTION, partial(_draw_track, stamped, recording.target_mm), names)
     notes = ["Each true position is compared with the estimate that was made before it was known."]
     notes = [*(notes if "rmse_mm" in figures else []), *recording.notes]
     fix_s = np.empty(0) if recording.target_mm is None else recording.target_mm.without_missing().time_s
     if unchecked := int(np.sum(stamped.present & (recording.surrogate.time_s <= fix_s.min(initial=np.inf)))):
         figures["rows_before_any_fix"] = unchecked
         notes.insert(0, _UNCHECKED)
-    plots = [plot] * ("mean_radius95_mm" in figures)
+    plots *= "mean_radius95_mm" in figures
     return Report("Breathing track", evidence_of(table), figures, notes=notes, plots=plots)
 
 
@@ -112,33 +108,36 @@ def forecast_report(table: PathLike, forecast: Forecast, horizon_s: float) -> Re
         "rows": len(forecast.columns["time_s"]),
         **{name if forecast.in_mm else name.removesuffix("_mm"): value for name, value in scores.items()},
     }
-    label = _POSITION if forecast.in_mm else "signal"
-    plot = Plot(_CAPTION, partial(draw_track, estimate=stamped, truth_mm=forecast.scored, label=label))
-    plots = [plot] * ("rmse_mm" in scores)
+    plots = _plots(_CAPTION, partial(_draw_track, stamped, forecast.scored), forecast.scored_names)
+    plots *= "rmse_mm" in scores
     return Report("Breathing forecast", evidence_of(table), figures, notes=forecast.notes, plots=plots)
 
 
-def draw_track(figure: "Figure", estimate: Signal, truth_mm: Signal | None, label: str = _POSITION) -> None:
+def _plots(caption: str, draw: Callable[..., None], names: Sequence[str]) -> list[Plot]:
+    """`draw` takes the axes to show, each with its name."""
+    axes, starts = list(enumerate(names)), range(0, len(names), _AXES_PER_PLOT)
+    return [Plot(caption, partial(draw, axes=dict(axes[n : n + _AXES_PER_PLOT]))) for n in starts]
+
+
+def _draw_track(estimate: Signal, truth_mm: Signal | None, figure: "Figure", axes: dict[int, str]) -> None:
     """`estimate` holds the position and then the radius."""
-    known = estimate.without_missing()
-    centre_mm, axis = known.values[:, :-1].mean(axis=0), principal_axes(known.values[:, :-1])[:, 0]
     truth_mm = truth_mm.without_missing() if truth_mm is not None and truth_mm.present.any() else None
-    end_s = (truth_mm or known).time_s[-1]
+    end_s = (truth_mm or estimate.without_missing()).time_s[-1]
     start_s = max(estimate.time_s[0], end_s - _MOST_PLOTTED_S)
     time_s, values = estimate.rows(
         (estimate.time_s >= start_s) & (estimate.time_s <= start_s + _MOST_PLOTTED_S)
     )
-    along_mm = (values[:, :-1] - centre_mm) @ axis
-    axes = figure.subplots()
-    axes.fill_between(
-        time_s, along_mm - values[:, -1], along_mm + values[:, -1], alpha=0.25, label="95% band"
-    )
-    axes.plot(time_s, along_mm, linewidth=1, label="estimate")
-    if truth_mm is not None:
-        shown = truth_mm.rows(truth_mm.time_s >= start_s)
-        axes.plot(shown.time_s, (shown.values - centre_mm) @ axis, "k.", markersize=2, label="true")
-    axes.set(xlabel="time (s)", ylabel=label)
-    figure.legend(loc="outside upper right", ncols=3, frameon=False)
+    panels = figure.subplots(len(axes), sharex=True, squeeze=False)[:, 0]
+    for panel, (axis, name) in zip(panels, axes.items(), strict=True):
+        along, radius = values[:, axis], values[:, -1]
+        panel.fill_between(time_s, along - radius, along + radius, alpha=0.25, label="95% band")
+        panel.plot(time_s, along, linewidth=1, label="estimate")
+        if truth_mm is not None:
+            shown = truth_mm.rows(truth_mm.time_s >= start_s)
+            panel.plot(shown.time_s, shown.values[:, axis], "k.", markersize=2, label="true")
+        panel.set_ylabel(name)
+    panels[-1].set_xlabel("time (s)")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False)
 
 
 def _stamped(source: Signal, estimate: Track, ahead_s: float) -> Signal:

@@ -7,9 +7,9 @@ import numpy as np
 
 from trocar.core.arrays import Floats, Ints
 from trocar.core.validation import Schema
-from trocar.estimation.radius import MISS_SHARE
+from trocar.estimation.radius import conformal_multiple
 from trocar.models.respiration.features import levels
-from trocar.models.respiration.model import NO_MISSES, Estimates, Pairs, Shapes, drift_mm2
+from trocar.models.respiration.model import MULTIPLE, NO_MISSES, Estimates, Pairs, Shapes, drift_mm2
 
 Predictor = Callable[[Floats], Floats]
 TRAINING_SHARE = 2 / 3
@@ -34,7 +34,7 @@ def errors_mm(predict: Predictor, pairs: Pairs) -> Floats:
 
 def radius95_mm(held_out_errors_mm: Floats, pairs: Pairs) -> float:
     drift = drift_mm2(pairs.variance_mm2, float(np.mean(held_out_errors_mm**2)))
-    return math.sqrt(np.quantile(held_out_errors_mm, 1 - MISS_SHARE) ** 2 + drift)
+    return math.hypot(conformal_multiple(held_out_errors_mm), MULTIPLE * math.sqrt(drift))
 
 
 class Linear(Schema):

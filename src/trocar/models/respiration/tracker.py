@@ -13,7 +13,7 @@ from trocar.core.arrays import Floats, Ints, kernel
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
 from trocar.core.estimate import Estimate
-from trocar.estimation.forecasting import Forecaster
+from trocar.estimation.forecasting import GAP_S, Forecaster
 from trocar.estimation.signals import Signal
 from trocar.models.respiration import features as f
 from trocar.models.respiration.margins import Margins
@@ -24,7 +24,6 @@ from trocar.models.respiration.surrogates import Conditioner
 FIX_SPACING_S = 0.095
 """Fixes closer than this repeat each other's error, so the later one is passed over."""
 MAX_FIX_DELAY_S = 10.0
-_MAX_GAP_S = 1.5
 
 
 class Track(NamedTuple):
@@ -164,7 +163,7 @@ class Tracker:
 
 def paired(signal: Signal, fixes: Signal) -> Pairs:
     """The fixes at whose times the signal is known, with its values there."""
-    values = signal.at(fixes.time_s, _MAX_GAP_S)
+    values = signal.at(fixes.time_s, GAP_S)
     return Pairs(fixes.time_s, values, fixes.values).rows(
         np.flatnonzero(Signal(fixes.time_s, values).present)
     )
