@@ -42,7 +42,7 @@ class Plan(Schema):
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
-        if len({len(each) for each in (self.names, self.low, self.high, self.speed, *self.waypoints)}) > 1:
+        if len({len(self.names), *map(len, [self.low, self.high, self.speed, *self.waypoints])}) > 1:
             raise ValueError("The motors are not the same throughout")
         return self
 

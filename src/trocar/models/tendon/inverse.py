@@ -55,7 +55,7 @@ def working_range(parameters: Parameters) -> Floats:
     if parameters.tool is None:
         return ends
     tool = Chain(parameters.tool)
-    return np.clip(ends, tool.lower, tool.upper)
+    return np.asarray(np.clip(ends, tool.lower, tool.upper))
 
 
 class Inverse:
@@ -128,7 +128,7 @@ class Inverse:
         return _Attempt(miss_mm, motors, tip, after)
 
     def _clipped(self, motors: Floats) -> Floats:
-        return np.minimum(np.maximum(motors, self._lower), self._upper)
+        return np.asarray(np.minimum(np.maximum(motors, self._lower), self._upper))
 
     def _why_not(self, nearest: _Attempt) -> str:
         room = np.minimum(nearest.motors - self._lower, self._upper - nearest.motors) / self._span

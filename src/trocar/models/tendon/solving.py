@@ -32,7 +32,7 @@ class Solved(NamedTuple):
         rows = np.array([[np.nan] * len(motors) if s.motors is None else s.motors for s in self.solutions])
         names = [self.origin.output_name(m.column, m.unit) if m.unit else m.column for m in motors]
         columns: dict[str, Any] = dict(zip(names, rows.T, strict=True))
-        at_rest = Log(rows, nowhere, _SETTLED_S * np.arange(len(rows)))
+        at_rest = Log(rows, nowhere, np.linspace(0, _SETTLED_S * len(rows), len(rows)))
         columns["radius95_mm"] = predict(self.model, at_rest).radius95_mm
         for name in ("miss_mm", "new_posture", "reason"):
             columns[name] = [getattr(solution, name) for solution in self.solutions]

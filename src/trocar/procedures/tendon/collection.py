@@ -115,7 +115,7 @@ class CollectionGuide:
         commanded = self._tour.gate.positions
         if self._encoders.check(now, motors, commanded if self._running else None):
             alarms.append(guards.UNMOVED)
-        if self._behind.exceeded(now, self._running and (abs(commanded - motors) > self._most_behind).any()):
+        if self._behind.exceeded(now, self._running and any(abs(commanded - motors) > self._most_behind)):
             alarms.append(_BEHIND)
         return alarms
 

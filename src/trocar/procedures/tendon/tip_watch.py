@@ -64,7 +64,7 @@ class TipWatch:
             self._least = self._most = shares
         self._least, self._most = np.minimum(self._least, shares), np.maximum(self._most, shares)
         # Some motors, such as a gripper's, never move the tip.
-        self.is_stuck = 2 * np.count_nonzero(self._most - self._least > _STUCK_SWEEP) > len(shares)
+        self.is_stuck = 2 * int(np.sum(self._most - self._least > _STUCK_SWEEP)) > len(shares)
 
         self._stride = self._stride or (shares, tip_mm)
         if (travel := float(np.abs(shares - self._stride[0]).sum())) >= _STRIDE:
