@@ -66,6 +66,8 @@ def main(arguments: list[str] | None = None) -> None:
     except (TrocarError, OSError, MemoryError) as error:
         print(f"Error: {printable(str(explained(error)))}", file=sys.stderr)
         raise SystemExit(2) from None
+    except KeyboardInterrupt:  # While the command is imported. Typer exits likewise once it runs.
+        raise SystemExit(130) from None
 
 
 def command_app(name: str) -> typer.Typer:

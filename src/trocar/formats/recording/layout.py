@@ -74,6 +74,7 @@ def schemas(run: Run) -> dict[str, tuple[str, _Json]]:
         health=_object(**dict.fromkeys(run.inputs, _TEXT)),
         operator=_TEXT,
         silenced=_FLAG,
+        ended=_array(_TEXT),
     )
     status = _object(streams=_object(), devices=_object(), truth=_object(), missed_ticks=_INTEGER)
     return {

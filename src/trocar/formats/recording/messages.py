@@ -80,6 +80,7 @@ def encode_outcome(outcome: Outcome, *, whole: bool) -> bytes:
             "health": outcome.health,
             "operator": outcome.operator or "",
             "silenced": outcome.silenced,
+            "ended": sorted(outcome.ended),
         }
     )
 
@@ -112,6 +113,7 @@ class Decoder:
             {name: Health(health) for name, health in fields["health"].items()},
             fields["operator"] or None,
             fields["silenced"],
+            frozenset(fields.get("ended", ())),
         )
 
     def status(self, data: bytes) -> Status:
