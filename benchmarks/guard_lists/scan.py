@@ -23,6 +23,11 @@ GUARDS = {
         (15, "not arm.is_as_described", "False", "another_order"),
         (22, "self._refusal.show(now, alarms.NO_VOLUME)", "pass", "no_volume"),
     ],
+    ("procedures/scan/revising.py", "scan/test_revising.py"): [
+        (9, "action.value > self.max_force_n", "False", "does_not_allow"),
+        (9, "*self.rig.keep_out_uv_mm, ", "", "spares_the_rigs_own"),
+        (22, "revised != self and not is_held", "False", "may_move"),
+    ],
     ("procedures/scan/guide.py", "scan/test_robots.py"): [
         (2, "self._arm.commanded is None or pilot", "True or pilot", "without_encoders"),
         (2, "(self._blind, wrench):", "(self._blind, wrench) and False:", "bear_out"),
@@ -65,6 +70,7 @@ GUARDS = {
         (1, "return is_frozen or", "return", "frozen_encoders"),
         (9, "is ForceLevel.STOP", "is None", "bone_in_the_way"),
         (9, "stiffness_n_mm > self._settings.max_stiffness_n_mm", "False", "too_stiff"),
+        (9, "has_fallen and self._is_pull(force_n)", "False", "jumps_to_a_pull"),
         (9, "if is_lost:", "if False:", "lost_contact"),
         (9, "depth_mm > self._settings.max_depth_mm", "False", "missing_surface"),
         (10, "alarms.MOTION if sudden else None", "None", "cough"),

@@ -163,6 +163,13 @@ def test_hazard_9_a_biased_sensor_is_noticed_before_contact():
     assert not log.during("approach").any()
 
 
+def test_hazard_9_a_zero_that_jumps_to_a_pull_is_not_taken_for_lost_contact():
+    log = meet("bias", stop_force_n=3)
+    assert_lifts_along_the_axis(log, "sensor-bias", 1.6)
+    assert log.columns["time_s"][log.during("sweep")][-1] < FAULT_S + 0.1
+    assert "zero has jumped" in log.alarm.cause
+
+
 def test_hazard_9_a_warning_comes_before_the_stop():
     bench = bench_of(leaf_mm=-11, max_depth_mm=12)
     ticks = simulate(build_guide(bench.calibration, bench.settings.model_dump()), bench.phantom, 3)

@@ -19,6 +19,7 @@ from .guide import Reading as Reading
 from .interface import ActionSpec as ActionSpec
 from .interface import Form as Form
 from .interface import Interface as Interface
+from .interface import Product as Product
 from .interface import ReadingSpec as ReadingSpec
 from .plugins import LinkType as LinkType
 from .plugins import Procedure as Procedure

@@ -60,10 +60,21 @@ class ActionSpec:
         return {**self._adapter.json_schema(), "description": self.meaning, "unit": self.unit}
 
 
+class Product(NamedTuple):
+    """A file that the console can make from a run's recording."""
+
+    write: str
+    """`write(ticks, path) -> notes`, as `module:name`. The notes are sentences for the operator."""
+    needs: tuple[str, ...]
+    """It uses only the ticks that have any of these readings."""
+
+
 @dataclass(frozen=True)
 class Interface:
     readings: Mapping[str, ReadingSpec]
     actions: Mapping[str, ActionSpec] = field(default_factory=dict)
+    products: Mapping[str, Product] = field(default_factory=dict)
+    """By file name."""
 
     def __post_init__(self) -> None:
         for name in self.actions.keys() & SUPERVISOR_ACTIONS:

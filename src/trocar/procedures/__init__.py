@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from trocar.core.calibration import Calibration
 from trocar.core.files import PathLike
 from trocar.core.guide import Guide
+from trocar.core.interface import Interface, Product
 from trocar.core.plugins import PROCEDURES, load
 from trocar.core.validation import validated
 
@@ -31,3 +32,11 @@ def build_guide(
     build = load(PROCEDURES[calibration.procedure].guide)
     guide: Guide = build(calibration, checked_settings(calibration.procedure, settings, file=file))
     return guide
+
+
+def products_of(procedure: str | None) -> Mapping[str, Product]:
+    """There are none where a rig only records, has several guides, or names a procedure that is gone."""
+    if not (record := PROCEDURES.working().get(procedure or "")):
+        return {}
+    interface: Interface = load(record.interface)
+    return interface.products

@@ -1,7 +1,7 @@
 // Scan: the arm over the surface, the force, the map of what is covered, the live image and the growing volume.
 import {
-  COLORS, add, canvas, card, fill, grid, h, label, legend, norm, picture, readout, scene, setText, stroke, subtract,
-  toggle, trace, unit, verdict,
+  COLORS, add, canvas, card, fill, grid, h, label, legend, norm, numberField, picture, readout, scene, sentence,
+  setText, stroke, subtract, toggle, trace, unit, verdict,
 } from "../static/widgets.js";
 
 export const summary = "Sweep an ultrasound probe over soft, curved tissue at a set force, and build the volume.";
@@ -10,7 +10,12 @@ export const css = `
   .modes button { padding: 0.35rem 0.7rem; }
   .modes button[aria-pressed="true"] { outline: 2px solid ${COLORS.estimate}; }
   .force { display: flex; flex: 1; gap: 1rem; min-height: 0; }
-  .force .numbers { display: grid; flex: none; grid-template-columns: 10rem 10rem; align-content: center; }
+  .force .numbers { display: grid; flex: none; grid-template-columns: 11rem 11rem; align-content: space-evenly; gap: 0 0.6rem; }
+  .force .field { display: flex; grid-column: span 2; align-items: center; gap: 0.6rem; white-space: nowrap; }
+  .force .field input { width: 5rem; margin: 0; }
+  .phase .verdict strong { font-size: 4.4rem; }
+  .map > .legend { gap: 0 0.8rem; color: var(--dim); font-size: 0.9rem; }
+  .map.drawing .canvas { cursor: crosshair; }
   .map .canvas { touch-action: none; }
   .map.draggable .canvas { cursor: grab; }
   .camera.choosing .canvas { cursor: crosshair; }
@@ -33,6 +38,9 @@ const PHASES = {
 };
 // By the values of the coverage map: outside the region, kept out of, wanted, imaged.
 const CELL_COLORS = [[70, 76, 86], [200, 85, 80], [205, 160, 155], [70, 190, 140]];
+const CELL_NAMES = { Imaged: 3, "Not imaged": 2, "Kept out": 1 };
+const LEFT_OUT = ["is too near a keep-out", "lies beside the path", "has no fitted surface"];
+const MOST_CORNERS = 500;
 const PROBE_SHOWN_MM = 45;
 const SHOWN_CELLS = 24;
 const REFRAMED_MM = 10;
@@ -40,12 +48,13 @@ const REFRAMED_MM = 10;
 export function mount(link) {
   const parts = [phaseCard(link), forceCard(link), armCard(), mapCard(link), imageCard(), volumeCard(link)];
   const camera = link.specs.path_shares && cameraCard(link);
+  const upright = { columns: "1fr 1fr", rows: "1fr 1fr" };
   const element = grid(
-    { rows: "4fr 7fr" },
-    grid({ columns: "35rem 1fr" }, ...parts.slice(0, 2)),
+    { rows: "minmax(14rem, 4fr) 7fr", upright: { rows: "28rem 1fr" } },
+    grid({ columns: "35rem 1fr", upright: { columns: "1fr", rows: "1fr 1fr" } }, ...parts.slice(0, 2)),
     camera
-      ? grid({ columns: "9fr 7fr 3fr 6fr" }, camera, grid({ rows: "1fr 1fr" }, ...parts.slice(2, 4)), ...parts.slice(4))
-      : grid({ columns: "7fr 6fr 3fr 5fr" }, ...parts.slice(2)),
+      ? grid({ columns: "8fr 7fr 4fr 6fr", upright }, camera, parts[3], grid({ rows: "1fr 1fr" }, parts[2], parts[4]), parts[5])
+      : grid({ columns: "7fr 6fr 3fr 5fr", upright }, ...parts.slice(2)),
   );
   if (camera) parts.push(camera);
   return { element, update: (frame) => parts.forEach((part) => part.update(frame)) };
@@ -63,6 +72,17 @@ function surfaceAt(points, shares) {
   return between(near, far, s);
 }
 
+/** Whether the force and the keep-outs may be changed. */
+const isHeld = ({ state, readings }) => state !== "enabled" && readings.phase === "idle";
+
+/** Why a sweep that is complete has not imaged everything. */
+function completion({ coverage, unplanned }) {
+  if (!unplanned) return "The sweep is complete";
+  const shares = [...unplanned, 1 - coverage - unplanned.reduce((sum, share) => sum + share)];
+  const reasons = [...LEFT_OUT, "was missed"].flatMap((text, index) => (shares[index] < 0.005 ? [] : `${Math.round(100 * shares[index])}% ${text}`));
+  return `The sweep is complete${reasons.length ? `. Of the region, ${reasons.join(", ")}` : ""}`;
+}
+
 function phaseCard(link) {
   const phase = verdict();
   const buttons = Object.entries(MODES).map(([mode, text]) => h("button", { onclick: () => link.act("mode", mode) }, text));
@@ -70,11 +90,13 @@ function phaseCard(link) {
   const modes = h(".row.modes", { inert: link.label === "REPLAY" }, ...buttons, camera);
   function update({ readings }) {
     const [word, tone, reason] = PHASES[readings.phase] ?? PHASES.idle;
-    phase.set(word, tone, readings.phase === "hover" && readings.progress === 1 ? "The sweep is complete" : reason);
+    phase.set(word, tone, ["hover", "idle"].includes(readings.phase) && readings.progress === 1 ? completion(readings) : reason);
     Object.keys(MODES).forEach((mode, index) => (buttons[index].ariaPressed = String(readings.mode === mode)));
     camera.disabled = readings.phase !== "hover" && readings.phase !== "idle";
   }
-  return { element: grid({ rows: "1fr auto" }, phase, modes), update };
+  const element = grid({ rows: "1fr auto" }, phase, modes);
+  element.classList.add("phase");
+  return { element, update };
 }
 
 function forceCard(link) {
@@ -83,14 +105,19 @@ function forceCard(link) {
   const stiffness = readout("Stiffness", { ...link.specs.stiffness_n_mm, digits: 2 });
   const truthKey = legend({ Truth: COLORS.truth });
   const keys = h("span.legend", {}, legend({ "Measured, 95% band": COLORS.estimate }), truthKey);
-  function update({ time_s, readings, truth }) {
+  const setForce = numberField("Set force, N", (force_n) => link.act("force", force_n));
+  const range = setForce.element.appendChild(h("span.note"));
+  function update(frame) {
+    const { time_s, readings, truth } = frame;
+    setForce.set(readings.set_force_n, isHeld(frame));
+    setText(range, !readings.max_force_n ? "" : isHeld(frame) ? `Up to ${readings.max_force_n}` : "Pause first");
     const levels = [{ value: readings.set_force_n }, { value: readings.stop_force_n, color: COLORS.danger, label: "Stop" }];
     history.push(time_s, [truth.force_n, readings.force_n], { levels });
     truthKey.hidden = truth.force_n === undefined;
     force.set(readings.force_n);
     stiffness.set(readings.stiffness_n_mm);
   }
-  return { element: card(["Force, N", keys], h(".force", {}, history, h(".numbers", {}, force, stiffness))), update };
+  return { element: card(["Force, N", keys], h(".force", {}, history, h(".numbers", {}, force, stiffness, setForce))), update };
 }
 
 /** A click chooses the region. Once there is one, that takes a button first, since it starts a new volume. */
@@ -100,8 +127,9 @@ function cameraCard(link) {
     overlay(pen, toScreen) {
       if (!shown) return;
       const at = ([across, down]) => toScreen([across * shown.width, down * shown.height]);
-      if (readings.path_shares) stroke(pen, readings.path_shares.map(at), { color: "#000a", width: 4 });
-      if (readings.path_shares) stroke(pen, readings.path_shares.map(at), { color: COLORS.estimate, width: 2 });
+      if (!readings.path_shares || readings.drawn_keep_outs) return; // It is the plan as it was at the click.
+      stroke(pen, readings.path_shares.map(at), { color: "#000a", width: 4 });
+      stroke(pen, readings.path_shares.map(at), { color: COLORS.estimate, width: 2 });
     },
   });
   const isChoosing = () => isFree && (again || !readings.path_shares);
@@ -123,7 +151,7 @@ function cameraCard(link) {
   function update(frame) {
     ({ readings } = frame);
     shown = frame.inputs.picture;
-    isFree = frame.state !== "enabled" && readings.phase === "idle" && link.label !== "REPLAY";
+    isFree = isHeld(frame) && link.label !== "REPLAY";
     again &&= isFree;
     if (readings.radius_mm && (asked !== readings.radius_mm || !isChoosing())) {
       radius.max = Math.max(radius.max, readings.radius_mm);
@@ -157,6 +185,7 @@ function armCard() {
     draw.line([along(thickness / 2), along(PROBE_SHOWN_MM)], { color: COLORS.ink, width: Math.max(3, thickness * draw.scale) });
   }, { elevation: 0.55 });
   const wholeArm = toggle("Whole arm", (on) => wholeArm.set((whole = on)));
+  wholeArm.element.classList.add("local");
 
   function update(frame) {
     ({ readings } = frame);
@@ -186,9 +215,9 @@ function drawSurface(draw, points, cells) {
   draw.mesh(vertices, faces, { color: (face) => colors[face] });
 }
 
-/** The (u, v) plane. On a phantom in hands-on mode, the pointer is the hand. */
+/** The (u, v) plane. The pointer draws a keep-out, or on a phantom in hands-on mode is the hand. */
 function mapCard(link) {
-  let [readings, box, pointer] = [{}, null, null];
+  let [readings, box, pointer, drawing, outline] = [{}, null, null, false, null];
   const map = canvas((pen, width, height) => {
     const { coverage_map: cells, path_uv_mm: path, uvd_mm: place, map_side_mm: side, heading_rad: heading } = readings;
     if (!cells) return;
@@ -213,18 +242,27 @@ function mapCard(link) {
       stroke(pen, [[0, -1], [0, 1]].map(corner), { color: "#000", width: 2 });
       stroke(pen, [at(place), pointer], { color: COLORS.estimate, width: 3 });
     }
-    if (draggable()) label(pen, "Drag to lead the probe", [0, height - 10], { color: COLORS.ink });
+    if (outline) fill(pen, outline.map(at), COLORS.danger, 0.6);
+    if (outline) stroke(pen, outline.map(at), { color: COLORS.danger });
+    const hint = drawing ? "Drag around it. The sweep starts afresh" : draggable() ? "Drag to lead the probe" : "";
+    label(pen, hint, [0, height - 10], { color: COLORS.ink });
   });
   const covered = h("span.legend.covered");
-  const element = card(["Coverage", covered], map);
+  const keys = legend(Object.fromEntries(Object.entries(CELL_NAMES).map(([name, kind]) => [name, `rgb(${CELL_COLORS[kind]})`])));
+  keys.append(h("span", {}, "- - Plan"));
+  const draw = toggle("Draw keep-out", (on) => (drawing = on));
+  const remove = h("button", { onclick: () => link.act("keep_out", null) }, "Remove drawn");
+  const element = card(["Coverage", covered], map, keys, h(".row", { hidden: link.label === "REPLAY" }, draw, remove));
   element.classList.add("map");
   const isLed = () => readings.mode === "hands-on" && ["hands-on", "zero"].includes(readings.phase);
   const draggable = () => isLed() && !!link.controls?.hand && link.label !== "REPLAY";
 
-  function lead(event) {
+  function drag(event) {
     const { left, top } = map.element.getBoundingClientRect();
-    pointer = [event.clientX - left, event.clientY - top];
-    const shares = [(pointer[0] - box.left) / box.size, (box.bottom - pointer[1]) / box.size];
+    const [x, y] = [event.clientX - left, event.clientY - top];
+    const shares = [(x - box.left) / box.size, (box.bottom - y) / box.size];
+    if (outline) return outline.push(shares.map((share) => (share - 0.5) * readings.map_side_mm));
+    pointer = [x, y];
     link.operate("hand", surfaceAt(readings.surface_mm, shares));
   }
   function letGo() {
@@ -232,17 +270,32 @@ function mapCard(link) {
     pointer = null;
   }
   map.element.onpointerdown = (event) => {
-    if (!draggable() || !box) return;
+    if (event.button !== 0 || !(drawing || draggable()) || !box) return;
     map.element.setPointerCapture(event.pointerId);
-    lead(event);
+    outline = drawing ? [] : null;
+    drag(event);
   };
-  map.element.onpointermove = (event) => pointer && lead(event);
+  map.element.onpointermove = (event) => (pointer || outline) && drag(event);
+  map.element.onpointerup = () => {
+    if (outline?.length >= 3) {
+      link.act("keep_out", outline.filter((_, index) => index % Math.ceil(outline.length / MOST_CORNERS) === 0));
+      drawing = false;
+    }
+    outline = null;
+  };
   map.element.onlostpointercapture = letGo;
   link.signal.addEventListener("abort", letGo);
 
   function update(frame) {
     ({ readings } = frame);
     if (!draggable()) letGo();
+    const mayChange = isHeld(frame) && !!readings.coverage_map;
+    drawing &&= mayChange;
+    outline = drawing ? outline : null;
+    draw.set(drawing);
+    draw.element.disabled = !mayChange;
+    remove.disabled = !mayChange || !readings.drawn_keep_outs;
+    element.classList.toggle("drawing", drawing);
     element.classList.toggle("draggable", draggable());
     setText(covered, readings.coverage === undefined ? "" : `${Math.floor(100 * readings.coverage)}% imaged`);
     map.repaint();
@@ -271,5 +324,16 @@ function volumeCard(link) {
   const keys = h("span.legend", {}, "level and upright sections");
   const sections = grid({ rows: "8fr 5fr" }, level, upright);
   Object.assign(sections.style, { flex: 1, minHeight: 0, gap: "0.3rem" });
-  return { element: card(["Volume", keys], sections, slider), update };
+  return { element: card(["Volume", keys], sections, slider, link.products?.includes("volume.mha") ? saveButton(link) : null), update };
+}
+
+function saveButton(link) {
+  const [button, note] = [h("button.local", {}, "Save volume"), h("span.note", { role: "status" })];
+  button.onclick = async () => {
+    button.disabled = true;
+    setText(note, "Building it…");
+    setText(note, await link.save("volume.mha").then((notes) => ["Saved.", ...notes].join(" "), ({ message }) => sentence(message)));
+    button.disabled = false;
+  };
+  return h(".row", {}, button, note);
 }

@@ -44,6 +44,8 @@ class Plan(NamedTuple):
     """The cells where the probe may not land, since its face could touch a keep-out."""
     asked_cells: float
     """The area that was asked for: the wanted cells, and what the fit had to leave out."""
+    imaged: Bools
+    """The cells that the image passes through."""
 
     @property
     def duration_s(self) -> float:
@@ -115,7 +117,7 @@ def plan_path(
     barred = grown(kept_out, corner_mm / surface.cell_mm)
     asked_cells = float(wanted.sum() + surface.region.sum() * left_out_share / (1 - left_out_share))
     coverage = float(imaged[wanted].sum() / asked_cells)
-    return Plan(path, heading_rad, wanted, allowed, coverage, barred, asked_cells)
+    return Plan(path, heading_rad, wanted, allowed, coverage, barred, asked_cells, imaged)
 
 
 def marked_cells(

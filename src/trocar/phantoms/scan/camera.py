@@ -73,6 +73,13 @@ class WatchedPhantom:
     def inject(self, now: float, fault: str) -> None:
         self.phantom.inject(now, fault)
 
+    @property
+    def injected(self) -> set[str]:
+        return self.phantom.injected
+
+    def take_back(self, now: float, fault: str) -> None:
+        self.phantom.take_back(now, fault)
+
     def operate(self, now: float, control: str, value: Any) -> None:
         self.phantom.operate(now, control, value)
 

@@ -38,6 +38,7 @@ _MOVES = {
     "drop": _Move(size_mm=-30.0, rise_s=0.15, back_after_s=6.0),
     "shift": _Move(size_mm=-3.0, rise_s=3.0, back_after_s=math.inf),
 }
+_LASTING = {"bone", "shift", "drift"}
 
 
 class ScanPhantom:
@@ -82,6 +83,8 @@ class ScanPhantom:
         self._flange_to_probe = np.linalg.inv(self._probe_to_flange)
         self._began_s = dict.fromkeys(self.faults, -math.inf)
         self._moves: list[str] = []
+        self.injected: set[str] = set()
+        self._unhardened_n_mm, self._unshifted_s = tissue.stiffness_n_mm, math.inf
         self._bias_n = FORCE_BIAS_N * rng.standard_normal(3)
         self._steps, self._risen_mm = 0, 0.0
         self._written: Any = None
@@ -114,8 +117,24 @@ class ScanPhantom:
             raise unknown_name("fault", fault, self.faults)
         self._began_s[fault] = now
         self._moves = [name for name in _MOVES if self._began_s[name] > -math.inf]
-        if fault == "bone":
+        if fault == "shift":
+            self._unshifted_s = math.inf
+        elif fault == "bone":
+            if fault not in self.injected:
+                self._unhardened_n_mm = self.tissue.stiffness_n_mm.copy()
             self.tissue.harden(self._probe_to_tissue[:3, 3], 11.0, 20.0)
+        self.injected |= {fault} & _LASTING
+
+    def take_back(self, now: float, fault: str) -> None:
+        if fault not in self.injected:
+            return
+        self.injected.remove(fault)
+        if fault == "bone":
+            self.tissue.stiffness_n_mm[:] = self._unhardened_n_mm
+        elif fault == "shift":
+            self._unshifted_s = now
+        else:
+            self._began_s[fault] = -math.inf
 
     def operate(self, now: float, control: str, value: Any) -> None:
         """`hand` takes the point in the base's frame to which a hand leads the probe, or None to let go."""
@@ -208,6 +227,8 @@ class ScanPhantom:
     def _moved_mm(self, name: str, time_s: float) -> float:
         (size_mm, rise_s, back_s), since_s = _MOVES[name], time_s - self._began_s[name]
         share = min(max(min(since_s / rise_s, 1 + (back_s - since_s) / (4 * rise_s)), 0.0), 1.0)
+        if name == "shift":
+            share = max(min(share, 1 - (time_s - self._unshifted_s) / rise_s), 0.0)
         return size_mm * math.sin(math.pi / 2 * share) ** 2
 
     def _hand_force(self) -> Floats | float:

@@ -13,7 +13,7 @@ _FORCES_N = {"ur5e": 2.0, "iiwa14": 1.5}
 def rehearsal(seed: int, robot: str = "fr3") -> Rehearsal:
     """The built-in arm takes torques, and has a quiet sensor."""
     make = None if robot == BUILT_IN else robot
-    settings = {"force_n": _FORCES_N.get(robot, 1.0), "keep_out_balls_mm": [_SPUR_MM]}
+    settings = {"force_n": _FORCES_N.get(robot, 1.0), "max_force_n": 2.5, "keep_out_balls_mm": [_SPUR_MM]}
     bench = set_up(
         Setup(cortex(), (0, 0, 0), 28.0, settings, stereo=True, bones_mm=[_SPUR_MM], images=True, robot=make),
         seed,

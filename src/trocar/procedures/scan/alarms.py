@@ -3,6 +3,7 @@
 from trocar.core.alarms import Alarm, Severity
 
 _AGAIN = "Wait for the probe to lift, then enable again"
+_KEEP_OUT = "press Draw keep-out and circle it on the map. Then clear the fault"
 
 OFF_PATCH = Alarm(
     Severity.PAUSE,
@@ -28,10 +29,16 @@ FORCE_FELL = Alarm(
     "The force fell suddenly: its sensor's zero jumped, or the tissue moved away",
     _AGAIN,
 )
+JUMPED = Alarm(
+    Severity.PAUSE,
+    "sensor-bias",
+    "The force sensor's zero has jumped: it reads a pull, which tissue cannot give",
+    "See that nothing tugs the probe or its cable, and zero the sensor, then enable again",
+)
 DRIFT = Alarm(
     Severity.PAUSE,
     "sensor-drift",
-    "The force sensor's zero moved faster than max_drift_n_s, so the force was not what was shown",
+    "The force sensor's zero moved faster than is allowed for, so the force was not what was shown",
     "Let the sensor warm up and see that its cable does not pull, then enable again",
 )
 MISPLACED = Alarm(
@@ -50,7 +57,7 @@ MAY_HAVE_SHIFTED = Alarm(
     Severity.WARNING,
     "may-have-shifted",
     "The tissue may have shifted, so the images since its last check are held back from the volume",
-    "Choose Sweep, which checks",
+    "Press Sweep, which checks",
 )
 OTHER_ARM = Alarm(
     Severity.PAUSE,
@@ -65,13 +72,19 @@ FORCE = Alarm(
     Severity.FAULT,
     "force",
     "The force passed its stop threshold: the probe met bone or an obstacle, or the patient moved",
-    "See what it met and keep out of it, then clear the fault",
+    f"Remove what it met, or {_KEEP_OUT}",
+)
+PULLED = Alarm(
+    Severity.FAULT,
+    "force",
+    "The force sensor reads a pull past the stop threshold: its zero has jumped, or the probe is caught",
+    "See that nothing tugs the probe or its cable, and zero the sensor, then clear the fault",
 )
 BONE = Alarm(
     Severity.FAULT,
     "bone",
     "The probe is on something as hard as bone",
-    "Add a keep-out around it, then clear the fault",
+    f"Wait for the probe to lift, {_KEEP_OUT}",
 )
 LOST_CONTACT = Alarm(Severity.PAUSE, "lost-contact", "The probe lost contact with the tissue", _AGAIN)
 TOO_DEEP = Alarm(
@@ -114,13 +127,13 @@ KEPT_OUT = Alarm(
     Severity.WARNING,
     "kept-out",
     "The probe is over a keep-out, so it will not come down here",
-    "Choose Sweep, or pause and move the probe",
+    "Press Sweep, or pause and move the probe",
 )
 NO_WAY = Alarm(
     Severity.WARNING,
     "no-way",
     "The probe cannot get to the sweep without passing over a keep-out or leaving the region",
-    "Pause, and move the probe to the side of the planned path",
+    "Pause, and move the probe to the side of the planned path, or remove the keep-outs that you drew",
 )
 LIFTING = Alarm(Severity.PAUSE, "lifting", "The probe is being lifted off the tissue", _AGAIN)
 POINTS_IGNORED = Alarm(
@@ -132,6 +145,10 @@ POINTS_IGNORED = Alarm(
 NO_VOLUME = Alarm(
     Severity.WARNING, "bad-action", "There is no volume to show a section of", "Set image_to_probe"
 )
+
+
+def not_changed(reason: str, remedy: str) -> Alarm:
+    return Alarm(Severity.WARNING, "bad-action", f"Not done: {reason}", remedy)
 
 
 def noisy_sensor(raised: str) -> Alarm:

@@ -35,7 +35,8 @@ BUSY = Alarm(
     "No region is chosen while the arm may move",
     "Pause, then click again",
 )
-_WITHOUT_SURFACE = {"phase", "mode", "force_n", "arm_mm", "set_force_n", "warning_force_n", "stop_force_n"}
+_FORCES = {"force_n", "set_force_n", "max_force_n", "warning_force_n", "stop_force_n"}
+_WITHOUT_SURFACE = {"phase", "mode", "arm_mm", *_FORCES}
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -62,6 +63,7 @@ class CameraGuide:
                 tuple[_Share, _Share, Radius],
             ),
         },
+        products=INTERFACE.products,
     )
 
     def __init__(self, site: CameraSite, settings: Settings) -> None:
@@ -71,6 +73,7 @@ class CameraGuide:
         self._shown: dict[str, Reading] = {"radius_mm": site.radius_mm}
         self._clicks = self._region = 0
         self._is_idle, self._mode = True, settings.mode
+        self._force_n: Reading = settings.force_n
         self._prepared: dict[str, _Prepared] = {}
         self._refusal = Lingering()
         self.tick_s, self.outputs = self._parked.tick_s, self._parked.outputs
@@ -99,7 +102,7 @@ class CameraGuide:
         for sample in inputs.new.get("surface", ()):
             had_region = self._scan is not None
             if sample.value and self._adopt(now, str(sample.value), sample.time_s):
-                actions.append(Action("mode", self._mode))
+                actions = [Action("force", self._force_n), *actions, Action("mode", self._mode)]
                 once = {"tissue": Finding.SHIFTED.value} if had_region else {}  # That starts a new volume.
         for sample in inputs.new.get("shift", ()):
             if self._scan and sample.value[0] == self._region:
@@ -108,9 +111,12 @@ class CameraGuide:
         if self._scan:
             decision = self._scan.step(now, inputs)
         else:
-            readings = self._parked.step(now, inputs._replace(state=State.DISABLED)).readings
-            decision = Decision({name: value for name, value in readings.items() if name in _WITHOUT_SURFACE})
-        self._is_idle = decision.readings["phase"] == "idle"
+            parked = self._parked.step(now, inputs._replace(state=State.DISABLED))
+            readings = {name: value for name, value in parked.readings.items() if name in _WITHOUT_SURFACE}
+            decision = Decision(
+                readings, alarms=[each for each in parked.alarms if each.code == "bad-action"]
+            )
+        self._is_idle, self._force_n = decision.readings["phase"] == "idle", decision.readings["set_force_n"]
         waits = [RECOVERING] if "asked" in self._shown else [] if self._scan else [NO_REGION]
         return decision._replace(
             readings={**decision.readings, **self._shown, **once},

@@ -36,6 +36,7 @@ class Display:
             "probe_width_mm": site.probe.width_mm,
             "probe_thickness_mm": site.probe.thickness_mm,
             "heading_rad": plan.heading_rad,
+            "unplanned": _unplanned(plan),
             "set_force_n": settings.force_n,
             "warning_force_n": settings.force_limits.warning,
             "stop_force_n": settings.stop_n,
@@ -75,3 +76,14 @@ class Display:
         if preview and frame and (placed := preview.add(frame, 4 * self._tick_s)) is not None:
             return shown | {"image_to_mesh": self._base_to_mesh @ placed}
         return shown
+
+
+def _unplanned(plan: Plan) -> Floats:
+    """Why a whole sweep images less than was asked for, as shares of that."""
+    missed = plan.wanted & ~plan.imaged
+    cells = (
+        (missed & ~plan.allowed).sum(),
+        (missed & plan.allowed).sum(),
+        plan.asked_cells - plan.wanted.sum(),
+    )
+    return np.array(cells) / plan.asked_cells

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from trocar.core.alarms import Alarm, Severity
 from trocar.core.arrays import Floats
 from trocar.core.guide import Action, Decision, Inputs, Reading
-from trocar.geometry.surface.planning import as_uv
+from trocar.geometry.surface.planning import Plan, as_uv
 from trocar.geometry.surface.surface import Surface
 from trocar.procedures.scan.guide import ScanGuide
 from trocar.procedures.scan.interface import Mode
@@ -53,22 +53,25 @@ class FollowingGuide(ScanGuide):
 
     def __init__(self, site: Site, settings: Settings, obstacles_mm: Floats) -> None:
         super().__init__(site, settings)
-        self._first, self._obstacles_mm = self._task.surface, obstacles_mm
+        self._obstacles_mm = obstacles_mm
         self._links.balls_mm = obstacles_mm
         self._seen_mm, self._seen_s = np.zeros(3), -math.inf
         self._steady_mm, self._steady_s = self._seen_mm, -math.inf
         self._still_s = -math.inf
         """When the tissue was last seen where the surface has it."""
-        self._trail: deque[tuple[float, float]] = deque(maxlen=round(2 * UNSEEN_S / self.tick_s))
-        """When the sweep got how far."""
         self._resumed: Mode | None = None
         """The mode to go back to, while the probe waits."""
         self._waiting: list[Action] = []
         self._refusal_to_follow: Alarm | None = None
-        self._path_mm = self._first.survey(as_uv(self.plan.path_mm[::_EVERY_PLACES])).points_mm
+
+    def _begin(self, settings: Settings, plan: Plan) -> None:
+        super()._begin(settings, plan)
+        self._trail: deque[tuple[float, float]] = deque(maxlen=round(2 * UNSEEN_S / self.tick_s))
+        """When the sweep got how far."""
+        self._path_mm = self._first.survey(as_uv(plan.path_mm[::_EVERY_PLACES])).points_mm
         self._kept_out_mm = np.array(settings.keep_out_balls_mm).reshape(-1, 4)
-        corner_mm = math.hypot(site.probe.width_mm, site.probe.thickness_mm) / 2
-        self._least_mm = np.minimum(self._to_keep_outs_mm(self._seen_mm) - MOVED_MM, corner_mm)
+        corner_mm = math.hypot(self._site.probe.width_mm, self._site.probe.thickness_mm) / 2
+        self._least_mm = np.minimum(self._to_keep_outs_mm(np.zeros(3)) - MOVED_MM, corner_mm)
 
     def see(self, time_s: float, shift_mm: Floats) -> None:
         self._seen_mm, self._seen_s = shift_mm, time_s

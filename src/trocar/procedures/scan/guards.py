@@ -57,6 +57,10 @@ class Guards:
             return alarms.slow_arm(lag_s, MOST_LAG_S)
         if not gauge.knows_noise:
             return None
+        if (
+            gauge.untared_n < -MOST_BIAS_N
+        ):  # Unlike a push, this cannot be the tissue, so it is known at rest.
+            return alarms.BIASED
         if gauge.least_force_n > force_n:
             return alarms.noisy_sensor(f"force_n to {gauge.least_force_n:.1f} N")
         if (least_n := force_n + _FALL_SIGMAS * gauge.noise_n / _FALL_SHARE) > self.force.stop:
@@ -81,7 +85,7 @@ class Guards:
 
     def limits(self, axial_n: float, lateral_n: float, depth_mm: float) -> Alarm | None:
         if self.force.level(max(abs(axial_n), lateral_n)) is ForceLevel.STOP:
-            return alarms.FORCE
+            return alarms.PULLED if -axial_n > lateral_n else alarms.FORCE
         return alarms.TOO_DEEP if depth_mm > self._settings.max_depth_mm else None
 
     def contact(self, gauge: Gauge, stiffness_n_mm: float, height_mm: float) -> Alarm | None:
@@ -93,7 +97,7 @@ class Guards:
         if self._hard.exceeded(self._driven_s, stiffness_n_mm > self._settings.max_stiffness_n_mm):
             return alarms.BONE
         if is_lost:
-            return alarms.LOST_CONTACT
+            return alarms.JUMPED if self._is_pull(gauge.axial_n) else alarms.LOST_CONTACT
         sudden = abs(speed_mm_s) > self._settings.max_tissue_speed_mm_s and not self._loose.has_begun
         return alarms.MOTION if sudden else None
 
@@ -103,6 +107,8 @@ class Guards:
         self._lagging_n = self._lagging_n - _MOTION_RAD_S * self._tick_s * fall_n if feeling else 0.0
         fell = self._fallen.has_begun or fall_n > _FALL_SHARE * (self.force.stop - self._settings.force_n)
         has_fallen = self._fallen.exceeded(self._driven_s, feeling and fell)
+        if has_fallen and self._is_pull(force_n):
+            return alarms.JUMPED
         # If the force has gone altogether, so has the tissue, and that has an alarm of its own.
         return alarms.FORCE_FELL if has_fallen and not self._loose.has_begun else None
 
@@ -112,6 +118,10 @@ class Guards:
         if check.regained_n > drift_n:
             return alarms.MOTION
         return alarms.DRIFT if check.is_done and abs(check.moved_n) > _DRIFT_SLACK * drift_n else None
+
+    def _is_pull(self, force_n: float) -> bool:
+        """More than noise and drift can explain."""
+        return force_n < -(self._settings.contact_n + self._settings.drift_n)
 
     def lifted(self) -> None:
         self._loose.reset()

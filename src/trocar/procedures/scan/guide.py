@@ -11,10 +11,11 @@ from trocar.core.arrays import Floats
 from trocar.core.calibration import Calibration
 from trocar.core.errors import InputError
 from trocar.core.estimate import Estimate
-from trocar.core.guide import Decision, Inputs, Reading
+from trocar.core.guide import Action, Decision, Inputs, Reading
 from trocar.core.ports import Input
 from trocar.core.samples import Kind, Sample
 from trocar.core.states import State
+from trocar.geometry.surface.planning import Plan
 from trocar.procedures.scan import alarms
 from trocar.procedures.scan.clearance import LinkGuard, patch_obstacles
 from trocar.procedures.scan.display import Display
@@ -22,6 +23,7 @@ from trocar.procedures.scan.guards import MOST_BIAS_N, Guards, posture_trouble, 
 from trocar.procedures.scan.interface import INTERFACE
 from trocar.procedures.scan.landmarks import Finding
 from trocar.procedures.scan.pilot import Phase, Pilot
+from trocar.procedures.scan.revising import Revision
 from trocar.procedures.scan.settings import Settings
 from trocar.procedures.scan.site import Site, plan_sweep
 from trocar.procedures.scan.steering import HAND_DEAD_SHARE
@@ -45,25 +47,15 @@ class ScanGuide:
     tick_s = TICK_S
 
     def __init__(self, site: Site, settings: Settings) -> None:
-        self._settings = settings
-        surface = site.surface()
+        self._site, self._revision = site, Revision(settings)
+        self._first = surface = site.surface()
         surface.require_leaf(settings.hover_mm, "hover_mm")
         surface.require_leaf(settings.leaf_mm or 0.0, "leaf_mm")
-        self.plan = plan_sweep(site, surface, settings)
+        plan = plan_sweep(site, surface, settings)
         self._arm = driven_arm(site, settings)
-        self._task = Task(surface, self.plan.heading_rad)
-        self._gauge = Gauge(
-            site.probe.mass_kg,
-            settings.max_drift_n_s,
-            TICK_S,
-            force_n=settings.force_n,
-            contact_n=settings.contact_n,
-            has_weight=settings.wrench_has_weight,
-        )
+        self._task = Task(surface, plan.heading_rad)
         self._blind: BlindLift | None = None
-        self._pilot = Pilot(settings, self.plan, self._task, self._gauge, TICK_S)
-        self._guards = Guards(settings, TICK_S)
-        self._display = Display(site, surface, self.plan, settings, TICK_S)
+        self._begin(settings, plan)
         self._links = LinkGuard(patch_obstacles(site, settings, surface), settings.link_radius_mm)
         self._shift_mm: Floats = np.zeros(3)
         """How far the surface has been moved after the tissue."""
@@ -77,15 +69,46 @@ class ScanGuide:
         ]
         self.outputs = [replace(self._arm.output, barred=settings.output_hazard)]
 
+    def _begin(self, settings: Settings, plan: Plan) -> None:
+        """Make anew all that rests on the force or the plan."""
+        self._settings, self.plan = settings, plan
+        self._gauge = Gauge(
+            self._site.probe.mass_kg,
+            settings.max_drift_n_s,
+            TICK_S,
+            force_n=settings.force_n,
+            contact_n=settings.contact_n,
+            has_weight=settings.wrench_has_weight,
+        )
+        self._pilot = Pilot(settings, plan, self._task, self._gauge, TICK_S)
+        self._guards = Guards(settings, TICK_S)
+        self._display = Display(self._site, self._task.surface, plan, settings, TICK_S)
+
+    def _obey(self, now: float, action: Action, enabled: bool) -> None:
+        if action.name == "mode":
+            self._pilot.choose(action.value)
+        elif action.name != "section":
+            try:
+                revision = self._revision.after(
+                    action, is_held=not enabled and self._pilot.phase is Phase.IDLE
+                )
+                if revision != self._revision:
+                    settings = revision.settings.model_copy(update={"mode": self._pilot.mode})
+                    self._begin(settings, plan_sweep(self._site, self._first, settings))
+                self._revision = revision
+                self._refusal.clear()
+            except InputError as error:
+                self._refusal.show(now, alarms.not_changed(error.cause, error.remedy))
+        elif self._display.preview:
+            self._display.preview.depth_mm = action.value
+        else:
+            self._refusal.show(now, alarms.NO_VOLUME)
+
     def step(self, now: float, inputs: Inputs) -> Decision:
-        pilot, arm, enabled = self._pilot, self._arm, inputs.state is State.ENABLED
+        plan, enabled = self.plan, inputs.state is State.ENABLED
         for action in inputs.actions:
-            if action.name == "mode":
-                pilot.choose(action.value)
-            elif self._display.preview:
-                self._display.preview.depth_mm = action.value
-            else:
-                self._refusal.show(now, alarms.NO_VOLUME)
+            self._obey(now, action, enabled)
+        pilot, arm = self._pilot, self._arm
         state, wrench = inputs.latest.get(arm.input.name), inputs.latest.get("wrench")
         arm.read(state)
         arm.watch(inputs.latest.get("joints"))
@@ -136,8 +159,8 @@ class ScanGuide:
         found += (*self._notice.at(now), *self._refusal.at(now))
         commands = {arm.output.name: command}
         readings = self._readings(inputs, state, placed, felt)
-        if finding:
-            readings["tissue"] = finding.value
+        if finding or self.plan is not plan:
+            readings["tissue"] = (finding or Finding.REPLANNED).value
         return Decision(readings, commands, found, commands if pilot.phase is Phase.LIFT else {})
 
     def _distrust_pose(self) -> None:
@@ -250,6 +273,8 @@ class ScanGuide:
             "phase": pilot.shown_phase.value,
             "mode": pilot.mode,
             "progress": pilot.progress,
+            "max_force_n": self._revision.max_force_n,
+            "drawn_keep_outs": len(self._revision.keep_outs),
             "force_n": Estimate.withheld("the force sensor or the arm is not heard"),
             "stiffness_n_mm": Estimate.withheld("it is learned while the probe presses"),
         }

@@ -36,7 +36,9 @@ class Frames(NamedTuple):
         return reconstructor.volume()
 
     def notes(self) -> list[str]:
-        shifted = f"The tissue shifted, or may have, so {self.left_out} frames are left out."
+        shifted = (
+            f"The tissue may have shifted, or the scan began afresh: {self.left_out} frames are left out."
+        )
         unchecked = f"The run ended before it had checked the last {self.unchecked} frames for a shift."
         return [shifted] * bool(self.left_out) + [unchecked] * bool(self.unchecked)
 
@@ -61,7 +63,7 @@ def steady_frames(ticks: Iterable[Tick]) -> Frames:
         if finding != Finding.DOUBTFUL:
             pending = []
     if not count:
-        raise InputError("no frame was taken in contact", "Wire the input 'image', and set image_to_probe")
+        raise InputError("no frame was taken in contact", "Sweep, with the input 'image' and image_to_probe")
     pending = [] if finding == Finding.DOUBTFUL else pending
     parts[-1] += pending
     if not (kept := max(reversed(parts), key=len)):

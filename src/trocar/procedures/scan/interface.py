@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from trocar.core.interface import ActionSpec, Form, Interface, ReadingSpec
+from trocar.core.interface import ActionSpec, Form, Interface, Product, ReadingSpec
 
 Mode = Literal["sweep", "hover", "touch", "press", "hands-on"]
 PREVIEW_DEPTH_MM = 40.0
+_Outline = Annotated[list[tuple[float, float]], Field(min_length=3, max_length=500)]
 
 INTERFACE = Interface(
     readings={
@@ -19,8 +20,10 @@ INTERFACE = Interface(
         "uvd_mm": ReadingSpec(Form.ARRAY, "The tip's place on the surface, and its height over it", "mm"),
         "set_uvd_mm": ReadingSpec(Form.ARRAY, "Where the tip is told to be", "mm"),
         "risen_mm": ReadingSpec(Form.NUMBER, "How far breathing has raised the tissue", "mm"),
-        "tissue": ReadingSpec(Form.TEXT, "What a touch has just found: still, doubtful, shifted, misplaced"),
+        "tissue": ReadingSpec(Form.TEXT, "Just found: still, doubtful, shifted or misplaced. Or replanned"),
         "coverage": ReadingSpec(Form.NUMBER, "The share of the area asked for that has been imaged"),
+        "unplanned": ReadingSpec(Form.ARRAY, "Shares left out: near keep-outs, off the path, not fitted"),
+        "drawn_keep_outs": ReadingSpec(Form.NUMBER, "How many keep-outs the operator has drawn"),
         "coverage_map": ReadingSpec(Form.ARRAY, "By u and v: 0 outside, 1 kept out of, 2 wanted, 3 imaged"),
         "path_uv_mm": ReadingSpec(Form.ARRAY, "The planned path", "mm"),
         "surface_mm": ReadingSpec(Form.ARRAY, "The surface by u and v, in the arm's base frame", "mm"),
@@ -34,6 +37,7 @@ INTERFACE = Interface(
         "probe_thickness_mm": ReadingSpec(Form.NUMBER, "The probe's face, across its array", "mm"),
         "heading_rad": ReadingSpec(Form.NUMBER, "The way that the image faces, from u towards v", "rad"),
         "set_force_n": ReadingSpec(Form.NUMBER, "The force that is to be held", "N"),
+        "max_force_n": ReadingSpec(Form.NUMBER, "The most that the operator may set it to", "N"),
         "warning_force_n": ReadingSpec(Form.NUMBER, "The force that raises a warning", "N"),
         "stop_force_n": ReadingSpec(Form.NUMBER, "The force that stops the scan", "N"),
     },
@@ -42,5 +46,16 @@ INTERFACE = Interface(
         "section": ActionSpec(
             "Show the level section at this depth", Annotated[float, Field(ge=0, le=PREVIEW_DEPTH_MM)], "mm"
         ),
+        "force": ActionSpec("While the arm holds: set the force, and start afresh", float, "N"),
+        "keep_out": ActionSpec(
+            "While the arm holds: keep out of this polygon of u and v, and start afresh. Null removes them",
+            _Outline | None,
+            "mm",
+        ),
+    },
+    products={
+        "volume.mha": Product(
+            "trocar.procedures.scan.withdrawal:save_volume", ("image_to_mesh", "tissue", "withdrawn_from_s")
+        )
     },
 )

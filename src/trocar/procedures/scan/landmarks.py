@@ -24,6 +24,8 @@ class Finding(StrEnum):
     DOUBTFUL = "doubtful"
     SHIFTED = "shifted"
     MISPLACED = "misplaced"
+    REPLANNED = "replanned"
+    """No touch finds this. The operator has started afresh, with a new volume."""
 
 
 class Touch(NamedTuple):

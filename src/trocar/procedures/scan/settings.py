@@ -18,6 +18,8 @@ LONGEST_TIMEOUT_S = 0.02
 
 class Settings(Schema):
     force_n: Annotated[float, Field(ge=0.2, le=30)] = 1.0
+    max_force_n: Annotated[float, Field(ge=0.2, le=30)] | None = None
+    """The most that the operator may set the force to. Without it they may only lower it."""
     speed_mm_s: Annotated[float, Field(ge=0.5, le=30)] = 8.0
     mode: Mode = "sweep"
     """What to do once enabled."""
@@ -55,7 +57,7 @@ class Settings(Schema):
     feedforward: bool = True
     """False leaves the bare spring and damper of the paper, with no integral either."""
 
-    stop_force_n: Annotated[float, Field(gt=0, le=60)] | None = None
+    stop_force_n: Annotated[float, Field(gt=0, le=60)] | None = Field(None, title="stop threshold")
     max_depth_mm: Annotated[float, Field(ge=1, le=60)] = 12.0
     """How far below the recovered surface the probe may ever go."""
     max_stiffness_n_mm: PositiveFloat = 8.0
