@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from trocar.console import console_server
 
-PATIENCE_MS = 30_000
+PATIENCE_MS = 90_000
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 

@@ -63,7 +63,7 @@ def test_it_starts_disabled_and_the_buttons_reach_the_device(console, toy):
     assert loaded and all(name.startswith(page.url) for name in loaded), "it works offline"
 
 
-def test_an_injected_fault_shows_its_cause_its_remedy_and_the_stream(console, toy):
+def test_an_injected_fault_shows_its_cause_bars_enable_and_says_when_it_has_ended(console, toy):
     page = console(toy)
     enable(page)
     page.get_by_role("button", name="Unplug the sensor").click()
@@ -71,6 +71,19 @@ def test_an_injected_fault_shows_its_cause_its_remedy_and_the_stream(console, to
     expect(page.locator("#cause")).to_contain_text("'sensor' has gone silent")
     expect(page.locator("#remedy")).to_contain_text("Check its cable")
     expect(page.locator("#streams")).to_contain_text("sensorSTALE")
+    expect(page.locator("#streams")).to_contain_text("videonot in use")
+    expect(page.locator("#enable")).to_be_disabled()
+    expect(page.locator("#outlook")).to_have_text("Enable waits for this to end.")
+
+    toy.supervisor.guide.alarms = [FAULT]
+    expect(page.locator("#state")).to_have_text("FAULT")
+    toy.supervisor.guide.alarms = []
+    expect(page.locator("#outlook")).to_contain_text("This has ended. Enable waits, because: Input 'sensor'")
+    page.get_by_role("button", name="Unplug the sensor", pressed=True).click()
+    expect(page.locator("#outlook")).to_have_text("This has ended. Press Clear, then Enable.")
+    page.click("#clear")
+    page.click("#enable")
+    expect(page.locator("#state")).to_have_text("ENABLED")
 
 
 def test_the_worst_alarm_is_shown_and_heard_and_silence_clears_nothing(console, toy):
@@ -88,6 +101,8 @@ def test_the_worst_alarm_is_shown_and_heard_and_silence_clears_nothing(console, 
 
     guide.alarms = [NOTICE, FAULT, WARNING]
     expect(page.locator("#alarm")).to_contain_text(f"FAULT +2 more {FAULT.cause}{FAULT.remedy}")
+    page.click("#more")
+    expect(page.get_by_text(f"WARNING: {WARNING.cause}")).to_be_visible()
     wait_until(lambda: len(set(page.evaluate("tones"))) == 2)
     page.click("#silence")
     expect(page.locator("#silence")).to_have_text("Silenced")
@@ -102,12 +117,23 @@ def test_the_worst_alarm_is_shown_and_heard_and_silence_clears_nothing(console, 
     assert toy.actions[-1].name == "clear"
 
 
-def test_closing_the_page_goes_safe_and_another_page_resumes_nothing(serve, visit, toy):
+def test_control_passes_when_asked_for_or_when_its_page_closes_and_nothing_resumes(serve, visit, toy):
     address = serve(toy)
-    first = visit(address)
-    enable(first)
     second = visit(address)
-    expect(second.locator("#control")).to_contain_text("Watching")
+    enable(second)
+    first = visit(address)
+    expect(first.locator("#control")).to_have_text("Watching as page 2: page 1 has control")
+    expect(first.get_by_text("Unplug the sensor")).to_have_css("opacity", "0.35")
+    first.click("#stop")
+    expect(second.locator("#outlook")).to_contain_text("Stopped by page 2")
+    enable(second)
+    first.click("#ask")
+    expect(second.locator("#control")).to_have_text("Page 2 asks for control")
+    second.click("#hand_over")
+    expect(first.locator("#control")).to_have_text("This page has control")
+    expect(first.locator("#state")).to_have_text("PAUSED")
+
+    enable(first)
     first.close()
     expect(second.locator("#control")).to_have_text("This page has control")
     expect(second.locator("#state")).to_have_text("PAUSED")
@@ -185,11 +211,14 @@ def test_a_server_that_stops_answering_makes_the_display_stale(console, toy):
         thaw.set()
 
 
-def test_a_run_that_ends_leaves_its_reason_on_the_page(visit, toy):
-    with console_server(toy) as address:
+def test_a_run_that_ends_leaves_its_result_or_else_its_reason_on_the_page(visit, toy):
+    with console_server(toy, stale_after_s=60) as address:
         page = visit(address)
         expect(page.locator("#state")).to_have_text("DISABLED")
-        toy.error, toy.closed = "The loop's process died.", True
+        toy.closed = True
+        expect(page.locator("#state")).to_have_text("ENDED")
+        expect(page.locator("#stale")).to_have_css("opacity", "0")
+        toy.error = "The loop's process died."
     expect(page.locator("#stale")).to_contain_text("The run has ended. The loop's process died.")
     expect(page.locator("#stale")).to_have_css("opacity", "1")
 
@@ -244,23 +273,31 @@ def test_a_held_key_is_a_level_that_never_presses_enable_and_lets_go_with_the_fo
     assert [action.name for action in toy.actions] == ["stop"]
 
 
-def test_the_chooser_starts_a_procedure_closes_the_last_and_explains_a_failure(visit):
+def test_the_chooser_starts_and_restarts_spares_an_enabled_run_and_explains_a_failure(visit):
     procedure, sessions = live_procedures()[0], []
 
     def start(name):
         if len(sessions) == 2:
             raise InputError("the phantom is broken")
         sessions.append(toy_session(f"run-{len(sessions)}-of-{name}"))
+        sessions[-1].run = sessions[-1].run.model_copy(update={"procedure": name})
         return sessions[-1]
 
-    with console_server(None, start=start, stale_after_s=30) as address:
+    with console_server(None, start=start, stale_after_s=90) as address:
         page = visit(address)
         expect(page.locator(".choices button")).to_have_count(len(live_procedures()))
         page.locator(".choices button").first.click()
         expect(page.locator("#streams")).to_contain_text(f"run-0-of-{procedure}")
         page.locator("#procedures button").first.click()
+        enable(page)
+        expect(page.locator("#restart")).to_be_disabled()
+        page.evaluate("Object.assign(document.getElementById('restart'), {disabled: false}).click()")
+        page.click("#stop")
+        wait_until(lambda: sessions[0].actions[-1].name == "stop")
+        assert [session.closed for session in sessions] == [False]
+        page.click("#restart")
         expect(page.locator("#streams")).to_contain_text(f"run-1-of-{procedure}")
         assert [session.closed for session in sessions] == [True, False]
-        page.locator("#procedures button").first.click()
+        page.locator("#procedures button").last.click()
         expect(page.locator("#panel")).to_contain_text("the phantom is broken")
     assert sessions[1].closed

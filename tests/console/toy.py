@@ -40,6 +40,13 @@ class ToyPhantom:
     def inject(self, now, fault):
         self.unplugged = True
 
+    @property
+    def injected(self):
+        return ["unplug"] * self.unplugged
+
+    def take_back(self, now, fault):
+        self.unplugged = False
+
     def operate(self, now, control, value):
         self.levels.append(value)
 

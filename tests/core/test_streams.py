@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from trocar.core.ports import Input
 from trocar.core.samples import Kind, Sample
-from trocar.core.streams import Health, StreamMonitor
+from trocar.core.streams import Health, StreamMonitor, stream_alarm
 
 GOOD = {
     Kind.SIGNAL: np.array([1.0, 2.0]),
@@ -110,3 +110,17 @@ def test_a_frame_that_is_polled_twice_counts_once_but_a_counter_may_wrap():
     frames = [65534, 65534, 65535, 65533, 0, 1]
     kept = [stream.accept(at, Sample("s", at, np.ones(1), sequence=frame)) for at, frame in enumerate(frames)]
     assert kept == [True, False, True, False, True, True]
+
+
+def test_a_stream_that_may_rest_has_no_rate_once_it_is_silent():
+    stream = monitor()
+    feed(stream, np.arange(20) * 0.03)
+    assert [stream.present_rate_hz(now) for now in (0.6, 2.0)] == [pytest.approx(1 / 0.03), 0]
+    assert stream.health(2.0) is Health.OK
+
+
+def test_an_alarm_names_the_source_as_an_operator_would_and_only_a_marker_must_be_in_view():
+    force = stream_alarm(Input(name="wrench", kind=Kind.WRENCH), Health.STALE)
+    probe = stream_alarm(Input(name="a.p", kind=Kind.POSE, frame="ATracker", label="probe"), Health.STALE)
+    assert force.cause.startswith("The force sensor has gone") and "view" not in force.remedy
+    assert probe.cause.startswith("a: The probe has gone") and "in view" in probe.remedy

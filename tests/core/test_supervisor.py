@@ -82,6 +82,18 @@ def test_a_sensor_that_recovers_resumes_nothing_and_its_alarm_stays():
     assert is_driving(bench.step())
 
 
+@given(st.lists(st.tuples(st.sampled_from([None, *Severity]), st.booleans()), min_size=1, max_size=8))
+def test_enable_is_accepted_just_when_every_alarm_that_would_bar_it_has_ended(events):
+    bench = Bench()
+    for severity, clears in events:
+        raised = alarm((severity, "same code")) if severity else alarm()
+        shown = bench.step(raised, "pause", *["clear"] * clears)
+        barred = {each.code for each in shown.alarms if each.severity >= Severity.PAUSE} - shown.ended
+        assert bool(barred) == (severity in (Severity.PAUSE, Severity.FAULT))
+        is_accepted = bench.step(raised, "enable").state is State.ENABLED
+        assert is_accepted == (not barred and shown.state is not State.FAULT)
+
+
 def test_it_cannot_be_enabled_without_a_required_input():
     bench = Bench(enabled=False)
     assert bench.step("enable", sensor=None, ticks=3).state is State.DISABLED

@@ -3,7 +3,7 @@
 import json
 import socket
 import threading
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -162,6 +162,21 @@ def test_a_served_phantom_lets_commands_expire_when_the_loop_dies(tmp_path):
         toy.wait_for(lambda: served.command("state") == "disabled")
         session._loop.kill()
         toy.wait_for(lambda: served.command("state") is None, 20)
+
+
+def test_a_running_rig_finds_its_phantom_again_after_a_restart(tmp_path):
+    def heard_after(time_s):
+        return [
+            frame for frame in session.poll() if "surrogate" in frame.latest and frame.outcome.time_s > time_s
+        ]
+
+    with ExitStack() as running:
+        with serving(tmp_path) as served:
+            session = running.enter_context(start_rig(served.rig_file))
+            toy.wait_for(lambda: heard_after(0))
+        gone = toy.wait_for(lambda: [each for each in session.poll() if not each.devices["bench"].connected])
+        with serving(tmp_path):
+            assert toy.wait_for(lambda: heard_after(gone[-1].outcome.time_s + 0.5))
 
 
 def test_a_busy_port_costs_no_earlier_recording(trocar, tmp_path):

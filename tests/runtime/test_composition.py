@@ -172,3 +172,33 @@ def test_a_device_in_another_frame_needs_a_transform_which_is_applied_both_ways(
         assert devices.read(0.0)[0].value == pytest.approx([8, 21, 33])
         devices.write(0.0, {"target": np.array([8.0, 21, 33])})
     assert written[0] == pytest.approx([1, 2, 3])
+
+
+def test_a_held_guide_is_paused_alone_and_a_resting_one_wakes_with_its_last_samples():
+    bench = Bench()
+    guides = bench.supervisor.guide
+    guides.held.add("second")
+    outcome = bench.step()
+    assert (outcome.state, bench.second.seen[-1][1].state) == (State.ENABLED, State.PAUSED)
+    assert outcome.commands["first.sent"].any() and not outcome.commands["second.sent"].any()
+    guides.resting |= {"first", "second"}
+    steps = len(bench.first.seen)
+    assert bench.step(ticks=100).commands["first.sent"] is None and len(bench.first.seen) == steps
+    guides.resting.clear()
+    bench.step()
+    assert len(bench.first.seen[-1][1].new["given"]) == 17
+
+
+def test_guides_take_their_turns_on_ticks_of_their_own():
+    guides = {"fast": Relay(0.002), "early": Relay(0.01), "late": Relay(0.01)}
+    supervisor = Supervisor(Composite(guides, turns_s={"early": 0.002, "late": 0.006}))
+    for tick in range(20):
+        supervisor.step(0.002 * tick)
+    assert [round(1e3 * now) for now, _ in guides["early"].seen] == [0, 2, 12, 22, 32]
+    assert [round(1e3 * now) for now, _ in guides["late"].seen] == [0, 6, 16, 26, 36]
+
+
+def test_a_composed_rig_with_no_scan_refuses_a_robot():
+    rig = {"guides": {"liver": {"procedure": "breathing"}}}
+    with pytest.raises(InputError, match="no choice of robot"):
+        open_station(Rig.parse(rig | {"devices": {"bench": {"type": "phantom", "robot": "ur5e"}}}))

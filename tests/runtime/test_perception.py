@@ -50,6 +50,17 @@ def test_in_real_time_the_loop_never_waits_and_only_the_newest_good_frame_is_loo
     assert guide.seen_s == [0.01, 0.03]
 
 
+def test_only_a_phantoms_loop_catches_up():
+    supervisor = Supervisor(guide := Looking())
+    show(supervisor, live := Perceiver(supervisor, real_time=True), 0.01)
+    live.catch_up()
+    assert not guide.seen_s
+    show(supervisor, simulated := Perceiver(supervisor), 0.02)
+    threading.Timer(0.02, guide.may_finish.set).start()
+    simulated.catch_up()
+    assert 0.02 in guide.seen_s
+
+
 def test_an_exception_in_perception_is_a_fault():
     supervisor = Supervisor(guide := Looking())
     guide.may_finish.set()

@@ -90,6 +90,16 @@ def test_another_release_may_round_differently_but_not_decide_differently(path, 
     assert not check_replay(path, guide=toy.Guide(gain=2.001)).passed
 
 
+def test_another_release_may_reword_an_alarm_but_not_rename_it(path, monkeypatch):
+    ticks = list(simulate(toy.Guide(), toy.Phantom(), 0.05, lambda now: [Action("alarm", [(2, "near")])]))
+    monkeypatch.setattr("trocar.runtime.replay.RELEASE", "trocar 99")
+    for change, passes in (({"cause": "Other words"}, True), ({"code": "far"}, False)):
+        outcome = ticks[-1].outcome
+        outcome = outcome._replace(alarms=[outcome.alarms[0]._replace(**change)])
+        toy.write_recording(path, [*ticks[:-1], ticks[-1]._replace(outcome=outcome)])
+        assert check_replay(path, guide=toy.Guide()).passed == passes
+
+
 def test_the_check_finds_a_change_in_a_large_reading_that_left_only_a_checksum(path):
     toy.write_recording(path)
     changed = toy.Guide()

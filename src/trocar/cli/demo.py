@@ -36,15 +36,16 @@ def demo(
     """
     if fast and not (headless and seconds):
         raise InputError("--fast has nobody to stop it", "Add --headless and --seconds")
-    if procedure is None and not headless and record is None:
+    restart = None if record else partial(start_demo, seed=seed)  # A second run would replace the recording.
+    if procedure is None and restart and not headless:
         from trocar.console import show
 
-        show(None, start=partial(start_demo, seed=seed), port=port, open_browser=browser, seconds=seconds)
+        show(None, start=restart, port=port, open_browser=browser, seconds=seconds)
         return
     procedure = procedure or "breathing"
     start = partial(
         start_demo, procedure, seed, record=record, seconds=seconds, scripted=headless, paced=not fast
     )
-    watch(start, headless, port, browser, seconds)
+    watch(start, headless, port, browser, seconds, restart)
     if record:
         print(printable(f"Recorded to {record}"))

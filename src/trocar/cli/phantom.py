@@ -25,7 +25,7 @@ def phantom(
         typer.Option("--output", "-o", help="The folder for the rig file. [default: PROCEDURE-phantom]"),
     ] = None,
     link: Annotated[str, typer.Option(help=f"One of: {', '.join(LINKS)}.")] = "igtl",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="OpenIGTLink's port; 0 takes any.")] = 0,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="OpenIGTLink's port; 0 keeps the last.")] = 0,
     pedal: Annotated[bool, typer.Option("--pedal", help="Also simulate an operator's pedal.")] = False,
     robot: Annotated[
         str | None, typer.Option(help="For scan: fr3 (the default), ur5e, iiwa14, or trocar-7 with torques.")

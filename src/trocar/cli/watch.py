@@ -29,9 +29,17 @@ _MOST_NUMBERS_SHOWN = 12  # Four markers.
 
 
 def watch(
-    start: Callable[[], Session], headless: bool, port: int, browser: bool, seconds: float | None
+    start: Callable[[], Session],
+    headless: bool,
+    port: int,
+    browser: bool,
+    seconds: float | None,
+    restart: Callable[[str], Session] | None = None,
 ) -> None:
-    """Start a session, show it until it ends or is interrupted, close it, and raise what went wrong in it."""
+    """Start a session, show it until it ends or is interrupted, close it, and raise what went wrong in it.
+
+    With `restart` the page can start a procedure afresh.
+    """
     if headless:
         session = start()
         with _display(session) as show:
@@ -45,7 +53,7 @@ def watch(
 
         # The port is taken first, so that a busy one costs no earlier recording.
         with bind(port) as listener, start() as session:
-            show_in_browser(session, port=listener, open_browser=browser, seconds=seconds)
+            show_in_browser(session, start=restart, port=listener, open_browser=browser, seconds=seconds)
     if session.error:
         raise TrocarError(session.error)
 

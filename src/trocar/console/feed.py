@@ -10,7 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trocar.console import wire
+from trocar.console.audience import Audience
+from trocar.console.saving import products
+from trocar.core.alarms import Alarm
 from trocar.core.plugins import PROCEDURES
+from trocar.core.states import State
 from trocar.runtime.session import FRAME_S, Frame, Session
 
 Start = Callable[[str], Session]
@@ -29,6 +33,7 @@ class Feed:
         records = PROCEDURES.working()
         self.choices = [name for name, record in records.items() if start and record.phantom]
         self.panels = {name: record.panel for name, record in records.items() if record.panel}
+        self.audience = Audience()
         self.frame_count = 0
         self.arrays: dict[str, NDArray[Any]] = {}
         """The newest frame's images and large arrays. Frames refer to them, so each is sent on change."""
@@ -40,6 +45,10 @@ class Feed:
         self._generation = 0
         self._newest: Frame | None = None
         self._history: deque[str] = deque(maxlen=round(_HISTORY_S / FRAME_S))
+        self._products = list(products(session)) if session else []
+        self._waiting_speed: float | None = None
+        if session and session.duration_s is not None:
+            self._waiting_speed, session.speed = session.speed, 0.0
 
     @property
     def holder(self) -> str | None:
@@ -48,8 +57,20 @@ class Feed:
             return self._newest.outcome.operator
         return None
 
+    @property
+    def is_enabled(self) -> bool:
+        return bool(self.holder and self._newest and self._newest.outcome.state is State.ENABLED)
+
+    def begin_replay(self) -> None:
+        """A replay waits at its start until a page has shown it."""
+        if self.session and self._waiting_speed is not None:
+            self.refresh()
+            self.session.speed, self._waiting_speed = self._waiting_speed, None
+
     def refresh(self) -> None:
         for frame in self.session.poll() if self.session else ():
+            if frame.outcome.state is State.ENABLED and not self.is_enabled:
+                self.audience.interruption = None
             self._newest, self.arrays = frame, {}
             self._history.append(self._encoded(frame))
             self.frame_count += 1
@@ -66,6 +87,7 @@ class Feed:
             "panels": list(self.panels),
             "starting": self._starting,
             "problem": self._problem,
+            **self.audience.status(self.holder),
         }
         if session := self.session:
             run = session.run
@@ -77,29 +99,23 @@ class Feed:
                     for name, member in (run.composition.guides if run.composition else {}).items()
                 },
                 "duration_s": session.duration_s,
+                "products": self._products,
             }
-            status |= {"running": session.running, "problem": session.error, "speed": session.speed}
-        if frame := self._newest:
-            health = frame.outcome.health
-            status["tick"] = {
-                "time_s": frame.outcome.time_s,
-                "state": frame.outcome.state,
-                "alarms": [
-                    {**alarm._asdict(), "severity": alarm.severity.name} for alarm in frame.outcome.alarms
-                ],
-                "silenced": frame.outcome.silenced,
-                "holder": frame.outcome.operator,
-                "streams": {
-                    name: {**stream._asdict(), "health": health.get(name, "ok")}
-                    for name, stream in frame.streams.items()
-                },
-                "devices": {name: device._asdict() for name, device in frame.devices.items()},
-                "missed_ticks": frame.missed_ticks,
+            status |= {
+                "running": session.running,
+                "problem": session.error,
+                "speed": self._waiting_speed or session.speed,
+                "marks": [{"time_s": time_s, **_spelled_out(alarm)} for time_s, alarm in session.alarm_marks],
             }
+        if self._newest:
+            status["tick"] = _tick_status(self._newest)
         return status
 
-    def choose(self, procedure: str) -> None:
-        """End the present run, and start another in the background."""
+    def choose(self, procedure: str, again: bool = False) -> None:
+        """End the present run and start another in the background. The same one only if asked `again`."""
+        is_present = self.session is not None and self.session.run.procedure == procedure
+        if self.is_enabled or (is_present and not again):
+            return
         if self._start and not self._starting and procedure in self.choices:
             previous, self._starting = self.session, procedure
             self._replace(None)
@@ -122,7 +138,9 @@ class Feed:
 
     def _replace(self, session: Session | None) -> None:
         self.session, self._newest, self._problem, self.arrays = session, None, None, {}
+        self._products = list(products(session)) if session else []
         self._history.clear()
+        self.audience.interruption = None
         self._generation += 1
 
     def _encoded(self, frame: Frame) -> str:
@@ -144,3 +162,26 @@ class Feed:
             self.arrays[key] = value
             return {"array": key}
         return wire.spelled_out(value)
+
+
+def _tick_status(frame: Frame) -> dict[str, Any]:
+    outcome = frame.outcome
+    ages_s = {name: outcome.time_s - sample.time_s for name, sample in frame.latest.items()}
+    return {
+        "time_s": outcome.time_s,
+        "state": outcome.state,
+        "alarms": [{**_spelled_out(alarm), "ended": alarm.code in outcome.ended} for alarm in outcome.alarms],
+        "silenced": outcome.silenced,
+        "holder": outcome.operator,
+        "streams": {
+            name: {**stream._asdict(), "health": outcome.health.get(name, "ok"), "age_s": ages_s.get(name)}
+            for name, stream in frame.streams.items()
+        },
+        "devices": {name: device._asdict() for name, device in frame.devices.items()},
+        "missed_ticks": frame.missed_ticks,
+        "injected": sorted(frame.injected),
+    }
+
+
+def _spelled_out(alarm: Alarm) -> dict[str, Any]:
+    return {**alarm._asdict(), "severity": alarm.severity.name}

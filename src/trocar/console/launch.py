@@ -16,6 +16,7 @@ from aiohttp import web
 
 from trocar.console import access, wire
 from trocar.console.feed import Feed, Start
+from trocar.console.saving import saved
 from trocar.console.server import Port, listening
 from trocar.console.viewer import Viewer
 from trocar.core.errors import TrocarError
@@ -39,7 +40,7 @@ def show(
 ) -> None:
     """Show a session until Ctrl-C, until `seconds` have passed, or until it ends, and then close it.
 
-    With `start` the page has a chooser of procedures, and outlasts each run.
+    With `start` the page has a chooser of procedures and a Restart button, and outlasts each run.
     """
     with until_interrupted(), console_server(session, start=start, port=port) as address:
         _attend(address, open_browser, lambda: start is None and not (session and session.running), seconds)
@@ -79,8 +80,11 @@ def console_server(
     async def panel(script: Path, request: web.Request) -> web.FileResponse:
         return web.FileResponse(script)
 
+    async def save(request: web.Request) -> web.Response:
+        return await saved(feed.session, request.match_info["name"])
+
     site = web.Application()
-    site.router.add_get("/live", attend)
+    site.add_routes([web.get("/live", attend), web.post("/save/{name}", save)])
     site.add_routes(
         web.get(f"/panels/{name}.js", partial(panel, script)) for name, script in feed.panels.items()
     )

@@ -7,7 +7,7 @@ from typing import Any
 from trocar.console.launch import Calls
 from trocar.console.wire import image
 from trocar.core.estimate import Estimate
-from trocar.core.validation import validated
+from trocar.core.validation import entered
 from trocar.formats.images import read_image
 from trocar.models.ablation import Marks, append_cut, measure_depth
 
@@ -28,7 +28,7 @@ class MicrographPage:
         }
 
     def _measure(self, marks: Any) -> Estimate:
-        return measure_depth(validated(Marks, marks))
+        return measure_depth(entered(Marks, marks))
 
     def _save(self, marks: Any) -> Estimate:
         if self.saved is None:  # A double click must not add the cut twice.

@@ -5,7 +5,6 @@ So a slow page sees fewer updates instead of old ones, and a closed or hung page
 
 import asyncio
 import math
-import secrets
 import time
 from contextlib import suppress
 from typing import Annotated, Any, Literal
@@ -36,7 +35,7 @@ class _Shown(BaseModel):
 
 
 class _Named(BaseModel, allow_inf_nan=False):
-    verb: Literal["act", "inject", "operate", "choose"]
+    verb: Literal["act", "inject", "take_back", "operate", "choose", "restart"]
     name: str
     value: JsonValue = None
 
@@ -46,7 +45,11 @@ class _Playback(BaseModel):
     value: float = Field(ge=0, allow_inf_nan=False)
 
 
-_Request = _Shown | _Named | _Playback
+class _Handover(BaseModel):
+    verb: Literal["ask", "hand_over", "keep"]
+
+
+_Request = _Shown | _Named | _Playback | _Handover
 _REQUESTS: TypeAdapter[_Request] = TypeAdapter(Annotated[_Request, Field(discriminator="verb")])
 
 
@@ -54,7 +57,7 @@ class Viewer:
     def __init__(self, feed: Feed) -> None:
         self.socket = web.WebSocketResponse(max_msg_size=MAX_MESSAGE_BYTES, compress=False, timeout=_UPDATE_S)
         self._shared = feed
-        self._operator = f"console-{secrets.token_hex(3)}"
+        self._operator = feed.audience.join()
         self._shown = asyncio.Event()
         self._held_s = -math.inf
         self._editing: str | None = None
@@ -62,14 +65,15 @@ class Viewer:
         self._arrays: dict[str, NDArray[Any]] = {}
 
     async def attend(self, request: web.Request) -> web.WebSocketResponse:
-        await self.socket.prepare(request)
         try:
+            await self.socket.prepare(request)
             async with asyncio.TaskGroup() as tasks:
                 feeding = tasks.create_task(self._feed())
                 await self._listen()
                 feeding.cancel()
         finally:
             self._act("release")
+            self._shared.audience.leave(self._operator)
         return self.socket
 
     async def say_goodbye(self) -> None:
@@ -125,15 +129,24 @@ class Viewer:
         match request:
             case _Shown():
                 self._shown.set()
+                feed.begin_replay()
                 if time.monotonic() - self._held_s > _HOLD_S or request.value != self._editing:
                     self._held_s, self._editing = time.monotonic(), request.value
-                    self._act("hold", self._editing)
+                    if feed.audience.may_hold(self._operator):
+                        self._act("hold", self._editing)
             case _Named(verb="act"):
                 self._act(request.name, request.value)  # The supervisor decides whose actions count.
+                feed.audience.note(self._operator, request.name, feed.holder)
+            case _Handover(verb="ask"):
+                feed.audience.ask(self._operator)
             case _ if feed.holder not in (None, self._operator):
                 pass
-            case _Named(verb="choose"):
-                feed.choose(request.name)
+            case _Handover() if feed.audience.answer(request.verb == "hand_over"):
+                self._act("release")
+            case _Named(verb="choose" | "restart"):
+                feed.choose(request.name, again=request.verb == "restart")
+            case _Named(verb="take_back") if session:
+                session.take_back(request.name)
             case _Named(verb="inject") if session and request.name in session.run.faults:
                 session.inject(request.name)
             case _Named(verb="operate") if session and request.name in session.run.controls:

@@ -13,6 +13,7 @@ from trocar.core.samples import Kind, Sample, Value
 # Links estimate each device's clock offset, so an honest stamp can lead the loop's clock by a little.
 _MAX_LEAD_S = 0.05
 _RATE_WINDOW = 16
+_OVERDUE_SAMPLES = 16
 # A counter that falls further than this has wrapped or restarted; a smaller fall is a frame out of order.
 _REORDER_DEPTH = 8
 
@@ -83,6 +84,11 @@ class StreamMonitor:
     @property
     def rate_hz(self) -> float:
         return (len(self._times) - 1) / (self._times[-1] - self._times[0]) if len(self._times) > 1 else 0.0
+
+    def present_rate_hz(self, now: float) -> float:
+        """Zero once several samples are overdue, even where the stream may rest and stay healthy."""
+        is_silent = self.latest and (now - self.latest.time_s) * self.rate_hz > _OVERDUE_SAMPLES
+        return 0.0 if is_silent else self.rate_hz
 
     def health(self, now: float) -> Health:
         if self.latest is None:

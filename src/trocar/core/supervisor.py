@@ -105,8 +105,12 @@ class Supervisor:
             health,
             self._lease.holder,
             bool(shown) and len(self._silenced) == len(shown),
-            frozenset(self._latched.keys() - {alarm.code for alarm in present}),
+            self._ended(present),
         )
+
+    def _ended(self, present: Sequence[Alarm]) -> frozenset[str]:
+        blocking = (alarm.code for alarm in present if alarm.severity >= Severity.PAUSE)
+        return frozenset(self._latched).difference(blocking) if self._latched else frozenset()
 
     def _check_clock(self, now: float, alarms: list[Alarm]) -> bool:
         """Whether this tick follows the last in good time."""

@@ -44,6 +44,8 @@ class Job(NamedTuple):
     """False runs a phantom as fast as it computes."""
     priority: bool = True
     """Whether a loop on real devices asks for real-time priority."""
+    only_with: tuple[str, ...] = ()
+    """If given, only the ticks that have any of these readings are recorded."""
 
 
 def control(job: Job, viewer_end: socket.socket, recorder_end: socket.socket | None) -> None:
@@ -92,13 +94,13 @@ class ControlLoop:
             for device, wiring in station.devices.wirings.items()
             for wire in wiring.reads
         }
+        self._perceiver = Perceiver(station.supervisor, station.real_time)
         self._switch_samples: list[Sample] = []
         self._sent: dict[str, Sample] = {}
         self._shown: Outcome | None = None
 
     def run(self) -> None:
-        station, recorder = self._station, self._recorder
-        perceiver = Perceiver(station.supervisor, station.real_time)
+        station, recorder, perceiver = self._station, self._recorder, self._perceiver
         # A full collection of everything that was imported would take many ticks.
         gc.freeze()
         ticks = run_loop(station.supervisor, self, self._clock, self._actions, self._alarms, perceiver)
@@ -111,8 +113,8 @@ class ControlLoop:
                 is_shown = is_last or self._frame_is_due(tick.outcome)
                 status = self._publish(tick.outcome, is_last) if is_shown else None
                 self._viewer.flush()
-                if recorder:
-                    recorder.add(tick, status)
+                if recorder and self._is_kept(tick.outcome):
+                    recorder.add(tick, status, at_once=bool(self._job.only_with))
                     if not (station.real_time or self._job.paced):
                         recorder.keep_pace()
                 if is_last:
@@ -128,9 +130,10 @@ class ControlLoop:
                     raise DeviceError(alarm.cause, alarm.remedy)
 
     def read(self, now: float) -> Sequence[Sample]:
-        # A phantom's time can wait, so one that is compiling its kernels does not count as hung.
+        # A phantom's time can wait, so compiling its kernels or loading a network does not count as hung.
         self._ending.tick_began_s = time.monotonic() if self._station.real_time else math.inf
         samples = self._station.devices.read(now)
+        self._perceiver.catch_up()
         self._ending.tick_began_s = min(self._ending.tick_began_s, time.monotonic())
         if self._station.switches is None:
             return samples
@@ -174,6 +177,9 @@ class ControlLoop:
             alarms += part.alarms if part else ()
         return alarms
 
+    def _is_kept(self, outcome: Outcome) -> bool:
+        return not self._job.only_with or any(name in outcome.readings for name in self._job.only_with)
+
     def _frame_is_due(self, outcome: Outcome) -> bool:
         shown = self._shown
         return (
@@ -188,7 +194,7 @@ class ControlLoop:
         devices.show(outcome)
         streams = {
             name: StreamStatus(
-                0.0 if outcome.health[name] is Health.STALE else monitor.rate_hz,
+                0.0 if outcome.health[name] is Health.STALE else monitor.present_rate_hz(outcome.time_s),
                 monitor.accepted,
                 dict(monitor.dropped),
                 self._sources.get(name, "perception" if monitor.port.perceived else "not wired"),

@@ -4,6 +4,7 @@ import math
 import multiprocessing
 import socket
 import sys
+import tempfile
 import threading
 import time
 from collections import deque
@@ -19,6 +20,7 @@ from trocar.core.guide import Action
 from trocar.core.interrupts import endings_deferred
 from trocar.core.samples import Sample
 from trocar.formats.recording import Run
+from trocar.procedures import products_of
 from trocar.runtime.channel import Channel
 from trocar.runtime.control import Job, control
 from trocar.runtime.ending import HUNG_S, WIND_DOWN_S
@@ -48,7 +50,11 @@ def start_rig(
     refuse_overwriting(record, *(path for device in rig.devices for path in rig.paths_of(device).values()))
     opener = partial(open_station, rig, scripted)
     path = None if record is None else Path(record)
-    return LiveSession(Job(opener, path, math.inf if seconds is None else seconds, paced))
+    job = Job(opener, path, math.inf if seconds is None else seconds, paced)
+    if rig.only_phantom and not (path or scripted):  # The console makes a demo's products from these ticks.
+        products = products_of(rig.procedure).values()
+        job = job._replace(only_with=tuple(name for product in products for name in product.needs))
+    return LiveSession(job)
 
 
 def start_demo(
@@ -70,6 +76,10 @@ class LiveSession(Session):
 
     def __init__(self, job: Job) -> None:
         self._reservation = ExitStack()
+        if job.only_with and not job.record:
+            scratch = self._reservation.enter_context(tempfile.TemporaryDirectory(prefix="trocar-"))
+            job = job._replace(record=Path(scratch, "run.mcap"))
+        self.recorded_to = job.record
         if job.record:
             self._reservation.enter_context(reserved(job.record))
         self._frames: deque[Frame] = deque(maxlen=_FRAMES_KEPT)

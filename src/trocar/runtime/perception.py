@@ -28,6 +28,11 @@ class Perceiver:
         self._worker = ThreadPoolExecutor(1, "trocar perception")
         self._pending: Future[Sequence[Sample]] | None = None
 
+    def catch_up(self) -> None:
+        """Wait for the work in hand, unless this is real time."""
+        if self._pending and not self._real_time:
+            wait([self._pending])
+
     def results(self) -> tuple[Sequence[Sample], Sequence[Alarm]]:
         """What has been found since the last tick, or why nothing could be."""
         pending = self._pending

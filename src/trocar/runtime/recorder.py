@@ -106,11 +106,11 @@ class RecorderLine:
             cause = f"cannot record: {answer[-1] if answer else 'the recorder did not start'}"
             raise InputError(cause, _NAME_ANOTHER, file=path)
 
-    def add(self, tick: Tick, status: Status | None) -> None:
+    def add(self, tick: Tick, status: Status | None, at_once: bool = False) -> None:
         if not self.alarms:
             self._channel.put((tick, status))
         # Sending in batches spares most ticks a system call, and the recorder a thousand wakings a second.
-        if status is not None or self._channel.backlog > _BATCH_BYTES:
+        if at_once or status is not None or self._channel.backlog > _BATCH_BYTES:
             self._channel.flush()
             self._notice_failure()
 

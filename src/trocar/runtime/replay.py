@@ -1,14 +1,17 @@
 """Showing a recording, and computing its decisions again. Neither opens a device."""
 
 import math
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 from threadpoolctl import threadpool_limits
 
 from trocar import RELEASE
+from trocar.core.alarms import Alarm, Severity
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike
 from trocar.core.guide import Guide
@@ -17,13 +20,14 @@ from trocar.core.progress import with_progress
 from trocar.core.samples import Kind, Sample
 from trocar.core.supervisor import Supervisor
 from trocar.formats.recording import Label, Recording
-from trocar.formats.recording.messages import Decoder, decode_sample, encode_outcome
+from trocar.formats.recording.messages import Decoder, decode_alarms, decode_sample, encode_outcome
 from trocar.runtime.guides import guide_for
 from trocar.runtime.session import Frame, Session, only_healthy
 
 LEAD_IN_S = 15.0
 ROUNDING = 1e-9
 _IMAGES_S = 0.2
+_MOST_MARKS = 200
 
 
 class Check(NamedTuple):
@@ -46,7 +50,7 @@ def check_replay(path: PathLike, *, tolerance: float = 0.0, guide: Guide | None 
     """Feed the recorded inputs to a fresh guide, by default the recorded procedure's, and compare decisions.
 
     With no `tolerance` every number must be the same to the last bit, which holds on one kind of machine.
-    Another release may round differently, so its recordings are allowed `ROUNDING`.
+    Another release's recordings are allowed `ROUNDING`, alarms in other words, and fewer readings.
     """
     recording = Recording(path)
     run = recording.run
@@ -71,14 +75,25 @@ def check_replay(path: PathLike, *, tolerance: float = 0.0, guide: Guide | None 
                 health = {name: each for name, each in outcome.health.items() if name in run.inputs}
                 outcome = outcome._replace(health=health)
             computed = encode_outcome(outcome, whole=False)
-            if computed != entry.decision and (
-                found := _difference(recorded, from_json(computed), tolerance)
-            ):
+            if computed == entry.decision:
+                continue
+            again = from_json(computed)
+            if run.written_by != RELEASE:
+                recorded, again = _alike(recorded, recorded), _alike(again, recorded)
+            if found := _difference(recorded, again, tolerance):
                 differing += 1
                 first = first or f"at {now:.3f} s, {found.lstrip('.')}"
     if not ticks:
         raise _nothing_recorded(path)
     return Check(ticks, now, differing, first, recording.truncated, recording.damaged, tolerance)
+
+
+def _alike(decision: dict[str, Any], recorded: dict[str, Any]) -> dict[str, Any]:
+    """The part of a decision that is to be the same from release to release."""
+    return {key: value for key, value in decision.items() if key in recorded} | {
+        "readings": {name: decision["readings"].get(name, "absent") for name in recorded["readings"]},
+        "alarms": [{key: alarm[key] for key in ("code", "severity")} for alarm in decision["alarms"]],
+    }
 
 
 def _difference(recorded: Any, computed: Any, tolerance: float) -> str | None:
@@ -117,6 +132,7 @@ class ReplaySession(Session):
         if self.recording.version == 1 and self.run.procedure in PROCEDURES.names():  # It declared nothing.
             self.run = self.run.declaring(load(PROCEDURES[self.run.procedure].interface))
         self.duration_s = self.recording.duration_s
+        self.recorded_to = self.recording.path
         self._open = True
         self.seek(0.0)
         if self._next is None:
@@ -129,6 +145,12 @@ class ReplaySession(Session):
     @property
     def at_end(self) -> bool:
         return self._next is None
+
+    @cached_property
+    def alarm_marks(self) -> Sequence[tuple[float, Alarm]]:
+        marks: list[tuple[float, Alarm]] = []
+        threading.Thread(target=self._find_alarms, args=[marks], daemon=True).start()
+        return marks
 
     def seek(self, time_s: float) -> None:
         self._position_s = 0.0 if math.isnan(time_s) else min(max(time_s, 0.0), self.duration_s)
@@ -149,6 +171,21 @@ class ReplaySession(Session):
 
     def close(self) -> None:
         self._open = False
+
+    def _find_alarms(self, marks: list[tuple[float, Alarm]]) -> None:
+        """Of those that sound. One that would be drawn over a mark as severe is left out."""
+        before: set[str] = set()
+        for entry in Recording(self.recording.path).entries():
+            if not self._open:
+                return
+            if entry.status is None:
+                continue
+            alarms = [alarm for alarm in decode_alarms(entry.decision) if alarm.severity > Severity.NOTICE]
+            for alarm in [alarm for alarm in alarms if alarm.code not in before][:1]:
+                is_apart = not marks or entry.time_s - marks[-1][0] > self.duration_s / _MOST_MARKS
+                if is_apart or alarm.severity > marks[-1][1].severity:
+                    marks.append((entry.time_s, alarm))
+            before = {alarm.code for alarm in alarms}
 
     def _frames_from(self, start_s: float) -> Iterator[Frame]:
         decoder = Decoder()

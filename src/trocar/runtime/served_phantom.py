@@ -2,8 +2,9 @@
 
 import math
 import socket
+import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +106,8 @@ def served_phantom(
 ) -> Iterator[ServedPhantom]:
     """Open the link, then write `rig.toml` and its calibration into `folder`.
 
-    `port` is OpenIGTLink's, and 0 takes a free one. `pedal` adds a simulated operator, for a headless run.
+    `port` is OpenIGTLink's, and 0 takes the one that this folder last had, or else any that is free.
+    `pedal` adds a simulated operator, for a headless run.
     """
     if link not in LINKS:
         raise unknown_name("link", link, LINKS)
@@ -124,7 +126,7 @@ def served_phantom(
         "calibration": calibration_name,
         "simulated": True,
         "settings": dict(rehearsal.settings),
-        "devices": {_DEVICE: {"type": link, **_link_settings(link, port, rig_file.parent)}},
+        "devices": {_DEVICE: {"type": link, **_link_settings(link, port, rig_file)}},
         "inputs": {port.name: f"{_DEVICE}:{port.name}" for port in inputs},
         "outputs": {port.name: f"{_DEVICE}:{port.name}" for port in outputs},
     }
@@ -143,12 +145,21 @@ def served_phantom(
         yield ServedPhantom(rehearsal, guide, opened, rig_file)
 
 
-def _link_settings(link: str, port: int, folder: Path) -> dict[str, Any]:
+def _link_settings(link: str, port: int, rig_file: Path) -> dict[str, Any]:
     if link == "serial":
-        return {"port": str(folder.resolve() / "phantom-serial")}
+        return {"port": str(rig_file.parent.resolve() / "phantom-serial")}
     if link == "ros2":
         return {"namespace": "phantom", "prismatic_joints": []}
-    if not port:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-    return {"host": "127.0.0.1", "port": port}
+    return {"host": "127.0.0.1", "port": port or _last_port(rig_file) or _free_port(0)}
+
+
+def _last_port(rig_file: Path) -> int | None:
+    """A rig that is still running looks for its phantom there."""
+    with suppress(OSError, ValueError, KeyError, TypeError, OverflowError):
+        return _free_port(tomllib.loads(rig_file.read_text("utf-8"))["devices"][_DEVICE]["port"])
+    return None
+
+
+def _free_port(wanted: int) -> int:
+    with socket.create_server(("127.0.0.1", wanted)) as probe:
+        return int(probe.getsockname()[1])

@@ -1,9 +1,11 @@
 """What a display sees of a run, whether it is live, simulated or replayed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from trocar.core.alarms import Alarm
 from trocar.core.guide import Action, Reading
 from trocar.core.samples import Sample
 from trocar.core.streams import Health
@@ -45,6 +47,8 @@ class Session(ABC):
     """The length of a replay. None where the run is happening now."""
     speed: float = 1.0
     """How fast a replay plays. Set it to 0 to pause."""
+    recorded_to: Path | None = None
+    """The recording that is being written or played."""
     error: str | None = None
     """Why the run ended, if it did not end well."""
 
@@ -52,6 +56,11 @@ class Session(ABC):
     @abstractmethod
     def running(self) -> bool:
         """False once no more frames will come. A replay runs until closed, since it can be wound back."""
+
+    @property
+    def alarm_marks(self) -> Sequence[tuple[float, Alarm]]:
+        """When alarms began in a replay. The list grows while the recording is searched."""
+        return ()
 
     @abstractmethod
     def poll(self) -> list[Frame]:

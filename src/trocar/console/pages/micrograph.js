@@ -13,6 +13,7 @@ export const css = `
   .section .canvas { cursor: crosshair; }
 `;
 
+const DRAG_PX = 5;
 const STEPS = [
   { name: "scale_bar", text: "1. Both ends of the scale bar", needed: 2, most: 2, color: COLORS.warning },
   { name: "surface", text: "2. The uncut surface, each side of the crater", needed: 2, most: 200, color: COLORS.good },
@@ -23,7 +24,7 @@ export async function mount(call) {
   const { image, table, scale_mm } = await call("start");
   const points = { scale_bar: [], surface: [], floor: [] };
   const clicks = [];
-  let [step, asked, saved] = [STEPS[0], 0, false];
+  let [step, asked, saved, held, dragged] = [STEPS[0], 0, false, null, false];
 
   const view = picture({ overlay });
   const depth = readout("Depth", { unit: "mm", digits: 3, large: true });
@@ -33,7 +34,9 @@ export async function mount(call) {
   const buttons = STEPS.map((each) => h("button", { onclick: () => choose(each) }, each.text));
   const undo = h("button", { onclick: takeBack }, "Undo");
   const save = h("button.primary", { onclick: store }, `Add to ${table}`);
-  const section = card("Cross-section", view);
+  const zooms = Object.entries({ "Zoom in": 2, "Zoom out": 0.5, Whole: 0 }).map(([text, factor]) =>
+    h("button", { onclick: () => view.zoom(factor) }, text));
+  const section = card("Cross-section", view, h(".row", {}, ...zooms, h(".note", {}, "Scroll to zoom, and drag to move")));
   section.classList.add("section");
 
   const marks = () => ({
@@ -56,9 +59,23 @@ export async function mount(call) {
     choose(earlier);
   }
 
+  view.element.onwheel = (event) => {
+    event.preventDefault();
+    view.zoom(2 ** (-event.deltaY / 240), event);
+  };
+  view.element.onpointerdown = ({ clientX, clientY }) => ([held, dragged] = [[clientX, clientY], false]);
+  view.element.onpointermove = ({ buttons: down, clientX, clientY }) => {
+    if (!down || !held) return;
+    const moved = [clientX - held[0], clientY - held[1]];
+    dragged ||= Math.hypot(...moved) > DRAG_PX;
+    if (!dragged) return;
+    view.pan(moved);
+    held = [clientX, clientY];
+  };
   view.element.onclick = (event) => {
     const [x, y] = view.toImage(event);
-    if (saved || x < 0 || y < 0 || x > image.width || y > image.height) return;
+    held = null;
+    if (dragged || saved || x < 0 || y < 0 || x > image.width || y > image.height) return;
     const before = points[step.name];
     const screen_pixel_px = view.toImage({ clientX: event.clientX + 1, clientY: event.clientY })[0] - x;
     clicks.push({ step, before, screen_pixel_px });
@@ -111,13 +128,13 @@ export async function mount(call) {
   view.set(image);
   refresh();
   return grid(
-    { columns: "1fr 25rem" },
+    { columns: "1fr 25rem", upright: { columns: "1fr", rows: "1fr auto" } },
     section,
     card(
       "Click",
       h(".steps", {}, ...buttons),
       h("label.field", {}, "Scale bar, mm", scale),
-      h("label.field", {}, "Section's lean from the beam, °", lean),
+      h("label.field", {}, "Obliquity to the beam, °", lean),
       depth,
       problem,
       h(".row", {}, undo, save),

@@ -18,7 +18,7 @@ export const css = `
   .tooled .view .point .value { font-size: 1.25rem; line-height: 1.9; }
   .tooled .numbers { grid-template-columns: 9rem 1fr; }
   .aiming .view .canvas, .aiming .keys { display: none; }
-  .tooled h2 { flex-wrap: wrap; gap: 0 1rem; }
+  .fix { padding-block: 0.2rem; color: var(--ink); font-size: 1rem; font-weight: 400; letter-spacing: 0; }
   ${tools.css}
 `;
 
@@ -37,16 +37,19 @@ export function mount(link) {
   const motionCard = card(["Target motion, mm", breath, keys], motion);
   const ultrasound = link.settings.probe_calibration && tools.ultrasoundCard(link);
   const bullseye = link.settings.needle_calibration && tools.bullseyeCard(link);
-  const views = [targetCard(link.specs, ultrasound || bullseye ? "24rem" : "21rem"), needleCard(link.specs, form)];
+  const views = [targetCard(link, ultrasound || bullseye ? "24rem" : "21rem"), needleCard(link.specs, form)];
   const parts = [...views, ultrasound, bullseye].filter(Boolean);
+  const upright = { columns: "1fr", rows: "1fr 1fr" };
   const element = ultrasound || bullseye
     ? grid(
-      { columns: bullseye ? "22rem 26rem 1fr" : "2fr 3fr" },
-      grid({ rows: ultrasound ? "11rem 1fr" : "1fr" }, gate, ultrasound),
+      bullseye
+        ? { columns: "22rem 26rem 1fr", upright: { columns: "1fr 1fr", rows: "minmax(36rem, 1fr) 29rem", wide: 3 } }
+        : { columns: "2fr 3fr" },
+      grid({ rows: ultrasound ? "minmax(11rem, auto) 1fr" : "1fr" }, gate, ultrasound),
       grid({ rows: bullseye ? "1fr auto auto" : "1fr 1fr 16rem" }, motionCard, ...views),
       bullseye,
     )
-    : grid({ rows: "4fr 5fr" }, grid({ columns: "29rem 1fr" }, gate, motionCard), grid({ columns: "1fr 1fr" }, ...views));
+    : grid({ rows: "4fr 5fr" }, grid({ columns: "29rem 1fr", upright }, gate, motionCard), grid({ columns: "1fr 1fr", upright }, ...views));
   element.classList.toggle("tooled", parts.length > views.length);
   element.classList.toggle("aiming", !!bullseye); // The bullseye takes the place of the 3D views.
 
@@ -66,7 +69,7 @@ export function mount(link) {
 }
 
 /** A close-up: the target with its 95% ball, moving in and out of the tolerance around the aim. */
-function targetCard(specs, width) {
+function targetCard({ specs, controls, operate }, width) {
   let [readings, truth, trail, reach] = [{}, {}, [], [0, 0, 0]];
   const closeUp = scene((draw) => {
     const { target_mm: target, aim_mm: aim } = readings;
@@ -105,7 +108,8 @@ function targetCard(specs, width) {
     position.set(target?.radius95 ? target : { ...target, value: null }); // No figure without its bound.
     offAim.set(target?.value && aim ? distance(target, aim) : null);
   }
-  return { element: card(["Target", keys], h(".view", {}, closeUp, numbers)), update };
+  const fix = controls?.fix && h("button.fix", { onclick: () => operate("fix", true) }, "Take a fix");
+  return { element: card(["Target", keys, fix], h(".view", {}, closeUp, numbers)), update };
 }
 
 function distance({ value, radius95 }, point) {

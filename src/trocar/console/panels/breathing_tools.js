@@ -5,11 +5,13 @@ import {
 
 export const css = `
   .ultrasound .canvas { cursor: crosshair; }
-  .ultrasound .note { height: 2.5em; color: var(--warning); font-size: 1.2rem; }
+  .ultrasound .note { flex: none; min-height: 2.5em; color: var(--warning); font-size: 1.2rem; }
   .ultrasound .note[data-seen="true"] { color: var(--dim); }
   .sights { display: flex; flex: 1; gap: 1rem; min-height: 0; }
   .ranges { display: grid; flex: none; align-content: space-between; width: 12rem; }
-  .ranges .large .value { font-size: 4.4rem; }
+  .ranges .large .value { font-size: 3.6rem; }
+  .ranges .value { font-size: 2.2rem; }
+  @media (orientation: portrait) { .ranges { grid-template-columns: 1fr 1fr; column-gap: 1rem; width: 25rem; } }
   .hand { display: grid; grid-template-columns: repeat(6, auto); gap: 0.3rem; }
   .hand .hold { padding: 0.3rem; font-size: 1rem; }
 `;

@@ -1,9 +1,10 @@
 // The console's connection: takes updates, hands them to the page's parts, and notices when they stop.
-import { showAlarm, showState, showStreams, wireButtons } from "./supervisor.js";
+import { showAlarm, showControl, showState, wireButtons } from "./supervisor.js";
 import { byId, clock, setData, setText } from "./dom.js";
 import { pendingEdit } from "./edits.js";
 import { sound } from "./sound.js";
 import { Stage } from "./stage.js";
+import { showStreams } from "./streams.js";
 
 const WATCH_MS = 100;
 const RECONNECT_MS = 1000;
@@ -43,11 +44,17 @@ async function show(update) {
   heardAt = performance.now();
   if (!status.tick || status.run.label === "REPLAY" || status.tick.time_s !== previous.tick?.time_s) advancedAt = heardAt;
   status.inControl = status.run?.label !== "REPLAY" && status.tick?.holder === status.operator;
+  status.watching = status.run?.label !== "REPLAY" && !!status.tick?.holder && !status.inControl;
+  // What a run that ended well showed last is its result, and stays readable.
+  status.finished = status.running === false && !status.problem;
 
+  setData(document.body, "watching", status.watching);
+  setData(document.body, "finished", status.finished);
   setData(document.body, "inControl", status.inControl);
   setData(document.body, "label", status.run?.label ?? "");
   setText(byId("label"), status.run?.label ?? "");
   setText(byId("clock"), status.tick ? clock(status.tick.time_s) : "");
+  byId("clock").dateTime = `PT${(status.tick?.time_s ?? 0).toFixed(3)}S`;
   showStreams(status.tick);
   render();
   await stage.show(status, update);
@@ -64,9 +71,10 @@ function staleCause() {
 
 function render() {
   const stale = staleCause();
-  setData(document.body, "stale", !!stale);
+  setData(document.body, "stale", !!stale && !status.finished);
   setText(byId("stale-cause"), stale ?? "");
   showState(status, stale);
+  showControl(status, stale);
   const endedWell = (!!farewell || status.running === false) && !status.problem;
   showAlarm(status, stale, sound(status, stale, endedWell));
 }
@@ -81,7 +89,11 @@ function postponeHangCovers() {
 }
 
 // A click that waited out a hang was meant for what the screen showed then, so it may only make things safer.
-wireButtons((name, event) => (["stop", "pause"].includes(name) || !tooOld(event.timeStamp)) && send("act", name));
+wireButtons((name, event) => {
+  const isSent = ["stop", "pause"].includes(name) || !tooOld(event.timeStamp);
+  if (isSent) send("act", name);
+  return isSent;
+}, send);
 connect();
 setInterval(() => {
   render();

@@ -11,14 +11,15 @@ export function pendingEdit() {
 
 /**
  * `request(number)` is called on Enter, or on leaving the field. Give `set` the value in force on every update:
- * the field goes back to it on Escape, and if the request is refused. `set` returns whether an edit is pending.
+ * the field goes back to it on Escape, and if the request is refused. `set(value, false)` locks it.
+ * `set` returns whether an edit is pending.
  */
 export function numberField(label, request) {
   const input = h("input", { type: "number", step: "any", ariaLabel: label });
-  let [inForce, edited, requestedAt] = [null, false, Infinity];
+  let [inForce, isOpen, edited, requestedAt] = [null, true, false, Infinity];
 
   function refresh() {
-    input.readOnly = document.body.dataset.inControl === "false";
+    input.readOnly = !isOpen || document.body.dataset.inControl === "false";
     const answered = requestedAt < Infinity && input.valueAsNumber === inForce;
     if (answered || input.readOnly || performance.now() - requestedAt > ANSWER_MS) discard();
     if (!edited && input.value !== String(inForce ?? "")) input.value = inForce ?? "";
@@ -44,8 +45,8 @@ export function numberField(label, request) {
     if (key === "Escape") discard();
     if (key === "Escape" || key === "Enter") input.blur();
   };
-  function set(value) {
-    inForce = value ?? null;
+  function set(value, open = true) {
+    [inForce, isOpen] = [value ?? null, open];
     return refresh();
   }
   return { element: h("label.field", {}, h("h3", {}, label), input), set };

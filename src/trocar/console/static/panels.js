@@ -23,6 +23,7 @@ async function tabbed(installed, link) {
       ...link,
       ...own,
       guides: {},
+      products: [],
       specs: shareOf(guide, link.specs),
       controls: shareOf(guide, link.controls),
       act: (name, value) => link.act(`${guide}.${name}`, value),

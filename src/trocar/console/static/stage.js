@@ -1,10 +1,9 @@
 // The part of the page that changes with the run: the chooser, the panel, and the fault buttons or replay slider.
-import { byId, clock, h, sentence, setText } from "./dom.js";
+import { byId, h, sentence } from "./dom.js";
 import { loadPanel, mountPanel } from "./panels.js";
+import { faultButtons, playback } from "./rehearsal.js";
 
 const JUMP_S = 1;
-const END_S = 0.1;
-const SPEEDS = [0.25, 0.5, 1, 2, 4, 8];
 
 export class Stage {
   #send;
@@ -23,8 +22,12 @@ export class Stage {
     const key = JSON.stringify([status.generation, status.starting]);
     if (key !== this.#key) await this.#mount(status);
     this.#key = key;
-    const watching = !!status.tick?.holder && !status.inControl && status.run.label !== "REPLAY";
-    byId("procedures").inert = byId("rehearsal").inert = watching;
+    byId("rehearsal").inert = status.watching;
+    const isEnabled = status.running && status.tick?.state === "enabled";
+    for (const button of [...byId("procedures").children, byId("restart")]) {
+      button.disabled = !status.choices.length || status.watching || isEnabled || !!status.starting;
+      button.title = isEnabled && status.choices.length ? "Stop the run first" : "";
+    }
     this.#showRehearsal(status);
     Object.assign(this.#arrays, arrays);
     for (const frame of frames) this.#panel?.update(this.#completed(frame));
@@ -50,18 +53,19 @@ export class Stage {
     this.#time_s = NaN;
 
     const current = starting ?? run?.procedure;
-    const tab = (name) =>
-      h("button", { ariaCurrent: String(name === current), disabled: !choices.length, onclick: () => send("choose", name) }, sentence(name));
+    const tab = (name) => h("button", { ariaCurrent: String(name === current), onclick: () => send("choose", name) }, sentence(name));
     byId("procedures").replaceChildren(...(choices.length ? choices : [current ?? "recording"]).map(tab));
+    Object.assign(byId("restart"), { hidden: !choices.includes(run?.procedure), onclick: () => send("restart", current) });
 
-    const replay = run?.label === "REPLAY" ? playback(run.duration_s, send) : null;
-    this.#showRehearsal = replay?.show ?? (() => {});
-    byId("rehearsal").replaceChildren(...(replay?.elements ?? faultButtons(run?.faults ?? {}, send)));
+    const strip = run?.duration_s != null ? playback(status, send) : faultButtons(run?.faults ?? {}, send);
+    this.#showRehearsal = strip.show;
+    byId("rehearsal").replaceChildren(...strip.elements);
 
     if (!run) return byId("panel").replaceChildren(await welcome(status, send));
     this.#panel = await mountPanel(status.panels, {
       ...run,
       signal,
+      save,
       act: (name, value = null) => send("act", name, value),
       operate: (control, value) => send("operate", control, value),
     });
@@ -86,39 +90,10 @@ async function welcome({ choices, starting, problem }, send) {
   );
 }
 
-function faultButtons(faults, send) {
-  const buttons = Object.entries(faults).map(([name, text]) => {
-    const button = h("button", { onclick: () => send("inject", name) }, text);
-    button.dataset.fault = name;
-    return button;
-  });
-  return buttons.length ? [h("h3", {}, "Inject a fault"), ...buttons] : [];
-}
-
-function playback(duration_s, send) {
-  let [playing, ended, dragging, wanted] = [true, false, false, null];
-  const speed = h("select", { ariaLabel: "Speed" }, ...SPEEDS.map((value) => h("option", { value, selected: value === 1 }, `${value}×`)));
-  const play = h("button", { id: "play" });
-  const slider = h("input", { type: "range", ariaLabel: "Time", min: 0, max: duration_s, step: "any", value: 0 });
-  const time = h("span");
-  play.onclick = () => {
-    if (ended) wanted = 0;
-    send("speed", "", playing ? 0 : Number(speed.value));
-  };
-  speed.onchange = () => playing && send("speed", "", Number(speed.value));
-  slider.onpointerdown = () => (dragging = true);
-  slider.onpointerup = slider.onpointercancel = () => (dragging = false);
-  slider.oninput = () => (wanted = slider.valueAsNumber);
-
-  function show(status) {
-    ended = status.tick?.time_s > duration_s - END_S;
-    playing = status.speed > 0 && !ended;
-    setText(play, playing ? "Pause" : "Play");
-    setText(time, `${clock(status.tick?.time_s ?? 0)} / ${clock(duration_s)}`);
-    // One seek an update, however fast the slider is dragged.
-    if (wanted !== null) send("seek", "", wanted);
-    else if (!dragging) slider.value = status.tick?.time_s ?? 0;
-    wanted = null;
-  }
-  return { elements: [play, speed, slider, time], show };
+/** Resolves to what is to be said of the file, or rejects with why there is none. */
+async function save(name) {
+  const response = await fetch(`save/${name}`, { method: "POST" });
+  if (!response.ok) throw new Error(await response.text());
+  h("a", { href: URL.createObjectURL(await response.blob()), download: name }).click();
+  return JSON.parse(response.headers.get("Trocar-Notes"));
 }

@@ -1,5 +1,5 @@
-// The supervisor as the operator sees it: state, the most severe alarm, the buttons and the streams.
-import { byId, fixed, h, setData, setText } from "./dom.js";
+// The supervisor as the operator sees it: state, the alarms, the buttons, and who has control.
+import { byId, h, sentence, setData, setText } from "./dom.js";
 import { pendingEdit } from "./edits.js";
 
 const NEXT_STEP = {
@@ -7,39 +7,73 @@ const NEXT_STEP = {
   paused: "Press Enable to go on.",
   fault: "Press Clear, then Enable.",
 };
+const LATE_CLICK = "That click came while the page was busy, so it was dropped. Press it again.";
 
-export function wireButtons(act) {
+let wasDropped = false;
+
+/** `act` says whether it sent the click. */
+export function wireButtons(act, send) {
   for (const name of ["enable", "pause", "stop", "clear", "silence"]) {
     byId(name).onclick = (event) => {
-      act(name, event);
+      wasDropped = !act(name, event);
       event.currentTarget.blur(); // So that a stray key cannot press Enable again later.
     };
   }
+  for (const verb of ["ask", "hand_over", "keep"]) byId(verb).onclick = () => send(verb);
   addEventListener("keydown", (event) => event.key === "Escape" && act("stop", event));
 }
 
-export function showState({ run, tick, inControl }, stale) {
-  const state = stale ? "unknown" : (tick?.state ?? "starting");
-  const replay = run?.label === "REPLAY";
+/** The alarms for which the supervisor would refuse to enable. */
+const obstacles = (tick) => (tick?.alarms ?? []).filter(({ severity, ended }) => ["PAUSE", "FAULT"].includes(severity) && !ended);
+
+export function showState({ run, tick, inControl, finished }, stale) {
+  const state = finished ? "ended" : stale ? "unknown" : (tick?.state ?? "starting");
   setText(byId("state"), state.toUpperCase());
   setData(byId("state"), "state", state);
+  const [obstacle] = obstacles(tick);
+  byId("enable").disabled = !inControl || !!obstacle || !!pendingEdit() || !["disabled", "paused"].includes(state);
+  byId("enable").title = obstacle?.cause ?? "";
   // Anyone may pause or stop, even from a stale page.
-  byId("enable").disabled = !inControl || !!pendingEdit() || !["disabled", "paused"].includes(state);
   byId("pause").disabled = !["enabled", "unknown"].includes(state);
   byId("clear").disabled = !inControl;
-  byId("clear").hidden = state !== "fault";
-  const holder = inControl ? "This page has control" : `Watching: ${tick?.holder} has control`;
-  setText(byId("control"), stale || replay || !tick?.holder ? "" : holder);
+  byId("clear").hidden = state !== "fault" || run.label === "REPLAY";
 }
 
-export function showAlarm({ tick, inControl }, stale, { sounding, blocked }) {
-  const [worst, ...others] = stale ? [] : (tick?.alarms ?? []);
-  const hint = inControl && !stale ? NEXT_STEP[tick.state] : "";
+export function showControl({ run, tick, inControl, operator, pages = {}, asking }, stale) {
+  const holder = stale || run?.label === "REPLAY" ? null : tick?.holder;
+  const isAsked = !!holder && inControl && !!asking;
+  const watching = `Watching as ${pages[operator]}: ${pages[holder] ?? holder} has control`;
+  const holding = isAsked ? `${sentence(pages[asking])} asks for control` : "This page has control";
+  setText(byId("control"), holder ? (inControl ? holding : watching) : "");
+  setData(byId("control"), "asked", isAsked);
+  byId("hand_over").hidden = byId("keep").hidden = !isAsked;
+  byId("ask").hidden = inControl || !pages[holder];
+  byId("ask").disabled = asking === operator;
+  setText(byId("ask"), asking === operator ? "Asked" : "Ask for control");
+}
+
+/** What stands between the operator and Enable. */
+function outlook({ run, tick, inControl, interruption }) {
+  const [worst] = tick.alarms;
+  const [obstacle] = obstacles(tick);
+  const passed = worst?.ended ? "This has ended." : "";
+  if (run.label === "REPLAY" || tick.state === "enabled") return passed;
+  const refused = obstacle === worst ? "Enable waits for this to end." : `Enable waits, because: ${obstacle?.cause}.`;
+  const next = obstacle ? refused : !inControl ? "" : wasDropped ? LATE_CLICK : NEXT_STEP[tick.state];
+  return [interruption && `${interruption}.`, passed, next].filter(Boolean).join(" ");
+}
+
+export function showAlarm(status, stale, { sounding, blocked }) {
+  const { tick, inControl, finished } = status;
+  const isKnown = !!tick && !stale;
+  const [worst, ...others] = isKnown ? tick.alarms : [];
   setData(byId("alarm"), "severity", worst?.severity ?? "");
-  setText(byId("severity"), worst ? worst.severity + (others.length ? `\n+${others.length} more` : "") : "");
-  setText(byId("cause"), worst?.cause ?? (stale || !tick ? "Alarms unknown" : "No alarms"));
-  setText(byId("remedy"), worst?.remedy ?? hint ?? "");
-  byId("alarm").title = others.map(({ cause, remedy }) => `${cause}. ${remedy}.`).join("\n");
+  setData(byId("alarm"), "ended", !!worst?.ended);
+  setText(byId("severity"), worst?.severity ?? "");
+  setText(byId("cause"), worst?.cause ?? (finished ? "The run has ended" : isKnown ? "No alarms" : "Alarms unknown"));
+  setText(byId("remedy"), worst?.remedy ?? "");
+  setText(byId("outlook"), isKnown ? outlook(status) : "");
+  showOthers(others);
 
   const silenced = !!worst && tick.silenced;
   byId("silence").hidden = !(sounding || silenced);
@@ -47,33 +81,14 @@ export function showAlarm({ tick, inControl }, stale, { sounding, blocked }) {
   setText(byId("silence"), silenced ? "Silenced" : blocked ? "Muted until you click" : "Silence");
 }
 
-const counts = (dropped) => Object.entries(dropped).map(([reason, count]) => `${count} ${reason}`);
-const total = (dropped) => Object.values(dropped).reduce((sum, count) => sum + count, 0);
-const drops = (dropped) => (total(dropped) ? `, ${total(dropped)} dropped` : "");
-
-export function showStreams(tick) {
-  const streams = Object.entries(tick?.streams ?? {}).map(([name, { health, rate_hz, dropped, source }]) => ({
-    name,
-    well: health === "ok",
-    text: (health === "ok" ? `${fixed(rate_hz, rate_hz < 10 ? 1 : 0)} Hz` : health.toUpperCase()) + drops(dropped),
-    detail: [source, ...counts(dropped)],
-  }));
-  const devices = Object.entries(tick?.devices ?? {}).map(([name, { summary, connected, heard, dropped }]) => ({
-    name,
-    well: connected,
-    text: summary + drops(dropped),
-    detail: [`Heard: ${heard.join(", ") || "nothing"}`, ...counts(dropped)],
-  }));
-  const loop = tick ? [{ name: "loop", well: true, text: `${tick.missed_ticks} ticks missed`, detail: [] }] : [];
-
-  const list = byId("streams");
-  const items = [...streams, ...devices, ...loop];
-  if (list.children.length !== items.length) list.replaceChildren(...items.map(() => h("li", {}, h("b"), h("span"))));
-  items.forEach(({ name, well, text, detail }, index) => {
-    const item = list.children[index];
-    setText(item.firstChild, name);
-    setText(item.lastChild, text);
-    setData(item, "well", well);
-    item.title = detail.join("\n");
+function showOthers(alarms) {
+  const list = byId("others");
+  byId("more").hidden = !alarms.length;
+  setText(byId("more"), alarms.length ? `+${alarms.length} more` : "");
+  if (!alarms.length) list.hidePopover();
+  if (list.children.length !== alarms.length) list.replaceChildren(...alarms.map(() => h("li", {}, h("b"), h("div"))));
+  alarms.forEach(({ severity, cause, remedy, ended }, index) => {
+    setText(list.children[index].firstChild, `${severity}${ended ? ", ended" : ""}: ${cause}`);
+    setText(list.children[index].lastChild, remedy);
   });
 }

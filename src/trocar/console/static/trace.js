@@ -55,7 +55,7 @@ export function trace({ series = [{}], seconds = 20, minSpan = 1, include = [] }
       const digits = Math.max(0, -Math.floor(Math.log10(step)));
       label(pen, fixed(tick * step, digits), [left - 0.5 * em, y(tick * step)], { align: "right" });
     }
-    for (let ago = 0; ago <= seconds; ago += roundStep(seconds / 5)) {
+    for (let ago = 0; ago <= seconds; ago += roundStep(seconds * Math.max(0.2, (4 * em) / Math.max(right - left, em)))) {
       label(pen, ago ? `−${ago} s` : "now", [x(now - ago), height - 0.6 * em], { align: ago ? "center" : "right" });
     }
     for (const { value, color = COLORS.dim, label: text = "" } of marks) {

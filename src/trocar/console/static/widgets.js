@@ -9,9 +9,17 @@ export * from "./picture.js";
 export * from "./scene.js";
 export * from "./trace.js";
 
-/** `grid({columns: "2fr 1fr", rows: "auto 1fr"}, ...children)` fills the room that it is given. */
-export const grid = ({ columns = "1fr", rows = "1fr" }, ...children) =>
-  h(".grid", { style: { gridTemplateColumns: columns, gridTemplateRows: rows } }, ...children);
+/**
+ * `grid({columns: "2fr 1fr", rows: "auto 1fr"}, ...children)` fills the room that it is given. In a window that is
+ * taller than wide it takes `upright: {columns, rows}`, and with `wide: N` there its Nth child spans every column.
+ */
+export function grid({ columns = "1fr", rows = "1fr", upright = {} }, ...children) {
+  const element = h(".grid", {}, ...children);
+  element.style.setProperty("--level", `${rows} / ${columns}`);
+  element.style.setProperty("--upright", `${upright.rows ?? rows} / ${upright.columns ?? columns}`);
+  element.children[upright.wide - 1]?.classList.add("wide");
+  return element;
+}
 
 /** A titled box. `title` is text, or a list such as `["Depth", legend(...)]`. */
 export const card = (title, ...children) => h("section.card", {}, h("h2", {}, ...[title].flat()), ...children);
@@ -22,7 +30,7 @@ export const legend = (colors) =>
     h("span", {}, h("i", { style: { background: color } }), name)));
 
 /**
- * A big number with its 95% bound, or a dash with the reason. `set(reading)`; the value is shown times `scale`.
+ * A big number with its 95% bound, or the reason why there is none. `set(reading)`; the value is shown times `scale`.
  * `readout("Depth", link.specs.depth_mm)` takes the unit and the meaning from the guide's declaration.
  */
 export function readout(title, { unit = "", meaning = "", digits = 1, scale = 1, large = false } = {}) {
@@ -36,7 +44,7 @@ export function readout(title, { unit = "", meaning = "", digits = 1, scale = 1,
     const withheld = value === null;
     element.classList.toggle("point", Array.isArray(value));
     setText(number, withheld && low95 !== null ? `≥ ${shown(low95)}` : [value].flat().map(shown).join("  "));
-    if (withheld) setText(note, sentence(reason));
+    if (withheld) setText(note, isHeadline(reason) ? "" : sentence(reason));
     else if (radius95 !== null) setText(note, `95% within ${shown(radius95)} ${unit}`);
     else setText(note, low95 === null ? "" : `95%  ${shown(low95)} to ${shown(high95)}`);
     element.classList.toggle("withheld", withheld && low95 === null);
@@ -45,6 +53,10 @@ export function readout(title, { unit = "", meaning = "", digits = 1, scale = 1,
   set(null);
   return { element, set };
 }
+
+/** A reason that the alarm or a verdict gives need not be repeated under every number. */
+const isHeadline = (reason) =>
+  !!reason && [...document.querySelectorAll("#cause, .verdict .note")].some(({ textContent }) => textContent === sentence(reason));
 
 /** One word to act on. `set(word, tone, reason)`; the tone is "good", "warning", "danger" or "". */
 export function verdict() {
@@ -72,7 +84,7 @@ export function toggle(text, request) {
 export function holdButton(text, code, change, signal) {
   const element = h("button.hold", { ariaPressed: "false" }, text, h("kbd", {}, code.replace(/^Key|Left$/, "")));
   function press(down) {
-    if (element.ariaPressed === String(down) || (down && pendingEdit())) return;
+    if (element.ariaPressed === String(down) || (down && (pendingEdit() || document.body.dataset.watching === "true"))) return;
     element.ariaPressed = String(down);
     change(down);
   }

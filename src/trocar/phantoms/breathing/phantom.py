@@ -1,8 +1,8 @@
 """The bench as a live device, with faults."""
 
 import math
-from collections import deque
-from collections.abc import Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -21,6 +21,8 @@ from trocar.phantoms.respiration import cough_mm
 _STRETCH_S = 0.1
 _TRACKER_DELAY_S = 0.03
 _APNOEA_S, _OUTAGE_S, _DEEP_S = 15.0, 3.0, 10.0
+_FIX_S = 8.0
+"""For this long, each of the tracker's frames is a fix."""
 _SLIP_RAD = np.radians([3.0, 5.0, 0.0])
 _SHIFT_MM = np.array([0.0, 8.0, 0.0])
 _HIDING = {"target": "Rib", "probe": "Hide probe", "needle": "Hide needle"}
@@ -41,7 +43,7 @@ class BreathingPhantom:
             "freeze": "Sensor freezes",
         }
     )
-    controls: Mapping[str, str] = MappingProxyType({})
+    controls: Mapping[str, str] = MappingProxyType({"fix": "Take a fix"})
 
     def __init__(
         self, bench: Bench, fix_interval_s: float, tracked_s: float, tools: Tools | None = None
@@ -51,7 +53,9 @@ class BreathingPhantom:
         self.tools = tools
         if tools:
             self.faults = {**self.faults, **{f"hide_{name}": label for name, label in _HIDING.items()}}
-            self.controls = {"steer": "Steer the needle, right and up, mm/s", "advance": "Advance it, mm/s"}
+            hand = {"steer": "Steer the needle, right and up, mm/s", "advance": "Advance it, mm/s"}
+            self.controls = {**self.controls, **hand}
+        self._lasting: Counter[str] = Counter()
         self._healthy, bench.motion = bench.motion, self._motion
         self._began_s: dict[str, list[float]] = {fault: [] for fault in self.faults}
         self._start_s = float(bench.advance(STEP_S).time_s[0]) + STEP_S
@@ -92,19 +96,34 @@ class BreathingPhantom:
         # Rows are made a stretch ahead, so a change of the motion starts after those.
         ahead_s = 0.0 if fault in ("silence", "freeze") else _STRETCH_S
         self._began_s[fault].append(self._start_s + now + ahead_s)
+        if fault in ("slip", "shift"):
+            self._displace(fault, 1)
+
+    @property
+    def injected(self) -> Collection[str]:
+        return +self._lasting
+
+    def take_back(self, now: float, fault: str) -> None:
+        self._displace(fault, -self._lasting[fault])
+
+    def _displace(self, fault: str, times: int) -> None:
+        self._lasting[fault] += times
         if fault == "slip":
-            self._bench.slip_rad = self._bench.slip_rad + _SLIP_RAD
-        elif fault == "shift":
-            self.shift(_SHIFT_MM)
+            self._bench.slip_rad = self._bench.slip_rad + times * _SLIP_RAD
+        else:
+            self.shift(times * _SHIFT_MM)
 
     def shift(self, by_mm: Floats) -> None:
         """The whole patient moves without turning, so that the IMU shows nothing of it."""
         self._bench.rest_mm = self._bench.rest_mm + by_mm
 
     def operate(self, now: float, control: str, value: Any) -> None:
-        if not self.tools or control not in self.controls:
+        if control not in self.controls:
             raise unknown_name("control", control, self.controls)
-        if control == "steer":
+        if control == "fix" or not self.tools:
+            if value:
+                self._tracked_s = self._next_fix_s = max(self._tracked_s, now + _FIX_S)
+        elif control == "steer":
             self.tools.needle.steering_mm_s = np.array(_STEERING.validate_python(value))
         else:
             self.tools.needle.advancing_mm_s = _SPEED.validate_python(value)

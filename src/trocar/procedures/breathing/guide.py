@@ -57,8 +57,16 @@ class BreathingGuide:
                 max_age_s=max(_MIN_AGE_S, _AGE_INTERVALS * sensor.interval_s),
                 min_rate_hz=0.5 / sensor.interval_s,
                 frozen_after_s=FROZEN_S,
+                label="breathing sensor",
             ),
-            Input(name="fix", kind=Kind.POINT, frame="Tracker", required=False, frozen_after_s=0.0),
+            Input(
+                name="fix",
+                kind=Kind.POINT,
+                frame="Tracker",
+                required=False,
+                frozen_after_s=0.0,
+                label="source of fixes",
+            ),
             *(PORTS if settings.probe_calibration else ()),
             *([PORT] if settings.needle_calibration else ()),
         )

@@ -23,8 +23,23 @@ from trocar.procedures.breathing.settings import ProbeCalibration, Settings
 
 _AGE_S = 0.5
 PORTS = (
-    Input(name="ultrasound", kind=Kind.IMAGE, required=False, max_age_s=_AGE_S, frozen_after_s=_AGE_S),
-    Input(name="probe", kind=Kind.POSE, frame="Tracker", required=False, max_age_s=_AGE_S, frozen_after_s=1),
+    Input(
+        name="ultrasound",
+        kind=Kind.IMAGE,
+        required=False,
+        max_age_s=_AGE_S,
+        frozen_after_s=_AGE_S,
+        label="ultrasound",
+    ),
+    Input(
+        name="probe",
+        kind=Kind.POSE,
+        frame="Tracker",
+        required=False,
+        max_age_s=_AGE_S,
+        frozen_after_s=1,
+        label="probe's marker",
+    ),
     Input(name="sighting", kind=Kind.SIGNAL, size=5, required=False, perceived=True),
 )
 ELSEWHERE = Alarm(

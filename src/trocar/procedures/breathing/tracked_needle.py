@@ -14,7 +14,13 @@ from trocar.core.samples import Kind
 from trocar.procedures.breathing.settings import NeedleCalibration, Settings
 
 PORT = Input(
-    name="needle", kind=Kind.POSE, frame="Tracker", required=False, max_age_s=0.15, frozen_after_s=0.5
+    name="needle",
+    kind=Kind.POSE,
+    frame="Tracker",
+    required=False,
+    max_age_s=0.15,
+    frozen_after_s=0.5,
+    label="needle's marker",
 )
 _HIDDEN = "The needle is hidden from the tracker"
 _ESTIMATES = ("distance_mm", "advance_mm", "miss_mm", "across_mm")
