@@ -111,6 +111,10 @@ def test_a_cut_far_past_its_target_is_not_done_and_an_unmeasured_specimen_says_s
     expect(page.locator(".laser-specimen")).to_contain_text("times as fast")
     page.get_by_text("New specimen").click()
     expect(page.locator(".laser-specimen")).to_contain_text("Specimen not measured")
+    page.get_by_role("switch", name="Areas").click()
+    view = page.locator(".laser-view > .canvas")
+    view.drag_to(view, source_position={"x": 400, "y": 300}, target_position={"x": 480, "y": 380})
+    wait_until(lambda: "an area" in session.outcome.readings.get("uncovered", ""))
 
 
 def test_a_trial_hides_the_gauge_at_first_and_scores_the_true_depths(console, rehearsal, tmp_path):
@@ -130,6 +134,8 @@ def test_a_trial_hides_the_gauge_at_first_and_scores_the_true_depths(console, re
         page.get_by_text("This cut is finished").click()
         wait_until(lambda: len(trial.depths_mm) == len(true_mm))
     assert not trial.running
+    expect(page.locator(".verdict strong")).to_have_text("RESULT")
+    expect(page.locator(".verdict")).to_contain_text(f"{abs(true_mm[1] - 0.85):.2f} mm with the gauge")
     assert list(trial.report().figures.values()) == pytest.approx(np.abs(np.array(true_mm) - 0.85))
 
 

@@ -194,3 +194,17 @@ def test_a_setting_under_another_name_is_never_replaced_by_the_calibrations_own(
     assert "as in every calibration cut: power_w=3" in trocar(*command).out
     (tmp_path / "asked.csv").write_text("exposure_s,powr\n2,9\n")
     assert "column 'powr': this looks like a misspelling of power_w" in trocar(*command).err
+
+
+@pytest.mark.parametrize(
+    ("rows", "opening", "remedy"),
+    [
+        (ROWS, "GOOD ENOUGH", ""),
+        ([row.replace("fat", "muscle") for row in ROWS[::3]], "NOT GOOD ENOUGH", "Give a column"),
+    ],
+)
+def test_fit_gives_its_verdict_first(fit, rows, opening, remedy):
+    first, *rest = fit([HEADER, *rows]).out.splitlines()
+    assert first.startswith(opening)
+    assert remedy in first
+    assert any("cuts.csv" in line for line in rest)

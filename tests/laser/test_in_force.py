@@ -8,7 +8,6 @@ from random_operator import play_at_random, pressing
 from trocar.core.guide import Action
 from trocar.core.samples import Sample
 from trocar.models.ablation.depth_model import fit_unscored
-from trocar.phantoms import rehearse
 from trocar.phantoms.laser.rig import FIELD_MM, LaserPhantom
 from trocar.phantoms.laser.tissue import MATERIALS
 from trocar.procedures import build_guide
@@ -17,11 +16,6 @@ from trocar.studies.faults import control, sensors
 from trocar.studies.faults.laser import BAD_ACTIONS, Laser
 
 RATE_95 = np.exp(1.96 * MATERIALS["chicken muscle"].rate_scatter)
-
-
-@pytest.fixture(scope="module")
-def demo():
-    return rehearse("laser")
 
 
 def rig_of(demo, seed=0, *, video=False, **settings):
@@ -59,6 +53,27 @@ def test_hazard_19_a_target_that_the_threshold_bars_is_announced_before_the_cut(
     assert {"near-threshold", "threshold"} <= rig.cut(3.6)
     assert notice.code == "target-out-of-reach"
     assert float(notice.cause.split("about ")[1].split()[0]) == pytest.approx(rig.depth.value, abs=0.03)
+
+
+def test_hazard_19_a_path_too_long_to_reach_the_target_says_where_it_will_stop(demo):
+    rig = rig_of(demo, tick_s=0.05)
+    assert rig.run(0.2, Action("path", [[-11, -6], [11, 6]])) == {"target-out-of-reach"}
+    promised_mm = rig.outcome.readings["reach_mm"]
+    assert "exposure-range" in rig.cut(15.2)
+    assert rig.depth.value == pytest.approx(promised_mm, abs=0.01)
+
+
+def test_hazard_22_the_old_power_can_be_typed_after_the_knob_is_knocked_and_causes_are_in_words(demo):
+    rig = rig_of(demo)
+    rig.phantom.inject(rig.now, "power-knob")
+    rig.run(0.05, Action("target", 2.0))
+    assert {alarm.cause for alarm in rig.outcome.alarms} == {
+        "The setting is not calibrated: the power is 9 W, and the calibration covers 2 to 8 W",
+        "Not done: the target must be below the limit",
+    }
+    rig.run(0.2, Action("setting", {"power_w": 3}))
+    rig.run(0.05, Action("enable"))
+    assert (rig.phantom.source.power_w, rig.phantom.injected, rig.permitted) == (3, (), True)
 
 
 def test_hazard_22_a_cut_far_past_its_target_says_so(demo):

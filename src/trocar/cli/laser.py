@@ -103,17 +103,41 @@ def plan(
     depth: Annotated[float | None, typer.Option(metavar="MM", help="The depth that is wanted.")] = None,
     stated: SetOption = None,
     cuts: Annotated[int, typer.Option(min=0, max=100, help="How many calibration cuts to suggest.")] = 5,
+    wanted: Annotated[
+        Path | None, typer.Option("--map", metavar="TABLE", help="An area's x_mm, y_mm and wanted depth_mm.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The table of the map's passes.")
+    ] = None,
+    radius: Annotated[float, typer.Option(metavar="MM", help="The beam's 1/e² radius, for a map.")] = 0.25,
+    beyond: Annotated[float, typer.Option(metavar="MM", help="How far the 95% bound may pass a map.")] = 0.5,
+    layer: Annotated[float, typer.Option(metavar="MM", help="The thickness of a map's layers.")] = 0.3,
+    fastest: Annotated[float, typer.Option(metavar="MM/S", help="The beam's top speed over a map.")] = 100.0,
+    report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Give the exposure for a depth, and the calibration cuts that would teach the model most."""
+    """Give the exposure for a depth or the passes for a map, and the cuts that would teach the model most."""
+    if wanted and depth is not None:
+        raise InputError("both --depth and --map are given", "Use --depth for a line, or --map for an area")
+    if output and not wanted:
+        raise InputError("only the plan of a map has passes to save", "Add --map, or leave out --output")
+    check_outputs([output, report], [calibration, wanted])
     model, setting = ablation.load(calibration), _setting(stated)
+    if wanted:
+        options = {"beam_radius_mm": radius, "beyond_mm": beyond, "layer_mm": layer, "fastest_mm_s": fastest}
+        planned = ablation.plan_area(model, wanted, setting, **options)
+        if output:
+            write_table(output, planned.columns())
+        summary = planned.report()
+        show(replace(summary, notes=[*summary.notes, *_laser_note(model)]), as_json, report)
+        return
     figures: dict[str, object] = {}
     if depth is not None:
         exposure_s, found = ablation.plan_exposure(model, depth, setting)
         figures = {"exposure_s": exposure_s, **_depth_figures(found)}
         figures |= {"reason": found.reason} if found.reason else {}
     tables = {"next_cuts": ablation.next_cuts(model, cuts, setting)}
-    show(Report("Laser plan", "your data", figures, tables, _laser_note(model)), as_json)
+    show(Report("Laser plan", "your data", figures, tables, _laser_note(model)), as_json, report)
 
 
 @app.command(no_args_is_help=True)

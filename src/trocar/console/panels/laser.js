@@ -15,6 +15,7 @@ export const css = `
   .laser-specimen { margin-top: 0.5rem; font-size: 0.9rem; }
   .laser-specimen[data-measured="false"] { color: var(--warning); }
   .laser-gauge { right: 0.8rem; bottom: 0.8rem; display: flex; width: 11.5rem; }
+  @media (orientation: portrait) { .laser-gauge { bottom: auto; height: 30%; } }
   .laser-side .verdict strong { font-size: 3.4rem; }
   .laser-fields { display: grid; grid-auto-flow: column; grid-auto-columns: minmax(min-content, 1fr); gap: 0.5rem; }
   .laser-fields h3 { font-size: 0.8rem; letter-spacing: 0.02em; white-space: nowrap; }
@@ -27,12 +28,12 @@ const LEAST_STRIDE_MM = 0.35;
 
 export function mount(link) {
   const field_mm = link.settings.field_mm ?? 24;
-  let [readings, truth, shape] = [{}, {}, VIEW];
+  let [readings, truth, shape, areas] = [{}, {}, VIEW, false];
   const toPixels = ([x, y]) => [(x / field_mm + 0.5) * shape[0], (y / field_mm) * shape[0] + shape[1] / 2];
   const toMm = ([x, y]) => [(x / shape[0] - 0.5) * field_mm, ((y - shape[1] / 2) / shape[0]) * field_mm];
 
   const video = picture({ overlay: drawPaths, size: VIEW, empty: "" });
-  const pencil = drawing(video, toMm, (points) => link.act("path", points));
+  const pencil = drawing(video, toMm, (points) => (areas ? link.act("area", [points[0], points.at(-1)]) : link.act("path", points)));
   const depth = readout("Deepest point", { ...link.specs.depth_mm, digits: 2, large: true });
   const gauge = canvas((...sheet) => drawGauge(readings, truth, ...sheet));
   const profile = canvas((...sheet) => drawProfile(readings, ...sheet));
@@ -42,6 +43,7 @@ export function mount(link) {
   const hint = h("span.legend");
   const status = verdict();
   const dose = h(".note");
+  const profileTitle = h("span");
 
   const field = (title, name, request) => numberField(`${title}, ${link.specs[name].unit}`, request);
   const fields = {
@@ -52,14 +54,14 @@ export function mount(link) {
     measured_mm: field("Measured", "measured_mm", (value) => link.act("measured", value)),
   };
   const autoStop = toggle("Automatic stop", (on) => link.act("auto_stop", on));
+  const drawAreas = toggle("Areas", (on) => (areas = on));
   const next = h("button", { onclick: () => link.act("new_site") });
   const fresh = h("button", { onclick: () => link.act("new_specimen") }, "New specimen");
   const probe = link.controls.oct && h("button", { onclick: () => link.operate("oct", true) }, link.controls.oct);
   const pedal = link.controls.footswitch && holdButton("Footswitch", "Space", (down) => link.operate("footswitch", down), link.signal);
   const adjustable = h(".laser-fields", {}, ...Object.values(fields));
-  const controls = card("", adjustable, h(".row", {}, autoStop, probe), h(".row", {}, next, fresh, pedal));
-  controls.hidden = link.label === "REPLAY";
-  const side = grid({ rows: "7rem 1fr auto" }, status, card("Depth along the path, mm", profile, dose), controls);
+  const controls = card("", adjustable, h(".row", {}, autoStop, drawAreas, probe), h(".row", {}, next, fresh, pedal));
+  const side = grid({ rows: "7rem 1fr auto" }, status, card(profileTitle, profile, dose), controls);
   side.classList.add("laser-side");
   const element = grid({ columns: "1fr 32rem" }, card(["Surgical field", hint], view), side);
 
@@ -69,14 +71,17 @@ export function mount(link) {
     for (const [x, y, depth_mm] of readings.earlier_mm ?? []) {
       circle(pen, place([x, y]), radius, { color: depthColor(depth_mm, readings), alpha: 0.6 });
     }
+    drawMap(readings, pen, place);
     const path = readings.path_mm ?? [];
-    stroke(pen, path.map(place), { color: COLORS.ink, width: 1.5, dash: [5, 5] });
-    const depths = readings.profile_mm ?? [];
+    stroke(pen, path.map(place), { color: COLORS.ink, width: readings.map_mm ? 0.7 : 1.5, dash: [5, 5] });
+    const depths = (!readings.map_mm && readings.profile_mm) || [];
     const edges = path.length ? evenly(path, depths.length).map(place) : [];
     depths.forEach((depth_mm, index) => {
       if (depth_mm !== 0) stroke(pen, edges.slice(index, index + 2), { color: depthColor(depth_mm, readings), width: 2 * radius });
     });
-    stroke(pen, pencil.points().map(place), { color: COLORS.estimate, width: 3 });
+    const drawn = pencil.points();
+    const [[x0, y0], [x1, y1]] = [drawn[0] ?? [], drawn.at(-1) ?? []];
+    stroke(pen, (areas && drawn.length ? [...box(x0, x1, y0, y1), drawn[0]] : drawn).map(place), { color: COLORS.estimate, width: 3 });
     const bar_mm = roundStep(field_mm / 12);
     const [left, bottom] = toScreen([0.04 * shape[0], 0.95 * shape[1]]);
     stroke(pen, [[left, bottom], [left + (bar_mm / field_mm) * shape[0] * scale, bottom]], { width: 3 });
@@ -96,12 +101,17 @@ export function mount(link) {
     const inTrial = !!readings.trial;
     pencil.enabled = !!link.settings.steered && !inTrial && link.label !== "REPLAY";
     view.classList.toggle("drawable", pencil.enabled);
-    for (const overlay of overlays) overlay.hidden = !!readings.gauge_hidden;
+    for (const overlay of overlays) overlay.hidden = !!(readings.gauge_hidden || readings.trial_depths_mm);
     adjustable.hidden = autoStop.element.hidden = fresh.hidden = specimen.hidden = inTrial;
+    drawAreas.element.hidden = !pencil.enabled;
+    drawAreas.set(areas);
     const task = `${readings.trial}: cut ${fixed(readings.target_mm, 2)} mm deep${readings.gauge_hidden ? ", by eye" : ""}`;
-    setText(hint, inTrial ? task : pencil.enabled ? "Drag to draw a path" : "");
+    const invitation = areas ? "Drag from corner to corner of an area" : "Drag to draw a path";
+    setText(hint, readings.trial_depths_mm ? "The trial is over" : inTrial ? task : pencil.enabled ? invitation : "");
+    controls.hidden = link.label === "REPLAY" || !!readings.trial_depths_mm;
     setText(next, inTrial ? "This cut is finished" : "New site");
-    setText(dose, describeDose(readings));
+    setText(dose, readings.trial_depths_mm ? describeTrial(readings) : describeDose(readings));
+    setText(profileTitle, readings.trial_depths_mm ? "The true depth of each cut, mm" : "Depth along the path, mm");
     autoStop.set(readings.auto_stop);
     const pending = Object.entries(fields).filter(([name, input]) => input.set(readings[name]));
     status.set(...advice(frame, pending.length > 0));
@@ -115,6 +125,10 @@ export function mount(link) {
 function advice({ readings, state, commands, inputs }, editing) {
   const { target_mm: target, depth_mm: depth, firing } = readings;
   const goal = `target of ${fixed(target, 2)} mm`;
+  if (readings.trial_depths_mm) {
+    const [byEye, withGauge] = [readings.unassisted_rmse_mm, readings.gauge_rmse_mm].map((mm) => fixed(mm, 2));
+    return ["RESULT", "good", `Your error: ${byEye} mm by eye, ${withGauge} mm with the gauge`];
+  }
   if (firing && state !== "enabled") return ["RELEASE", "danger", "The beam is on without permission"];
   if (readings.near_threshold) return [inputs.footswitch?.[0] ? "RELEASE" : "LIMIT", "danger", "At the safety limit"];
   if (readings.past_target) return [firing ? "RELEASE" : "TOO DEEP", "danger", `Well past the ${goal}`];
@@ -124,6 +138,9 @@ function advice({ readings, state, commands, inputs }, editing) {
   if (readings.at_target) {
     const known = !readings.uncertain && Number.isFinite(depth?.value);
     return known ? ["DONE", "good", `At the ${goal}`] : ["CHECK", "warning", `It may be past the ${goal}`];
+  }
+  if (commands.permit?.[0] && Number.isFinite(readings.reach_mm)) {
+    return ["READY", "warning", `It will stop at ${fixed(readings.reach_mm, 2)} mm, short of the ${goal}`];
   }
   if (commands.permit?.[0]) return ["READY", "", `Hold the footswitch to cut ${fixed(target, 2)} mm deep`];
   return ["HOLD", "", state === "enabled" ? "Release the footswitch" : "Guidance is not enabled"];
@@ -141,6 +158,11 @@ function describeDose({ beam_on_s, energy_j, energy_density_j_mm2, length_mm }) 
   return parts.filter(([value]) => Number.isFinite(value)).map(([value, digits, unit]) => `${fixed(value, digits)} ${unit}`).join("  ·  ");
 }
 
+function describeTrial({ trial_depths_mm: depths }) {
+  const list = (cuts) => cuts.map((depth_mm) => fixed(depth_mm, 2)).join(", ");
+  return `By eye: ${list(depths.slice(0, depths.length / 2))} mm. With the gauge: ${list(depths.slice(depths.length / 2))} mm.`;
+}
+
 /** Blue while shallow, green around the target, amber beyond it, red at the limit, and grey where unknown. */
 function depthColor(depth_mm, { target_mm, threshold_mm = Infinity }) {
   if (depth_mm === null) return COLORS.faint;
@@ -151,6 +173,17 @@ function depthColor(depth_mm, { target_mm, threshold_mm = Infinity }) {
 
 const scaleTop = ({ target_mm, threshold_mm }) => threshold_mm ?? 1.5 * target_mm;
 const box = (left, right, top, bottom) => [[left, top], [right, top], [right, bottom], [left, bottom]];
+
+function drawMap(readings, pen, place) {
+  const { map_mm: rows, map_box_mm: corners } = readings;
+  if (!rows?.length) return;
+  const [[left, top], [right, bottom]] = corners.map(place);
+  const [x, y] = [(column) => left + (column / rows[0].length) * (right - left), (row) => top + (row / rows.length) * (bottom - top)];
+  rows.forEach((depths, row) => depths.forEach((depth_mm, column) => {
+    const alpha = Math.min(0.85, (3 * depth_mm) / readings.target_mm);
+    fill(pen, box(x(column), x(column + 1), y(row), y(row + 1)), depthColor(depth_mm, readings), alpha);
+  }));
+}
 
 /** The paper's bar: it fills upwards, and its top is the safety threshold. */
 function drawGauge(readings, truth, pen, width, height, em) {
@@ -185,7 +218,8 @@ function drawGauge(readings, truth, pen, width, height, em) {
 
 /** A section along the path: the surface is at the top, and the cut goes down. */
 function drawProfile(readings, pen, width, height, em) {
-  const { profile_mm: depths, target_mm: target, threshold_mm: threshold } = readings;
+  const { target_mm: target, threshold_mm: threshold } = readings;
+  const depths = readings.trial_depths_mm ?? readings.profile_mm;
   if (!depths) return label(pen, readings.gauge_hidden ? "Hidden: cut by eye" : "", [width / 2, height / 2], { align: "center" });
   const [left, top, bottom] = [2.6 * em, 0.6 * em, height - 0.6 * em];
   const y = (depth_mm) => top + Math.min(depth_mm / scaleTop(readings), 1) * (bottom - top);
@@ -220,7 +254,7 @@ function drawing(video, toMm, finish) {
   const pencil = { enabled: false, points: () => points ?? [] };
   const at = (event) => toMm(video.toImage(event));
   video.element.onpointerdown = (event) => {
-    if (!pencil.enabled) return;
+    if (!pencil.enabled || event.button) return;
     video.element.setPointerCapture(event.pointerId);
     points = [at(event)];
   };

@@ -6,6 +6,7 @@ from .area.layers import Pass as Pass
 from .area.layers import allowance as allowance
 from .area.layers import plan_layer as plan_layer
 from .area.layers import plan_layers as plan_layers
+from .area.plan import plan_area as plan_area
 from .area.relief import Relief as Relief
 from .builtin import BUILTIN as BUILTIN
 from .builtin import load as load

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +15,11 @@ from numpy.typing import ArrayLike
 from trocar.core.files import PathLike
 from trocar.formats.report import Plot, Report
 from trocar.formats.tables import TableLike
+from trocar.models.ablation.cross_validation import held_out_band
 from trocar.models.ablation.cut_tables import read_shots, table_and_setting
 from trocar.models.ablation.depth_model import Band, DepthModel
-from trocar.models.ablation.plots import draw_curves, draw_held_out
+from trocar.models.ablation.plots import draw_curves, draw_errors, draw_held_out
+from trocar.models.ablation.verdict import verdict_on
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 _DECIMALS = 6
 _CURVES = "Depth and 95% interval for a single cut, at the settings cut most often"
 _HELD_OUT = "Each row's depth against its estimate from a model fitted without it"
+_ERRORS = "Those errors against the exposure, and against each setting that varied"
 
 
 @dataclass(frozen=True)
@@ -79,8 +82,20 @@ class FittedModel(DepthModel):
         covered = [{"setting": name, "covered": span} for name, span in self.coverage.summary().items()]
         plots = [Plot(_CURVES, partial(draw_curves, self))]
         if self.cuts:
-            plots.append(Plot(_HELD_OUT, partial(draw_held_out, self.cuts, self.name)))
-        return Report("Laser depth model", "your data", figures, {"valid_range": covered}, self.notes, plots)
+            band = cache(partial(held_out_band, self.cuts, self.name))
+            plots += [
+                Plot(caption, partial(draw, self.cuts, band))
+                for caption, draw in ((_HELD_OUT, draw_held_out), (_ERRORS, draw_errors))
+            ]
+        return Report(
+            "Laser depth model",
+            "your data",
+            figures,
+            {"valid_range": covered},
+            self.notes,
+            plots,
+            verdict_on(self),
+        )
 
 
 def _is_numbers(data: Any) -> bool:

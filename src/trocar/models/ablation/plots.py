@@ -1,13 +1,13 @@
 """Pictures of a depth model."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trocar.formats.report import cell
-from trocar.models.ablation.cross_validation import held_out_band
+from trocar.formats.report import cell, heading
 from trocar.models.ablation.cuts import Cuts
-from trocar.models.ablation.depth_model import DepthModel
+from trocar.models.ablation.depth_model import Band, DepthModel
 from trocar.models.ablation.dose import Setting
 
 if TYPE_CHECKING:
@@ -37,11 +37,27 @@ def draw_curves(model: DepthModel, figure: "Figure") -> None:
     axes.legend(frameon=False, loc="lower right")
 
 
-def draw_held_out(cuts: Cuts, model: str, figure: "Figure") -> None:
-    depth_mm, low_mm, high_mm = held_out_band(cuts, model)
+def draw_held_out(cuts: Cuts, held_out: Callable[[], Band], figure: "Figure") -> None:
+    depth_mm, low_mm, high_mm = held_out()
     axes = figure.subplots()
     axes.vlines(depth_mm, low_mm, high_mm, color="0.8", label="95% interval")
     axes.plot(depth_mm, cuts.depth_mm, "o", ms=4, label="measured")
     axes.axline((0, 0), slope=1, color="0.3", lw=1)
     axes.set(xlabel="Held-out estimate (mm)", ylabel="Depth (mm)")
     axes.legend(frameon=False)
+
+
+def draw_errors(cuts: Cuts, held_out: Callable[[], Band], figure: "Figure") -> None:
+    errors_mm = held_out().depth_mm - cuts.depth_mm
+    varied = {name: column for name, column in cuts.shots.settings.items() if (column != column[0]).any()}
+    against = {"exposure_s": cuts.shots.exposure_s, **varied}
+    rows = 1 + (len(against) > 3)
+    panels = figure.subplots(rows, -(-len(against) // rows), sharey=True, squeeze=False)
+    for axes, (name, column) in zip(panels.flat, against.items(), strict=False):
+        axes.axhline(0, color="0.3", lw=1)
+        axes.plot(column, errors_mm, "o", ms=3)
+        axes.set(xlabel=heading(name))
+    for axes in panels.flat[len(against) :]:
+        axes.remove()
+    for axes in panels[:, 0]:
+        axes.set(ylabel="Error (mm)")

@@ -80,4 +80,6 @@ class Trial(Session):
             alarms = [alarm for alarm in alarms if alarm.severity >= Severity.PAUSE]
         stage = f"Cut {min(number, 2 * self._cuts_each)} of {2 * self._cuts_each}"
         readings |= {"trial": stage, "gauge_hidden": not assisted}
+        if number > 2 * self._cuts_each:  # The page keeps the last frame.
+            readings = {**readings, **self.report().figures, "trial_depths_mm": np.array(self.depths_mm)}
         return frame._replace(outcome=frame.outcome._replace(readings=readings, alarms=alarms), truth={})

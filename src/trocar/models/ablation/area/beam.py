@@ -5,6 +5,8 @@ the same depth along z whatever the slope: on a slope it is spread thinner, and 
 """
 
 import math
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.models.ablation.area.relief import Relief, Window
 
+Triple = Sequence[float]
 REACH = 1.8
 """In radii. Under 0.2% of the power lies beyond."""
 _GRAZING = 0.1
@@ -43,55 +46,64 @@ class Sweep(NamedTuple):
     """Whether it is one line, as the calibration's cuts were."""
 
 
-def landings(
-    relief: Relief, floor_mm: Floats, tips_mm: Floats, direction: Floats, lowest_mm: float
-) -> Floats:
-    """Where rays that point down first meet the floor, which is nowhere below `lowest_mm`."""
-    top_mm = min(relief.highest_mm, float(tips_mm[:, 2].max())) + relief.cell_mm
-    aside_mm = (top_mm - lowest_mm) * math.hypot(*direction[:2]) / -direction[2]
-    levels_mm = np.linspace(
-        top_mm, lowest_mm - relief.cell_mm, min(2 + int(aside_mm / relief.cell_mm), _MOST_STEPS)
-    )
-    rays_mm = tips_mm[:, None] + ((levels_mm - tips_mm[:, 2:]) / direction[2])[..., None] * direction
-    gaps_mm = levels_mm - relief.at(floor_mm, rays_mm.reshape(-1, 3)).reshape(len(tips_mm), -1)
-    each, under = np.arange(len(tips_mm)), np.maximum(np.argmax(gaps_mm <= 0, axis=1), 1)
-    before_mm, after_mm = gaps_mm[each, under - 1], gaps_mm[each, under]
-    share = (before_mm / np.maximum(before_mm - after_mm, 1e-12)).clip(0.0, 1.0)[:, None]
-    return np.asarray((1 - share) * rays_mm[each, under - 1] + share * rays_mm[each, under])
+def landing(relief: Relief, floor_mm: Floats, tip_mm: Triple, direction: Triple, lowest_mm: float) -> Triple:
+    """Where a ray that points down first meets the floor, which is nowhere below `lowest_mm`."""
+    (x_mm, y_mm, z_mm), per_x, per_y = tip_mm, direction[0] / direction[2], direction[1] / direction[2]
+    level_mm = min(relief.highest_mm, z_mm) + relief.cell_mm
+    drop_mm = level_mm - lowest_mm + relief.cell_mm
+    steps = min(1 + int(drop_mm * math.hypot(per_x, per_y) / relief.cell_mm), _MOST_STEPS)
+    drop_mm, before_mm = drop_mm / steps, 0.0
+    for _ in range(steps + 1):
+        fall_mm = level_mm - z_mm
+        gap_mm = level_mm - relief.at_point(floor_mm, x_mm + per_x * fall_mm, y_mm + per_y * fall_mm)
+        if gap_mm <= 0:
+            fall_mm -= drop_mm * gap_mm / (before_mm - gap_mm) if before_mm else 0.0
+            break
+        level_mm, before_mm = level_mm - drop_mm, gap_mm
+    return x_mm + per_x * fall_mm, y_mm + per_y * fall_mm, z_mm + fall_mm
 
 
 def sweep(
     relief: Relief,
     beam: Beam,
-    spots_mm: Floats,
-    direction: Floats,
+    spots_mm: Sequence[Triple],
+    direction: Triple,
     distance_mm: float,
     seconds: float,
     blur_mm: float,
 ) -> Sweep:
-    """The beam passes evenly through `spots_mm`, landing with an SD of `blur_mm` about each."""
-    radius_mm = float(beam.radius_at(distance_mm))
-    count = len(spots_mm)
-    strides_mm = np.linalg.norm(spots_mm[1:] - spots_mm[:-1], axis=1)
-    steps = max(count - 1, 1) * (1 + int(2 * strides_mm.max(initial=0.0) / radius_mm))
-    along = (np.arange(steps) + 0.5) * (count - 1) / steps
-    x_mm, y_mm = (np.interp(along, np.arange(count), spots_mm[:, axis]) for axis in (0, 1))
+    """The beam passes evenly through `spots_mm`, landing with an SD of `blur_mm` about each.
 
-    row, column = relief.cells_of(spots_mm[count // 2]).clip(0, np.subtract(relief.height_mm.shape, 1))
-    (slope_x, slope_y), (to_x, to_y, to_z) = relief.slopes[row, column].tolist(), direction.tolist()
+    It is called many times a second on a few points, where plain numbers are far quicker than arrays.
+    """
+    radius_mm, strides = float(beam.radius_at(distance_mm)), list(pairwise(spots_mm)) or [(spots_mm[0],) * 2]
+    lengths_mm = [math.dist(*stride) for stride in strides]
+    steps = 1 + int(2 * max(lengths_mm) / radius_mm)
+    shares = [(step + 0.5) / steps for step in range(steps)]
+    x_mm, y_mm = (
+        [a[axis] + share * (b[axis] - a[axis]) for a, b in strides for share in shares] for axis in (0, 1)
+    )
+
+    slope_x, slope_y = relief.slope_at(*spots_mm[len(spots_mm) // 2][:2])
+    to_x, to_y, to_z = direction
     facing = max(slope_x * to_x + slope_y * to_y - to_z, _GRAZING)
     # The beam's round section, cast along it onto the tangent plane and seen from above, as a covariance.
-    cast = np.eye(2, 3) + np.outer((to_x, to_y), (-slope_x, -slope_y, 1.0)) / facing
-    (xx, xy), (_, yy) = (cast @ cast.T * radius_mm**2 / 4 + blur_mm**2 * np.eye(2)).tolist()
+    cast_x, cast_y, slant2 = to_x / facing, to_y / facing, 1 + slope_x**2 + slope_y**2
+    section_mm2 = radius_mm**2 / 4
+    xx = section_mm2 * (1 - 2 * cast_x * slope_x + cast_x**2 * slant2) + blur_mm**2
+    yy = section_mm2 * (1 - 2 * cast_y * slope_y + cast_y**2 * slant2) + blur_mm**2
+    xy = section_mm2 * (cast_x * cast_y * slant2 - cast_x * slope_y - cast_y * slope_x)
     determinant = xx * yy - xy**2
 
-    window = relief.window(spots_mm, 2 * REACH * math.sqrt(max(xx, yy)))
-    across_mm = (relief.x_mm[window[1]] - x_mm[:, None])[:, None, :]
-    down_mm = (relief.y_mm[window[0]] - y_mm[:, None])[:, :, None]
-    squares = (yy * across_mm - 2 * xy * down_mm) * across_mm + xx * down_mm**2
-    dose = np.exp(squares / (-2 * determinant)).sum(axis=0) / (steps * math.tau * math.sqrt(determinant))
-    incidence_rad = math.acos(min(facing / math.hypot(1.0, slope_x, slope_y), 1.0))
-    return Sweep(window, dose, float(strides_mm.sum()) / seconds, incidence_rad, distance_mm - beam.focus_mm)
+    window = relief.window(x_mm, y_mm, 2 * REACH * math.sqrt(max(xx, yy)))
+    across_mm = relief.x_mm[window[1]] - np.array(x_mm)[:, None, None]
+    down_mm = relief.y_mm[window[0], None] - np.array(y_mm)[:, None, None]
+    scale, peak = -0.5 / determinant, 1 / (len(x_mm) * math.tau * math.sqrt(determinant))
+    dose = np.exp((scale * yy * across_mm - 2 * scale * xy * down_mm) * across_mm + scale * xx * down_mm**2)
+    incidence_rad = math.acos(min(facing / math.sqrt(slant2), 1.0))
+    return Sweep(
+        window, peak * dose.sum(axis=0), sum(lengths_mm) / seconds, incidence_rad, distance_mm - beam.focus_mm
+    )
 
 
 def scanned(
@@ -99,7 +111,9 @@ def scanned(
 ) -> Sweep:
     """A beam from straight above, which a scanner spreads evenly over many places on the map."""
     variances_mm2 = (beam.radius_at(distances_mm) ** 2 / 4 + blur_mm**2)[:, None]
-    window = relief.window(places_mm, 2 * REACH * math.sqrt(variances_mm2.max()))
+    window = relief.window(
+        *np.sort(places_mm, axis=0)[[0, -1]].T.tolist(), 2 * REACH * math.sqrt(variances_mm2.max())
+    )
     # Far tails are cut off, since arithmetic on the tiniest numbers is slow.
     down, across = (
         np.exp(np.maximum((axis_mm - middles_mm[:, None]) ** 2 / (-2 * variances_mm2), -30.0))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from trocar.core.arrays import Floats
-from trocar.models.ablation.area.beam import Beam, Sweep, landings, sweep
+from trocar.models.ablation.area.beam import Beam, Sweep, landing, sweep
 from trocar.models.ablation.area.conditions import Conditions
 from trocar.models.ablation.area.depths import (
     DEPTH,
@@ -91,16 +91,12 @@ class Crater:
             self.start_afresh()
 
     def start_afresh(self) -> None:
-        """What was learned of the rate does not cover what follows, except that soft tissue stays soft."""
-        old, cut = self._depths, self._depths.cells[TOTAL] + 1e-30
-        rate = max(float(np.average(old.field.rate, weights=cut)), 1.0)
-        self._depths = Depths(self.relief, self.doubt, rate, self._response.doubt)
-        cells = self._depths.cells
-        cells[: TOTAL + 1] = old.cells[: TOTAL + 1]
-        cells[SHARED], cells[OWN] = (
-            old.shared_mm(old.cells, WHOLE, GUARDED_SDS),
-            old.own_mm2(old.cells, WHOLE),
-        )
+        """What was measured does not cover what follows. Soft tissue stays soft; hard earns no room."""
+        depths, cells = self._depths, self._depths.cells
+        cells[SHARED], cells[OWN] = depths.shared_mm(cells, WHOLE, GUARDED_SDS), depths.own_mm2(cells, WHOLE)
+        cells[SINCE : UNCOVERED + 1] = 0.0
+        rate = float(np.average(self.rate, weights=cells[TOTAL] + 1e-30))
+        depths.field.rescale(max(1 / rate, 1.0), self._response.doubt)
         self._conditions = Conditions(self._model.coverage, self.beam)
 
     def reshape(self, relief: Relief) -> None:
@@ -117,8 +113,10 @@ class Crater:
 
     def landing(self, tip_mm: Floats, direction: Floats) -> Floats | None:
         """Where the beam meets the floor, or None if that is off the map."""
-        spots_mm = self._landings(tip_mm, direction)
-        return spots_mm[0] if spots_mm is not None and self.relief.holds(spots_mm) else None
+        if not direction[2] < 0:
+            return None
+        spot_mm = landing(self.relief, self.floor_mm, tip_mm.tolist(), direction.tolist(), self._lowest_mm)
+        return np.array(spot_mm) if self.relief.holds(*spot_mm[:2]) else None
 
     def expose(self, tips_mm: Floats, direction: Floats, seconds: float, share_on: float = 1.0) -> None:
         """The tip passed evenly through these points, with the beam on for a share of the time."""
@@ -178,19 +176,17 @@ class Crater:
             self.reshape(self.relief)
         return credible
 
-    def _landings(self, tips_mm: Floats, direction: Floats) -> Floats | None:
-        if direction[2] >= 0:
-            return None
-        return landings(self.relief, self.floor_mm, np.atleast_2d(tips_mm), direction, self._lowest_mm)
-
     def _sweep(
         self, tips_mm: Floats, direction: Floats, seconds: float, on_map: bool = False
     ) -> Sweep | None:
-        spots_mm = self._landings(tips_mm, direction)
-        if spots_mm is None or (on_map and not self.relief.holds(spots_mm)):
+        tips, along = np.atleast_2d(tips_mm).tolist(), direction.tolist()
+        if not along[2] < 0:
             return None
-        distance_mm = float(np.mean((spots_mm - tips_mm) @ direction))
-        swept = sweep(self.relief, self.beam, spots_mm, direction, distance_mm, seconds, self.blur_mm)
+        spots = [landing(self.relief, self.floor_mm, tip, along, self._lowest_mm) for tip in tips]
+        if on_map and not all(self.relief.holds(*spot[:2]) for spot in spots):
+            return None
+        distance_mm = sum(map(math.dist, spots, tips)) / len(tips)
+        swept = sweep(self.relief, self.beam, spots, along, distance_mm, seconds, self.blur_mm)
         return swept if min(swept.dose_per_mm2.shape) > 1 else None
 
     def _depth_share(self, window: Window) -> float:
@@ -202,7 +198,7 @@ class Crater:
         if self._roughness:
             # One pass is as deep as its speed makes it, but no deeper than all that is being cut here.
             pass_s_mm2 = math.sqrt(2 / math.pi) / self.beam.radius_mm / max(swept.speed_mm_s, 1e-9)
-            pass_mm = self._response.deepening_mm(cells[TOTAL], np.array(pass_s_mm2))
+            pass_mm = pass_s_mm2 * self._response.depth_mm[-1] / self._response.dose_s_mm2[-1]
             cells[OWN] += (
                 self._roughness * rate**2 * more_mm * np.minimum(pass_mm, 2 * cells[SINCE] + more_mm)
             )

@@ -56,5 +56,8 @@ class Depths:
         if not self.doubt.aim_mm:
             return np.asarray(cells[OWN])
         # Where the aim is off all along, the crater's walls are not where they are thought to be.
-        down, across = np.gradient(self.field.rate[window] * cells[SINCE], self.cell_mm)
-        return np.asarray(cells[OWN] + self.doubt.aim_mm**2 * (down**2 + across**2))
+        cut_mm = self.field.rate[window] * cells[SINCE] * (self.doubt.aim_mm / 2 / self.cell_mm)
+        own_mm2: Floats = cells[OWN].copy()
+        own_mm2[1:-1] += (cut_mm[2:] - cut_mm[:-2]) ** 2
+        own_mm2[:, 1:-1] += (cut_mm[:, 2:] - cut_mm[:, :-2]) ** 2
+        return own_mm2

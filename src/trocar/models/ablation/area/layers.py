@@ -71,7 +71,7 @@ def plan_layer(
     if not len(rows):
         return None
     radius_mm = math.hypot(_WIDENING * crater.beam.radius_mm, 2 * crater.doubt.aim_mm)
-    window = relief.window(np.column_stack([relief.x_mm[columns], relief.y_mm[rows]]), 3 * radius_mm)
+    window = relief.window(relief.x_mm[columns].tolist(), relief.y_mm[rows].tolist(), 3 * radius_mm)
     raster = _Raster(relief, window, radius_mm, crater.beam.radius_mm, number)
     depth_mm, high_mm = crater.depth_mm[window], crater.bound_mm(SDS95, window)
     room_mm = _ROOM_USED * (np.maximum(limit_mm[window], UNCUT_MM) - high_mm)

@@ -35,6 +35,7 @@ class RateField:
         self._weights, self._covariance = np.zeros(len(self._uneven)), np.diag(self._uneven)
         self._rest = _LOCAL**2 + np.maximum(uneven_sd**2 - self._variance(), 0.0)
         self._weights[0], self._covariance[0, 0] = np.log(rate), level_sd**2
+        self._has_learned = False
         self.rate = np.full(relief.height_mm.shape, rate)
         self.log_variance = self._variance() + self._rest
 
@@ -42,6 +43,16 @@ class RateField:
         """Before learning from `cut_mm` of new depth, whose rate may differ as a whole by `level_sd`."""
         self._covariance += np.diag(min(_WANDER_PER_MM * cut_mm, 1.0) * self._uneven)
         self._covariance[0, 0] += level_sd**2 + _LEVEL_WANDER_PER_MM * cut_mm
+
+    def rescale(self, factor: float, level_sd: float) -> None:
+        """The whole field's rate is this many times as high, and in doubt by at least `level_sd`."""
+        self._weights[0] += np.log(factor)
+        self._covariance[0, 0] += level_sd**2 if self._has_learned else 0.0
+        self.rate, self.log_variance, self._has_learned = (
+            self.rate * factor,
+            self._variance() + self._rest,
+            False,
+        )
 
     def learn(
         self, expected_mm: Floats, found_mm: Floats, noise_mm2: Floats, counts: Floats, offset_sd_mm: float
@@ -70,6 +81,7 @@ class RateField:
             step = covariance @ (self._sums(trust * depth_mm * linear_mm) - offset_mm2 * summed * with_offset)
             weights, offset_mm = self._weights + step, offset_mm2 * (summed - with_offset @ step)
         self._weights, self._covariance = weights, (covariance + covariance.T) / 2
+        self._has_learned = True
         self.rate = np.exp(self._map(weights).clip(-_WILDEST, _WILDEST))
         self.log_variance = self._variance() + self._rest
         return offset_mm, offset_mm2 + offset_mm2**2 * float(with_offset @ covariance @ with_offset)

@@ -1,5 +1,7 @@
 """The uncut surface, as heights on a grid."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -85,18 +87,38 @@ class Relief:
         """The nearest row and column, which may lie off the grid."""
         return np.rint(self._places(xy_mm)).astype(np.int64)
 
-    def holds(self, xy_mm: Floats) -> bool:
-        cells = self.cells_of(xy_mm)
-        return bool(((cells >= 0) & (cells < self.height_mm.shape)).all())
+    def at_point(self, values: Floats, x_mm: float, y_mm: float) -> float:
+        """As `at`, and far quicker for one point."""
+        down, across = self._place(x_mm, y_mm)
+        row, column = min(int(down), len(values) - 2), min(int(across), values.shape[1] - 2)
+        (a, b), (c, d) = values[row : row + 2, column : column + 2].tolist()
+        upper, lower = a + (across - column) * (b - a), c + (across - column) * (d - c)
+        return float(upper + (down - row) * (lower - upper))
 
-    def window(self, xy_mm: Floats, reach_mm: float) -> Window:
-        """The cells within reach of the box around some points."""
-        cells, reach = self.cells_of(xy_mm), int(reach_mm / self.cell_mm) + 1
-        (top, left), (bottom, right) = (
-            (cells.min(axis=0) - reach).tolist(),
-            (cells.max(axis=0) + reach).tolist(),
+    def slope_at(self, x_mm: float, y_mm: float) -> list[float]:
+        down, across = self._place(x_mm, y_mm)
+        return list(self.slopes[round(down), round(across)].tolist())
+
+    def holds(self, x_mm: float, y_mm: float) -> bool:
+        rows, columns = self.height_mm.shape
+        half_mm = self.cell_mm / 2
+        return (
+            abs(x_mm - self.centre_mm[0]) <= columns * half_mm
+            and abs(y_mm - self.centre_mm[1]) <= rows * half_mm
         )
-        return slice(max(top, 0), max(bottom + 1, 0)), slice(max(left, 0), max(right + 1, 0))
+
+    def window(self, x_mm: Sequence[float], y_mm: Sequence[float], reach_mm: float) -> Window:
+        """The cells within reach of the box around some points."""
+        top, left = self._place(min(x_mm) - reach_mm, min(y_mm) - reach_mm)
+        bottom, right = self._place(max(x_mm) + reach_mm, max(y_mm) + reach_mm)
+        return slice(int(top), math.ceil(bottom) + 1), slice(int(left), math.ceil(right) + 1)
+
+    def _place(self, x_mm: float, y_mm: float) -> tuple[float, float]:
+        """In rows and columns, kept on the grid."""
+        rows, columns = self.height_mm.shape
+        down = (y_mm - self.centre_mm[1]) / self.cell_mm + (rows - 1) / 2
+        across = (x_mm - self.centre_mm[0]) / self.cell_mm + (columns - 1) / 2
+        return min(max(down, 0.0), rows - 1), min(max(across, 0.0), columns - 1)
 
     def _places(self, xy_mm: Floats) -> Floats:
         return np.asarray((xy_mm[..., 1::-1] - (self.y_mm[0], self.x_mm[0])) / self.cell_mm)

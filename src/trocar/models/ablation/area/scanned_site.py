@@ -191,9 +191,9 @@ class ScannedSite(SiteBase):
         crater, scan_ms = self.crater, self.scan_time_ms
         places_mm = self.path.places_mm + self._offset_mm[:2]
         # Off the map nothing is known. The guide withholds the beam, and the edge stands in meanwhile.
-        self.on_map = crater.relief.holds(places_mm)
         ends_mm = np.array([crater.relief.x_mm[[0, -1]], crater.relief.y_mm[[0, -1]]]).T
-        places_mm = places_mm.clip(*ends_mm)
+        kept_mm = places_mm.clip(*ends_mm)
+        self.on_map, places_mm = np.array_equal(kept_mm, places_mm), kept_mm
         distances_mm = self._offset_mm[2] - crater.relief.at(crater.floor_mm, places_mm)
         speed_mm_s = 2e3 * self.path.length_mm / scan_ms if scan_ms else 0.0
         swept = scanned(crater.relief, crater.beam, places_mm, distances_mm, speed_mm_s, crater.blur_mm)

@@ -16,7 +16,7 @@ _SMOOTHING, _UNRESOLVED = 0.25, 0.15
 """A measurement is smoothed over this share of the beam's radius, which hides this share of the roughness."""
 _REPEATS = 4
 """Measuring again helps this many times at most, since some of the error repeats."""
-_INCREDIBLE_SHARE = 0.2
+_INCREDIBLE_SHARE, _LONE = 0.2, 0.15
 _TELLING = 0.2
 """A measurement covers its dose's conditions once it gives their rate to this relative SD."""
 
@@ -55,7 +55,7 @@ def screened(depths: Depths, survey: Survey) -> tuple[Survey, Bools, bool]:
     shallow = seen & (found_mm < depths.bound_mm(depths.cells, WHOLE, -CREDIBLE_SDS, noise_mm2))
     deep = seen & (found_mm > depths.bound_mm(depths.cells, WHOLE, CREDIBLE_SDS, noise_mm2))
     # A lone point among credible neighbours is a stray of the sensor.
-    stray = deep & (_around(deep, depths.cell_mm) < _around(seen, depths.cell_mm) / 2)
+    stray = deep & (_around(deep, depths.cell_mm) < _LONE * _around(seen, depths.cell_mm))
     deep &= ~stray
     cut = seen & (depth_mm >= depth_mm[seen].max(initial=0.0) / 2)
     flooded = np.sum(shallow & cut) > _INCREDIBLE_SHARE * cut.sum()
