@@ -25,10 +25,11 @@ SCANNER = Scanner(28, 22, (220, 280))
 
 @pytest.fixture(scope="module")
 def duplex():
-    """Two and a half seconds at 10 Hz of a 4 mm vein and a 3 mm artery, 7 and 9 mm deep."""
+    """Two and a half seconds at 10 Hz of a 4 mm vein and a 3 mm artery, 7 and 9 mm deep, pressed once."""
     rng, limb = np.random.default_rng(0), Limb(5_000_000)
     vein, artery = Vessel(Label.VEIN, 4, -110, 4), Vessel(Label.ARTERY, 3, 350, 25)
-    sections = ([vein.section(-4, 7, beats), artery.section(4, 9, beats)] for beats in np.arange(25) * 0.12)
+    press = zip(np.arange(25) * 0.12, np.interp(np.arange(25), (3, 9, 12, 18), (0, 5, 5, 0)), strict=True)
+    sections = ([vein.section(-4, 7, *moment), artery.section(4, 9, *moment)] for moment in press)
     return [render_duplex(limb, pair, SCANNER, rng, Doppler()) for pair in sections]
 
 
@@ -68,6 +69,14 @@ def test_a_sequence_names_and_measures_both_vessels(trocar, tmp_path, duplex):
     assert all(dice(mask == kind, duplex[-1].labels == kind) > 0.85 for kind in (Label.VEIN, Label.ARTERY))
 
 
+def test_hazard_13_steady_colour_alone_names_no_vein(trocar, tmp_path, duplex):
+    source = save(tmp_path / "in", [frame.image for frame in (duplex[:3] + duplex[19:]) * 2])
+    segment(trocar, f"{source}@10Hz", tmp_path / "out", "--sequence")
+    rows = table(tmp_path / "out")
+    assert "steady flow but not seen to collapse" in {row["reason"] for row in rows}
+    assert "vein" not in {row["kind"] for row in rows}
+
+
 def test_a_compressed_video_is_a_sequence(trocar, tmp_path, duplex):
     video = cv2.VideoWriter(str(tmp_path / "cine.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 10, (280, 220))
     for frame in duplex:
@@ -79,8 +88,8 @@ def test_a_compressed_video_is_a_sequence(trocar, tmp_path, duplex):
 
 
 def test_hazard_1_a_frozen_picture_is_not_steady_flow(duplex):
-    segmenter = Segmenter("us")
-    frozen = [segmenter.step(duplex[7].image, tick / 10) for tick in range(25)]
+    segmenter = Segmenter("us", by_flow=True)
+    frozen = [segmenter.step(duplex[2].image, tick / 10) for tick in range(25)]
     assert {vessel.kind for sight in frozen for vessel in sight.vessels} == {Label.UNKNOWN}
 
 
@@ -269,3 +278,17 @@ def test_the_shipped_networks_are_small_and_have_cards():
     for name, file in SHIPPED.items():
         assert file.stat().st_size < 3e6
         assert file.name in file.with_name(f"vein-{name.removesuffix('-stereo')}.md").read_text()
+
+
+@pytest.mark.parametrize(("scatter_mm", "good"), [(0.05, True), (0.25, False)])
+def test_a_fit_says_first_whether_a_needle_can_trust_it(trocar, tmp_path, scatter_mm, good):
+    rng = np.random.default_rng(0)
+    pixels = rng.uniform(10, 190, (30, 2))
+    tips = np.c_[pixels, 0.1 * (pixels - (100, 0)) + rng.normal(0, scatter_mm, pixels.shape)]
+    header = "column_px,row_px,across_mm,depth_mm"
+    np.savetxt(tmp_path / "tips.csv", tips, delimiter=",", header=header, comments="")
+    save(tmp_path, [np.zeros((200, 200), np.uint8)])
+    said = trocar(
+        "vein", "fit", tmp_path / "f0.png", "--tips", tmp_path / "tips.csv", "-o", tmp_path / "a.json"
+    )
+    assert said.out.startswith("GOOD ENOUGH" if good else "NOT GOOD ENOUGH")

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -9,7 +10,7 @@ from trocar.phantoms.rendering.duplex import ColourMap, Contact, Doppler, render
 from trocar.phantoms.rendering.limb import Limb
 from trocar.phantoms.rendering.vessels import Vessel
 from trocar.procedures.vein import Label, Segmenter
-from trocar.vision.vessels.evidence import Sign, verdict_on
+from trocar.vision.vessels.evidence import Sign, has_collapsed, verdict_on
 
 VEIN, ARTERY = Vessel(Label.VEIN, 4, -110, 4), Vessel(Label.ARTERY, 4, 350, 25, pulse=0.06)
 SCANNER, LIMB = Scanner(22, 22), Limb(5_000_000)
@@ -23,9 +24,9 @@ def film(vessel, doppler, times=TIMES, pressing_kpa=0, speed_mm_s=0):
         yield render_duplex(LIMB, [section], SCANNER, rng, doppler, Contact(speed_mm_s=speed_mm_s))
 
 
-def watch(images, times=TIMES):
+def watch(images, times=TIMES, by_flow=True):
     """What was said in each frame of the vessel in the middle."""
-    segmenter, said = Segmenter("us"), []
+    segmenter, said = Segmenter("us", by_flow=by_flow), []
     for image, time_s in zip(images, times, strict=True):
         vessels = segmenter.step(getattr(image, "image", image), time_s).vessels
         said += [one for one in vessels if np.hypot(one.column_px - 96, one.row_px - 70) < 12]
@@ -44,9 +45,18 @@ def test_hazard_13_steady_flow_names_a_vein_only_after_a_whole_heartbeat(rate_hz
     assert named[times > 1.65].all()
 
 
-def test_a_name_lasts_through_a_long_stream():
-    times = np.arange(100) / 10
-    assert set(kinds(film(VEIN, Doppler(), times), times)[16:]) == {Label.VEIN}
+def test_a_name_lasts_long_after_the_squeeze():
+    times = np.arange(90) / 10
+    frames = chain(film(VEIN, Doppler(), TIMES, pressing_kpa=4), film(VEIN, Doppler(), times[len(TIMES) :]))
+    assert {vessel[1:3] for vessel in watch(frames, times, by_flow=False)[-30:]} == {
+        (Label.VEIN, "compression")
+    }
+
+
+def test_hazard_13_an_artery_in_steady_power_doppler_is_no_vein_unless_flow_is_trusted():
+    frames = list(film(replace(ARTERY, pulse=0.01, diastolic=0.35), Doppler(power=True), TIMES[:22]))
+    assert Label.VEIN in kinds(frames, TIMES[:22])
+    assert {vessel.kind for vessel in watch(frames, TIMES[:22], by_flow=False)} == {Label.UNKNOWN}
 
 
 @pytest.mark.parametrize("nyquist_mm_s", [25, 50, 150])
@@ -83,13 +93,15 @@ def test_hazard_13_frames_that_could_miss_a_systole_name_nothing(times):
 
 
 def test_without_doppler_compression_names_a_vein_and_a_beating_wall_an_artery():
-    assert (Label.VEIN, "compression") in [vessel[1:3] for vessel in watch(film(VEIN, None, pressing_kpa=4))]
+    assert (Label.VEIN, "compression") in [
+        vessel[1:3] for vessel in watch(film(VEIN, None, pressing_kpa=4), by_flow=False)
+    ]
     assert watch(film(ARTERY, None))[-1][1:3] == (Label.ARTERY, "pulsing wall")
     assert Label.VEIN not in kinds(film(ARTERY, None, pressing_kpa=7))
 
 
 def test_hazard_13_a_vein_whose_outline_takes_in_an_artery_loses_its_name():
-    rng, segmenter, named = np.random.default_rng(0), Segmenter("us"), 0
+    rng, segmenter, named = np.random.default_rng(0), Segmenter("us", by_flow=True), 0
     for time_s in np.arange(50) / 10:
         apart_mm = np.interp(time_s, (2, 4), (6, 2.6))
         pair = VEIN.section(0, 8, time_s), replace(ARTERY, diameter_mm=2).section(apart_mm, 8, time_s)
@@ -119,3 +131,15 @@ def test_hazard_13_the_classifier_alone_names_nothing():
 def test_hazard_13_the_vessel_network_can_veto_a_name():
     assert verdict_on(signs(CORE_POLARITY=1, LIVE=1, VOTE=-3), 20, 0, 0).kind == Label.VEIN
     assert verdict_on(signs(CORE_POLARITY=1, LIVE=1, VOTE=5), 20, 0, 0).kind == Label.UNKNOWN
+
+
+def test_hazard_13_an_outline_that_flickers_or_fades_has_not_collapsed():
+    def collapsed(height_px, width_px):
+        height, width = np.log(np.broadcast_arrays(height_px, width_px))
+        return has_collapsed(signs(LOG_HEIGHT=height, LOG_WIDTH=width, LOG_AREA=height + width))
+
+    press = np.linspace(1, 0.35, 30)
+    assert collapsed(12 * press, 12)
+    assert not collapsed(4 * press, 4)
+    assert not collapsed(np.where(np.arange(30) % 5, 12, 4), 12)
+    assert not collapsed(12 * press**2, 12 * press)

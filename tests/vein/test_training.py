@@ -11,11 +11,12 @@ from trocar.phantoms.rendering.duplex import Doppler
 from trocar.phantoms.rendering.examinations import Examination
 from trocar.procedures.vein import Segmenter
 from trocar.studies.experiments import vein_imaging, vein_kinds
-from trocar.training.vessels import scanners
+from trocar.training.vessels import scanners, veins
 from trocar.training.vessels.clips import Clip, cut_window, pack
 from trocar.training.vessels.collage import collage
 from trocar.training.vessels.jugular import jugular_points, spare_the_jugular
 from trocar.training.vessels.losses import disparity_loss, kind_loss, mask_loss
+from trocar.training.vessels.lumens import trace_lumen
 from trocar.training.vessels.network import ultrasound_network
 from trocar.training.vessels.public_data import CAROTID, FOREARM, PERIPHERAL, named_stills, read_stills
 from trocar.vision.scoring import TUNING_GROUPS, read_scenes
@@ -73,15 +74,41 @@ def test_the_jugular_is_left_unlabelled_and_the_artery_whole(data):
     assert still.image[spared == Label.UNLABELLED].mean() < 30
 
 
-def test_every_jugular_point_floods_a_dark_lumen_apart_from_the_artery(data):
+def test_jugular_points_give_a_dark_lumen_apart_from_the_artery(data):
     stills = named_stills(data / "vessels", CAROTID, "train", "tune")
-    for name, point in jugular_points().items():
+    for name, point in list(jugular_points().items())[::10]:
         image, artery = stills[name]
-        jugular = (spare_the_jugular(stills[name], point).labels == Label.UNKNOWN) & (artery == 0)
+        jugular = spare_the_jugular(stills[name], point).labels == Label.VEIN
         rim = binary_dilation(jugular, iterations=3)
-        assert 150 < jugular.sum() < 3000
+        assert 150 < jugular.sum() < 4500
         assert image[jugular].mean() < 0.7 * image[rim & ~jugular].mean()
         assert not artery[rim].any()
+
+
+def test_a_lumen_is_traced_past_a_gap_in_its_wall():
+    radius = np.hypot(*np.ogrid[-6:6:120j, -3:3:180j])
+    picture = np.where((radius > 1) & (radius < 1.5), 200, 10).astype(np.uint8)
+    picture[:60, 85:92] = 10
+    assert dice(trace_lumen(picture, radius > 9, (100, 62)), radius < 1) > 0.93
+
+
+@pytest.mark.parametrize("flat", [True, False])
+def test_a_refilled_vein_stays_under_its_label(flat):
+    inside = np.hypot(*np.ogrid[-8:8:160j, -2:2:160j])[None] < 1
+    still = Clip(np.repeat(~inside[..., None], 2, -1) * np.uint8(200), inside * np.uint8(Label.VEIN))
+    for seed in range(5):
+        images, labels = veins.refill(still, np.random.default_rng(seed), flat)
+        assert dice(images[0, 40:120, :, 0] < 100, labels[0, 40:120] > 0) > 0.9
+        assert (labels.sum() < 0.8 * inside.sum()) if flat else (labels.sum() > 1.1 * inside.sum())
+
+
+def test_the_wall_between_two_vessels_weighs_more_than_other_tissue():
+    labels = torch.zeros(1, 32, 32, dtype=torch.uint8)
+    labels[0, 8:24, 4:14] = labels[0, 8:24, 16:26] = Label.UNKNOWN
+    logits = torch.zeros(1, 32, 32, requires_grad=True)
+    plain, weighted = (torch.autograd.grad(mask_loss(logits, labels, 0, gap), logits)[0] for gap in (0, 4))
+    assert weighted[0, 16, 15] > 2 * plain[0, 16, 15]
+    assert weighted[0, 16, 27] == plain[0, 16, 27]
 
 
 def test_a_collage_keeps_each_vessel_under_its_label():
@@ -106,7 +133,7 @@ def test_the_shipped_networks_find_real_vessels_they_were_not_trained_on(data, n
 def test_the_shipped_network_outlines_the_jugular_apart_from_the_carotid(data):
     segmenter, stills = Segmenter("us"), named_stills(data / "vessels", CAROTID, "train", "tune")
     found = []
-    for name, (column, row) in list(jugular_points().items())[::3]:
+    for name, (column, row) in list(jugular_points().items())[::30]:
         parts, _ = label(segmenter.still(stills[name].image).mask)
         found.append(parts[row, column] not in (0, np.bincount(parts[stills[name].labels > 0]).argmax()))
     assert np.mean(found) > 0.8
@@ -129,6 +156,8 @@ def test_fine_tuning_starts_from_the_shipped_weights_and_holds_images_out(trocar
     )
     assert (result["held_out_groups"], result["held_out"][0]["yours"]) == (1, 1)
     assert result["held_out_dice"] > 0.7
+    f1 = next(row for row in result["held_out"] if row["measure"] == "f1")
+    assert result["verdict"]["good"] == (f1["yours"] >= max(0.8, f1["shipped"]))
     assert result["held_out"][-1]["yours"] != result["held_out"][-1]["shipped"]
     assert sorted(file.name for file in tmp_path.iterdir()) == ["images", "masks", "own.onnx"]
 

@@ -15,6 +15,7 @@ from trocar.training.vessels.network import RecFCN, Unit, infrared_network, ultr
 from trocar.vision.vessels.evaluation import Evaluation, evaluate_cases
 from trocar.vision.vessels.labelled import Case, list_cases
 from trocar.vision.vessels.labels import Modality, is_vessel
+from trocar.vision.vessels.measured_bounds import measure_bounds
 from trocar.vision.vessels.networks import SHIPPED
 from trocar.vision.vessels.segmenter import Segmenter
 
@@ -28,6 +29,8 @@ class FineTuned(NamedTuple):
     """The shipped network and the new one, on the groups that were held out."""
     held_out: list[str]
     losses: list[float]
+    bounding_vessels: int = 0
+    """How many held-out vessels there were to measure its 95% bounds on."""
 
 
 def fine_tune(
@@ -55,7 +58,7 @@ def fine_tune(
         raise InputError("one image, clip or group leaves nothing to test on", "Add another", file=folder)
     held_out = groups[-max(1, round(_HELD_OUT_SHARE * len(groups))) :]
     testing = [case for case in cases if case.group in held_out]
-    before = evaluate_cases(testing, Segmenter(modality))
+    before = evaluate_cases(testing, Segmenter(modality, any_probe=True))
     clips = [_clip(case, modality) for case in cases if case.group not in held_out]
     if not any(is_vessel(clip.labels).any() for clip in clips):
         raise InputError("no mask marks a vessel", "Check the masks, and --labels", file=folder)
@@ -73,7 +76,8 @@ def fine_tune(
     trained = train(task, Budget(steps, seed, 3e-3 if from_scratch else 5e-4), checkpoint)
     streaming.save(trained.network, modality, output)
     checkpoint.unlink()
-    return FineTuned(before, evaluate_cases(testing, Segmenter(modality, output)), held_out, trained.losses)
+    after = evaluate_cases(testing, Segmenter(modality, output))
+    return FineTuned(before, after, held_out, trained.losses, measure_bounds(testing, modality, output))
 
 
 def _clip(case: Case, modality: Modality) -> Clip:

@@ -1,8 +1,7 @@
 """The jugular vein, which the carotid set shows but does not label.
 
-`jugulars.csv` gives a point inside it for some training frames. Those points are model-labelled: a vision
-model chose them, and no clinician has checked them. They are the only flat and triangular veins of the neck
-that the network meets.
+`jugulars.csv` gives a point inside it where a training frame shows it plainly. These are model-labelled:
+a vision model chose the points and dropped those whose outline went astray. No clinician has checked them.
 """
 
 from functools import cache
@@ -10,15 +9,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from trocar.formats.tables import read_table
+from trocar.training.vessels.lumens import trace_lumen
 from trocar.vision.vessels.labelled import Still
 from trocar.vision.vessels.labels import Label
 
-_LARGEST_PX = 2400
-_LEAK = 1.35
-"""A lumen that grows by more than this in one step of brightness has run through a gap in its wall."""
+_WALL_PX = 5
+"""The least that is left between the two vessels: about one pixel of the network's map."""
 
 
 @cache
@@ -30,7 +28,7 @@ def jugular_points() -> dict[str, tuple[int, int]]:
 
 
 def spare_the_jugular(still: Still, point: tuple[int, int] | None = None) -> Still:
-    """Mark anything dark beside or above the carotid as unlabelled, and the lumen round `point` as a vessel.
+    """Mark anything dark beside or above the carotid as unlabelled, and the lumen round `point` as a vein.
 
     The artery's wall stays background, which teaches the network to keep touching vessels apart.
     """
@@ -41,26 +39,13 @@ def spare_the_jugular(still: Still, point: tuple[int, int] | None = None) -> Sti
     near = np.hypot((across - columns.mean()) / 3.2, (down - rows.mean() + 0.4 * diameter) / 1.4) < diameter
     smooth = cv2.GaussianBlur(still.image, (0, 0), 1.2)
     dark = cv2.dilate((smooth < np.percentile(smooth[artery], 60) + 22).astype(np.uint8), np.ones((3, 3))) > 0
-    beyond_wall = cv2.distanceTransform((~artery).astype(np.uint8), cv2.DIST_L2, 3) > 0.11 * diameter
-    labels = np.where(near & dark & beyond_wall, np.uint8(Label.UNLABELLED), still.labels)
-    if point is not None:
-        # With the jugular known, the dark muscle above it can be taught as background.
-        lumen = _flood(np.where(beyond_wall, smooth, 255), point)
-        doubtful = cv2.dilate(lumen.view(np.uint8), np.ones((5, 25))) > 0
-        labels = np.where(lumen, np.uint8(Label.UNKNOWN), np.where(doubtful, labels, still.labels))
-    return Still(still.image, labels)
-
-
-def _flood(image: NDArray[np.uint8], point: tuple[int, int]) -> NDArray[np.bool_]:
-    """Fill the dark hollow round `point`, as high as it will go without leaking."""
-    column, row = point
-    lumen = np.zeros(image.shape, bool)
-    for rise in range(4, 46, 3):
-        dark = (image < int(image[row, column]) + rise).view(np.uint8)
-        opened = cv2.morphologyEx(dark, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 3)))
-        _, parts = cv2.connectedComponents(opened, connectivity=4)
-        flooded = (parts == parts[row, column]) & (parts > 0)
-        if flooded.sum() > (_LEAK * lumen.sum() if rise > 10 and lumen.any() else _LARGEST_PX):
-            break
-        lumen = flooded
-    return lumen
+    beyond_wall = cv2.distanceTransform((~artery).astype(np.uint8), cv2.DIST_L2, 3) > _WALL_PX
+    # Above this lies muscle, in every frame.
+    doubtful = near & dark & beyond_wall & (down > rows.min() - 0.6 * diameter)
+    if point is None:
+        return Still(still.image, np.where(doubtful, np.uint8(Label.UNLABELLED), still.labels))
+    # The set's own masks reach into the wall, so this does too.
+    lumen = cv2.dilate(trace_lumen(still.image, artery, point).view(np.uint8), np.ones((3, 3)))
+    doubtful &= cv2.dilate(lumen, np.ones((3, 31))) > 0
+    labels = np.where(doubtful, np.uint8(Label.UNLABELLED), still.labels)
+    return Still(still.image, np.where((lumen > 0) & beyond_wall, np.uint8(Label.VEIN), labels))

@@ -17,10 +17,17 @@ def _shares(chosen: Tensor, logits: Tensor) -> Tensor:
     return functional.avg_pool2d(chosen[:, None].float(), chosen.shape[-1] // logits.shape[-1])[:, 0]
 
 
-def mask_loss(logits: Tensor, labels: Tensor, small_weight: float = 0.0) -> Tensor:
+def _gaps(vessel: Tensor) -> Tensor:
+    """The thin walls between vessels that touch."""
+    grown = functional.max_pool2d(vessel[:, None], 5, 1, 2)
+    return -functional.max_pool2d(-grown, 5, 1, 2)[:, 0] - vessel
+
+
+def mask_loss(logits: Tensor, labels: Tensor, small_weight: float = 0.0, gap_weight: float = 0.0) -> Tensor:
     """`logits` say vessel against background. Unlabelled pixels teach nothing.
 
     `small_weight` adds weight round small vessels and along walls: on both sides, so that no edge moves.
+    `gap_weight` adds it between vessels, where a few pixels decide whether they are one or two.
     """
     logits = logits.float()
     background = _shares(labels == Label.BACKGROUND, logits)
@@ -28,8 +35,9 @@ def mask_loss(logits: Tensor, labels: Tensor, small_weight: float = 0.0) -> Tens
     surprise = functional.softplus(-logits)
     nearby = functional.avg_pool2d(functional.avg_pool2d(vessel[:, None], 4), 3, 1, 1)
     emphasis = functional.interpolate(1 + small_weight * (nearby > 0) * (1 - nearby) ** 2, scale_factor=4.0)
+    kept_clear = background * (1 + gap_weight * _gaps(vessel)) if gap_weight else background
     entropy = (
-        emphasis[:, 0] * (_VESSEL_WEIGHT * vessel * surprise + background * (surprise + logits))
+        emphasis[:, 0] * (_VESSEL_WEIGHT * vessel * surprise + kept_clear * (surprise + logits))
     ).mean()
     found = logits.sigmoid()
     shared = (found * vessel).sum(dim=(1, 2))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trocar.training.trainer import Budget, Task, train
-from trocar.training.vessels import infrared, scanners, streaming, ultrasound
+from trocar.training.vessels import infrared, scanners, streaming, ultrasound, veins
 from trocar.training.vessels.clips import CLIP_FRAMES, BatchPart, Clip, batches
 from trocar.training.vessels.collage import collage
 from trocar.training.vessels.jugular import jugular_points, spare_the_jugular
@@ -32,6 +32,7 @@ Draw = Callable[[np.random.Generator], Mapping[str, NDArray[Any]]]
 ULTRASOUND = Budget(18000, learning_rate=4e-3, weight_decay=0.05)
 ULTRASOUND_FINISH = Budget(12000, seed=1, learning_rate=2e-3, weight_decay=0.05)
 ULTRASOUND_POLISH = Budget(3000, seed=2, learning_rate=5e-4, weight_decay=0.01)
+ULTRASOUND_VEINS = Budget(6500, seed=3, learning_rate=1.5e-3, weight_decay=0.05)
 INFRARED = Budget(4000, learning_rate=4e-3, weight_decay=0.05)
 INFRARED_FINISH = Budget(4000, seed=1, learning_rate=2.5e-3, weight_decay=0.05)
 
@@ -50,7 +51,7 @@ def ultrasound_stills(data: Path, *parts: Part) -> list[BatchPart]:
     return [
         BatchPart(weighted + ultrasound.probes_in_air(6), scanners.vary_with_colour, 8, mix=collage),
         BatchPart([*necks.values()], unfaded, 3, mix=collage, mixed_share=0.15),
-        BatchPart([clip for name, clip in necks.items() if name in points], unfaded, 1),
+        BatchPart([clip for name, clip in necks.items() if name in points], veins.vary_neck, 1),
     ]
 
 
@@ -97,7 +98,29 @@ def train_ultrasound(data: Path, work: Path) -> RecFCN:
     stills = [*plain, peripheral._replace(number=5), jugulars, photograph, *stills[len(real) :]]
     draw = _either(0.8, [*stills, simulated[-1]], [*stills, moving])
     task = Task("ultrasound, walls", lambda: finished, draw, ultrasound.loss)
-    return train(task, ULTRASOUND_POLISH, work / "us-polish.checkpoint").network
+    polished = train(task, ULTRASOUND_POLISH, work / "us-polish.checkpoint").network
+
+    draw = vein_batches(data, real, ultrasound.simulate(300, doppler_share=0.25) + crowds[:400])
+    task = Task("ultrasound, veins", lambda: polished, draw, ultrasound.loss)
+    return train(task, ULTRASOUND_VEINS, work / "us-veins.checkpoint").network
+
+
+def vein_batches(data: Path, real: list[BatchPart], simulated: list[Clip]) -> Draw:
+    """Real veins at every filling, from a slit to twice the artery's size, and blood that echoes."""
+    peripheral, necks, jugulars = real
+    stills = [
+        jugulars._replace(number=6),
+        BatchPart(necks.clips, scanners.vary_gently, 1),
+        BatchPart(necks.clips, veins.vary_blood, 1),
+        peripheral._replace(number=3, mixed_share=0.3),
+        BatchPart(peripheral.clips, veins.vary_blood, 1),
+        BatchPart(simulated, scanners.vary_simulated, 2),
+    ]
+    photograph = BatchPart([*map(ultrasound.stored, _photographs(data))], scanners.vary_photograph, 1)
+    moving = BatchPart([*peripheral.clips, *necks.clips], scanners.vary, 1, CLIP_FRAMES)
+    rendered = batches([*stills, ultrasound.simulated_part(simulated, 1)])
+    unrendered = _either(0.75, [*stills, photograph], [*stills, moving])
+    return lambda rng: (rendered if rng.random() < 0.55 else unrendered)(rng)
 
 
 def _either(share: float, usual: list[BatchPart], other: list[BatchPart]) -> Draw:

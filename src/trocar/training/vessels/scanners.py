@@ -47,12 +47,30 @@ def vary_with_colour(clip: Clip, rng: np.random.Generator, faded_share: float = 
         speed = (shown * rng.uniform(0.2, 0.7) * (1 + 0.2 * smooth_noise(rng, CROP, 24))).astype(np.float32)
     if rng.random() < 0.05:
         speed = np.maximum(speed, (smooth_noise(rng, CROP, 12) > 1.7) * np.float32(rng.uniform(0.15, 0.3)))
+    if rng.random() < 0.04:
+        speed = np.maximum(speed, _perfusion(seen, rng))
     if rng.random() < 0.05:
         top, left = rng.integers(CROP, size=2)
         speed[top : top + rng.integers(4, 50), left : left + rng.integers(2, 10)] = rng.uniform(0.2, 1)
     seen.images[0, speed > 0, 0] = 0
     seen.images[0, ..., 1] = np.maximum(seen.images[0, ..., 1], speed)
     return seen
+
+
+def _perfusion(still: Clip, rng: np.random.Generator) -> Planes:
+    """Darkens an oval of tissue, and gives twigs of colour for it, as a lymph node or a gland has."""
+    box = (
+        tuple(rng.uniform(20, CROP - 20, 2)),
+        (rng.uniform(40, 110), rng.uniform(25, 60)),
+        rng.normal(0, 15),
+    )
+    oval = cv2.blur(cv2.ellipse(np.zeros((CROP, CROP), np.float32), box, 1, -1), (5, 5))
+    oval *= cv2.dilate(still.labels[0], np.ones((9, 9))) == Label.BACKGROUND
+    still.images[0, ..., 0] *= 1 - rng.uniform(0.4, 0.85) * oval
+    twigs = np.abs(smooth_noise(rng, CROP, int(rng.integers(14, 30)))) < rng.uniform(0.2, 0.5)
+    shown = twigs & (cv2.blur(oval, (15, 15)) + 0.15 * smooth_noise(rng, CROP, 30) > 0.85)
+    speed = cv2.morphologyEx(shown.astype(np.float32), cv2.MORPH_OPEN, np.ones((rng.integers(2, 4),) * 2))
+    return np.asarray(speed * np.clip(0.65 + 0.2 * smooth_noise(rng, CROP, 40), 0.2, 1), np.float32)
 
 
 def vary_simulated(clip: Clip, rng: np.random.Generator) -> Clip:
@@ -92,6 +110,8 @@ def _view(clip: Clip, rng: np.random.Generator, side: int) -> View:
     if len(vessel) and rng.random() < 0.7:
         wanted = vessel[rng.integers(len(vessel)), ::-1]
         centre = np.clip(centre, wanted - 0.35 * span, wanted + 0.35 * span)
+        if rng.random() < 0.35:  # Cut by the picture's side.
+            centre[0] = wanted[0] + np.sign(columns / 2 - wanted[0]) * rng.uniform(0.4, 0.52) * span
     return View(
         (centre[0], centre[1]),
         span,
@@ -104,7 +124,7 @@ def _view(clip: Clip, rng: np.random.Generator, side: int) -> View:
 
 
 @cache
-def _grain(size: int) -> Planes:
+def grain_sheet(size: int) -> Planes:
     """A sheet of noise with unit variance, wider than it is tall as speckle is."""
     white = np.random.default_rng(size).standard_normal((512, 512), np.float32)
     sheet = cv2.GaussianBlur(white, (0, 0), sigmaX=0.4 + 0.45 * size, sigmaY=0.3 + 0.15 * size)
@@ -117,7 +137,7 @@ def _rescan(image: Planes, preset: np.random.Generator, rng: np.random.Generator
 
     def grain(size: int) -> Planes:
         top, left = rng.integers(512 - side, size=2)
-        return _grain(size)[top : top + side, left : left + side]
+        return grain_sheet(size)[top : top + side, left : left + side]
 
     if preset.random() < 0.5:
         blurred = cv2.GaussianBlur(image, (7, 7), preset.uniform(0.5, 2), sigmaY=preset.uniform(0.4, 1.1))

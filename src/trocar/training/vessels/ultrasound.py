@@ -23,6 +23,7 @@ _STORED_SIDE = 256
 _SIMULATED_FRAMES = 7
 _FIRST_CROWD = 100_000
 _KIND_WEIGHT = 0.15
+_GAP_WEIGHT = 4.0
 SMALL_VESSEL_WEIGHT = 2.0
 
 
@@ -83,6 +84,5 @@ def loss(network: RecFCN, batch: Mapping[str, Tensor]) -> Tensor:
     # Kinds are taught from a clip's third frame on, where a pulse can have shown.
     early = torch.arange(len(labels), device=labels.device) < sum(counts[:2])
     kinds = labels.masked_fill(early[:, None, None], Label.UNLABELLED)
-    return mask_loss(logits[:, 0], labels, SMALL_VESSEL_WEIGHT) + _KIND_WEIGHT * kind_loss(
-        logits[:, 1], kinds
-    )
+    masks = mask_loss(logits[:, 0], labels, SMALL_VESSEL_WEIGHT, _GAP_WEIGHT)
+    return masks + _KIND_WEIGHT * kind_loss(logits[:, 1], kinds)

@@ -134,7 +134,7 @@ def evident_modality(folder: PathLike, labels: str | None = None) -> Modality:
     stills = [next(case.read()) for case in cases[:: math.ceil(len(cases) / _TRIED)]]
     us, nir = (
         np.mean([dice(segmenter.still(image).mask > 0, is_vessel(mask)) for image, mask in stills])
-        for segmenter in (Segmenter("us"), Segmenter("nir"))
+        for segmenter in (Segmenter("us", any_probe=True), Segmenter("nir"))
     )
     return "nir" if nir > us + 0.1 else "us"
 

@@ -33,6 +33,7 @@ _SHORTEST_STEP_S, _LONGEST_STEP_S = 0.07, 0.18
 _LEAST_SIGHTINGS = 5
 _COLOURED, _LIVE = 0.25, 0.25
 _FLAT, _FLATTENED, _SHRUNK = np.log([0.55, 0.65, 0.85])
+_SUSTAINED, _LEAST_DROP_PX, _WIDTH_KEPT = 3, 3.0, np.log(0.9)
 _VETO_ODDS = 4.0
 _WALL_PULSE, _WALL_RHYTHM, _WALL_WATCHED_S = 0.015, 0.6, 2.0
 _HEART_RAD_S = 2j * np.pi * np.arange(0.75, 3, 0.15)[:, None]
@@ -79,7 +80,11 @@ _VETOED = Verdict(Label.UNKNOWN, "the network disagrees with the signs")
 FROZEN = Verdict(Label.UNKNOWN, "the picture is frozen")
 _FLOWING, _COMPRESSED = Verdict(Label.VEIN, "steady flow"), Verdict(Label.VEIN, "compression")
 _PULSING, _BEATING = Verdict(Label.ARTERY, "pulsing flow"), Verdict(Label.ARTERY, "pulsing wall")
-VERDICTS = (_UNWATCHED, _UNCLEAR, _MIXED, _VETOED, FROZEN, _FLOWING, _COMPRESSED, _PULSING, _BEATING)
+_UNPRESSED = Verdict(Label.UNKNOWN, "steady flow but not seen to collapse")
+VERDICTS = (
+    *(_UNWATCHED, _UNCLEAR, _MIXED, _VETOED, FROZEN),
+    *(_FLOWING, _COMPRESSED, _PULSING, _BEATING, _UNPRESSED),
+)
 """All that a stream can give. Recordings hold their places here, so a new one goes last."""
 
 
@@ -91,6 +96,14 @@ class Evidence:
         self._fleeting = False
         """Whether the last sample came too soon to be kept."""
         self.verdict = _UNWATCHED
+        self.collapsed = False
+        """Whether it has collapsed while it passed for a vein."""
+
+    def told(self, by_flow: bool) -> Verdict:
+        """Persistence, power Doppler or a square beam can make an artery's colour steady."""
+        if by_flow or self.verdict.kind != Label.VEIN:
+            return self.verdict
+        return _COMPRESSED if self.collapsed else _UNPRESSED if self.verdict == _FLOWING else _UNCLEAR
 
     def add(self, signs: Signs, time_s: float) -> None:
         if self._fleeting:
@@ -130,6 +143,10 @@ def classify(cases: Sequence[Evidence]) -> None:
     np.maximum(steps_s, _SHORTEST_STEP_S, out=steps_s)
     for logits, (case, signs) in zip(_classifier()(signs=batch)["logits"], watched, strict=True):
         case.verdict = verdict_on(signs, *logits[len(signs) - 1].tolist())
+        if case.verdict.kind == Label.VEIN:
+            case.collapsed = case.collapsed or has_collapsed(signs)
+        elif case.verdict.kind == Label.ARTERY or case.verdict == _MIXED:
+            case.collapsed = False
 
 
 @cache
@@ -172,6 +189,16 @@ def _gave_way(seen: Signs) -> bool:
     return bool(
         flattened and (seen[order[:3], Sign.LOG_AREA] - seen[order[-3:], Sign.LOG_AREA]).mean() < _SHRUNK
     )
+
+
+def has_collapsed(signs: Signs) -> bool:
+    """Giving way, beyond what an outline does by itself: a small one flickers, and shrinks both ways."""
+    seen = signs[signs[:, Sign.HIDDEN] == 0]
+    runs = np.lib.stride_tricks.sliding_window_view(seen, _SUSTAINED, axis=0)
+    heights_px, widths = np.exp(runs[:, Sign.LOG_HEIGHT]), runs[:, Sign.LOG_WIDTH].mean(axis=1)
+    flat, full = heights_px.max(axis=1).argmin(), heights_px.min(axis=1).argmax()
+    drop_px = heights_px[full].min() - heights_px[flat].max()
+    return bool(drop_px > _LEAST_DROP_PX and widths[flat] - widths[full] > _WIDTH_KEPT and _gave_way(seen))
 
 
 def _wall_pulses(signs: Signs) -> bool:

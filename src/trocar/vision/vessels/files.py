@@ -1,6 +1,7 @@
 """Segmenting a file or a folder into masks, overlays and a table of vessels."""
 
 import math
+from functools import reduce
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,10 +14,13 @@ from trocar.core.files import PathLike, refuse_overwriting
 from trocar.core.progress import with_progress
 from trocar.formats.images import Image, write_image
 from trocar.formats.tables import write_table
-from trocar.vision.vessels.footage import Footage, Window, open_footage
+from trocar.vision.vessels.footage import Footage, open_footage
 from trocar.vision.vessels.labels import Modality
 from trocar.vision.vessels.overlay import overlay
-from trocar.vision.vessels.segmenter import Segmenter, Sight, Vessel
+from trocar.vision.vessels.planes import eight_bit
+from trocar.vision.vessels.scanned_area import ScannedArea, Window
+from trocar.vision.vessels.segmenter import Segmenter
+from trocar.vision.vessels.sights import Sight, Vessel
 
 ASSUMED_RATE_HZ = 30.0
 
@@ -45,6 +49,7 @@ def segment_files(
     model: PathLike | None = None,
     spacing_mm: float | None = None,
     crop: tuple[int, int, int, int] | None = None,
+    any_probe: bool = False,
 ) -> Segmented:
     """Write each frame's mask into `output`, with `overlays/`, `vessels.csv` and for stereo `disparity/`.
 
@@ -61,13 +66,16 @@ def segment_files(
     _check_output(folder, stems, [one.file for one in footages + others])
     if spacing_mm:
         footages = [_rescaled(one, spacing_mm) for one in footages]
-    segmenter, rows = Segmenter(modality, model, stereo=bool(right)), []
+    segmenter, rows = Segmenter(modality, model, stereo=bool(right), by_flow=False, any_probe=any_probe), []
+    surveyed = modality == "us" and any(one.streamed for one in footages)
+    areas = _stream_areas(open_footage(source, sequence), segmenter, crop) if surveyed else {}
+    refusals = dict[str, list[str]]()
     frames = ((one, *frame) for one in footages for frame in enumerate(islice(one.images, len(one.stems))))
     seconds = chain.from_iterable(one.images for one in others)
     for footage, index, image in with_progress(frames, "Segmenting", len(stems)):
         stem, time_s = footage.stems[index], footage.time_s[index]
         if not index:
-            segmenter.reset()
+            segmenter.reset(areas.get(stem))
             clock_s = _clock_s(footage)
         with blamed_on(footage.file, stem):
             window = _cropped(crop, image) if crop else footage.window
@@ -78,13 +86,47 @@ def segment_files(
                 else segmenter.still(tissue, second)
             )
         _write(folder, stem, image, window, sight)
+        if sight.refusal:
+            refusals.setdefault(sight.refusal, []).append(stem)
+        corner = (
+            (0, 0) if crop or not sight.area else (sight.area.window[1].start, sight.area.window[0].start)
+        )
         for vessel in sight.vessels:
             facts = {"frame": index, "image": stem, "time_s": time_s}
-            rows.append(facts | _describe(vessel, modality, window, footage, bool(crop)))
+            rows.append(facts | _describe(vessel, modality, window, corner, footage, bool(crop)))
     columns = {name: [row[name] for row in rows] for name in _COLUMNS}
     text = ("image", "kind", "reason")
     write_table(folder / "vessels.csv", {n: v if n in text else np.array(v) for n, v in columns.items()})
-    return Segmented(len(stems), rows, _notes(footages, model))
+    notes = [_refused(reason, names, len(stems)) for reason, names in refusals.items()]
+    return Segmented(len(stems), rows, notes + _notes(footages, segmenter))
+
+
+def _stream_areas(
+    footages: list[Footage], segmenter: Segmenter, crop: tuple[int, int, int, int] | None
+) -> dict[str, ScannedArea | None]:
+    """By each stream's first stem. All its frames count, since the probe may begin in the air."""
+    areas = {}
+    for footage in footages:
+        if footage.streamed:
+            with blamed_on(footage.file):
+                brightest = reduce(_brighter, map(eight_bit, islice(footage.images, len(footage.stems))))
+                window = _cropped(crop, brightest) if crop else footage.window
+                areas[footage.stems[0]] = segmenter.survey(brightest[window])
+    return areas
+
+
+def _brighter(first: Image, second: Image) -> Image:
+    if first.shape[:2] != second.shape[:2]:
+        raise InputError("the frames of this sequence differ in size", "Crop them alike")
+    if first.ndim != second.ndim:  # Colour was switched on or off.
+        first, second = np.atleast_3d(first), np.atleast_3d(second)
+    return np.asarray(np.maximum(first, second))
+
+
+def _refused(reason: str, stems: list[str], total: int) -> str:
+    names = ", ".join(stems[:3]) + (", ..." if len(stems) > 3 else "")
+    remedy = "Give --any-probe to look all the same, or your own --model"
+    return f"No vessel was sought in {len(stems)} of {total} frames ({names}): {reason}. {remedy}."
 
 
 def _rescaled(footage: Footage, spacing_mm: float) -> Footage:
@@ -105,7 +147,7 @@ def _cropped(crop: tuple[int, int, int, int], image: Image) -> Window:
     return slice(top, top + height), slice(left, left + width)
 
 
-def _notes(footages: list[Footage], model: PathLike | None) -> list[str]:
+def _notes(footages: list[Footage], segmenter: Segmenter) -> list[str]:
     notes = list(dict.fromkeys(note for footage in footages for note in footage.notes))
     if any(one.streamed and not np.isfinite(one.time_s).all() for one in footages):
         notes.append(
@@ -115,8 +157,8 @@ def _notes(footages: list[Footage], model: PathLike | None) -> list[str]:
         notes.append("Depth is from the probe's face, which the DICOM file places by its reference pixel.")
     if not all(footage.spacing_mm or footage.panes for footage in footages):
         notes.append("Sizes are in pixels only, as the scale is unknown. Give it with --spacing.")
-    if model:
-        notes.append("Sizes have no 95% bounds, as those were measured for the shipped networks.")
+    if not segmenter.bounded:
+        notes.append("Sizes have no 95% bounds. Measure this network's with 'trocar vein evaluate --bounds'.")
     return notes
 
 
@@ -132,7 +174,6 @@ def _check_output(folder: Path, stems: list[str], inputs: list[Path]) -> None:
 
 
 def _write(folder: Path, stem: str, image: Image, window: Window, sight: Sight) -> None:
-    # The overlay leaves out the rest of a scanner's screen, where the patient's name is.
     write_image(folder / "overlays" / f"{stem}.jpg", overlay(image[window], sight))
     mask = np.zeros(image.shape[:2], np.uint8)
     mask[window] = sight.mask
@@ -144,10 +185,17 @@ def _write(folder: Path, stem: str, image: Image, window: Window, sight: Sight) 
 
 
 def _describe(
-    vessel: Vessel, modality: Modality, window: Window, footage: Footage, is_cropped: bool
+    vessel: Vessel,
+    modality: Modality,
+    window: Window,
+    corner: tuple[int, int],
+    footage: Footage,
+    is_cropped: bool,
 ) -> dict[str, Any]:
+    """`corner` is the scanned area's left and top within the window."""
     column_px, row_px = vessel.column_px + window[1].start, vessel.row_px + window[0].start
-    left, top, downwards, spacing_mm = window[1].start, window[0].start, 1, footage.spacing_mm
+    left, top = window[1].start + corner[0], window[0].start + corner[1]
+    downwards, spacing_mm = 1, footage.spacing_mm
     if pane := footage.pane_at(column_px, row_px):
         spacing_mm = spacing_mm or pane["spacing_mm"]
         left, top = (left, top) if is_cropped else (pane["left"], pane["top"])

@@ -15,8 +15,7 @@ from trocar.formats.address import Address
 from trocar.formats.images import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Image, list_images, page_count, read_image
 from trocar.formats.raster_headers import SUFFIXES
 from trocar.formats.sources import is_dicom, open_source
-
-Window = tuple[slice, slice]
+from trocar.vision.vessels.scanned_area import Window
 
 
 class Footage(NamedTuple):

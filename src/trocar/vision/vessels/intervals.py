@@ -2,11 +2,18 @@
 
 Errors grow with the network's doubt and with the coarseness of its map, so each 95% bound is a multiple of
 the two together. `benchmarks/vein_intervals.py` fits these to the shipped networks, and measures coverage.
+Those of a lab's own network lie in a file beside it.
 """
 
 import math
+from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import PositiveFloat
+
+from trocar.core.calibration import Calibration, Source
+from trocar.core.files import PathLike
+from trocar.core.validation import Schema
 from trocar.vision.vessels.labels import Modality
 
 
@@ -20,6 +27,41 @@ class Multiples(NamedTuple):
 STILL: dict[Modality, Multiples] = {"us": Multiples(1.12, 1.76), "nir": Multiples(0.83, 4.21)}
 STREAMED: dict[Modality, Multiples] = {"us": Multiples(1.74, 3.98), "nir": Multiples(0.83, 2.25)}
 UNMEASURED = Multiples(math.nan, math.nan)
+
+
+class _Measured(Schema):
+    modality: Modality
+    still: tuple[PositiveFloat, PositiveFloat]
+    streamed: tuple[PositiveFloat, PositiveFloat]
+
+
+def bounds_file(model: PathLike) -> Path:
+    return Path(model).with_suffix(".bounds.json")
+
+
+def save_multiples(
+    model: PathLike, modality: Modality, still: Multiples, streamed: Multiples, vessels: int
+) -> None:
+    Calibration(
+        procedure="vein",
+        model="bounds",
+        valid_range={},
+        held_out={"vessels": vessels, "method": "conformal, on images that the network was not trained on"},
+        fitted_from=[Source.from_file(model, vessels)],
+        parameters=_Measured(modality=modality, still=still, streamed=streamed).model_dump(mode="json"),
+    ).save(bounds_file(model))
+
+
+def multiples_for(modality: Modality, model: PathLike | None) -> tuple[Multiples, Multiples]:
+    """For stills and for streams. Those that were measured for other weights do not count."""
+    if not model:
+        return STILL[modality], STREAMED[modality]
+    if bounds_file(model).is_file():
+        stored = Calibration.load(bounds_file(model), "vein")
+        measured, weights = stored.parameters_as(_Measured), Source.from_file(model, 0).sha256
+        if measured.modality == modality and [one.sha256 for one in stored.fitted_from] == [weights]:
+            return Multiples(*measured.still), Multiples(*measured.streamed)
+    return UNMEASURED, UNMEASURED
 
 
 def uncertainty(confidence: float, diameter_px: float, map_pixel_px: float) -> float:

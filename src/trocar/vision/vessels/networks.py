@@ -17,6 +17,8 @@ SHIPPED = {name: WEIGHTS / f"vein-{name}.onnx" for name in ("us", "nir", "nir-st
 
 _FREE_SIDE = 256
 """The size given to a network that takes any."""
+_LEAST_SIDE = 16
+"""A smaller output is a classifier's."""
 _FLOW_SIZE = (ULTRASOUND_SIDE, ULTRASOUND_SIDE)
 _CONTRACT = "It must take one float32 image (1, 1 or 3, rows, columns) and give (1, classes, rows, columns)"
 
@@ -89,7 +91,8 @@ class VesselNetwork:
         outputs = self._run(planes if self._channels_last else np.moveaxis(planes, -1, 1))
         scores = next(iter(outputs.values())).astype(np.float32)
         scores = np.moveaxis(scores, -1, 1) if self._channels_last and scores.ndim == 4 else scores
-        if scores.ndim != 4 or not 1 <= scores.shape[1] <= 4 or not np.isfinite(scores).all():
+        is_map = scores.ndim == 4 and 1 <= scores.shape[1] <= 4 and min(scores.shape[2:]) >= _LEAST_SIDE
+        if not (is_map and np.isfinite(scores).all()):
             cause = f"this network gives {scores.shape}, where 1 to 4 planes of finite scores are needed"
             raise InputError(cause, _CONTRACT, file=self._network.path)
         first, *others = scores[0]
@@ -100,6 +103,18 @@ class VesselNetwork:
         return Maps(
             _sigmoid(vessel), np.ascontiguousarray(others[1] - others[0]) if len(others) > 1 else None, flow
         )
+
+
+def checked_network(path: PathLike, modality: Modality) -> VesselNetwork:
+    """For a single camera or probe. It is run once, so that a wrong output shows before it is needed."""
+    network = VesselNetwork(path, modality)
+    if network.stereo:
+        raise InputError("this network takes a stereo pair", "Give one for a single camera", file=path)
+    found = network(np.random.default_rng(0).integers(256, size=(_FREE_SIDE, _FREE_SIDE), dtype=np.uint8))
+    if not np.isfinite(found.vessel).all():
+        raise InputError("this network's scores are not finite", "Train it again", file=path)
+    network.forget()
+    return network
 
 
 def _sigmoid(logits: Planes) -> Planes:

@@ -1,7 +1,7 @@
 """Vessels in a still or in a stream of frames: their mask, sizes, identities and kinds."""
 
 import math
-from typing import NamedTuple, get_args
+from typing import get_args
 
 import cv2
 import numpy as np
@@ -11,13 +11,17 @@ from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike
 from trocar.formats.images import Image
 from trocar.vision.vessels.evidence import FROZEN, Verdict, classify
-from trocar.vision.vessels.intervals import STILL, STREAMED, UNMEASURED, Multiples, bounds_px, uncertainty
-from trocar.vision.vessels.labels import Label, Mask, Modality, Planes
+from trocar.vision.vessels.intervals import Multiples, bounds_px, multiples_for, uncertainty
+from trocar.vision.vessels.labels import Label, Modality
 from trocar.vision.vessels.networks import SHIPPED, Maps, VesselNetwork
 from trocar.vision.vessels.planes import eight_bit
 from trocar.vision.vessels.regions import Regions, Rules
+from trocar.vision.vessels.scanned_area import ScannedArea, find_scanned_area
+from trocar.vision.vessels.sights import Sight, Vessel
 from trocar.vision.vessels.tracking import Track, Tracker
 from trocar.vision.vessels.views import VIEWS, average_views
+
+__all__ = ["RULES", "Segmenter", "Sight", "Vessel", "diameter_of"]
 
 RULES: dict[Modality, Rules] = {"us": Rules(0.45, 0.87, 4e-4, True), "nir": Rules(0.3, 0.55, 4e-4, False)}
 _STILL_RULES: dict[Modality, Rules] = {**RULES, "us": RULES["us"]._replace(threshold=0.5, large_peak=0.65)}
@@ -34,39 +38,6 @@ _STAIRS = 0.95
 """A smooth line's length over that of the steps from pixel to pixel along it, on average."""
 
 
-class Vessel(NamedTuple):
-    """In the frame's own pixels."""
-
-    track: int
-    """The same from frame to frame."""
-    kind: Label
-    reason: str
-    confidence: float
-    """That it is a vessel: the network's mean probability inside it."""
-    column_px: float
-    row_px: float
-    diameter_px: float
-    """In ultrasound that of the circle with its area; in near-infrared its mean breadth."""
-    width_px: float
-    height_px: float
-    jumped: bool = False
-    """Whether the track may have passed to another vessel in this frame."""
-    diameter_low95_px: float = math.nan
-    diameter_high95_px: float = math.nan
-    centre_radius95_px: float = math.nan
-    """The bounds are NaN with a lab's own network, whose errors have not been measured."""
-
-
-class Sight(NamedTuple):
-    mask: Mask
-    """Of the frame's size, holding `Label`s."""
-    vessels: list[Vessel]
-    probability: Planes
-    """Of a vessel. It covers the frame, at the network's resolution."""
-    disparity_px: Planes | None = None
-    """For a stereo pair: the left view's, at its size. It is meaningless off the skin."""
-
-
 class Segmenter:
     """`step` takes a stream's frames in order and remembers them; `still` takes a picture on its own."""
 
@@ -77,22 +48,39 @@ class Segmenter:
         *,
         stereo: bool = False,
         recurrent: bool = True,
+        by_flow: bool = True,
+        any_probe: bool = False,
     ) -> None:
-        """Unless `recurrent`, the network sees each frame afresh. Tracks and evidence still carry on."""
+        """Unless `recurrent`, the network sees each frame afresh. Tracks and evidence still carry on.
+
+        `by_flow` lets steady colour name a vein, which a scanner's settings can fake: it is for a caller that
+        goes on to squeeze the vessel. `any_probe` seeks vessels in a fan too, as a lab's own network does.
+        """
         if modality not in get_args(Modality):
             raise unknown_name("modality", modality, get_args(Modality))
         if stereo and modality != "nir":
             raise InputError("only near-infrared images come in stereo pairs", "Leave out the right view")
-        self.modality, self._recurrent = modality, recurrent
+        self.modality, self._recurrent, self._by_flow = modality, recurrent, by_flow
+        self._any_probe = any_probe or bool(model)
         self._network = VesselNetwork(model or SHIPPED["nir-stereo" if stereo else modality], modality)
-        self._still, self._streamed = (UNMEASURED if model else one[modality] for one in (STILL, STREAMED))
+        self._still, self._streamed = multiples_for(modality, model)
+        self.bounded = math.isfinite(self._streamed.centre)
+        """Whether vessels come with 95% bounds."""
         if self._network.stereo != stereo:
             cause = f"this network takes {'a stereo pair' if self._network.stereo else 'a single camera'}"
             raise InputError(cause, "Give it that, or use the shipped network", file=model)
         self.reset()
 
-    def reset(self) -> None:
-        """Forget the stream, as when the probe is lifted."""
+    def survey(self, image: Image) -> ScannedArea | None:
+        """Where an ultrasound picture shows tissue. For a stream, give each pixel's brightest value."""
+        if self.modality != "us":
+            return None
+        area = find_scanned_area(eight_bit(image))
+        return area._replace(refusal="") if self._any_probe else area
+
+    def reset(self, area: ScannedArea | None = None) -> None:
+        """Forget the stream, as when the probe is lifted. Given an area, `step` then looks only there."""
+        self._area = area
         self._network.forget()
         self._tracker = Tracker(RULES[self.modality].round)
         self._earlier: Maps | None = None
@@ -104,7 +92,7 @@ class Segmenter:
         if not math.isfinite(time_s):
             raise InputError(f"a frame's time is {time_s}", "Give each frame's time in seconds")
         if time_s < self._last_s:
-            self.reset()
+            self.reset(self._area)
         padded, other = self._prepared(image, right)
         sample = _sample(padded)
         if not np.array_equal(sample, self._last_image):
@@ -112,7 +100,7 @@ class Segmenter:
         self._last_s = time_s
         if not self._recurrent:
             self._network.forget()
-        maps = _unless_blank(self._network(padded, other), sample, self.modality)
+        maps = self._screened(self._network(padded, other), sample)
         regions = Regions(maps.vessel, RULES[self.modality])
         if self.modality == "nir":
             tracks = self._tracker.follow(regions.found, time_s)
@@ -122,23 +110,24 @@ class Segmenter:
             if time_s == self._changed_s:  # A repeated picture would pass for steady flow.
                 self._weigh(tracks, padded, maps, time_s)
             frozen = time_s - self._changed_s > _FROZEN_S
-            verdicts = [(track, FROZEN if frozen else track.evidence.verdict) for track in tracks]
+            verdicts = [(track, FROZEN if frozen else track.evidence.told(self._by_flow)) for track in tracks]
         return self._sight(maps, regions, verdicts, self._streamed, image.shape[:2], padded.shape[:2])
 
     def still(self, image: Image, right: Image | None = None) -> Sight:
         """More accurate on one picture than `step`, and several times slower. It ends any stream."""
-        self.reset()
+        self.reset(self.survey(image))
         padded, other = self._prepared(image, right)
         if other is None:
             maps = Maps(average_views(self._network, padded, VIEWS[self.modality]))
         else:
             maps = self._network(padded, other)
-        maps = _unless_blank(maps, _sample(padded), self.modality)
+        maps = self._screened(maps, _sample(padded))
         regions = Regions(maps.vessel, _STILL_RULES[self.modality])
         verdict = _NO_PULSE if self.modality == "us" else _SUPERFICIAL
         verdicts = [(track, verdict) for track in self._tracker.follow(regions.found, 0)]
+        sight = self._sight(maps, regions, verdicts, self._still, image.shape[:2], padded.shape[:2])
         self.reset()
-        return self._sight(maps, regions, verdicts, self._still, image.shape[:2], padded.shape[:2])
+        return sight
 
     def _prepared(self, image: Image, right: Image | None) -> tuple[Image, Image | None]:
         if (right is not None) != self._network.stereo:
@@ -147,7 +136,16 @@ class Segmenter:
             raise InputError(
                 f"the views differ in shape: {image.shape} and {right.shape}", "Rectify the pair"
             )
-        return _padded(eight_bit(image)), None if right is None else _padded(eight_bit(right))
+        image = eight_bit(image)
+        if self._area:
+            image = self._area.cut(image)
+        return _padded(image), None if right is None else _padded(eight_bit(right))
+
+    def _screened(self, maps: Maps, sample: Image) -> Maps:
+        blank = np.ptp(sample) < _BLANK_LEVELS or (self.modality == "nir" and _is_noise(sample))
+        if blank or (self._area and self._area.refusal):
+            return maps._replace(vessel=np.zeros_like(maps.vessel))
+        return maps
 
     def _weigh(self, shown: list[Track], image: Image, maps: Maps, time_s: float) -> None:
         from trocar.vision.vessels.signs import gather_signs  # Numba is slow to load, and stills need none.
@@ -162,9 +160,10 @@ class Segmenter:
         regions: Regions,
         verdicts: list[tuple[Track, Verdict]],
         multiples: Multiples,
-        shape: tuple[int, ...],
+        whole: tuple[int, ...],
         padded: tuple[int, ...],
     ) -> Sight:
+        shape = self._area.inside.shape if self._area else whole
         down, across = padded[0] / maps.vessel.shape[0], padded[1] / maps.vessel.shape[1]
         vessels, pixel = [], math.sqrt(across * down)
         for track, verdict in verdicts:
@@ -173,7 +172,8 @@ class Segmenter:
             diameter = pixel * diameter_of(region.inside, region.area, self.modality)
             bounds = bounds_px(diameter, uncertainty(region.confidence, diameter, pixel), multiples)
             sizes = diameter, region.width * across, region.height * down, track.jumped, *bounds
-            if column < shape[1] and row < shape[0]:
+            shown = column < shape[1] and row < shape[0]
+            if shown and (not self._area or self._area.inside[int(row), int(column)]):
                 vessels.append(Vessel._make((track.number, *verdict, region.confidence, column, row, *sizes)))
         size, frame = (padded[1], padded[0]), (slice(shape[0]), slice(shape[1]))
         mask = regions.paint([(track.region, verdict.kind) for track, verdict in verdicts], size)[frame]
@@ -181,7 +181,8 @@ class Segmenter:
         if maps.disparity_px is not None:
             disparity_px = cv2.resize(maps.disparity_px * (size[0] / self._network.size[0]), size)[frame]
         probability = maps.vessel[: math.ceil(shape[0] / down), : math.ceil(shape[1] / across)]
-        return Sight(mask, vessels, probability, disparity_px)
+        sight = Sight(mask, vessels, probability, disparity_px)
+        return sight.placed(self._area, whole) if self._area else sight
 
 
 def _padded(image: Image) -> Image:
@@ -192,11 +193,6 @@ def _padded(image: Image) -> Image:
 
 def _sample(image: Image) -> Image:
     return cv2.resize(image, _SAMPLE_SIZE, interpolation=cv2.INTER_NEAREST)
-
-
-def _unless_blank(maps: Maps, sample: Image, modality: Modality) -> Maps:
-    blank = np.ptp(sample) < _BLANK_LEVELS or (modality == "nir" and _is_noise(sample))
-    return maps._replace(vessel=np.zeros_like(maps.vessel)) if blank else maps
 
 
 def _is_noise(sample: Image) -> bool:
