@@ -3,7 +3,7 @@
 GUARDS = {
     ("core/composite.py", "runtime/test_composition.py"): [
         (1, "elif wire.sink.required", "elif False", "withdrawn"),
-        (8, " or inputs.state is not member.state", "", "one_fault"),
+        (8, "or own.state is not member.state", "", "one_fault"),
         (15, "placed = given.kind in frames.PLACED_KINDS", "placed = False", "two_frames"),
     ],
     ("core/streams.py", "core/test_supervisor.py"): [

@@ -4,6 +4,9 @@ from breathing.live import assert_safe, between, is_open, run
 
 from trocar.core.guide import Action
 from trocar.core.states import State
+from trocar.phantoms.breathing.rehearsal import rehearsal
+from trocar.procedures import build_guide
+from trocar.runtime.loop import simulate
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -86,3 +89,18 @@ def test_the_entry_point_can_be_moved_and_a_bad_one_is_answered_with_an_alarm(ba
     assert last.readings["depth_mm"].value == pytest.approx(np.linalg.norm(true_mm), abs=1.5)
     assert [alarm.code for alarm in last.alarms] == ["action"]
     assert repr(bad) in last.alarms[0].cause
+
+
+def test_after_a_slip_taking_a_fix_on_the_phantom_opens_the_gate_again():
+    phantom, calibration, settings, _ = rehearsal(0, fix_interval_s=1e3, tracked_s=4, with_tools=False)
+
+    def script(now):
+        if round(now, 2) == 5:
+            phantom.inject(now, "slip")
+        phantom.operate(now, "fix", round(now, 2) == 15)
+        return [Action("enable")]
+
+    guide = build_guide(calibration, settings)
+    ticks = [(tick.outcome, None) for tick in simulate(guide, phantom, 26, script)]
+    assert not any(map(is_open, between(ticks, 6, 15)))
+    assert any(map(is_open, between(ticks, 18, 26)))

@@ -1,6 +1,7 @@
 """`demo`, `phantom`, `run` and `replay` on the real procedures."""
 
 import json
+import signal
 import socket
 import threading
 from contextlib import ExitStack, contextmanager
@@ -177,6 +178,11 @@ def test_a_running_rig_finds_its_phantom_again_after_a_restart(tmp_path):
         gone = toy.wait_for(lambda: [each for each in session.poll() if not each.devices["bench"].connected])
         with serving(tmp_path):
             assert toy.wait_for(lambda: heard_after(gone[-1].outcome.time_s + 0.5))
+
+
+def test_ctrl_c_while_a_command_is_being_imported_is_no_crash(trocar, monkeypatch):
+    monkeypatch.setattr("trocar.cli.app.command_app", lambda name: signal.raise_signal(signal.SIGINT))
+    assert trocar("demo", "breathing") == (130, "", "")
 
 
 def test_a_busy_port_costs_no_earlier_recording(trocar, tmp_path):

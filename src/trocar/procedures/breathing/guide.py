@@ -29,6 +29,7 @@ _MIN_AGE_S, _AGE_INTERVALS = 0.15, 3
 _WINDOW_SHARE = 0.25  # The gate opens only within this share of a breath from its end.
 _REOPEN_SHARE = 0.85  # It opens inside its limits and closes at them, so that it does not flicker.
 _AT_REST_SHARE = 0.1
+_FRESH_FIX_S = 2.0
 _FAR_CLICK = FAR_FIX._replace(remedy="Click the target again. If it has truly moved so far, start a new run")
 
 
@@ -184,6 +185,10 @@ class BreathingGuide:
         if self._sight:
             radius_mm = max(radius_mm, self._sight.unwatched_mm(sample_s))
         spare_mm = self._settings.tolerance_mm - radius_mm
+        if spare_mm <= 0 and sample_s - self._fixes.checked_s < _FRESH_FIX_S:
+            return (
+                "The target is too uncertain even with a fix: put a slipped sensor back, or calibrate again"
+            )
         if spare_mm <= 0:
             return "The target is too uncertain: take a fix"
         # A sensor counts as frozen only after seconds, in which the target could have gone anywhere.
