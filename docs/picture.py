@@ -1,27 +1,57 @@
-"""Take console.png from the running breathing demo. Needs Playwright, and `chromium` on PATH."""
+"""Take console.png during the resection demo. Needs Playwright, and `chromium` on PATH."""
 
 import shutil
+import sys
 from pathlib import Path
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
 from trocar.console import console_server
-from trocar.runtime import start_demo
+from trocar.phantoms import rehearse
+from trocar.procedures import build_guide
 
-TRACE_S = 20
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from console.bench import Bench, catch_up, heard
+
+SEED, LAYER, REMOVED = 2, 2, 0.68
+
+
+def take(page, session, look=lambda name: None):
+    """The session's clock stops for the page, so a slow machine takes the same picture."""
+
+    def reach(name, condition):
+        session.stop_clock(lambda: condition(session.outcome.readings))
+        session.let_pass(0.08)
+        catch_up(page, session)
+        look(name)
+
+    session.stop_clock(lambda: session.outcome.operator and not session.outcome.alarms)
+    catch_up(page, session)
+    with heard(session):
+        page.click("#enable")
+    reach("scan", lambda shown: shown.get("scan.progress", 0) > 0.25)
+    reach("review", lambda shown: shown["stage"] == "review")
+    with heard(session):
+        page.get_by_role("button", name="Accept", exact=True).click()
+    reach("start", lambda shown: shown["stage"] == "cut")
+    page.mouse.move(0, 0)
+    with heard(session):
+        page.keyboard.down("Space")
+    reach("cut", lambda shown: shown["layer"] >= LAYER and shown["removed"] > REMOVED and shown["firing"])
+
+
+def main(look=lambda page, name: None):
+    phantom, calibration, settings, _ = rehearse("resection", SEED)
+    guide = build_guide(calibration, settings)
+    session = Bench(guide, phantom, "resection", settings=settings, poll_s=2.0, stopped=True)
+    with sync_playwright() as playwright, console_server(session, stale_after_s=600) as address:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        page = browser.new_page(viewport={"width": 1600, "height": 900})
+        page.set_default_timeout(300_000)
+        page.goto(address)
+        take(page, session, lambda name: look(page, name))
+        page.screenshot(path=Path(__file__).with_name("console.png"))
+
 
 if __name__ == "__main__":
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1600, "height": 900})
-        with console_server(start_demo("breathing"), start=start_demo) as address:
-            page.goto(address)
-            expect(page.locator("#cause")).to_have_text("No alarms", timeout=30_000)
-            page.click("#enable")
-            for key, held_ms in (("d", 2200), ("s", 1500)):  # The needle starts askew.
-                page.keyboard.press(key, delay=held_ms)
-            page.mouse.move(0, 0)
-            page.wait_for_timeout(TRACE_S * 1000)
-            for word in ("WAIT", "INSERT"):  # So that the gate has only just opened.
-                page.wait_for_selector(f".verdict strong:text-is('{word}')")
-            page.screenshot(path=Path(__file__).with_name("console.png"))
+    main()

@@ -30,6 +30,9 @@ def _link(name: str) -> LinkType:
 
 BREATHING = _procedure("breathing", "Locate a target that moves with breathing.")
 LASER = _procedure("laser", "Estimate the depth of a laser incision.")
+RESECTION = _procedure(
+    "resection", "Find a lesion, and remove it with a steered laser while the organ breathes."
+)
 SCAN = replace(
     _procedure("scan", "Sweep ultrasound over tissue at a set force, and build 3D volumes.", "stereo"),
     guide="trocar.procedures.scan.choosing:build",
@@ -38,7 +41,8 @@ TENDON = _procedure("tendon", "Learn and adapt the kinematics of a tendon-driven
 VEIN = _procedure(
     "vein",
     "Find vessels in ultrasound and near-infrared images.",
-    *("arteries", "failures", "imaging", "insertion", "jerks", "kinds", "policies", "tissues", "tracking"),
+    *("arteries", "doppler", "failures", "imaging", "insertion"),
+    *("jerks", "kinds", "policies", "tissues", "tracking"),
 )
 
 FILE, FRANKA, IGTL, ROS2, SERIAL, VIDEO = map(_link, ("file", "franka", "igtl", "ros2", "serial", "video"))

@@ -21,6 +21,7 @@ from trocar.core.states import State
 
 _Item = TypeVar("_Item")
 _Port = TypeVar("_Port", bound=Port)
+_KEPT_AT_REST = 16
 
 
 def qualified(guide: str, named: Mapping[str, _Item]) -> dict[str, _Item]:
@@ -35,6 +36,11 @@ def share_of(guide: str, named: Mapping[str, _Item]) -> dict[str, _Item]:
 
 def qualified_samples(guide: str, samples: Sequence[Sample]) -> list[Sample]:
     return [sample._replace(stream=f"{guide}.{sample.stream}") for sample in samples]
+
+
+def next_turn_s(after_s: float, period_s: float, turn_s: float) -> float:
+    """The first time after `after_s` that is `turn_s` past a multiple of the period."""
+    return turn_s + period_s * (math.floor((after_s - turn_s) / period_s) + 1)
 
 
 def _own_samples(guide: str, samples: Mapping[str, Sample]) -> dict[str, Sample]:
@@ -59,12 +65,18 @@ class _Member:
         self.stepped_s = self.due_s = -math.inf
         self.decision = Decision({})
 
+    def rest(self) -> None:
+        self.state, self.decision = None, Decision({})
+        for samples in self.new.values():
+            del samples[:-_KEPT_AT_REST]
+
 
 class Composite:
     """Each guide steps at its own tick, in the order given, and at once when the state changes.
 
     `wires` names for an input the output that feeds it. A wire carries what its guide commands in any state,
     and only the supervisor's state lets anything move. `transforms` join the frames of a wire's two ends.
+    `turns_s` has a guide step that long after each multiple of its tick, so that no tick gets all the work.
     """
 
     def __init__(
@@ -72,6 +84,7 @@ class Composite:
         guides: Mapping[str, Guide],
         wires: Mapping[str, str] | None = None,
         transforms: Mapping[str, Floats] | None = None,
+        turns_s: Mapping[str, float] | None = None,
     ) -> None:
         inputs = {port.name: port for name in guides for port in _qualified_ports(name, guides[name].inputs)}
         outputs = {
@@ -93,6 +106,15 @@ class Composite:
             {f"{name}.{each}": spec for name in guides for each, spec in declared[name].actions.items()},
         )
         self._members = {name: _Member(name, guide, share_of(name, joined)) for name, guide in guides.items()}
+        self._turns_s = turns_s or {}
+        self.held: set[str] = set()
+        """Guides that a workflow has paused, whatever the rig's state. Their safe commands are sent."""
+        self.resting: set[str] = set()
+        """Guides that are not stepped, and command nothing. Each wakes with its last few samples."""
+
+    def restart(self, name: str, guide: Guide) -> None:
+        """Put a fresh guide, with the same ports, in a member's place."""
+        self._members[name].guide = guide
 
     def perception(self) -> Perception:
         guides = {name: member.guide for name, member in self._members.items()}
@@ -114,14 +136,19 @@ class Composite:
         safe_commands: dict[str, Value | None] = {}
         alarms: list[Alarm] = []
         for member in self._members.values():
+            if member.name in self.resting:
+                member.rest()
+                continue
+            is_held = member.name in self.held and inputs.state is State.ENABLED
+            own = inputs._replace(state=State.PAUSED) if is_held else inputs
             if (
                 now >= member.due_s - self.tick_s / 2
                 or now < member.stepped_s
-                or inputs.state is not member.state
+                or own.state is not member.state
             ):
-                self._step(member, now, inputs)
+                self._step(member, now, own)
             readings |= member.decision.readings
-            commands |= member.decision.commands
+            commands |= member.decision.safe_commands if is_held else member.decision.commands
             safe_commands |= member.decision.safe_commands
             alarms += member.decision.alarms
         return Decision(readings, commands, alarms, safe_commands)
@@ -145,6 +172,8 @@ class Composite:
             decision = Decision({}, alarms=[failure_alarm(error)])
         on_time = abs(now - member.due_s) <= self.tick_s
         member.due_s = (member.due_s if on_time else now) + member.guide.tick_s
+        if name in self._turns_s:
+            member.due_s = next_turn_s(now + self.tick_s / 2, member.guide.tick_s, self._turns_s[name])
         member.new, member.actions, member.state, member.stepped_s = {}, [], inputs.state, now
         member.decision = Decision(
             qualified(name, decision.readings),

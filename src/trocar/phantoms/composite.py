@@ -7,7 +7,7 @@ from trocar.core.composite import qualified, qualified_samples, share_of
 from trocar.core.device import Commands
 from trocar.core.guide import Action, Reading
 from trocar.core.samples import Sample
-from trocar.phantoms import Rehearsal
+from trocar.phantoms import Mendable, Rehearsal
 
 
 class CompositePhantom:
@@ -40,6 +40,16 @@ class CompositePhantom:
     def inject(self, now: float, fault: str) -> None:
         guide, _, name = fault.partition(".")
         self._phantoms[guide].inject(now, name)
+
+    @property
+    def injected(self) -> set[str]:
+        mendable = {guide: each for guide, each in self._phantoms.items() if isinstance(each, Mendable)}
+        return {f"{guide}.{fault}" for guide, phantom in mendable.items() for fault in phantom.injected}
+
+    def take_back(self, now: float, fault: str) -> None:
+        guide, _, name = fault.partition(".")
+        if isinstance(phantom := self._phantoms[guide], Mendable):
+            phantom.take_back(now, name)
 
     def operate(self, now: float, control: str, value: Any) -> None:
         guide, _, name = control.partition(".")

@@ -46,11 +46,7 @@ def open_station(rig: Rig, scripted: bool = False) -> Station:
         calibration, settings = _member(rig, entry, rehearsal, "settings")
         phantom, person = (rehearsal.phantom, rehearsal.script) if rehearsal else (None, None)
     elif rig.guides:
-        rehearsals = (
-            {}
-            if seed is None
-            else {name: rehearse(each.procedure, seed) for name, each in rig.guides.items()}
-        )
+        rehearsals = {} if seed is None else _rehearsals(rig, seed, simulated["robot"])
         composition = Composition(
             guides={
                 name: _member(rig, each, rehearsals.get(name), f"guides.{name}.settings")
@@ -111,6 +107,15 @@ def open_links(rig: Rig, wirings: Mapping[str, Wiring]) -> dict[str, Link]:
                 links[name] = Reframed(links[name], inward, outward)
         opened.pop_all()
     return links
+
+
+def _rehearsals(rig: Rig, seed: int, robot: str | None) -> dict[str, Rehearsal]:
+    """`robot` is for the guides that scan. Where there is none, it is refused as in a rig of one guide."""
+    has_arm = any(each.procedure == "scan" for each in rig.guides.values())
+    return {
+        name: rehearse(each.procedure, seed, None if has_arm and each.procedure != "scan" else robot)
+        for name, each in rig.guides.items()
+    }
 
 
 def _member(rig: Rig, entry: GuideEntry, rehearsal: Rehearsal | None, place: str) -> Member:

@@ -1,0 +1,1 @@
+"""Whole resections on the phantom, and how they are scored."""
