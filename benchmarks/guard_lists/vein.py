@@ -44,8 +44,20 @@ GUARDS = {
         (25, "max(stood) <= _STRAY_FRAMES", "True", "colour_is_steady"),
         (9, "self._still_flat.append(vessel)", "pass", "hidden_by_the_squeeze"),
     ],
+    ("ultrasound/vascular/collapse.py", "cannulation/test_parts.py"): [
+        (25, "is_again and vessel.gave_way", "vessel.gave_way", "collapses_twice"),
+        (25, "1 - _LOSS_PER_KPA * min(self._kpa)", "1", "collapses_twice"),
+    ],
+    ("procedures/vein/scanner.py", "cannulation/test_hazards.py"): [
+        (1, "self._monitor.health(now) is Health.FROZEN", "False", "failed_sensor"),
+    ],
     ("procedures/vein/advice.py", "cannulation/test_advice.py"): [
         (25, "proof=HandPress()", "proof=None", "never_advised"),
+    ],
+    ("vision/vessels/evidence.py", "vein/test_evidence.py"): [
+        (13, "if by_flow or self.verdict.kind != Label.VEIN:", "if True:", "steady_power_doppler"),
+        (13, "drop_px > _LEAST_DROP_PX", "True", "flickers_or_fades"),
+        (13, "widths[flat] - widths[full] > _WIDTH_KEPT", "True", "flickers_or_fades"),
     ],
     ("vision/vessels/regions.py", "vein/test_regions.py"): [
         (2, "cover.astype(float)", "cover", "sliver"),
@@ -62,7 +74,7 @@ GUARDS = {
     ],
     ("procedures/vein/workflow.py", "cannulation/test_hazards.py"): [
         (6, "return min(self._path.deepest_mm,", "return min(self._path.deepest_mm + 3,", "never_gives"),
-        (13, "self.target.free_to_mm(vessel, self.pilot.offset_mm[0])", "math.inf", "comes_into_the_way"),
+        (13, "deepest_mm, *free_mm)", "deepest_mm, math.inf)", "comes_into_the_way"),
         (11, "(now == then).all()", "False", "frozen_encoders"),
         (9, "self.pilot.lacks_contact", "False", "feels_no_skin"),
         (9, "> self._settings.stop_infusion_kpa", "> math.inf", "leaves_the_vein"),
@@ -72,9 +84,10 @@ GUARDS = {
         (13, "_DRAG_MM = 1.5", "_DRAG_MM = math.inf", "not_dragged"),
     ],
     ("procedures/vein/target.py", "cannulation/test_parts.py"): [
-        (13, "vessel.vein_frames < _NAMED_FRAMES", "False", "name_persists"),
+        (13, "not vessel.is_vein_by_name", "False", "name_persists"),
         (13, "now - vessel.named_s > _NAME_LASTS_S", "False", "name_persists"),
         (13, "known.artery_frames += lumen.kind == Label.ARTERY", "pass", "name_persists"),
+        (13, "clear_mm + other.edge_mm", "clear_mm", "in_the_way"),
         (13, "+ margin_mm)) < 1", "+ margin_mm)) < 0", "in_the_way"),
     ],
 }

@@ -31,8 +31,11 @@ def changed(stream, change):
 
 @pytest.mark.parametrize(("fault", "code"), [("silence", "stale:forces"), ("freeze", "frozen:ultrasound")])
 def test_a_failed_sensor_withdraws_the_needle_and_blanks_its_reading(session, fault, code):
-    run = session().enter_skin()
-    run.inject(fault)
+    run = session(enabled=False)
+    if fault == "freeze":  # Plain black in the air is no fault.
+        run.tamper = changed("ultrasound", lambda image: image * (run.phantom.flesh.gap_mm < 1.5))
+        run.run(0.3)
+    run.act("enable").enter_skin().inject(fault)
     assert code in run.stop().codes
     assert run.last.readings["force_n" if fault == "silence" else "depth_mm"].value is None
     assert_retreats(run)
@@ -279,8 +282,8 @@ def test_an_artery_whose_colour_is_steady_is_not_entered(session, setting):
     vessels = run.phantom.flesh.anatomy.vessels
     vessels[:] = [replace(vessels[-1], diameter_mm=each.diameter_mm) for each in vessels]
     run.inject(setting)
-    run.act("enable").until(lambda each: "collapse" in each.readings["doubt"] or run.phantom.flesh.sticks, 9)
-    assert (run.run(1.5).last.readings["step"], run.truths[-1]["sticks"]) == ("confirm", 0)
+    run.act("enable").until(lambda each: "squeezed" in each.readings["doubt"] or run.codes, 9)
+    assert (run.stop().codes, run.truths[-1]["sticks"]) == (["other-site"], 0)
 
 
 def test_after_an_interruption_needle_and_plunger_do_not_catch_up_with_old_commands(session):

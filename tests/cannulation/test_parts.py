@@ -1,5 +1,6 @@
 """Registration, forecasting, the choice of site and target, and the phantom's line, against known answers."""
 
+import itertools
 import math
 
 import cv2
@@ -21,7 +22,7 @@ from trocar.procedures.vein.drives import Drives
 from trocar.procedures.vein.puncture import Puncture
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Target
-from trocar.ultrasound.vascular import Head, Lumen
+from trocar.ultrasound.vascular import Head, Lumen, Squeeze
 from trocar.vision.forearm import SIDE, Cameras, Registration, map_veins, skin_depth, skin_planes
 from trocar.vision.forearm.mapping import DIRECTION, PLACE, SUITABILITY
 from trocar.vision.forearm.tracking import MotionFilter
@@ -86,6 +87,23 @@ def test_registration_follows_skin_that_stretches_in_one_place():
     assert shifts_px == pytest.approx([2, 0.15], abs=0.55)
 
 
+def test_sheen_glints_and_a_shadow_that_stay_put_do_not_hold_the_registration_back():
+    sensor, moved = Sensor(gloss=0.2, gel=1.0, shadow=0.35), pose((1.5, 0, 180))
+    first, second = (
+        render_infrared(ARM, each, CAMERAS.rig, sensor, np.random.default_rng(0))
+        for each in (ARM_TO_CAMERA, moved)
+    )
+    assert first.left.max() == 255 > CAMERAS.bare_skin(first.left).max() + 5
+    first, second = (each._replace(left=CAMERAS.bare_skin(each.left)) for each in (first, second))
+    pit_px = 2 * (np.hypot(*np.mgrid[-128:128, -128:128]) < 12)  # As a sheen gives stereo: 8 mm deep.
+    depth_mm = skin_depth(first.left, np.float32(np.nan_to_num(first.disparity_px) - pit_px), CAMERAS, SIDE)
+    place_mm = ARM.point_mm(np.zeros(2))
+    assert depth_mm[64, 64] == pytest.approx(180 + place_mm[2], abs=0.5)
+    registration = registration_at(first, depth_mm)
+    assert registration.follow(skin_planes(second.left, np.float32(second.labels)), ARM_TO_CAMERA, place_mm)
+    assert frames.apply(registration.arm_to_camera, place_mm)[:2] == pytest.approx([1.5, 0], abs=0.25)
+
+
 def test_the_best_site_is_on_the_wide_straight_vein_and_clear_of_its_fork():
     frame, depth_mm = view(ARM_TO_CAMERA)
     veins = map_veins(frame.left, frame.labels, depth_mm, CAMERAS)
@@ -118,7 +136,7 @@ def test_cameras_in_metres_or_mirrored_are_refused():
 
 
 def lumen(kind, across_mm=0.0, down_mm=5.0, track=1, jumped=False):
-    return Lumen(track, kind, "", across_mm, down_mm, 2.0, 2.0, (1.8, 2.2, 0.1), jumped)
+    return Lumen(track, kind, "", across_mm, down_mm, 2.0, 2.0, (1.8, 2.2, 1.0), jumped)
 
 
 def watched(*frames_of_lumens):
@@ -142,9 +160,32 @@ def test_only_a_vein_whose_name_persists_may_be_entered():
 def test_a_vessel_in_the_way_bars_it_even_when_no_longer_seen(kind):
     vein = lumen(Label.VEIN)
     assert "in the way" in watched(*[[vein, lumen(kind, 1.2, 2.5, 2)]] * 5, *[[vein]] * 20)[1]
+    assert "in the way" in watched(*[[vein, lumen(kind, 1.9, 5.0, 2)]] * 5)[1]  # By its bound alone.
     assert watched(*[[vein, lumen(kind, 2.5, 5.0, 2)]] * 5)[1] == ""
-    target, doubt = watched(*[[vein, lumen(kind, 0.0, 7.5, 2)]] * 5)
-    assert (doubt, target.path(target.vessel).deepest_mm) == ("", pytest.approx(6.5 - 0.5 - 0.51 / 2))
+    target, doubt = watched(*[[vein, lumen(kind, 0.0, 7.8, 2)]] * 5)
+    assert (doubt, target.path(target.vessel).deepest_mm) == ("", pytest.approx(6.8 - 0.3 - 0.5 - 0.51 / 2))
+
+
+@pytest.mark.parametrize(
+    ("shares", "is_fit"),
+    [([0.4], False), ([0.4, 0.4], True), ([0.4, 0.8], False), ([0.4, 0.66], False), ([0.8], False)],
+)
+def test_a_vessel_without_colour_is_a_vein_only_if_it_collapses_twice(shares, is_fit):
+    """The shares are of its height, at 8 kPa."""
+    squeeze, times_s = Squeeze(), itertools.count(0, 0.06)
+    target = Target(
+        fit_head((160, 160), spacing_mm=(0.1, 0.1)).parameters_as(Head), Settings(), proof=squeeze
+    )
+    unnamed = lumen(Label.UNKNOWN)
+    target.see([unnamed], next(times_s))
+    for share in shares:
+        if squeeze.may_repeat:
+            squeeze.repeat()
+        while squeeze.press(now := next(times_s), 8.0):
+            target.see([unnamed._replace(height_mm=2 * share)], now)
+        for _ in range(8):
+            target.see([unnamed], now := next(times_s))
+    assert (target.doubt(now) == "", squeeze.has_failed) == (is_fit, shares[-1] > 0.6)
 
 
 def test_a_dented_veins_track_is_not_followed_onto_an_artery():

@@ -12,11 +12,12 @@ export const css = `
   .steps li[aria-current="step"] { background: ${COLORS.estimate}; color: #000; font-weight: 600; }
   .brief .verdict strong { font-size: 2.4rem; }
   .sizes { display: grid; grid-template-columns: 1fr 1fr; gap: 0.5rem; }
+  .card > .legend { flex: none; flex-wrap: wrap; gap: 0 0.8rem; margin: 0; }
   .infrared.clickable .canvas { cursor: crosshair; }
 `;
 
 const STEPS = {
-  map: ["MAP", "", "Enable accepts the ring. Click a vein to move it"],
+  map: ["MAP", "", "The robot proposes the ring. Enable accepts it, or click a vein"],
   place: ["PLACE", "", "Moving over the site"],
   land: ["LAND", "", "Lowering the probe"],
   confirm: ["CONFIRM", "", "Making sure of a vein"],
@@ -32,9 +33,10 @@ const STEPS = {
 };
 const ASIDE = {
   follow: ["FOLLOW", "good", "Keeping the probe over the vein"],
-  held: ["HELD", "warning", "The robot stands still. Take the needle out and lift the probe by hand"],
+  held: ["HELD", "warning", "The robot stands still. Once its encoders work, press Retract"],
 };
 const KINDS = { vein: "#4fd8ff", artery: "#ff6ad5", unknown: "#ffd24f" };
+const DOPPLER = { "Flow towards": "#e02020", "Flow away": "#2050ff" };
 const MOVING_MM_S = 8;
 
 export function mount(link) {
@@ -65,6 +67,7 @@ function stepCard(advising) {
     else if (step === "held") word.set(text, tone, reason);
     else if (step === "map" && readings.awaits_again) word.set(text, "", "A needle has been used. Another must be asked for");
     else if (step === "map" && !readings.site_px) word.set(text, "", "Mapping the veins. Click one to choose the site");
+    else if (step === "map" && readings.site_is_clicked) word.set(text, "", "You chose the ring. Enable accepts it");
     else word.set(text, enabled ? tone : "", ["confirm", "align", "insert"].includes(step) && doubt ? doubt : reason);
     items.forEach((item) => (item.ariaCurrent = item.textContent === step ? "step" : null));
   }
@@ -81,12 +84,14 @@ function buttons(link) {
   const automatic = h("button", { onclick: () => link.act("site", null) }, "Automatic site");
   const next = h("button", { onclick: () => link.act("next") }, "Next patient");
   const again = h("button", { onclick: () => link.act("again") }, "Another needle");
-  const element = grid({ columns: "auto auto auto", rows: "none" }, automatic, again, next, ...(onPhantom ? [moving, jerk] : []));
+  const retract = h("button", { onclick: () => link.act("retract") }, "Retract");
+  const element = grid({ columns: "auto auto auto", rows: "none" }, automatic, again, next, retract, ...(onPhantom ? [moving, jerk] : []));
   element.inert = link.label === "REPLAY";
   function update({ readings, truth }) {
     moving.set(truth.arm_speed_mm_s === MOVING_MM_S);
     automatic.disabled = readings.step !== "map";
     again.disabled = readings.step !== "map" || !readings.awaits_again;
+    retract.disabled = readings.step !== "held";
     next.disabled = readings.step !== "map" && readings.step !== "done";
   }
   return { element, update };
@@ -98,17 +103,21 @@ function infraredCard(link) {
   let readings = {};
   const view = picture({
     overlay(pen, toScreen, scale, em) {
-      const suitability = readings.vein_suitability ?? [];
-      const best = Math.max(...suitability);
-      readings.veins_px?.forEach((point, index) =>
-        circle(pen, toScreen(centred(point)), scale, { color: suitability[index] > best / 2 ? COLORS.good : KINDS.vein }));
+      const [suitability, inReach] = [readings.vein_suitability ?? [], readings.vein_in_reach ?? []];
+      const isOut = (index) => inReach[index] === 0;
+      const best = Math.max(...suitability.filter((_, index) => !isOut(index)));
+      const color = (index) => (isOut(index) ? COLORS.dim : suitability[index] > best / 2 ? COLORS.good : KINDS.vein);
+      readings.veins_px?.forEach((point, index) => circle(pen, toScreen(centred(point)), scale, { color: color(index) }));
       if (!readings.site_px) return;
       const [site, behind] = readings.site_px.map((point) => toScreen(centred(point)));
       stroke(pen, [behind, site], { color: COLORS.warning, width: 3 });
-      circle(pen, site, readings.site_radius_px ? readings.site_radius_px * scale : 0.6 * em, { color: COLORS.warning, alpha: 0, width: 3 });
+      const radius = readings.site_radius_px ? readings.site_radius_px * scale : 0.6 * em;
+      circle(pen, site, radius, { color: COLORS.warning, alpha: 0, width: 3 });
+      const whose = readings.site_is_clicked ? "your site" : "proposed";
+      label(pen, whose, [site[0], site[1] + radius + 0.3 * em], { color: COLORS.warning, align: "center" });
     },
   });
-  const element = card(["Near-infrared", legend({ Vein: KINDS.vein, Suitable: COLORS.good, Site: COLORS.warning })], view);
+  const element = card("Near-infrared", view, legend({ Suitable: COLORS.good, Vein: KINDS.vein, "Out of reach": COLORS.dim }));
   element.classList.add("infrared");
   const clickable = () => readings.step === "map" && link.label !== "REPLAY";
   view.element.onclick = (event) => clickable() && link.act("site", view.toImage(event));
@@ -144,6 +153,7 @@ function duplexCard() {
         label(pen, kind, under, { color: KINDS[kind], align: "center" });
       }
       if (readings.aim_px) circle(pen, at(readings.aim_px), 0.35 * em, { color: COLORS.good, alpha: 0, width: 2 });
+      if (readings.echo_px) circle(pen, at(readings.echo_px), 0.6 * em, { color: COLORS.warning, alpha: 0, width: 2 });
       if (readings.tip_px?.[1] > 0) {
         stroke(pen, [at([readings.tip_px[0], 0]), at(readings.tip_px)], { color: COLORS.ink, width: 3 });
       }
@@ -153,7 +163,7 @@ function duplexCard() {
     [readings, outlines] = [frame.readings, frame.inputs.outlines ?? []];
     view.set(frame.inputs.ultrasound);
   }
-  return { element: card(["Duplex", legend({ Aim: COLORS.good, Needle: COLORS.ink })], view), update };
+  return { element: card("Duplex", view, legend({ Aim: COLORS.good, Needle: COLORS.ink, "Its echo": COLORS.warning, ...DOPPLER })), update };
 }
 
 function forceCard(specs) {

@@ -80,6 +80,8 @@ class Needle(NamedTuple):
     hub_mm: Floats
     tip_mm: Floats
     diameter_mm: float = 0.8
+    echo: float = 22.0
+    """Against soft tissue's 1."""
 
 
 class DuplexFrame(NamedTuple):
@@ -175,7 +177,7 @@ def _draw_needle(needle: Needle, scanner: Scanner, mirror: Field, loss: Field) -
     for bounce in range(4):  # Reverberation in the steel repeats it below.
         lower = (0, bounce * 0.8 * needle.diameter_mm / scanner.spacing_mm[1])
         start, end = np.rint(ends + lower).astype(int).tolist()
-        cv2.line(mirror, start, end, 22 * 0.3**bounce, max(1, thickness - bounce))
+        cv2.line(mirror, start, end, needle.echo * 0.3**bounce, max(1, thickness - bounce))
         if not bounce:
             cv2.line(loss, start, end, 5 / needle.diameter_mm, thickness)
 

@@ -19,7 +19,7 @@ Pictures = Literal["ordinary", "any Doppler"] | Quality
 """`good` and `poor` are each one camera and one scanner. The others are drawn for each patient."""
 HIDDEN_PX = (96, 196, 160, 256)
 """What the probe hides from the cameras: left, top, right and bottom."""
-MOST_PERSISTENCE = 0.85
+SLOW_PERSISTENCE, MOST_PERSISTENCE, SQUARE_COSINE = 0.7, 0.85, 0.05
 
 _SCANNER_LENGTHS = ("width_mm", "depth_mm", "beam_mm", "slice_mm")
 _PROBE_LEVEL = 12
@@ -62,10 +62,10 @@ def _misleading(doppler: Doppler, rng: np.random.Generator) -> Doppler:
     is_slow, is_power, is_square = rng.random(3) < (1 / 2, 1 / 3, 1 / 4)
     return replace(
         doppler,
-        persistence=rng.uniform(0.7, MOST_PERSISTENCE) if is_slow else doppler.persistence,
+        persistence=rng.uniform(SLOW_PERSISTENCE, MOST_PERSISTENCE) if is_slow else doppler.persistence,
         power=bool(is_power),
         flicker=rng.uniform(0.02, 0.2),
-        cosine=rng.uniform(-0.05, 0.05) if is_square else doppler.cosine,
+        cosine=rng.uniform(-SQUARE_COSINE, SQUARE_COSINE) if is_square else doppler.cosine,
     )
 
 

@@ -28,9 +28,10 @@ FORCE_NOISE_N, FORCE_BIAS_N = 0.005, 0.03
 _CONTACT_NOISE_KPA, _ENCODER_NOISE_MM = 0.04, 0.002
 _MOUNTING_MM = 0.08
 """No needle is quite straight, or sits quite true in its holder."""
+_BEND_MM, _GLEAM = 0.7, (18.0, 40.0)
 _HOVER_MM, _OUTAGE_S, _CHANGE_S = 20.0, 3.0, 0.5
 _JERKS = {"jerk": (12.0, 0.15), "twitch": (3.0, 0.15)}
-_OF_THE_NEEDLE, _OF_THE_SCANNER = ("bone", "roll", "collapse", "clot"), ("persistence", "power")
+_OF_THE_NEEDLE, _OF_THE_SCANNER = ("bone", "roll", "collapse", "clot", "bent"), ("persistence", "power")
 
 
 class VeinPhantom:
@@ -42,6 +43,7 @@ class VeinPhantom:
             "roll": "Vein rolls freely",
             "collapse": "Vein collapses",
             "clot": "Needle is blocked",
+            "bent": "Needle is bent",
             "silence": "Force sensor falls silent",
             "bias": "Force sensor jumps",
             "freeze": "Ultrasound freezes",
@@ -73,6 +75,7 @@ class VeinPhantom:
         self._began_s = dict.fromkeys(self.faults, -math.inf)
         self._bias_n = FORCE_BIAS_N * rng.standard_normal(2) * (1, self._face_mm2 / 100)
         self._bent_mm = rng.normal(0, _MOUNTING_MM * math.sqrt(scale), 3)
+        self._gleam = rng.spawn(1)[0].uniform(*_GLEAM)
         self._steps, self._changing_s = 0, 0.0
         self._written: Mapping[str, Any] = {}
         self._obeyed: Mapping[str, Any] = {}
@@ -128,7 +131,7 @@ class VeinPhantom:
         elif fault == "persistence":
             persistence = MOST_PERSISTENCE if is_on else self.optics.doppler.persistence
             imager.doppler = replace(imager.doppler, persistence=persistence)
-        else:
+        elif fault == "power":
             imager.doppler = replace(imager.doppler, power=is_on or self.optics.doppler.power)
 
     def operate(self, now: float, control: str, value: Any) -> None:
@@ -204,7 +207,9 @@ class VeinPhantom:
         # The bevel steers a thin needle down as it goes in.
         dive_mm = 4e-4 * max(advance_mm, 0) ** 2 * (0.51 / self._needle_mm) ** 2
         ahead_mm, down_mm = advance_mm * math.cos(angle_rad), advance_mm * math.sin(angle_rad)
-        point_mm = self._bent_mm + np.array([0, ahead_mm - setback_mm, down_mm + dive_mm])
+        point_mm = self._bent_mm + np.array(
+            [_BEND_MM * ("bent" in self._lasting), ahead_mm - setback_mm, down_mm + dive_mm]
+        )
         return Tip(point_mm, angle_rad, self.robot.advancing_mm_s)
 
     def _needle(self) -> Needle | None:
@@ -212,7 +217,10 @@ class VeinPhantom:
             return None
         point_mm, angle_rad, _ = self._tip()
         shaft_mm = 20 * np.array([0, math.cos(angle_rad), math.sin(angle_rad)])
-        return Needle(point_mm - shaft_mm, point_mm, self._needle_mm)
+        # A steep needle sends its echo away from the probe, and a tip fills only part of the beam.
+        in_beam = min(max(0.5 + point_mm[1] / (self.optics.scanner.slice_mm + self._needle_mm), 0), 1)
+        echo = self._gleam * math.cos(angle_rad) ** 2 * math.sqrt(in_beam)
+        return Needle(point_mm - shaft_mm, point_mm, self._needle_mm, echo)
 
     def _sense(self, time_s: float, samples: list[Sample]) -> None:
         noise, line = self._rng.standard_normal(10), self.line

@@ -6,20 +6,19 @@ import numpy as np
 
 from trocar.core.estimate import Estimate
 from trocar.core.guide import Decision, Inputs, Reading
-from trocar.core.ports import Input, Output
+from trocar.core.ports import Output
 from trocar.core.samples import Kind
+from trocar.procedures.vein import alarms
+from trocar.procedures.vein.echoes import Echoes
 from trocar.procedures.vein.interface import INTERFACE
 from trocar.procedures.vein.perception import VeinPerception
+from trocar.procedures.vein.scanner import ULTRASOUND, FreezeWatch
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Target
 from trocar.ultrasound.vascular import HandPress, Head, lumens_in
 
 TICK_S = 0.02
-ULTRASOUND = (
-    Input(name="ultrasound", kind=Kind.IMAGE, max_age_s=0.3, min_rate_hz=7, frozen_after_s=0.2),
-    Input(name="vessels", kind=Kind.SIGNAL, max_age_s=0.35, perceived=True),
-    Input(name="outlines", kind=Kind.SIGNAL, required=False, perceived=True),
-)
+_UNDER_SKIN_MM, _ON_LINE_MM = 1.0, 0.3
 
 
 class AdviceGuide:
@@ -32,31 +31,46 @@ class AdviceGuide:
 
     def __init__(self, head: Head, settings: Settings) -> None:
         self._head, self._target = head, Target(head, settings, memory_s=1.0, proof=HandPress())
+        self._settings, self._freeze, self._echoes = settings, FreezeWatch(), Echoes(head)
 
     def perception(self) -> VeinPerception:
-        return VeinPerception(self._head, None)
+        return VeinPerception(self._head, None, model=self._settings.model_file)
 
     def step(self, now: float, inputs: Inputs) -> Decision:
         target = self._target
         for vessels in inputs.new.get("vessels", ()):
             target.see(lumens_in(vessels.value), vessels.time_s)
-        live = "ultrasound" in inputs.latest
+        self._echoes.take(inputs)
+        shows_vessels = "vessels" in inputs.latest and len(inputs.latest["vessels"].value) > 0
+        is_frozen = self._freeze.is_frozen(now, inputs, shows_vessels)
+        live = "ultrasound" in inputs.latest and not is_frozen
         readings = {
             "step": "advice",
             "sounding": True,
             **target_readings(self._head, target if live else None, now, 0.0),
         }
         if readings["doubt"] or target.vessel is None:
-            return Decision(readings, {"advice": f"Wait: {readings['doubt']}"})
+            return Decision(readings, {"advice": f"Wait: {readings['doubt']}"}, [alarms.FROZEN] * is_frozen)
         path, across_mm = target.path(target.vessel), target.vessel.across_mm
-        side = "right" if across_mm * self._head.pixel_to_probe[0][0] > 0 else "left"  # As on the screen.
-        readings["advice"] = advice = (
+        advice = (
             f"Enter {path.aim_mm / math.tan(path.angle_rad):.0f} mm before the picture and "
-            f"{abs(across_mm):.1f} mm {side} of its middle, at "
-            f"{math.degrees(path.angle_rad):.0f} degrees, for {path.aim_mm / math.sin(path.angle_rad):.0f} "
-            "mm"
+            f"{self._sideways(across_mm)} of its middle, at {math.degrees(path.angle_rad):.0f} degrees, "
+            f"for {path.aim_mm / math.sin(path.angle_rad):.0f} mm"
         )
+        readings |= self._echoes.sought(across_mm, min(_UNDER_SKIN_MM, path.wall_mm), path.deepest_mm)
+        if (echo_mm := self._echoes.place_mm(now)) is not None:
+            off_mm, short_mm = echo_mm[0] - across_mm, path.aim_mm - echo_mm[1]
+            place = "in line with" if abs(off_mm) < _ON_LINE_MM else f"{self._sideways(off_mm)} of"
+            advice += f". The needle shows {place} the aim, and {abs(short_mm):.1f} mm "
+            advice += "above it" if short_mm > 0 else "below it"
+            readings["echo_px"] = self._head.pixel_at(*echo_mm)
+        readings["advice"] = advice
         return Decision(readings, {"advice": advice, "aim": np.array([across_mm, 0, path.aim_mm])})
+
+    def _sideways(self, across_mm: float) -> str:
+        """As on the screen."""
+        side = "right" if across_mm * self._head.pixel_to_probe[0][0] > 0 else "left"
+        return f"{abs(across_mm):.1f} mm {side}"
 
 
 def target_readings(head: Head, target: Target | None, now: float, probe_mm: float) -> dict[str, Reading]:

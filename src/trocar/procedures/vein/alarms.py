@@ -58,8 +58,11 @@ NO_MAP = _pause(
 )
 UNWATCHED = _pause(
     "unwatched",
-    "The cameras' pictures cannot be matched in time with the robot's positions, so the arm is not being watched",
+    "The pictures cannot be matched in time with the robot's positions, so the arm is not being watched",
     "Check that the robot's positions come no later than the pictures, and measure each device's delay again",
+)
+FROZEN = _pause(
+    "frozen:ultrasound", "The ultrasound picture is frozen", "Unfreeze the scanner, and check its cable"
 )
 WET = _pause("wet", "The flashback sensor sees blood in an unused needle", "Change the needle, or clean it")
 NEXT = _pause("next", "The count has started again for a new patient", "Check the arm and site, then enable")

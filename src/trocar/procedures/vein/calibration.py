@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeGuard, cast
 
 import numpy as np
@@ -15,12 +16,18 @@ from trocar.core.samples import Kind
 from trocar.core.validation import validated
 from trocar.estimation.poses import is_known
 from trocar.formats.points import missing_note
-from trocar.formats.report import Plot, Report
+from trocar.formats.report import Plot, Report, Verdict, source_of
 from trocar.formats.sources import open_source
 from trocar.formats.tables import Table, TableLike, as_table
 from trocar.formats.tool_calibration import read_transform
 from trocar.ultrasound.vascular.head import Head
-from trocar.ultrasound.vascular.head_fitting import STATE_UNIT, check_scale, fit_tips, scaled_picture
+from trocar.ultrasound.vascular.head_fitting import (
+    GOOD_ERROR_MM,
+    STATE_UNIT,
+    check_scale,
+    fit_tips,
+    scaled_picture,
+)
 from trocar.vision.forearm import Cameras
 
 if TYPE_CHECKING:
@@ -50,7 +57,22 @@ class HeadCalibration(Calibration):
         ]
         figures = {**self.valid_range, "held_out_rms_error_mm": head.error_mm}
         plots = [Plot("The picture under the probe", self._draw)]
-        return Report("Cannulation head", "your data", figures, notes=notes, plots=plots)
+        return Report(
+            "Cannulation head", "your data", figures, notes=notes, plots=plots, verdict=self._verdict(head)
+        )
+
+    def _verdict(self, head: Head) -> Verdict:
+        source = ", ".join(each.name for each in self.fitted_from) or source_of()
+        if head.error_mm is None:
+            finding = (
+                f"For advice alone: the picture is {head.width_mm:.3g} mm wide at the scale that was given"
+            )
+            remedy = "A robot needs the needle placed in the picture: fit again with --tips"
+            return Verdict(head.cameras is None, finding, remedy, "none for advice; tips for a robot", source)
+        finding = f"On tips left out of the fit, the error is {head.error_mm:.2f} mm RMS"
+        remedy = "Mark the tips again, more of them, each where its echo is brightest"
+        tolerance = f"{GOOD_ERROR_MM} mm RMS, which keeps the needle within a vein of 1 mm"
+        return Verdict(head.error_mm <= GOOD_ERROR_MM, finding, remedy, tolerance, source)
 
     def plot(self) -> "Figure":
         return self.report().figure()
@@ -94,7 +116,11 @@ def fit(
     given["cameras"] = _cameras(cameras, hand_eye, hidden)
     if tips is None:
         with blamed_on(data if _is_path(data) else "data"):
-            return fit_head(shape, **given)
+            fitted = fit_head(shape, **given)
+        fitted.fitted_from.extend(
+            [Source.from_file(data, 0)] if _is_path(data) and Path(data).is_file() else []
+        )
+        return fitted
     table, names = _columns(tips, _TIPS)
     cells = np.c_[table.numbers(names[:2]), table.numbers(names[2:], "mm")]
     notes = [*table.notes, *missing_note(table.path, cells, table.place, "tips")]

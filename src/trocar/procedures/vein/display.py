@@ -18,6 +18,7 @@ from trocar.vision.forearm import Cameras
 from trocar.vision.forearm.mapping import PLACE, SUITABILITY
 
 _HEADING_MM, _ON_SKIN_MM = 12.0, 2.0
+_ABOVE_MM, _BELOW_MM = 0.8, 0.5
 
 
 class Display:
@@ -37,7 +38,7 @@ class Display:
         is_on_skin = apart_px.min() < self._length_px(_ON_SKIN_MM * self._cameras.scale, place_mm)
         return place_mm if is_on_skin else None
 
-    def readings(self, now: float, inputs: Inputs) -> dict[str, Reading]:
+    def readings(self, now: float, inputs: Inputs, is_frozen: bool) -> dict[str, Reading]:
         workflow, measured, forearm = self._workflow, self._measured, self._measured.forearm
         if measured.saw_frame or not forearm.is_tracked or workflow.sites.site is not self._site:
             self._of_frame, self._site = self._map() if forearm.is_tracked else {}, workflow.sites.site
@@ -47,7 +48,7 @@ class Display:
             force = Estimate.between(
                 measured.needle_n, measured.needle_n - measured.bound_n, measured.needle_n + measured.bound_n
             )
-        target = workflow.target if sounding and "ultrasound" in inputs.latest else None
+        target = workflow.target if sounding and "ultrasound" in inputs.latest and not is_frozen else None
         readings: dict[str, Reading] = {
             "step": workflow.step.value,
             "attempts": float(workflow.attempts),
@@ -55,6 +56,7 @@ class Display:
             "drawn_ul": workflow.pump.drawn_ul,
             "infused_ul": workflow.pump.infused_ul,
             "awaits_again": workflow.awaits_again and not workflow.is_out_of_attempts,
+            "site_is_clicked": workflow.sites.is_clicked,
             "access": workflow.puncture.score,
             "suddenness": forearm.suddenness,
             "mapping": workflow.step is Step.MAP,
@@ -63,7 +65,12 @@ class Display:
             **self._of_frame,
         }
         if workflow.step in NEEDLE_IN and "needle" in inputs.latest:
-            readings["tip_px"] = self._head.pixel_at(0.0, self._drives.tip_depth_mm)
+            readings["tip_px"] = self._head.pixel_at(workflow.pilot.bent_mm, self._drives.tip_depth_mm)
+            if (echo_mm := workflow.sighting.tip_mm) is not None:
+                readings["echo_px"] = self._head.pixel_at(*echo_mm)
+            if workflow.step is Step.INSERT and workflow.sighting.is_looking:
+                depth_mm = workflow.sighting.depth_mm
+                readings |= measured.echoes.sought(0.0, depth_mm - _ABOVE_MM, depth_mm + _BELOW_MM)
         return readings
 
     def _map(self) -> dict[str, Reading]:
@@ -71,6 +78,7 @@ class Display:
         shown: dict[str, Reading] = {
             "veins_px": self._pixels(forearm.veins[:, PLACE]).round(2),
             "vein_suitability": forearm.veins[:, SUITABILITY].round(2),
+            "vein_in_reach": self._workflow.sites.usable(forearm.veins).astype(float),
         }
         if site is not None:
             ends_mm = np.array([[0, 0, 0], [0, -_HEADING_MM * self._cameras.scale, 0]])

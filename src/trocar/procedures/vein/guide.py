@@ -1,6 +1,7 @@
 """The live cannulation: it measures, checks, takes one step of the workflow, and commands the robot."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from trocar.core.alarms import Severity
 from trocar.core.arrays import Floats
@@ -13,22 +14,23 @@ from trocar.core.samples import Kind
 from trocar.core.states import State
 from trocar.procedures.vein import alarms
 from trocar.procedures.vein.actions import Actions
-from trocar.procedures.vein.advice import TICK_S, ULTRASOUND, AdviceGuide
+from trocar.procedures.vein.advice import TICK_S, AdviceGuide
 from trocar.procedures.vein.display import Display
 from trocar.procedures.vein.drives import Drives
 from trocar.procedures.vein.guards import Guards
 from trocar.procedures.vein.interface import INTERFACE
 from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.perception import VeinPerception
+from trocar.procedures.vein.scanner import ULTRASOUND, FreezeWatch
 from trocar.procedures.vein.settings import Settings
-from trocar.procedures.vein.steps import AT_REST, RETREAT, WORKING, Step
+from trocar.procedures.vein.steps import AT_REST, ON_SKIN, RETREAT, WORKING, Step
 from trocar.procedures.vein.workflow import Workflow
 from trocar.ultrasound.vascular import Head
 from trocar.vision.forearm import Cameras
 
 __all__ = ["CannulationGuide", "Settings", "build"]
 
-_MAX_AGE_S = 0.12
+_OF_ROBOT = partial(Input, max_age_s=0.12, min_rate_hz=30)
 _INTERRUPTED_S = 0.1
 """After so long without a command, a device may have stopped short of the last."""
 
@@ -37,17 +39,22 @@ class CannulationGuide:
     interface, tick_s = INTERFACE, TICK_S
     workflow_type = Workflow
     inputs: Sequence[Input] = (
-        Input(name="pose", kind=Kind.POSE, frame="Base", max_age_s=_MAX_AGE_S, min_rate_hz=30),
-        Input(name="needle", kind=Kind.JOINTS, size=3, max_age_s=_MAX_AGE_S, min_rate_hz=30),
+        _OF_ROBOT(name="pose", kind=Kind.POSE, frame="Base", label="robot's position readout"),
+        _OF_ROBOT(name="needle", kind=Kind.JOINTS, size=3, label="needle's position readout"),
+        _OF_ROBOT(name="forces", kind=Kind.SIGNAL, size=2, frozen_after_s=0.2, label="force sensor"),
+        Input(name="line", kind=Kind.SIGNAL, size=2, max_age_s=0.2, label="flow sensor"),
+        Input(name="plunger", kind=Kind.SIGNAL, size=1, max_age_s=0.2, required=False, label="pump"),
+        Input(name="flashback", kind=Kind.SWITCH, max_age_s=0.2, label="flashback sensor"),
         Input(
-            name="forces", kind=Kind.SIGNAL, size=2, max_age_s=_MAX_AGE_S, min_rate_hz=30, frozen_after_s=0.2
+            name="left",
+            kind=Kind.IMAGE,
+            max_age_s=0.25,
+            min_rate_hz=10,
+            frozen_after_s=0.15,
+            label="left camera",
         ),
-        Input(name="line", kind=Kind.SIGNAL, size=2, max_age_s=0.2),
-        Input(name="plunger", kind=Kind.SIGNAL, size=1, max_age_s=0.2, required=False),
-        Input(name="flashback", kind=Kind.SWITCH, max_age_s=0.2),
-        Input(name="left", kind=Kind.IMAGE, max_age_s=0.25, min_rate_hz=10, frozen_after_s=0.15),
-        Input(name="right", kind=Kind.IMAGE),
-        Input(name="skin", kind=Kind.IMAGE, max_age_s=0.3, perceived=True),
+        Input(name="right", kind=Kind.IMAGE, label="right camera"),
+        Input(name="skin", kind=Kind.IMAGE, max_age_s=0.3, perceived=True, label="tracking of the skin"),
         Input(name="skin_depth", kind=Kind.IMAGE, required=False, perceived=True),
         Input(name="veins", kind=Kind.SIGNAL, required=False, perceived=True),
         *ULTRASOUND,
@@ -71,10 +78,10 @@ class CannulationGuide:
         self._guards = Guards(settings, self.measured, self.drives, self.workflow)
         self._actions = Actions(self.measured, self.workflow, self._display)
         self._driving = self._was_enabled = False
-        self._stepped_s = 0.0
+        self._stepped_s, self._freeze = 0.0, FreezeWatch()
 
     def perception(self) -> VeinPerception:
-        return VeinPerception(self._head, self._cameras)
+        return VeinPerception(self._head, self._cameras, model=self._settings.model_file)
 
     def step(self, now: float, inputs: Inputs) -> Decision:
         workflow, enabled = self.workflow, inputs.state is State.ENABLED
@@ -90,7 +97,8 @@ class CannulationGuide:
             workflow.take_back()
         is_held = workflow.step is Step.HELD
         found = self._guards.check(now, "forces" in inputs.latest) if placed or is_held else []
-        found += asked + self._guards.consent(now, enabled)
+        is_frozen = self._freeze.is_frozen(now, inputs, workflow.step in ON_SKIN)
+        found += [alarms.FROZEN] * is_frozen + asked + self._guards.consent(now, enabled)
         if placed and self._driving and self.drives.strays():
             found, placed = [*found, alarms.TRACKING], False
         if not placed or is_held:
@@ -114,7 +122,10 @@ class CannulationGuide:
         always = {"release": _level(self._guards.frees_needle), "stereo": _level(workflow.step is Step.MAP)}
         commands = {**always, **commands}
         return Decision(
-            self._display.readings(now, inputs), commands, found, commands if retreating else always
+            self._display.readings(now, inputs, is_frozen),
+            commands,
+            found,
+            commands if retreating else always,
         )
 
     def _measure(self, inputs: Inputs) -> None:

@@ -26,10 +26,14 @@ INTERFACE = Interface(
         "sounding": ReadingSpec(Form.FLAG, "Vessels are being outlined in ultrasound"),
         "veins_px": ReadingSpec(Form.ARRAY, "Points of the veins' centre lines in the left view", "px"),
         "vein_suitability": ReadingSpec(Form.ARRAY, "How well each point suits a needle, from 0 to 1"),
+        "vein_in_reach": ReadingSpec(Form.ARRAY, "1 for each point that the needle can reach and lie along"),
+        "site_is_clicked": ReadingSpec(Form.FLAG, "The operator chose the site, and only they replace it"),
         "site_px": ReadingSpec(Form.ARRAY, "The site and a point behind it, in the left view", "px"),
         "site_radius_px": ReadingSpec(Form.NUMBER, "The radius of the ring that Enable accepts", "px"),
         "aim_px": ReadingSpec(Form.ARRAY, "Where the tip is to rest, in the ultrasound picture", "px"),
-        "tip_px": ReadingSpec(Form.ARRAY, "The tip by its encoders, in the ultrasound picture", "px"),
+        "tip_px": ReadingSpec(Form.ARRAY, "The tip by its encoders and its echo, in that picture", "px"),
+        "sought_px": ReadingSpec(Form.ARRAY, "The ends of the line along which the needle is sought", "px"),
+        "echo_px": ReadingSpec(Form.ARRAY, "Where the needle's echo has been seen", "px"),
     },
     actions={
         "site": ActionSpec(

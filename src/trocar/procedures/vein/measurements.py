@@ -8,6 +8,7 @@ from trocar.core.arrays import Floats
 from trocar.core.guide import Inputs
 from trocar.core.samples import Sample
 from trocar.procedures.vein.drives import Drives
+from trocar.procedures.vein.echoes import Echoes
 from trocar.procedures.vein.settings import Settings
 from trocar.robot.tare import Tare
 from trocar.ultrasound.vascular import Head
@@ -20,7 +21,7 @@ _TARES = 9
 class Measurements:
     def __init__(self, head: Head, cameras: Cameras, settings: Settings, drives: Drives) -> None:
         self.forearm = ForearmTracker(cameras, settings.skin_texture, settings.forecast)
-        self._drives = drives
+        self._drives, self.echoes = drives, Echoes(head)
         self._camera_to_probe = np.array(cameras.to_probe)
         self._kpa_per_n, self._raw_n = 1e3 / float(np.prod(head.face_mm)), np.zeros(2)
         self._tare = Tare(np.zeros(2), memory=10, settling=1, noise_memory=50)
@@ -54,6 +55,7 @@ class Measurements:
         if "line" in latest:
             self.flow_ul_s, self.line_kpa = np.asarray(latest["line"].value).tolist()
         self.flashback = "flashback" in latest and bool(latest["flashback"].value[0])
+        self.echoes.take(inputs)
         self._look({name: samples[-1] for name, samples in inputs.new.items()})
 
     def tare(self) -> bool:

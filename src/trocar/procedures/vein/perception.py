@@ -6,15 +6,18 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.core.errors import InputError
+from trocar.core.files import PathLike
 from trocar.core.guide import Reading
 from trocar.core.samples import Sample
 from trocar.formats.images import Image
 from trocar.ultrasound.vascular import Head, lumen_rows, outline_rows
+from trocar.ultrasound.vascular.needle import Echo, find_needle
 from trocar.vision.forearm import SIDE, Cameras, map_veins, skin_depth, skin_planes
 from trocar.vision.vessels.networks import SHIPPED, VesselNetwork
 from trocar.vision.vessels.planes import eight_bit
 from trocar.vision.vessels.segmenter import Segmenter
 
+_ROBOT_ASTRAY_MM, _HAND_ASTRAY_MM, _ECHO_MM = 1.0, 3.0, 0.8
 _SCALE_TOLERANCE = 0.07
 """More than a water bath's speed of sound accounts for, and less than a usual step of a scanner's depth."""
 
@@ -22,14 +25,22 @@ _SCALE_TOLERANCE = 0.07
 class VeinPerception:
     """`ultrasound` gives `vessels` and `outlines`, `left` gives `skin`, and a pair `skin_depth` and `veins`.
 
-    It maps and outlines only while the guide's readings `mapping` and `sounding` ask for that.
+    It maps, outlines and seeks the needle's `echo` only while the guide's readings `mapping`, `sounding`
+    and `sought_px` ask for that.
     """
 
-    def __init__(self, head: Head, cameras: Cameras | None, recurrent: bool = True) -> None:
-        """Unless `recurrent`, the networks see each frame afresh."""
+    def __init__(
+        self, head: Head, cameras: Cameras | None, recurrent: bool = True, model: PathLike | None = None
+    ) -> None:
+        """Unless `recurrent`, the networks see each frame afresh. `model` is a lab's own for ultrasound."""
         self._recurrent = recurrent
         self._head, self._cameras = head, cameras
-        self._ultrasound = Segmenter("us", recurrent=recurrent)
+        self._ultrasound = Segmenter("us", model, recurrent=recurrent)
+        if not self._ultrasound.bounded:
+            cause = (
+                "this network's errors have not been measured, so no clearance from an artery can be shown"
+            )
+            raise InputError(cause, "Measure them with 'trocar vein evaluate --bounds'", file=model)
         self._ultrasound.step(np.zeros((*head.shape, 3), np.uint8), 0.0)  # The first pass is slow.
         self._sounding = False
         if cameras:
@@ -45,8 +56,10 @@ class VeinPerception:
             _check_scale(frame, self._head.spacing_mm)
             lumens, outlines = self._vessels(image, frame.time_s, bool(readings.get("sounding")))
             found += [Sample("vessels", frame.time_s, lumens), Sample("outlines", frame.time_s, outlines)]
+            if "sought_px" in readings and (echo := self._echo(image, np.asarray(readings["sought_px"]))):
+                found.append(Sample("echo", frame.time_s, echo.tip_px))
         if self._cameras and (frame := frames.get("left")):
-            image = _picture(frame, self._cameras.shape)
+            image = self._cameras.bare_skin(_picture(frame, self._cameras.shape))
             if not self._recurrent:
                 self._infrared.forget()
             found.append(Sample("skin", frame.time_s, skin_planes(image, self._infrared(image).vessel)))
@@ -54,6 +67,10 @@ class VeinPerception:
             self._pair |= {name: frames[name] for name in ("left", "right") if name in frames}
             found += self._survey(self._cameras)
         return found
+
+    def _echo(self, image: Image, line_px: Floats) -> Echo | None:
+        pixel_mm, within_mm = self._head.spacing_mm[0], _ROBOT_ASTRAY_MM if self._cameras else _HAND_ASTRAY_MM
+        return find_needle(image, line_px[0], line_px[1], within_mm / pixel_mm, _ECHO_MM / pixel_mm)
 
     def _survey(self, cameras: Cameras) -> Iterator[Sample]:
         """Links may deliver the two views of a moment on different ticks."""
@@ -63,8 +80,8 @@ class VeinPerception:
         if left.time_s - self._surveyed_s > 0.5:
             self._stereo.reset()
         self._pair, self._surveyed_s = {}, left.time_s
-        image = _picture(left, cameras.shape)
-        sight = self._stereo.step(image, left.time_s, _picture(right, cameras.shape))
+        image, other = (cameras.bare_skin(_picture(view, cameras.shape)) for view in (left, right))
+        sight = self._stereo.step(image, left.time_s, other)
         assert sight.disparity_px is not None
         depth_mm = skin_depth(image, sight.disparity_px, cameras, SIDE)
         yield Sample("skin_depth", left.time_s, depth_mm)

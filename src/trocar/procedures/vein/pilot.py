@@ -12,7 +12,7 @@ from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Path
 from trocar.ultrasound.vascular import Head, VesselTrack
 
-_HOVER_MM, _DEEPEST_MM, _LIFT_MM, _PARKED_MM = 4.0, 12.0, 18.0, 2.0
+_HOVER_MM, _DEEPEST_MM, _LIFT_MM, _PARKED_MM = 7.0, 12.0, 18.0, 2.0
 _GLIDE_MM_S, _GLIDE_RAD_S, _LEAST_GLIDE_S = 55.0, 0.8, 0.2
 _LANDING_MM_S, _SLIDING_MM_S, _WITHDRAWING_MM_S = 10.0, 12.0, 40.0
 _SCOUTING_MM_S, _SCOUTED_MM = 3.0, 4.0
@@ -48,6 +48,8 @@ class Pilot:
         self._turned_rad = 0.0
         self.offset_mm = np.array([0, 0, -_HOVER_MM * self._scale])
         """Of the probe from the site."""
+        self.bent_mm = 0.0
+        """How far across from its line the needle has been seen."""
 
     def probe_at(self, time_s: float) -> Floats | None:
         """How far across and along from the site the probe was measured to be."""
@@ -98,6 +100,11 @@ class Pilot:
         self.offset_mm[2] += _LANDING_MM_S * self._step_s
         self.head, self._touched_s = self._on_arm(), self._now
 
+    def touch_down(self) -> None:
+        """The skin is where the probe has felt it, whatever the cameras said."""
+        self._site_to_arm = self._site_to_arm @ pose_of(np.eye(6)[2] * self.offset_mm[2])
+        self.offset_mm[2] = 0
+
     def ride(self, vessel: VesselTrack | None = None, pressure_kpa: float | None = None) -> None:
         """Keep the probe's pressure, and perhaps keep it over a vessel."""
         felt_kpa, usual_kpa = max(self._measured.contact_kpa, 0), self._settings.contact_kpa
@@ -107,7 +114,7 @@ class Pilot:
         error += self._now - self._touched_s > _ALOFT_S
         self.offset_mm[2] += _PRESS_MM_S * self._step_s * error
         if vessel is not None:
-            wanted_mm = vessel.across_mm + _ROLL_AHEAD_S * vessel.rolling_mm_s
+            wanted_mm = vessel.across_mm - self.bent_mm + _ROLL_AHEAD_S * vessel.rolling_mm_s
             if self._drives.tip_depth_mm <= 0:
                 self._entry_mm = float(self.offset_mm[0])
             gap_mm = (
@@ -149,12 +156,16 @@ class Pilot:
 
     def push_to(self, depth_mm: float, speed_mm_s: float) -> None:
         self.needle, self.advance_mm_s = self._drives.needle.copy(), speed_mm_s
-        angle_rad, setback_mm, advance_mm = self.needle.tolist()
-        self.needle[ADVANCE] = depth_mm / math.sin(angle_rad)
-        # The probe slides on, just ahead of the tip, so that the needle's echo does not spoil the outline.
+        self.needle[ADVANCE] = depth_mm / math.sin(self.needle[ANGLE])
+
+    def keep_ahead(self, most_mm: float = math.inf) -> bool:
+        """Slide the probe on, so that the needle's echo does not spoil the outline. True once it is ahead."""
+        self.needle = self._drives.needle.copy() if self.needle is None else self.needle
+        angle_rad, setback_mm, advance_mm = self._drives.needle.tolist()
         slide_mm = max(advance_mm * math.cos(angle_rad) + self._lead_mm - setback_mm, 0)
-        self.needle[SETBACK] += slide_mm
-        self.offset_mm[1] += slide_mm
+        self.needle[SETBACK] += min(slide_mm, most_mm)
+        self.offset_mm[1] += min(slide_mm, most_mm)
+        return bool(slide_mm <= most_mm)
 
     def withdraw(self) -> bool:
         """Along the needle's own axis. True once it is clear of the skin."""

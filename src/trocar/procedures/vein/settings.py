@@ -1,8 +1,10 @@
 """What a rig file may set for a cannulation. The two volumes are the paper's, and the rest is ours."""
 
-from typing import Annotated, Literal
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from trocar.core.validation import Schema
 
@@ -37,3 +39,15 @@ class Settings(Schema):
     """False steers to where the arm was last seen."""
     skin_texture: bool = True
     """False registers the segmentations alone, as in the paper."""
+    model: str | None = None
+    """A lab's own ONNX network for ultrasound, with measured bounds. The path starts at the rig file."""
+
+    _folder: Path = PrivateAttr(Path())
+
+    def model_post_init(self, context: Any) -> None:
+        if rig := (context or {}).get("file"):
+            self._folder = Path(rig).parent
+
+    @property
+    def model_file(self) -> Path | None:
+        return self._folder / os.path.expanduser(self.model) if self.model else None  # noqa: PTH111

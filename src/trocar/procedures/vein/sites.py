@@ -66,7 +66,7 @@ class Sites:
         meant = apart_mm < min(
             apart_mm.min(initial=math.inf) + _SAME_MM * self._scale, _CLICK_MM * self._scale
         )
-        if not (meant := meant & self._usable(veins)).any():
+        if not (meant := meant & self.usable(veins)).any():
             return False
         best = veins[meant][apart_mm[meant].argmin()]
         self._show(self._pose_on(forearm.registration.skin_mm, best[PLACE], best[DIRECTION]))
@@ -93,7 +93,8 @@ class Sites:
     def _show(self, site: Floats | None) -> None:
         self.site, self.is_accepted, self._shown_s = site, False, math.inf
 
-    def _usable(self, veins: Floats) -> Bools:
+    def usable(self, veins: Floats) -> Bools:
+        """The points of a map that the head can reach, with the needle along the vein."""
         is_along = np.abs(veins[:, DIRECTION][:, 1]) > math.cos(_MOST_TURN_RAD)
         return np.asarray(is_along & (np.hypot(veins[:, 0], veins[:, 1]) < _REACH_MM * self._scale))
 
@@ -103,7 +104,7 @@ class Sites:
         suitability = (
             veins[:, SUITABILITY] / (1 + (travel_mm / _TRAVEL_MM) ** 4) * self._untried(veins[:, PLACE])
         )
-        if (suitability := suitability * self._usable(veins)).max(initial=0) <= _LEAST_SUITABILITY:
+        if (suitability := suitability * self.usable(veins)).max(initial=0) <= _LEAST_SUITABILITY:
             return self._search(skin_mm)
         return self._pose_on(
             skin_mm, veins[suitability.argmax(), PLACE], veins[suitability.argmax(), DIRECTION]
@@ -112,7 +113,7 @@ class Sites:
     def _on_new_map(self, forearm: ForearmTracker, site: Floats) -> Floats:
         """The arm's frame creeps from one survey to the next, so the site is set back on its vein or skin."""
         veins, skin_mm, same_mm = forearm.veins, forearm.registration.skin_mm, _SAME_MM * self._scale
-        veins, place_mm = veins[self._usable(veins)], site[:3, 3]
+        veins, place_mm = veins[self.usable(veins)], site[:3, 3]
         apart_mm = np.linalg.norm((veins[:, PLACE] - place_mm)[:, :2], axis=1)
         if apart_mm.min(initial=math.inf) < same_mm:
             near_mm, direction = veins[apart_mm.argmin(), PLACE], veins[apart_mm.argmin(), DIRECTION]

@@ -7,15 +7,17 @@ from typing import NamedTuple
 from trocar.procedures.vein.settings import Settings
 from trocar.ultrasound.vascular import Head, Lumen, VesselTrack
 from trocar.ultrasound.vascular.collapse import Proof
-from trocar.ultrasound.vascular.tracks import FRESH_S
+from trocar.ultrasound.vascular.tracks import EDGE_SHARE, FRESH_S
 from trocar.vision.vessels.labels import Label
 
-_NAMED_FRAMES, _SOLID_FRAMES, _NAME_LASTS_S = 4, 3, 1.0
+_SOLID_FRAMES, _NAME_LASTS_S = 3, 1.0
 _PLACE_GAIN, _SIZE_GAIN = 0.85, 0.35
 _INSIDE_MM = 1.5
 """How far under its upper wall the tip comes to rest in a large vein."""
 _DENT_MM = 0.4
 """How far under the upper wall the needle's line first crosses the picture."""
+_SIGHTING_MM = 0.9
+"""How far above the wall it crosses instead, where the vein is deep enough for the tip to be seen first."""
 _TENTING_MM, _LEAST_TENTING_MM = 2.2, 1.4
 """How far past the upper wall's place the tip may go, and must be free to go, to puncture it."""
 _LEAST_RAD, _MOST_RAD = math.radians(8), math.radians(45)
@@ -30,6 +32,8 @@ class Path(NamedTuple):
     wall_mm: float
     aim_mm: float
     deepest_mm: float
+    shows_tip: bool = False
+    """Whether the line crosses the picture above the wall."""
 
 
 class Target:
@@ -92,6 +96,10 @@ class Target:
         for known in self._known.values():
             known.across_mm -= site_mm
 
+    @property
+    def needs_proof(self) -> bool:
+        return self._proof is not None
+
     def is_in_ring(self, vessel: VesselTrack) -> bool:
         return abs(vessel.across_mm) < self._ring_mm
 
@@ -104,7 +112,8 @@ class Target:
 
     def is_named(self, now: float) -> bool:
         """Whether the target has just been called a vein, as it must have been for an insertion to begin."""
-        return self.vessel is not None and now - self.vessel.named_s < FRESH_S
+        vessel = self.vessel
+        return vessel is not None and (vessel.gave_way_twice or now - vessel.named_s < FRESH_S)
 
     def doubt(self, now: float, vessel: VesselTrack | None = None) -> str:
         """Why the needle may not go for the target, or nothing if it may."""
@@ -113,7 +122,7 @@ class Target:
             return "no vein is in view"
         if vessel.artery_frames:
             return "it has pulsed like an artery"
-        if vessel.vein_frames < _NAMED_FRAMES or now - vessel.named_s > _NAME_LASTS_S:
+        if not vessel.gave_way_twice and (not vessel.is_vein_by_name or now - vessel.named_s > _NAME_LASTS_S):
             return f"its kind is unknown: {vessel.reason}"
         if self._proof and (unproven := self._proof.doubt(vessel)):
             return unproven
@@ -139,16 +148,20 @@ class Target:
             self.free_to_mm(vessel, vessel.across_mm),
         )
         setback_mm = max((wall_mm + _DENT_MM) / math.tan(angle_rad), self._least_setback_mm)
-        return Path(angle_rad, setback_mm, wall_mm, min(aim_mm, deepest_mm), deepest_mm)
+        path = Path(angle_rad, setback_mm, wall_mm, min(aim_mm, deepest_mm), deepest_mm)
+        nearer_mm = (wall_mm - _SIGHTING_MM) / math.tan(angle_rad)
+        is_deep = nearer_mm >= self._least_setback_mm
+        return path._replace(setback_mm=nearer_mm, shows_tip=True) if is_deep else path
 
     def free_to_mm(self, vessel: VesselTrack, across_mm: float) -> float:
-        """How deep a needle for `vessel` may go here, clear of all that is not known to be a vein."""
-        margin_mm, free_mm = self._settings.clearance_mm + self._settings.needle_mm / 2, math.inf
+        """How deep a needle for `vessel` may go here, clear of the 95% bound of all but proven veins."""
+        clear_mm, free_mm = self._settings.clearance_mm + self._settings.needle_mm / 2, math.inf
         for other in self._known.values():
             is_proven = other.gave_way or not self._proof
-            is_vein = (is_proven and other.vein_frames >= _NAMED_FRAMES) or vessel.holds(other)
+            is_vein = (is_proven and (other.is_vein_by_name or other.gave_way_twice)) or vessel.holds(other)
             if other is vessel or ((is_vein or other.frames < _SOLID_FRAMES) and not other.artery_frames):
                 continue
+            margin_mm = clear_mm + other.edge_mm
             if (out := abs(other.across_mm - across_mm) / (other.width_mm / 2 + margin_mm)) < 1:
                 reach_mm = (other.height_mm / 2 + margin_mm) * math.sqrt(1 - out**2)
                 free_mm = min(free_mm, other.down_mm - reach_mm)
@@ -159,7 +172,7 @@ class Target:
             known.rolling_mm_s = 0.0  # The track may have passed to a neighbour, which is not steered at.
             return
         if lumen.jumped and not known.holds(lumen, across_mm - lumen.across_mm):
-            known.gave_way = False
+            known.gave_way = known.gave_way_twice = False
         step_mm = _PLACE_GAIN * (across_mm - known.across_mm)
         known.across_mm += step_mm
         known.rolling_mm_s = (
@@ -171,6 +184,7 @@ class Target:
         known.down_mm += _SIZE_GAIN * (lumen.down_mm - known.down_mm)
         known.width_mm += _SIZE_GAIN * (lumen.width_mm - known.width_mm)
         known.height_mm += _SIZE_GAIN * (lumen.height_mm - known.height_mm)
+        known.edge_mm += max(_SIZE_GAIN, 1 / known.frames) * (EDGE_SHARE * lumen.bounds_mm[2] - known.edge_mm)
         known.bounds_mm, known.seen_down_mm = lumen.bounds_mm, lumen.down_mm
         if lumen.jumped:  # It may be another vessel now.
             known.vein_frames = 0

@@ -18,13 +18,14 @@ from trocar.procedures.vein.pilot import Pilot
 from trocar.procedures.vein.pump import LEAST_UL_S, Pump
 from trocar.procedures.vein.puncture import Puncture
 from trocar.procedures.vein.settings import Settings
+from trocar.procedures.vein.sighting import Sighting
 from trocar.procedures.vein.sites import Sites
 from trocar.procedures.vein.steps import AT_REST, ON_SKIN, WORKING, Step
 from trocar.procedures.vein.target import Path, Target
 from trocar.ultrasound.vascular import Head, Squeeze, VesselTrack, lumens_in
 from trocar.ultrasound.vascular.collapse import SQUEEZE_KPA
 
-_EMPTY_S, _PATIENCE_S = 1.0, 7.0
+_EMPTY_S, _NAMING_S, _PATIENCE_S = 1.0, 0.8, 7.0
 _DOUBT_S, _ASPIRATE_S, _DRY_S, _DISPOSE_S = 1.5, 0.25, 0.5, 0.8
 _QUICK_MM_S, _SLOW_FROM_MM, _MOVED_MM = 15.0, 0.6, 0.5
 
@@ -35,13 +36,14 @@ class Workflow:
         self.pilot, self.sites = Pilot(head, settings, measured, drives), Sites(drives.scale)
         self.target, self.puncture = Target(head, settings), Puncture()
         self.pump, self._squeeze = Pump(settings, drives.tick_s), Squeeze()
+        self.sighting = Sighting(self.pilot, drives, measured.echoes, is_wanted=False)
         self.step, self.pump_ul_s = Step.MAP, 0.0
         self.trouble: Alarm | None = None
         """Why the work was given up. It stands until the probe has been lifted or, if a needle was used,
         until another is asked for."""
         self.needle_used = self._is_spent = self._enabled = self._was_declined = False
         self._path, self._held_at = Path(0, 0, 0, 0, 0), drives.encoders
-        self._now = self._began_s = self._good_s = 0.0
+        self._now = self._began_s = self._good_s = self._pressed_s = 0.0
         self.next_patient()
 
     @property
@@ -144,8 +146,14 @@ class Workflow:
         return Step.DISPOSE if self.completed else Step.MAP
 
     def _deepest_mm(self, vessel: VesselTrack) -> float:
-        """A vein that rolls can lead the needle towards an artery, so the way is checked where it is now."""
-        return min(self._path.deepest_mm, self.target.free_to_mm(vessel, self.pilot.offset_mm[0]))
+        """A vein that rolls can lead the needle towards an artery, so the way is checked where it is now.
+
+        That is both by the encoders and by the echo, since either may be wrong.
+        """
+        free_mm = (
+            self.target.free_to_mm(vessel, self.pilot.offset_mm[0] + mm) for mm in {0, self.pilot.bent_mm}
+        )
+        return min(self._path.deepest_mm, *free_mm)
 
     def _map(self) -> Step | None:
         forearm, sites = self._measured.forearm, self.sites
@@ -173,24 +181,35 @@ class Workflow:
         self.pilot.descend()
         if self._measured.contact_kpa < self._settings.contact_kpa / 2:
             return None
+        self.pilot.touch_down()
         return Step.FOLLOW if self._settings.mode == "track" else Step.CONFIRM
 
     def _follow(self) -> None:
         self.pilot.ride(self.target.vessel)
 
     def _confirm(self) -> Step | None:
-        """Whatever its colour says, a vein is squeezed once, since an artery would not give."""
+        """Whatever its colour says, a vein is squeezed, since an artery would not give. If colour has not
+        named it by the time that it has reopened, it is squeezed again."""
         since_s, target = self._now - self._began_s, self.target
         squeezing = self.pilot.scout() and self._squeeze.press(self._now, self._measured.contact_kpa)
         self.pilot.ride(None if squeezing else target.vessel, SQUEEZE_KPA if squeezing else None)
+        if self._squeeze.has_failed and self.target.needs_proof:
+            return self._decline()
         released = not squeezing and self._measured.contact_kpa < 2 * self._settings.contact_kpa
-        if released and target.vessel and not target.doubt(self._now):
-            if target.is_in_ring(target.vessel):
-                self.pilot.head_along(target.vessel)
+        self._pressed_s = self._pressed_s if released else self._now
+        if released and (vessel := target.vessel):
+            is_fit, has_reopened = not target.doubt(self._now), not self._squeeze.doubt(vessel)
+            if not target.is_in_ring(vessel):
+                if (is_fit or has_reopened) and (
+                    since_s > _PATIENCE_S or not target.has_hope_in_ring(self._now)
+                ):
+                    return self._decline(vessel)
+            elif is_fit and target.is_named(self._now):
+                self.pilot.head_along(vessel)
                 target.lock()
                 return Step.ALIGN
-            if since_s > _PATIENCE_S or not target.has_hope_in_ring(self._now):
-                return self._decline(target.vessel)
+            elif has_reopened and self._now - self._pressed_s > _NAMING_S and self._squeeze.may_repeat:
+                self._squeeze.repeat()
         is_empty = self._has_failed_for(_EMPTY_S, target.vessel is not None or not released)
         return self._decline() if is_empty or since_s > _PATIENCE_S else None
 
@@ -198,8 +217,10 @@ class Workflow:
         vessel = self.target.vessel
         assert vessel is not None
         self.pilot.ride(vessel)
-        is_aimed = self.pilot.aim(self.target.path(vessel), vessel) and self.pilot.is_touching
+        path = self.target.path(vessel)
+        is_aimed = self.pilot.aim(path, vessel) and self.pilot.is_touching
         if is_aimed and self.target.is_named(self._now) and not self.target.doubt(self._now):
+            self.sighting = Sighting(self.pilot, self._drives, self._measured.echoes, path.shows_tip)
             return Step.INSERT
         return self._decline() if self._now - self._began_s > _DOUBT_S else None
 
@@ -215,10 +236,13 @@ class Workflow:
                 self._decline()
             self.give_up(alarms.LOST_VEIN if self.needle_used else None)
             return None
-        if is_sure:
+        quick_mm_s = _QUICK_MM_S * math.sqrt(drives.scale)
+        if not self.sighting.is_over and (is_sure or self.sighting.has_arrived):
+            self.sighting.advance(self._now, deepest_mm, quick_mm_s)
+        elif is_sure:
             is_near = drives.commanded_depth_mm > path.wall_mm - _SLOW_FROM_MM
-            quick_mm_s = _QUICK_MM_S * math.sqrt(drives.scale)
             self.pilot.push_to(deepest_mm, self._settings.speed_mm_s if is_near else quick_mm_s)
+            self.pilot.keep_ahead()
             target.is_dented |= drives.tip_depth_mm > path.wall_mm - 0.1
         self.pilot.ride(target.vessel)
         if not self.needle_used and drives.commanded_depth_mm > -0.3:
@@ -234,6 +258,7 @@ class Workflow:
         assert vessel is not None
         goal_mm = min(path.aim_mm + puncture.settling * min(vessel.height_mm, 2), self._deepest_mm(vessel))
         self.pilot.push_to(goal_mm, 2 * self._settings.speed_mm_s)
+        self.pilot.keep_ahead()
         self.pilot.ride(vessel)
         puncture.flashback |= self._measured.flashback
         # Before any suction, the line's own pressure has a moment to show an artery.

@@ -26,6 +26,7 @@ def run(seed: int, repeats: int = 20) -> Report:
     results = [result for model in models for result in model]
     hardest = [result for model in models[-len(tallies.HARDEST) :] for result in model]
     figures = {
+        **tallies.ORDINARY,
         **first_sticks(results),
         **share("hardest_quarter_success", [each.first_stick for each in hardest]),
         "arterial_punctures": sum(each.arterial_punctures for each in results),

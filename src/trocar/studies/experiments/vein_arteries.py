@@ -17,12 +17,12 @@ _NOTE = (
 
 def run(seed: int, trials: int = 300, poor_trials: int = 32) -> Report:
     setups = [
-        Setup(MODELS[index % len(MODELS)], ACCESS_ONLY, True, "good" if index < trials else "poor")
+        Setup(MODELS[index % len(MODELS)], ACCESS_ONLY, True, "ordinary" if index < trials else "poor")
         for index in range(trials + poor_trials)
     ]
     found = run_trials(cannulate, [Patient(setup, retry=False) for setup in setups], seed)
     results, poor = found[:trials], found[trials:]
-    figures = _tally(results)
+    figures = tallies.ORDINARY | _tally(results)
     rows = {
         number + 1: {"model": number + 1, **tallies.first_sticks(results[number :: len(MODELS)])}
         for number in range(min(trials, len(MODELS)))

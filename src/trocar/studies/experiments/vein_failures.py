@@ -41,6 +41,7 @@ def run(seed: int, repeats: int = 2) -> Report:
     failed = access == 0
     curves = {"the guide": Curves.of_scores(-score, failed), "force alone": Curves.of_scores(-drop_n, failed)}
     figures = {
+        **tallies.ORDINARY,
         "attempts": len(made),
         "failed": int(failed.sum()),
         "auc": curves["the guide"].roc_area,

@@ -30,7 +30,10 @@ def run(seed: int, repeats: int = 5) -> Report:
         rows.append(named | tallies.first_sticks(results))
     lines = {f"{row['angle_deg']:g}°\n{row['speed_mm_s']:g} mm/s\n{row['gauge']}G": row for row in rows}
     plot = tallies.success_plot("The default first, with 95% intervals", "", {"trocar": lines})
-    figures = {"trials_each": len(patients), "default_success": rows[0]["first_stick_success"]}
+    figures = tallies.ORDINARY | {
+        "trials_each": len(patients),
+        "default_success": rows[0]["first_stick_success"],
+    }
     return Report(
         "Insertion settings", "simulated", figures, {"sweep": rows}, [_NOTE, tallies.METHOD], [plot]
     )

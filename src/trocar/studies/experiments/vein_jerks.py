@@ -40,6 +40,7 @@ def run(seed: int, jerks: int = 80, minutes: int = 10) -> Report:
     curves = Curves.of_scores(np.r_[sudden, calm], np.arange(len(sudden) + len(calm)) < len(sudden))
     frames = [len(each.after_jerk) if each.stopped_by else math.inf for each in jerked]
     figures = {
+        **tallies.ORDINARY,
         "jerks": len(jerked),
         "auc": curves.roc_area,
         "average_precision": curves.average_precision,

@@ -8,8 +8,9 @@ from scipy.stats import binomtest
 from trocar.core.arrays import Bools
 from trocar.formats.report import Report
 from trocar.phantoms.rendering.bmode import Scanner
-from trocar.phantoms.rendering.examinations import UNSEEN_SCANNERS, Examination, Quality
+from trocar.phantoms.rendering.examinations import UNSEEN_SCANNERS, Examination
 from trocar.phantoms.rendering.vessels import Section
+from trocar.phantoms.vein.imaging import Pictures, optics_for
 from trocar.studies.runner import run_trials
 from trocar.vision.vessels.labels import Label
 from trocar.vision.vessels.segmenter import Segmenter
@@ -18,6 +19,7 @@ EXAMINATIONS = 1000
 _ARTERIES, _VEINS = 3, 2
 _FRAMES, _RATE_HZ = 30, 10.0
 _CALLED_SHARE = 0.25
+_PICTURES: tuple[Pictures, ...] = ("ordinary", "good", "ordinary", "poor")
 
 
 class Fate(NamedTuple):
@@ -28,14 +30,14 @@ class Fate(NamedTuple):
 
 
 def run(seed: int, examinations: int = EXAMINATIONS) -> Report:
-    qualities = list(UNSEEN_SCANNERS) * (examinations // 2)
+    qualities = [_PICTURES[index % len(_PICTURES)] for index in range(examinations)]
     trials = run_trials(examine, qualities, seed)
     fates = [(quality, fate) for quality, found in zip(qualities, trials, strict=True) for fate in found]
     groups = {
         "all": [fate for _, fate in fates],
         **{
             f"{wanted} images": [fate for quality, fate in fates if quality == wanted]
-            for wanted in UNSEEN_SCANNERS
+            for wanted in dict.fromkeys(qualities)
         },
         "under 2 mm": [fate for _, fate in fates if fate.diameter_mm < 2],
         "2 mm and over": [fate for _, fate in fates if fate.diameter_mm >= 2],
@@ -46,16 +48,18 @@ def run(seed: int, examinations: int = EXAMINATIONS) -> Report:
     figures["arteries_called_vein_share_high95"] = mistakes.proportion_ci().high
     notes = [
         f"Each examination is {_FRAMES / _RATE_HZ:g} s of duplex at {_RATE_HZ:g} Hz, with {_ARTERIES} "
-        f"arteries and {_VEINS} veins of 0.9 to 6.3 mm, on scanner settings that nothing was trained "
-        "on. They lie outside the vessel network's ranges, and inside the classifier's. A vessel is called "
+        f"arteries and {_VEINS} veins of 0.9 to 6.3 mm. Half are on ordinary scanners, with persistence. "
+        "Good and poor ones lie outside the vessel network's ranges. A vessel is called "
         "by a name if that label covers a quarter of its lumen in any frame. Vessels never found count too.",
         "None of our real data tells veins from arteries, so this has not been measured on people.",
     ]
     return Report("Vein against artery", "simulated", figures, {"groups": rows}, notes)
 
 
-def examine(quality: Quality, seed: int) -> list[Fate]:
-    return follow(Examination(seed, *UNSEEN_SCANNERS[quality], _VEINS, _ARTERIES))
+def examine(quality: Pictures, seed: int) -> list[Fate]:
+    scanner, doppler, *_ = optics_for(quality, 1.0, np.random.default_rng([seed, 1]))
+    settings = UNSEEN_SCANNERS[quality] if quality in ("good", "poor") else (scanner, doppler)
+    return follow(Examination(seed, *settings, _VEINS, _ARTERIES))
 
 
 def follow(examination: Examination) -> list[Fate]:

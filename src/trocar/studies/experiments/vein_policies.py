@@ -7,6 +7,7 @@ from trocar.phantoms.vein.bench import Setup
 from trocar.phantoms.vein.tissues import MODELS
 from trocar.studies.runner import run_trials
 from trocar.studies.vein import policies, tallies
+from trocar.studies.vein.tallies import ORDINARY
 from trocar.studies.vein.trials import ACCESS_ONLY, Patient, compare
 
 _NOTES = (
@@ -43,6 +44,7 @@ def run(seed: int, repeats: int = 5) -> Report:
         for name, each in results.items()
     ]
     figures = {
+        **ORDINARY,
         "trials_each": len(tissues),
         "no_imaging_hardest_quarter_success": by_quarter["no imaging"][4]["first_stick_success"],
     }

@@ -57,6 +57,7 @@ def run(seed: int, trials: int = 128) -> Report:
         axes.legend()
 
     figures = {
+        **tallies.ORDINARY,
         "trials": trials,
         **tallies.share("first_stick_success", successes[:, 0].astype(bool).tolist()),
         "matters_most": rows[0]["property"],

@@ -11,7 +11,7 @@ from trocar.phantoms.vein.motion import STEP_S
 from trocar.phantoms.vein.tissues import MODELS
 from trocar.studies.runner import run_trials
 from trocar.studies.vein.following import Followed, Wandering, follow
-from trocar.studies.vein.tallies import Row
+from trocar.studies.vein.tallies import ORDINARY, Row
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -55,6 +55,7 @@ def run(seed: int, seconds: int = 60, arms: int = 2) -> Report:
     ]
     ours = [row for row in rows if row["method"] == _OURS and row["speed_mm_s"] <= _TARGET_MM_S]
     figures = {
+        **ORDINARY,
         "worst_rms_mm": max(row["rms_mm"] for row in ours),
         "worst_rms_deg": max(row["rms_deg"] for row in ours),
         "motion_correlation": ours[-1]["motion_correlation"],

@@ -17,11 +17,12 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 HARDEST = MODELS[-len(MODELS) // 4 :]
+ORDINARY = {"pictures": "ordinary"}
 METHOD = (
     "A first stick succeeds if the first needle's bevel truly lies in a vein with its back wall whole, and "
     "the guide knows it. Declining to insert counts as a failure. The operator accepts each site that is "
-    "offered, up to four. Unless called poor, pictures are cleaner "
-    "than any that the vessel networks were trained on; the classifier of kinds has seen such settings. "
+    "offered, up to four. Unless called poor, each patient's camera and scanner are drawn from ordinary "
+    "ranges, with sheen, gel, shadow and colour persistence. "
     "Intervals are Clopper and Pearson's."
 )
 

@@ -17,6 +17,9 @@ SQUEEZE_KPA, _PRESSED_KPA = 8.0, 5.5
 _PRESSED_FRAMES, _STRAY_FRAMES, _LONGEST_S = 4, 1, 2.0
 _GAVE_WAY, _SHALLOWEST = 0.7, 0.6
 """Shares of a vessel's height and depth at rest. The tissue above it is squeezed too."""
+_LOSS_PER_KPA = 0.05
+"""The harder the press, the more a vessel must give. A soft artery gives 3%, and a taut vein 7%."""
+ASK_TO_PRESS = "press gently until it flattens, as an artery would not"
 _FLAT, _FLAT_FRAMES, _REMEMBERED_FRAMES, _REOPENED = 0.55, 3, 90, 0.75
 
 
@@ -40,8 +43,29 @@ class Squeeze:
         self._at_rest: dict[int, VesselTrack] = {}
         self._stood: dict[int, int] = {}
         self._still_flat: list[VesselTrack] = []
+        self._kpa: deque[float] = deque(maxlen=5)
+        """Since about when the last frame was taken."""
+        self._gave_way_before: list[VesselTrack] = []
         self._frames, self._began_s, self._pressed_s = 0, math.inf, math.inf
         self.is_over = False
+
+    @property
+    def may_repeat(self) -> bool:
+        return self.is_over and not self._gave_way_before
+
+    def repeat(self) -> None:
+        self._gave_way_before = [replace(each) for each in self._known.values() if each.gave_way]
+        self._frames, self._began_s, self.is_over = 0, math.inf, False
+        for vessel in self._known.values():
+            vessel.gave_way = False
+
+    @property
+    def has_failed(self) -> bool:
+        """Once so, nothing at this site can be proved a vein."""
+        is_judged = self._frames >= _PRESSED_FRAMES
+        return self.is_over and not (
+            is_judged and min(self._stood.values(), default=math.inf) <= _STRAY_FRAMES
+        )
 
     def press(self, now: float, contact_kpa: float) -> bool:
         """Call on each tick from when it may begin. True while the probe is to press."""
@@ -51,6 +75,7 @@ class Squeeze:
             }
             self._stood, self._began_s = dict.fromkeys(self._at_rest, 0), now
         self.is_over |= self._frames >= _PRESSED_FRAMES or now - self._began_s > _LONGEST_S
+        self._kpa.append(contact_kpa)
         is_pressed = contact_kpa > _PRESSED_KPA and not self.is_over
         self._pressed_s = min(self._pressed_s, now) if is_pressed else math.inf
         return not self.is_over
@@ -69,6 +94,8 @@ class Squeeze:
                 before = {track: rest for track, rest in self._at_rest.items() if rest.holds(vessel)}
                 stood = [self._stood[track] for track in before]
                 vessel.gave_way = bool(stood) and max(stood) <= _STRAY_FRAMES
+                is_again = any(rest.holds(vessel) for rest in self._gave_way_before)
+                vessel.gave_way_twice = is_again and vessel.gave_way and not any(stood)
                 if all(vessel.height_mm <= _GAVE_WAY * rest.height_mm for rest in before.values()):
                     self._still_flat.append(vessel)
 
@@ -85,7 +112,8 @@ class Squeeze:
             and _SHALLOWEST * rest.top_mm < lumen.down_mm < rest.down_mm + rest.height_mm / 2
         )
         is_it = lumen.track == track and not lumen.jumped
-        return (is_it or is_there) and lumen.height_mm > _GAVE_WAY * rest.height_mm
+        most = min(_GAVE_WAY, 1 - _LOSS_PER_KPA * min(self._kpa))
+        return (is_it or is_there) and lumen.height_mm > most * rest.height_mm
 
 
 class HandPress:
@@ -117,5 +145,5 @@ class HandPress:
 
     def doubt(self, vessel: VesselTrack) -> str:
         if not vessel.gave_way:
-            return "press gently until it flattens, as an artery would not"
+            return ASK_TO_PRESS
         return "ease off until it has opened again" if any(vessel is each for each in self._pressed) else ""

@@ -8,7 +8,7 @@ from trocar.core.arrays import Floats
 from trocar.core.errors import InputError
 from trocar.ultrasound.vascular.head import Head
 
-LEAST_TIPS, MOST_ERROR_MM = 6, 0.5
+LEAST_TIPS, GOOD_ERROR_MM, MOST_ERROR_MM = 6, 0.25, 0.5
 _WIDTHS_MM = (2.0, 150.0)
 _DEPTHS_MM = (2.0, 400.0)
 _MOST_SCALE_RATIO = 1.5

@@ -9,6 +9,10 @@ import numpy as np
 from trocar.ultrasound.vascular.lumens import Lumen
 
 FRESH_S = 0.35
+EDGE_SHARE = 0.3
+"""In any one direction, 95% of lumens end within this share of the centre's bound from their outline.
+`benchmarks/vein_clearance.py` measures it."""
+NAMED_FRAMES = 4
 _COURSE_FRAMES, _MOST_TURN_RAD = 10, math.radians(30)
 
 
@@ -25,12 +29,16 @@ class VesselTrack:
     bounds_mm: Sequence[float] = (math.nan,) * 3
     seen_down_mm: float = math.nan
     """In the frame that the bounds are of. The sizes above are smoothed, for steering."""
+    edge_mm: float = 0.0
+    """The 95% bound on how far the lumen reaches beyond that outline."""
     reason: str = ""
     frames: int = 0
     vein_frames: int = 0
     artery_frames: int = 0
     gave_way: bool = False
     """Whether it has collapsed under the probe."""
+    gave_way_twice: bool = False
+    """Whether it has reopened and then collapsed again, in every frame. That names a vein without colour."""
     named_s: float = -math.inf
     course_mm: list[tuple[float, float]] = field(default_factory=list)
     """Along and across, for each frame in which the probe had moved on."""
@@ -38,6 +46,10 @@ class VesselTrack:
     @property
     def top_mm(self) -> float:
         return self.down_mm - self.height_mm / 2
+
+    @property
+    def is_vein_by_name(self) -> bool:
+        return self.vein_frames >= NAMED_FRAMES
 
     @property
     def heading_rad(self) -> float:

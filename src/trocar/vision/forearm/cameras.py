@@ -2,18 +2,21 @@
 
 from typing import Annotated, Self
 
+import cv2
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.frames import is_rigid
 from trocar.core.validation import Schema
+from trocar.formats.images import Image
+from trocar.vision.glints import matte
 from trocar.vision.vessels.stereo_rig import StereoRig
 
 _Side = Annotated[int, Field(ge=16, le=8192)]
 PictureShape = tuple[_Side, _Side]
 _Row = tuple[float, float, float, float]
-_FOREARM_FAR_MM = 200.0
+_FOREARM_FAR_MM, _BESIDE_PX = 200.0, 7
 
 
 class Cameras(Schema):
@@ -46,6 +49,15 @@ class Cameras(Schema):
         if right > left:
             clear[max(top - margin, 0) : bottom + margin, max(left - margin, 0) : right + margin] = False
         return clear
+
+    def bare_skin(self, view: Image) -> Image:
+        """An 8-bit view in grey, without its glints and with the skin above the probe drawn on over it.
+        Both stay put as the skin moves, and a network would take them for veins, or for a depth."""
+        grey = cv2.cvtColor(view, cv2.COLOR_RGB2GRAY) if view.ndim == 3 else view.copy()
+        left, top, right, bottom = self.hidden_px
+        if (covered := grey[top:bottom, left:right]).size and top:
+            covered[:] = np.median(grey[max(top - _BESIDE_PX, 0) : top, left:right], axis=0)
+        return matte(grey)
 
     def points_of(self, columns: Ints, rows: Ints, depth_mm: Floats, side: int) -> Floats:
         """What lies at these pixels of a view shrunk to `side`, in the left camera's frame."""

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.polynomial.polynomial import polyvander2d
 
 from trocar.core.arrays import Bools, Floats
 from trocar.formats.images import Image
@@ -13,9 +14,10 @@ PLACE, DIRECTION, WIDTH, SUITABILITY = slice(0, 3), slice(3, 6), 6, 7
 COLUMNS = 8
 """A map has a row for each point of a centre line, on the skin and in the left camera's frame."""
 
-_LIT = 0.55
+_LIT = 0.45
 """Skin is at least this bright, against the brightest of it."""
-_MOST_POINTS = 400
+_MOST_POINTS, _LEAST_SKIN_PX = 400, 300
+_QUARTIC = np.add.outer(range(5), range(5)).ravel() <= 4
 _RUN_MM, _FORK_MM, _CROOKED_MM, _WIDE_MM = 8.0, 18.0, 0.7, 4.0
 _SHALLOW_CONTRAST = 0.08
 _INLAND = 0.08
@@ -27,9 +29,23 @@ def skin_depth(left: Image, disparity_px: Planes, cameras: Cameras, side: int) -
     lit = cv2.morphologyEx(brightness(left, (side, side)), cv2.MORPH_CLOSE, np.ones((9, 9))) > _LIT
     inner = cv2.erode(lit.view(np.uint8), np.ones((5, 5))).view(bool) & cameras.clear_view(side, 8)
     small = cv2.resize(disparity_px, (side, side), interpolation=cv2.INTER_AREA)
-    weight = inner.astype(np.float32)
-    smooth = cv2.GaussianBlur(small * weight, (0, 0), 2) / (cv2.GaussianBlur(weight, (0, 0), 2) + 1e-6)
-    return np.asarray(weight * cameras.rig.points_mm(0, 0, smooth)[..., 2], np.float32)
+    depth_mm = np.zeros((side, side), np.float32)
+    if np.count_nonzero(inner) > _LEAST_SKIN_PX:
+        depth_mm[inner] = cameras.rig.points_mm(0, 0, _smooth_surface(small, inner))[..., 2]
+    return depth_mm
+
+
+def _smooth_surface(disparity_px: Image, inner: Bools) -> Floats:
+    """A quartic through the disparities, by least absolute deviations. A sheen's disparity is that of the
+    lamp's image under the skin, and would make a pit for the probe to land in."""
+    places = np.argwhere(inner)
+    terms = polyvander2d(*((places - places.mean(axis=0)) / len(inner)).T, (4, 4))[:, _QUARTIC]
+    some, measured = terms[::5], disparity_px[inner][::5]
+    weights = np.ones(len(some))
+    for _ in range(6):
+        fitted = np.linalg.lstsq(some.T * weights @ some, some.T * weights @ measured)[0]
+        weights = 1 / np.maximum(np.abs(some @ fitted - measured), 0.1)
+    return np.asarray(terms @ fitted)
 
 
 def map_veins(left: Image, mask: Mask, depth_mm: Planes, cameras: Cameras) -> Floats:

@@ -25,9 +25,12 @@ from trocar.vision.vessels.planes import brightness
 
 SIDE = 128
 
-_VEIN_WEIGHT = 0.1
+_VEIN_WEIGHT, _SHARP_LIGHTING = 0.015, 0.015
 _POINTS, _LEAST_POINTS, _ITERATIONS = 900, 150, 7
+_CORRELATED = 1.5
+"""Neighbouring points share their noise."""
 _SETTLED_PX, _NEW_KEY_PX = 0.05, 4.0
+_CELL_PX, _MISFIT_GAIN, _USUAL_MISFIT = 4, 0.5, 4.0
 _RIDGE = 0.1
 """Against what the pictures say of a plain shift."""
 _KNOTS = np.stack(np.meshgrid([-0.3, 0, 0.3], [-0.3, 0, 0.3]), axis=-1).reshape(-1, 2) * SIDE + SIDE / 2
@@ -35,9 +38,18 @@ _KNOT_PX = 0.2 * SIDE
 
 
 def skin_planes(left: Image, probability: Planes) -> Image:
-    """(SIDE, SIDE, 2) uint8: the skin's contrast in thousandths about 128, and the probability of a vein."""
+    """(SIDE, SIDE, 2) uint8: the skin's contrast in thousandths about 128, and the probability of a vein.
+
+    Veins, hair and mottle are narrow and dark, so a closing leaves only the lighting: sheen, shading and
+    the edges of shadows, which do not move with the skin. Where that changes sharply, marks count less.
+    """
     bright = cv2.resize(brightness(left, (2 * SIDE, 2 * SIDE)), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    contrast = cv2.GaussianBlur(bright, (0, 0), 0.8) / (cv2.GaussianBlur(bright, (13, 13), 3) + 0.02) - 1
+    level = cv2.GaussianBlur(np.log(bright + 0.02), (0, 0), 1.1)
+    lighting = cv2.GaussianBlur(cv2.morphologyEx(level, cv2.MORPH_CLOSE, np.ones((7, 7))), (0, 0), 1)
+    bend = cv2.GaussianBlur((lighting - cv2.GaussianBlur(lighting, (0, 0), 2)) ** 2, (0, 0), 2)
+    trust = 1 / (1 + bend / _SHARP_LIGHTING**2)
+    marks = trust * (level - lighting)
+    contrast = 2 * (marks - trust * cv2.GaussianBlur(marks, (0, 0), 4) / cv2.GaussianBlur(trust, (0, 0), 4))
     veins = cv2.GaussianBlur(cv2.resize(probability, (SIDE, SIDE), interpolation=cv2.INTER_AREA), (0, 0), 1)
     return np.asarray(cv2.merge([1000 * contrast + 128.5, 255 * veins]).clip(0, 255).astype(np.uint8))
 
@@ -48,14 +60,16 @@ class Registration:
         self._focal_px = cameras.focal_px * SIDE / np.array(cameras.shape[::-1])
         self._hidden = np.where(cameras.clear_view(SIDE, 6), 0, np.nan).astype(np.float32)
         self._mix = np.array([[float(skin_texture), -_VEIN_WEIGHT]], np.float32)
-        self._field = self._solver = self._shrinker = np.empty(0)
-        self._outlier = 0.0
+        self._field = self._solver = self._shrinker = self._spread = self._weights = np.empty(0)
+        self._outlier, self._misfit = 0.0, np.ones((SIDE // _CELL_PX,) * 2)
         self.skin_mm = np.empty((0, 3))
         """In the arm's frame."""
         self.arm_to_camera = np.eye(4)
         """Rigid, and exact at the place that `follow` was last asked about."""
         self.likeness = 0.0
         """The correlation of the last frame with its key frame, once registered."""
+        self.deviation = np.zeros(6)
+        """The standard error of that place and of the turn about it, in the camera's frame."""
 
     def start(self, planes: Image, depth_mm: Planes, arm_to_camera: Floats) -> bool:
         """Take the skin's shape from a stereo pair. False if too little of it shows."""
@@ -82,14 +96,40 @@ class Registration:
         seen = np.isfinite(found)
         if seen.sum() < _LEAST_POINTS:
             return False
-        first, second = (levels[seen] - levels[seen].mean() for levels in (found, self._levels))
-        self.likeness = float(first @ second / (math.sqrt((first @ first) * (second @ second)) + 1e-9))
+        (first, shared), (_, second) = np.cov(found[seen], self._levels[seen], aweights=self._weights[seen])
+        self.likeness = float(shared / (math.sqrt(first * second) + 1e-9))
         arm_to_key = self._arm_to_key.copy()
         arm_to_key[:2, 3] += (
             _basis_at(self._project(frames.apply(arm_to_key, place_mm[None])))[0] @ self._field
         )
         self.arm_to_camera = moved @ arm_to_key
-        return np.abs(pixels - self._pixels).max() < _NEW_KEY_PX or self._set_key(picture)
+        to_place = np.eye(6)
+        to_place[:3, 3:] = np.cross(frames.apply(arm_to_key, place_mm), np.eye(3))
+        # Noise in the key frame passes for texture, which the likeness allows for.
+        scatter = (
+            _CORRELATED
+            * math.sqrt(np.average(errors**2, weights=self._weights * seen))
+            / max(self.likeness, 0.1)
+        )
+        self.deviation = scatter * np.sqrt(np.diag(to_place @ self._spread @ to_place.T))
+        if np.abs(pixels - self._pixels).max() < _NEW_KEY_PX:
+            return True
+        self._note_misfit(pixels[seen], (found - self._levels)[seen])
+        return self._set_key(picture)
+
+    def _note_misfit(self, pixels: Floats, errors: Floats) -> None:
+        """What does not move with the skin is lighting, and keeps its place in the view. If it were believed,
+        the head would chase its own shadow."""
+        columns, rows = (pixels / _CELL_PX).astype(int).T
+        cells = rows * len(self._misfit) + columns
+        squares = errors**2 / (np.median(errors**2) + 1e-9)
+        total, count = (
+            cv2.GaussianBlur(
+                np.bincount(cells, each, self._misfit.size).reshape(self._misfit.shape), (0, 0), 1
+            )
+            for each in (squares, np.ones(len(cells)))
+        )
+        self._misfit += _MISFIT_GAIN * (total - count * self._misfit) / (count + 0.3)
 
     def _picture(self, planes: Image) -> Planes:
         return np.asarray(cv2.transform(planes.astype(np.float32), self._mix) + self._hidden, np.float32)
@@ -118,14 +158,18 @@ class Registration:
         shifts = np.c_[sideways, -(sideways * points_mm[:, :2] / depth_mm).sum(axis=1)]
         bends = (self._basis[:, :, None] * sideways[:, None]).reshape(len(chosen), -1)
         jacobian = np.c_[shifts, np.cross(points_mm, shifts), bends]
-        normal = jacobian.T @ jacobian
+        columns, rows = (self._pixels / _CELL_PX).astype(int).T
+        self._weights = 1 / (1 + (self._misfit[rows, columns] / _USUAL_MISFIT) ** 2)
+        weighted = jacobian.T * self._weights
+        normal = weighted @ jacobian
         # A trace of damping holds the pose where the picture says nothing, as along a lone straight vein.
         damping = 1e-6 * np.diag(normal)[:6] + 1e-6
         ridge = np.diag(
             np.r_[damping, np.full(bends.shape[1], _RIDGE * (normal[0, 0] + normal[1, 1]) + 1e-6)]
         )
         inverse = np.linalg.inv(normal + ridge)
-        self._solver, self._shrinker = inverse @ jacobian.T, (inverse @ ridge)[:, 6:]
+        self._solver, self._shrinker = inverse @ weighted, (inverse @ ridge)[:, 6:]
+        self._spread = self._solver[:6] @ self._solver[:6].T
         return True
 
 

@@ -17,6 +17,9 @@ from trocar.vision.forearm.registration import Registration
 from trocar.vision.vessels.labels import Planes
 
 _SURPRISE_MM, _FAST_MM_S, _UNLIKE = 0.9, 40.0, 0.5
+_LEAST_LIKENESS, _LIKENESS_GAIN = 0.15, 0.15
+"""Noisy frames of plain skin are never much alike, so each is judged against those before it."""
+_DEVIATIONS = 6.0
 _WEIGHTS, _ROUGH_WEIGHTS = np.array([1, 1, 0.4]), np.array([0.5, 0.5, 0.1])
 """Depth is seen less finely than the rest, and everything is while the head travels, or without texture."""
 _TRAVEL_MM, _ROUGH_S, _ROUGH_NOISE = np.array([0.8, 0.8, 0.45]), 0.3, 4.0
@@ -47,12 +50,16 @@ class MotionFilter:
         ahead_s = min(time_s - self.time_s, _LONGEST_FORECAST_S)
         return np.asarray(self.state @ (1, ahead_s, ahead_s**2 / 2))
 
-    def update(self, vector: Floats, time_s: float, noisier: float = 1.0) -> None:
+    def update(
+        self, vector: Floats, time_s: float, noisier: float = 1.0, deviation: Floats | float = 0.0
+    ) -> None:
+        """`deviation` is this measurement's own standard error, where that is more than the usual."""
+        noise = np.maximum(noisier**2 * self._noise, np.square(deviation))
         step_s = time_s - self.time_s
         move = np.array([[1, step_s, step_s**2 / 2], [0, 1, step_s], [0, 0, 1]])
         state = self.state @ move.T
         covariance = move @ self._covariance @ move.T + self._jerk * step_s * np.outer(move[:, 2], move[:, 2])
-        gain = covariance[:, 0] / (covariance[:, 0, 0] + noisier**2 * self._noise)[:, None]
+        gain = covariance[:, 0] / (covariance[:, 0, 0] + noise)[:, None]
         self.time_s, self.state = time_s, state + gain * (vector - state[:, 0])[:, None]
         self._covariance = covariance - gain[:, :, None] * covariance[:, None, 0]
 
@@ -79,6 +86,7 @@ class ForearmTracker:
         self.veins = np.empty((0, COLUMNS))
         """The map, in the arm's frame."""
         self.surveys = self._frames = 0
+        self._likeness = 0.0
 
     @property
     def is_tracked(self) -> bool:
@@ -128,14 +136,18 @@ class ForearmTracker:
     def _take(self, motion: MotionFilter, pose: Floats, time_s: float) -> None:
         is_rough = time_s - self._travelled_s < _ROUGH_S or not self._skin_texture
         weights = (_ROUGH_WEIGHTS if is_rough else _WEIGHTS) / self._scale
+        likeness, deviation = self.registration.likeness, self.registration.deviation
+        weights[2] = min(weights[2], _SURPRISE_MM / (_DEVIATIONS * deviation[2] + 1e-9))
         pose[:3, 3] = seen_mm = frames.apply(pose, self._watched_mm)
         self.step_mm, self._seen_mm, self._frames = seen_mm - self._seen_mm, seen_mm, self._frames + 1
         # The first frames have no speed to forecast with.
         surprise_mm = math.hypot(*(seen_mm - motion.at(time_s)[:3]) * weights) * (self._frames > 2)
         speed_mm_s = math.hypot(*self.step_mm * weights) / (time_s - motion.time_s)
-        unlike = (1 - self.registration.likeness) / _UNLIKE
+        usual = self._likeness or max(likeness, _LEAST_LIKENESS)
+        unlike = (1 - likeness / max(usual, 2 * _LEAST_LIKENESS)) / _UNLIKE
+        self._likeness = usual + _LIKENESS_GAIN * (likeness - usual)
         self.suddenness = min(max(surprise_mm / _SURPRISE_MM, speed_mm_s / _FAST_MM_S, unlike), _LOST)
-        motion.update(vector_of(pose), time_s, _ROUGH_NOISE if is_rough else 1.0)
+        motion.update(vector_of(pose), time_s, _ROUGH_NOISE if is_rough else 1.0, deviation)
 
     def survey(
         self, planes: Image, depth_mm: Planes, veins: Floats, time_s: float, camera_to_home: Floats
