@@ -1,7 +1,10 @@
 """Tracking, priorities and teleoperation, judged by the phantom's truth."""
 
+import copy
+
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from trocar.core.errors import InputError
 from trocar.core.validation import validated
@@ -130,6 +133,30 @@ def test_the_shaft_keeps_to_its_remote_centre(drive_arm):
 def test_an_orientation_is_reached_in_the_redundancy(drive_arm):
     arm, path = drive_arm(aims=["orientation"], direction=(-0.6, 0, 0.8))
     np.testing.assert_allclose(arm.kinematics(path[-1]).tip_to_base[:3, 2], [-0.6, 0, 0.8], atol=0.01)
+
+
+def test_the_tips_direction_is_held_by_a_model_that_was_fitted_to_poses(rig, rehearsal):
+    """The tracker is turned by a radian, which the nominal tool knows nothing of."""
+    phantom, turn = copy.deepcopy(rehearsal.phantom), Rotation.from_rotvec([0, 0, 1.0]).as_matrix()
+    motors, poses = tendon.excite("micro-iges-like", share=0.7, rate_hz=8).motors, []
+    for row in motors:
+        for _ in range(4):
+            phantom.tool.settle(row.tolist(), 0.1)
+        joints = Rotation.from_rotvec([np.eye(3)[joint.axis] * joint.angle for joint in phantom.tool.joints])
+        poses.append(np.eye(4))
+        poses[-1][:3, :3] = turn @ phantom._turn.T @ np.linalg.multi_dot(joints.as_matrix())
+        poses[-1][:3, 3] = turn @ phantom.truth()["tip_mm"]
+    calibration = tendon.fit(motors, "micro-iges-like", tip=np.array(poses)).calibration
+    direction = np.array([0.28, 0, 0.96])
+    bench = rig(calibration, aims=["orientation"], direction=direction.tolist())
+    bench.tamper = lambda each: each._replace(value=turn @ each.value) if each.stream == "tip" else each
+    bench.start(2.5)
+    angles_deg = []
+    for _ in range(10):
+        assert bench.run(0.4).readings["error_mm"] < 1
+        (jaw,) = np.diff(bench.phantom.truth()["shape_mm"][-2:], axis=0) @ turn.T
+        angles_deg.append(np.degrees(np.arccos(jaw @ direction / np.linalg.norm(jaw))))
+    assert np.mean(angles_deg) < 4  # Left to itself, the jaw swings round with the circle.
 
 
 def test_the_aim_of_limits_draws_a_motor_back_while_the_tip_stays(model):
