@@ -8,7 +8,6 @@ from trocar.core.errors import InputError
 from trocar.core.guide import Action
 from trocar.core.samples import Sample
 from trocar.estimation.scores import rms
-from trocar.phantoms import rehearse
 from trocar.phantoms.laser.rig import LaserPhantom
 from trocar.phantoms.laser.source import trial_cut
 from trocar.phantoms.laser.tissue import MATERIALS
@@ -117,8 +116,8 @@ def test_hazard_6_the_automatic_stop_allows_for_latency(model, latency_s):
     assert rig.phantom.depth_mm == reached_mm
 
 
-def test_the_automatic_stop_counts_pulses_as_the_laser_makes_them():
-    _, calibration, settings, _ = rehearse("laser")
+def test_the_automatic_stop_counts_pulses_as_the_laser_makes_them(demo):
+    _, calibration, settings, _ = demo
     settings = {
         **settings,
         "setting": {**settings["setting"], "mode": "rp", "pulse_s": 0.2},

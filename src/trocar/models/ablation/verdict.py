@@ -4,7 +4,6 @@ import numpy as np
 
 from trocar.formats.report import Verdict
 from trocar.models.ablation.depth_model import DepthModel
-from trocar.models.ablation.margin import guarded_mm
 
 _ERROR_SHARE = 0.2
 """At the paper's 0.85 mm, this is half the error of its best user without a gauge."""
@@ -16,6 +15,8 @@ _TOLERANCE = (
 
 
 def verdict_on(model: DepthModel) -> Verdict:
+    from trocar.models.ablation.margin import guarded_mm  # SciPy is slow to import; `predict` needs none.
+
     error_mm, typical_mm = model.held_out["rmse_mm"], model.typical_mm
     share = error_mm / typical_mm
     finding = f"On cuts left out of the fit the error is {error_mm:.2f} mm, {share:.0%} of a typical cut"

@@ -60,7 +60,7 @@ class CurvedTissue:
 
     @property
     def floor_mm(self) -> Floats:
-        return self.height_mm - self.depth_mm
+        return np.asarray(self.height_mm - self.depth_mm)
 
     def floor_at(self, xy_mm: Floats) -> Floats:
         places = (np.atleast_2d(xy_mm)[:, 1::-1] - (self.y_mm[0], self.x_mm[0])) / self._cell_mm

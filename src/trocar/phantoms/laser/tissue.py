@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trocar.core.arrays import Floats, kernel
 
@@ -60,7 +61,9 @@ MATERIALS = {
 }
 
 
-def ripple_over(x_mm: Floats, y_mm: Floats, random: np.random.Generator) -> Floats:
+def ripple_over(
+    x_mm: NDArray[np.floating], y_mm: NDArray[np.floating], random: np.random.Generator
+) -> Floats:
     """A smooth random field, with an SD of 1."""
     waves_per_mm = random.normal(0.0, 0.8, (2, _INHOMOGENEITY_WAVES))
     phases = random.uniform(0, 2 * np.pi, _INHOMOGENEITY_WAVES)

@@ -8,8 +8,8 @@ from .api import fit as fit
 from .api import load as load
 from .api import measure_depth as measure_depth
 from .api import next_cuts as next_cuts
-from .api import plan_area as plan_area
 from .api import plan_exposure as plan_exposure
 from .api import update as update
+from .area_api import plan_area as plan_area
 from .guide import LaserGuide as LaserGuide
 from .settings import Settings as Settings

@@ -10,6 +10,5 @@ from trocar.models.ablation import fit as fit
 from trocar.models.ablation import load as load
 from trocar.models.ablation import measure_depth as measure_depth
 from trocar.models.ablation import next_cuts as next_cuts
-from trocar.models.ablation import plan_area as plan_area
 from trocar.models.ablation import plan_exposure as plan_exposure
 from trocar.models.ablation import update as update

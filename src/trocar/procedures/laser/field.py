@@ -37,18 +37,18 @@ class Field:
         self._grid = Grid.for_beam(settings.field_mm, settings.beam_radius_mm)
         self.height_mm = settings.field_height_mm or settings.field_mm
         self.sites = self.specimens = 1
-        self.disagrees = False
+        self.disagrees = self.follows_motion = False
         self.aimed_s = -np.inf
         """When the beam and the probe have surely reached the present path and site."""
         self._motion, self._surface = Motion(settings.steered), Surface(settings)
         self._unmapped = self._unreadable = ""
-        self._beam, self._dark_s = BeamTime(0.0, 0.0, 0.0), -np.inf
+        self._most_s, self._dark_s, beam = 0.0, -np.inf, BeamTime(0.0, 0.0, 0.0)
         try:
             path = footprint_of(straight(setting.length_mm or 0.0), self._grid)
         except ValueError as error:
             raise InputError(str(error), "Raise it", place="settings.field_mm") from None
-        self.site: Site | ScannedSite = Site(model, self._grid, Specimen(model), path, setting, self._beam)
-        self.site.read(self._beam)  # Compiles the kernels.
+        self.site: Site | ScannedSite = Site(model, self._grid, Specimen(model), path, setting, beam)
+        self.site.read(beam)  # Compiles the kernels.
 
     @property
     def path_mm(self) -> Floats:
@@ -56,15 +56,11 @@ class Field:
         vertices_mm = self.site.path.vertices_mm
         return vertices_mm + self._motion.lead_mm if self._motion.reported else vertices_mm
 
-    @property
-    def follows_motion(self) -> bool:
-        return self._motion.reported
-
     def follow(self, now: float, inputs: Inputs, beam: BeamTime) -> bool:
         """Take a tick's video, motion and surface. True if anything that is shown or guarded has changed."""
         new, changed = inputs.new, False
-        if beam != self._beam:
-            self._beam, self._dark_s = beam, now
+        if beam.most_s != self._most_s:
+            self._most_s, self._dark_s = beam.most_s, now
         if "video" in new:
             rows, columns = np.shape(new["video"][-1].value)[:2]
             height_mm = self._settings.field_height_mm or self._settings.field_mm * rows / columns
@@ -72,6 +68,7 @@ class Field:
         changed |= isinstance(self.site, ScannedSite) and self.site.advance(beam)
         if "tissue" in new or "surface" in new:
             moved = self._motion.take(new["tissue"]) if "tissue" in new else None
+            self.follows_motion = self._motion.reported
             self._surface.reported |= "surface" in new
             self._map_if_followed(beam)
             if isinstance(self.site, ScannedSite):

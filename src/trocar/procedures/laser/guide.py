@@ -98,7 +98,7 @@ class LaserGuide:
             )
         firing = meter.down and (self._permit or not self._settings.interlocked)
         raised, allowed = self._check(now, inputs, beam, firing)
-        if alarms.THRESHOLD in raised and depth.high95 is None:
+        if depth.high95 is None and alarms.THRESHOLD in raised:
             raised.insert(0, alarms.UNKNOWN_DEPTH)
         past_target = (depth.value or depth.low95 or 0.0) > _PAST_TARGET * self._settings.target_mm
         if past_target:

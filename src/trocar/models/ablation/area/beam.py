@@ -111,9 +111,8 @@ def scanned(
 ) -> Sweep:
     """A beam from straight above, which a scanner spreads evenly over many places on the map."""
     variances_mm2 = (beam.radius_at(distances_mm) ** 2 / 4 + blur_mm**2)[:, None]
-    window = relief.window(
-        *np.sort(places_mm, axis=0)[[0, -1]].T.tolist(), 2 * REACH * math.sqrt(variances_mm2.max())
-    )
+    x_mm, y_mm = places_mm.T.tolist()
+    window = relief.window(x_mm, y_mm, 2 * REACH * math.sqrt(variances_mm2.max()))
     # Far tails are cut off, since arithmetic on the tiniest numbers is slow.
     down, across = (
         np.exp(np.maximum((axis_mm - middles_mm[:, None]) ** 2 / (-2 * variances_mm2), -30.0))

@@ -114,7 +114,7 @@ def plan_area(
     wanted = read_wanted(data, chosen.beam_radius_mm)
     relief, setting = wanted.relief, model.complete(setting or Setting())
     crater = Crater(model, setting, Beam(chosen.beam_radius_mm), relief)
-    crater.add_cut(wanted.cut_mm, _MEASUREMENT_SD_MM * (wanted.cut_mm > 0))
+    crater.add_cut(wanted.cut_mm, np.where(wanted.cut_mm > 0, _MEASUREMENT_SD_MM, 0.0))
     limit_mm = allowance(
         relief, wanted.depth_mm, chosen.beyond_mm, _ASIDE_RADII * chosen.beam_radius_mm, wanted.keep_out
     )

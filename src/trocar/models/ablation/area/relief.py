@@ -52,7 +52,7 @@ class Relief:
         if len(middles_mm) < 3 or np.linalg.matrix_rank(middles_mm[:, :2] - middles_mm[0, :2]) < 2:
             raise InputError("the surface's points do not span the area", "Check their frame and units")
         plate = RBFInterpolator(middles_mm[:, :2], middles_mm[:, 2], smoothing=patch_mm**2)
-        x_mm, y_mm = (np.linspace(*axis[[0, -1]], _PATCHES_ACROSS + 1) for axis in (flat.x_mm, flat.y_mm))
+        x_mm, y_mm = (np.linspace(axis[0], axis[-1], _PATCHES_ACROSS + 1) for axis in (flat.x_mm, flat.y_mm))
         coarse_mm = plate(np.stack(np.meshgrid(x_mm, y_mm), axis=-1).reshape(-1, 2)).reshape(len(y_mm), -1)
         return cls(RectBivariateSpline(y_mm, x_mm, coarse_mm)(flat.y_mm, flat.x_mm), cell_mm, centre_mm)
 
@@ -76,7 +76,7 @@ class Relief:
     @cached_property
     def slopes(self) -> Floats:
         """Each cell's rise along x and along y."""
-        return np.stack(np.gradient(self.height_mm, self.cell_mm)[::-1], axis=-1)
+        return np.stack([np.gradient(self.height_mm, self.cell_mm, axis=axis) for axis in (1, 0)], axis=-1)
 
     def at(self, values: Floats, xy_mm: ArrayLike) -> Floats:
         """A map's values between its cells. Outside the grid they are those of its edge."""
@@ -101,11 +101,8 @@ class Relief:
 
     def holds(self, x_mm: float, y_mm: float) -> bool:
         rows, columns = self.height_mm.shape
-        half_mm = self.cell_mm / 2
-        return (
-            abs(x_mm - self.centre_mm[0]) <= columns * half_mm
-            and abs(y_mm - self.centre_mm[1]) <= rows * half_mm
-        )
+        across_mm, down_mm = abs(x_mm - self.centre_mm[0]), abs(y_mm - self.centre_mm[1])
+        return bool(2 * across_mm <= columns * self.cell_mm and 2 * down_mm <= rows * self.cell_mm)
 
     def window(self, x_mm: Sequence[float], y_mm: Sequence[float], reach_mm: float) -> Window:
         """The cells within reach of the box around some points."""

@@ -31,7 +31,7 @@ _PROBE_S = 0.25
 """Limits are found from the bound's rise over this beam time, and found again after each batch."""
 _ON_PATH = 0.5
 _WEAKER = 0.9
-_SHOWN_CELLS = 32
+_SHOWN_CELLS, _MANY_PLACES = 32, 200
 _UNKNOWN = "the beam was on here at a setting that is not calibrated"
 
 
@@ -189,7 +189,8 @@ class ScannedSite(SiteBase):
 
     def _sweep(self) -> Sweep:
         crater, scan_ms = self.crater, self.scan_time_ms
-        places_mm = self.path.places_mm + self._offset_mm[:2]
+        every = 2 if len(self.path.places_mm) > _MANY_PLACES else 1
+        places_mm = self.path.places_mm[::every] + self._offset_mm[:2]
         # Off the map nothing is known. The guide withholds the beam, and the edge stands in meanwhile.
         ends_mm = np.array([crater.relief.x_mm[[0, -1]], crater.relief.y_mm[[0, -1]]]).T
         kept_mm = places_mm.clip(*ends_mm)
