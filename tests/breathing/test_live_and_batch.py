@@ -74,3 +74,11 @@ def test_a_window_s_extremes_lie_between_those_of_its_span_and_of_a_32nd_more(se
         inner, outer = (values[: row + 1][time_s[: row + 1] >= now - span_s] for span_s in (2, 2 + 2 / 32))
         assert outer.min() <= low <= inner.min()
         assert inner.max() <= high <= outer.max()
+
+
+@pytest.mark.parametrize("breaths", [0.7, -0.7])
+def test_once_fixes_confirm_a_slipped_sensor_s_new_seat_its_breaths_are_in_range(bellows, breaths):
+    _, table, true_mm = both_ways(bellows, "adaptive", ("slip", breaths), range(0, 1200, 10))
+    errors_mm = np.linalg.norm(table.position_mm - true_mm, axis=1)[1100:]
+    assert (errors_mm <= table.radius95_mm[1100:]).all()
+    assert table.radius95_mm[1100:].max() < 5

@@ -116,7 +116,7 @@ class AdaptiveModel:
         return made
 
     def aged(self) -> dict[str, object]:
-        """What has been learned. A stored calibration's age is unknown, so it starts with most of its drift."""
+        """A stored calibration's age is unknown, so it starts with most of its drift."""
         weights, covariance = self._weights.copy(), self._covariance.copy()
         forget(weights, covariance, self._variances, np.exp(-DRIFT_S * self._rates))
         noise_mm2 = float(self._scalars[_NOISE])

@@ -41,7 +41,8 @@ _APNOEA_PERIODS, _MIN_APNOEA_S = 1.5, 6.0
 
 # Slots of the state, which ends with the window of recent speeds.
 _USUAL, _SPEED_LIMIT, _JERK_LIMIT, _PERIOD_S, _REST, _PEAK, _TRUSTED_REST, _EXTREME, _TURN_S = range(9)
-_PEAK_S, _JOLT_S, _RESTS, _PEAKS, _AT_EXTREME, _INHALING, _SHAKEN, _SLIP, _FULL_REST, _SPEEDS = range(9, 19)
+_PEAK_S, _JOLT_S, _RESTS, _PEAKS, _AT_EXTREME, _INHALING, _SHAKEN, _SLIP, _FULL_REST = range(9, 18)
+_FIRST_REST, _SPEEDS = range(18, 20)
 # Columns of each minor component's state.
 _MINOR_LOW, _MINOR_HIGH, _MINOR_SPEED_LIMIT, _MINOR_AT_EXTREME, _MINOR_EXCESS, _MINOR_SHIFT = range(6)
 
@@ -53,7 +54,7 @@ class Cycle:
         self._pattern = pattern
         self.state = state = np.concatenate([np.zeros(_SPEEDS), new_window(_JERK_S)])
         state[_USUAL], state[_PERIOD_S] = pattern.peak - pattern.rest, pattern.period_s
-        state[[_REST, _FULL_REST, _TRUSTED_REST]], state[_PEAK] = pattern.rest, pattern.peak
+        state[[_REST, _FULL_REST, _TRUSTED_REST, _FIRST_REST]], state[_PEAK] = pattern.rest, pattern.peak
         state[_EXTREME], state[_JOLT_S] = math.nan, -math.inf
         state[_SPEED_LIMIT] = _JOLT_MULTIPLE * pattern.fastest[0]
         least_jerk = _JERK_MM_S / max(pattern.mm_per_unit, 1e-9)
@@ -119,6 +120,12 @@ def follow(state: Floats, minors: Floats, time_s: float, features: Floats) -> fl
     if not still:
         state[_INHALING], state[_PEAKS], state[_TURN_S] = False, 0, time_s
     return float(state[_SLIP])
+
+
+@kernel(_nrt=False)
+def reseated_by(state: Floats) -> float:
+    """How far from the calibration's the level of rest lay when fixes last agreed."""
+    return float(state[_TRUSTED_REST] - state[_FIRST_REST])
 
 
 @kernel(_nrt=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats, Ints, kernel
 from trocar.models.respiration import features as f
-from trocar.models.respiration.cycle import Cycle, confirm, follow
+from trocar.models.respiration.cycle import Cycle, confirm, follow, reseated_by
 from trocar.models.respiration.model import AFTER, BEFORE, Estimates
 from trocar.models.respiration.parameters import FROZEN_S, Parameters
 from trocar.models.respiration.window import extremes, new_window
@@ -97,7 +97,7 @@ def _widen(
         slip_mm = max(slip_mm, _shift_of_rest(state, window, now, along_mm))
         frozen_mm = state[_BREATH_MM] if now - state[_CHANGED_S] > FROZEN_S else 0.0
         # Nothing vouches for the part of a breath that goes beyond the calibration's.
-        main = features[row, f.SWING] + features[row, f.BASELINE]
+        main = features[row, f.SWING] + features[row, f.BASELINE] - reseated_by(cycle)
         beyond_mm = max(state[_LOW] - main, main - state[_HIGH], 0.0) * state[_MM_PER_UNIT]
         # Until the next fix, nothing tells a wild one from a target that has moved.
         disputed_mm = state[_MISS_MM] if state[_MISS_MM] > radius_mm[row] else 0.0
