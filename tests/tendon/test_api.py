@@ -44,7 +44,14 @@ def test_a_loaded_calibration_predicts_as_the_command_does_and_plots(fitted, tro
     ours, written = tendon.load(cal).predict(log, adapt=True), pl.read_csv(out)
     assert ours.columns == written.columns == ["x_mm", "y_mm", "z_mm", "radius95_mm", "reason", "status"]
     np.testing.assert_allclose(ours[:, :4], written[:, :4])
-    assert (len(fitted.plot().axes), len(tendon.load(cal).plot().axes)) == (2, 1)
+    assert (len(fitted.plot().axes), len(tendon.load(cal).plot().axes)) == (5, 1)
+
+
+def test_the_verdict_holds_the_held_out_errors_against_the_tolerance(fitted):
+    """Noise of 0.05 mm along each axis puts 95% of the tips within 0.14 mm."""
+    loose, tight = fitted.report(0.25).verdict, fitted.report(0.1).verdict
+    assert (loose.good, tight.good) == (True, False)
+    assert "another run" in loose.finding and "--tool" in str(tight) and "0.1 mm" in tight.tolerance
 
 
 def test_the_plot_shows_the_backlash_of_a_known_hinge(request):

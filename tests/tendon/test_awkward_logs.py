@@ -90,6 +90,13 @@ def test_errors_in_unfamiliar_motion_are_not_taken_for_a_sudden_fault(dvrk):
     assert mean_and_coverage(adapted, log)[0] <= mean_and_coverage(frozen, log)[0]
 
 
+def test_a_first_tip_with_the_cables_past_unknown_is_not_learned_for_good(dvrk):
+    """This run starts 6 mm from the model, and is 1.6 mm from it once the motors have moved."""
+    model, log = fitted(dvrk("pick_place")), dvrk("verify_uncompensated").rows(slice(50))
+    adapted, frozen = tendon.predict(model, every_tenth(log), "recursive"), tendon.predict(model, log)
+    assert mean_and_coverage(adapted, log)[0] < 0.85 * mean_and_coverage(frozen, log)[0]
+
+
 def test_the_adapted_radius_is_wider_in_a_phase_that_is_never_measured(dvrk):
     """`pick_place` alternates between two kinds of pose, and every tenth row is of the same kind."""
     model, log = fitted(dvrk("teleop_random")), dvrk("pick_place")

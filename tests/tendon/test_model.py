@@ -80,6 +80,14 @@ def test_a_nominal_tool_is_found_in_a_trackers_frame():
     assert tendon.fit(tendon.Log(commands, tips), chain).calibration.held_out["mean_mm"] < 0.35
 
 
+@pytest.mark.parametrize("delay_rows", [0.0, 0.5])
+def test_a_lag_is_kept_only_for_a_tracker_that_is_late(delay_rows):
+    motors, rows = wandering(1, 300), np.arange(300)
+    seen = np.interp(rows - delay_rows, rows, motors[:, 0])[:, None]
+    fitted = tendon.fit(tendon.Log(motors, in_tracker(one_hinge(seen))), [130.0])
+    assert bool(fitted.model.parameters.transmission.lags_s) == bool(delay_rows)
+
+
 def test_a_play_is_the_backlash_taken_up_and_a_lag_the_delay_of_a_ramp():
     motors = wandering(1, 100)
     table = Transmission(centre=[0], span=[1], widths=[0.2], lags_s=[0.3]).table()
@@ -171,7 +179,30 @@ def test_a_first_version_calibration_still_opens():
     np.testing.assert_allclose(model.move(np.array([0.6]), state).tip_mm, [87.758, 47.943, 0], atol=1e-3)
 
 
-@pytest.mark.parametrize("part", ["weights", "layers", "motors", "familiarity"])
+@pytest.mark.parametrize("later", [{}, {"run": {"shift_mm": 0.8}, "widest_mm": 9.0, "least_proof": 2.0}])
+def test_a_stored_familiarity_becomes_the_doubt_that_it_meant(later):
+    """The hinge is taken for a slide, so that doubt about it moves the tip by as much."""
+    stored = Calibration.load(Path(__file__).with_name("calibration_v1.json"), "tendon")
+    stored.parameters["chain"]["drives"][0]["slides"] = True
+    stored.parameters.update(later, familiarity=[[0.5, 0.1, 0], [0.1, 2, 0], [0, 0, 0]])
+    motors = np.array([[0.0], [0.6]])
+    predicted = tendon.predict(tendon.Model.from_calibration(stored), tendon.Log(motors, np.zeros((2, 3))))
+    np.testing.assert_allclose(predicted.tips_mm, [[100, 0, 0], [100, 0, 0.5]], atol=1e-9)
+    leverage = 0.5 + 0.2 * motors[:, 0] + 2 * motors[:, 0] ** 2
+    np.testing.assert_allclose(predicted.radius95_mm**2, 0.3**2 * (1 + leverage) + 0.8**2 * bool(later))
+    stored.parameters["familiarity"].pop()
+    with pytest.raises(InputError, match="do not fit together"):
+        tendon.Model.from_calibration(stored)
+
+
+def test_doubt_about_a_weight_that_does_not_exist_is_refused(rehearsal):
+    damaged = rehearsal.calibration.model_copy(deep=True)
+    damaged.parameters["doubt"]["weights"][0] = [0, 10_000]
+    with pytest.raises(InputError, match="do not fit together"):
+        tendon.Model.from_calibration(damaged)
+
+
+@pytest.mark.parametrize("part", ["weights", "layers", "motors"])
 def test_a_damaged_calibration_is_refused_before_any_kernel_reads_it(rehearsal, part):
     parameters = rehearsal.calibration.parameters
     with pytest.raises(InputError, match="do not fit together"):

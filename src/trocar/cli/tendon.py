@@ -9,6 +9,7 @@ from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, check_outputs, show
 from trocar.cli.tendon_motion import MOTION_COMMANDS, TipLinkOption
 from trocar.formats.tables import write_table
+from trocar.models.tendon.fit_report import TOLERANCE_MM
 from trocar.procedures import tendon
 
 app = new_app("Learn and adapt the kinematics of a tendon-driven tool.")
@@ -19,7 +20,9 @@ LogArgument = Annotated[
 CommandsOption = Annotated[
     str | None, typer.Option(metavar="COLS", help="The motors' columns, such as 'cmd_*'.")
 ]
-TipOption = Annotated[str | None, typer.Option(metavar="COLS", help="The measured tip's x, y and z.")]
+TipOption = Annotated[
+    str | None, typer.Option(metavar="COLS", help="The measured tip's x, y and z, or its whole pose.")
+]
 
 
 @app.command(no_args_is_help=True)
@@ -37,6 +40,9 @@ def fit(
     ] = None,
     tip_link: TipLinkOption = None,
     model: Annotated[Literal["hybrid", "paper"], typer.Option(help="paper is a network alone.")] = "hybrid",
+    tolerance: Annotated[
+        float, typer.Option(metavar="MM", min=0, help="The 95% error that the job allows, for the verdict.")
+    ] = TOLERANCE_MM,
     report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -44,7 +50,7 @@ def fit(
     check_outputs([output, report], [log, tool])
     fitted = tendon.fit(log, tool, model, commands=commands, tip=tip, tip_link=tip_link)
     fitted.save(output)
-    show(fitted.report(), as_json, report)
+    show(fitted.report(tolerance), as_json, report)
 
 
 @app.command(no_args_is_help=True)

@@ -1,12 +1,10 @@
-"""Calibrating a 95% radius from a model's own recent errors, in the way that suits how they arrive.
+"""Calibrating a 95% radius as a multiple of the error that a model itself expects.
 
-`RunningRadius` ranks them, as conformal prediction does. `track_quantile` needs no memory (Gibbs and Candes,
-2021). `track_variance` serves where errors are too few to rank, and come at uneven times.
+`conformal_multiple` finds the multiple from left-out errors, and `track_quantile` keeps it true as more
+arrive (Gibbs and Candes, 2021). That takes hundreds, so the expected error should learn its own level too.
 """
 
-import bisect
 import math
-from collections import deque
 
 import numpy as np
 
@@ -14,7 +12,9 @@ from trocar.core.arrays import Floats, kernel
 
 MISS_SHARE = 0.05
 
-_SCORES, _FIRST = 200, 2.0
+_NORMAL_MULTIPLE = 1.614
+"""Of their RMS, that holds 95% of errors that are normal and alike along three axes."""
+_LEVEL_MEMORY = 20
 _QUANTILE_STEP = 0.08
 _VARIANCE_MEMORY_S, _LONGEST_WEIGHT_S = 15.0, 5.0
 
@@ -39,21 +39,16 @@ def track_variance(variance: float, weight: float, square: float, elapsed_s: flo
 
 
 class RunningRadius:
-    """In units of the error that the learner expects."""
+    """For errors in three dimensions, in units of the one that the learner expects."""
 
     def __init__(self) -> None:
-        self._scores: deque[float] = deque()
-        self._sorted: list[float] = []
-        self.usual = self.value = _FIRST
-        """The 95th percentile, and that widened for a while after each miss, as a percentile is slow."""
+        self._log_multiple, self._count = math.log(_NORMAL_MULTIPLE), 2  # The learner's word counts twice.
+        self.level = 1.0
+        """The RMS of the recent errors."""
+        self.value = _NORMAL_MULTIPLE
 
     def add(self, score: float) -> None:
-        caution = min(4.0, max(1.0, self.value / self.usual * (1.25 if score > self.value else 0.97)))
-        if len(self._scores) == _SCORES:
-            del self._sorted[bisect.bisect_left(self._sorted, self._scores.popleft())]
-        self._scores.append(score)
-        bisect.insort(self._sorted, score)
-        count = len(self._scores)
-        percentile = self._sorted[min(count, math.ceil((1 - MISS_SHARE) * (count + 1))) - 1]
-        self.usual = max(percentile, _FIRST - 0.05 * count, 0.5)
-        self.value = caution * self.usual
+        self._log_multiple = track_quantile(self._log_multiple, score, self.level)
+        self._count = min(self._count + 1, _LEVEL_MEMORY)
+        self.level = math.sqrt(self.level**2 + (score**2 - self.level**2) / self._count)
+        self.value = self.level * math.exp(self._log_multiple)

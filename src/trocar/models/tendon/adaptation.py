@@ -26,14 +26,13 @@ from trocar.models.tendon.stillness import StillnessWatch
 NO_TIP = np.full(3, np.nan)
 Method = Literal["recursive", "paper"]
 
-GATE_RADII = 2.5
-"""An error of this many 95% radii is a surprise."""
+GATE = 4.0
+"""An error of this many times the expected one is a surprise."""
 WINS_TO_TAKE_OVER = 2
 SURPRISES_TO_FAIL = 6
 CHANGED_SIGMAS = 6.0
 """A tip that stays this far from the calibrated model means that the tool has changed."""
 
-_WIDEST_GATE = 12.0
 _WINNING_SHARE = 0.4
 _EVIDENCE, _EVIDENCE_SPACING = 48, 0.03
 _CHECKPOINT_EVERY = 10
@@ -126,20 +125,17 @@ class Adapter:
         stuck = self._is_stuck(features, tip_mm.tolist(), step, self.calibrated.parameters.radius95_mm)
         return adapted, Verdict.STUCK if stuck else Verdict.DOUBTED
 
-    def observe(
-        self, features: Floats, tip_mm: Floats = NO_TIP, gate_scale: float = 1.0, revisiting: bool = False
-    ) -> Observation:
+    def observe(self, features: Floats, tip_mm: Floats = NO_TIP, revisiting: bool = False) -> Observation:
         """Predict the tip for these features, and then judge the measured one and perhaps learn from it.
 
-        `gate_scale` widens the gate, for motion so unfamiliar that a large error is no surprise.
         `revisiting` is for the tip of features that have been observed without it.
         """
-        tip, watch, radius = tip_mm.tolist(), self._watch, self._radius
+        tip, watch = tip_mm.tolist(), self._watch
         moved = watch.has_moved(tip)
         doubted = watch.on_probation or (watch.doubting and not moved)
-        gate = 0.0 if doubted else gate_scale * min(GATE_RADII * radius.usual, _WIDEST_GATE)
+        gate = 0.0 if doubted else GATE
         step = self.learner.step(features, tip_mm, gate, self._max_change_mm, revisiting)
-        radius_mm = radius.value * step.expected_mm
+        radius_mm = self._radius.value * step.expected_mm
         if not math.isfinite(sum(tip)):
             return Observation(step.adapted_mm, radius_mm, Verdict.ABSENT)
         if self._is_stuck(features, tip, step, radius_mm):
@@ -152,7 +148,7 @@ class Adapter:
             self._surprises += 1
             verdict = Verdict.OUTLIER if self._surprises < SURPRISES_TO_FAIL else Verdict.ERRATIC
         if verdict not in (Verdict.STUCK, Verdict.ERRATIC) and not watch.on_probation:
-            radius.add(math.dist(tip, step.adapted_mm) / step.expected_mm)
+            self._radius.add(min(math.dist(tip, step.adapted_mm) / step.expected_mm, GATE))
         return Observation(step.adapted_mm, radius_mm, verdict)
 
     def _is_stuck(self, features: Floats, tip_mm: list[float], step: Step, radius95_mm: float) -> bool:

@@ -20,7 +20,7 @@ from trocar.core.arrays import Floats, kernel
 from trocar.estimation.recursive import forget, learn, prediction_variance
 from trocar.models.tendon.diagnosis import MAX_GAIN_CHANGE, JointChange
 from trocar.models.tendon.learner import Step
-from trocar.models.tendon.learning import Learned, moment_arms
+from trocar.models.tendon.learning import Learned
 from trocar.models.tendon.model import (
     BY_DRIVE,
     CENTRE,
@@ -38,16 +38,16 @@ from trocar.models.tendon.model import (
     uncorrected,
 )
 from trocar.models.tendon.parameters import Term
-from trocar.models.tendon.regression import locate_tips
 from trocar.models.tendon.skeletons import BASE_DRIVES
+from trocar.models.tendon.transmission import KIND, Feature
 
 _MOST_TERMS = 64
-# How far a term may move the tip from one session to the next, in units of the held-out error along an axis.
-_OFFSET, _LOCAL, _GAIN, _OWN, _CROSS = 3.0, 1.3, 1.2, 1.0, 0.4
+# How far a term may move the tip in another run, in held-out errors along an axis: an offset that lasts,
+# and one that passes or a gain.
+_LASTING, _PASSING = 3.0, 1.3
 _LOCAL_MEMORY, _SESSION_MEMORY = 2.0, 3000.0
-_FIRST_NOISE = 0.8
-_FIRST_TRUST = 6.0
-"""The corrections start untrusted, as if they had been no help on about two measurements."""
+_FIRST_SLACK = 1.0
+"""The share of its backlash by which a joint may be off at first, when its cable's past is unknown."""
 # A measurement counts as this much travel, so that a tool at rest still follows a change.
 _TRAVEL_AT_REST = 0.005
 _MOST_INFLATION = 1000.0
@@ -55,32 +55,31 @@ _SAME_GAIN = 0.3
 _DOUBT_AFTER_DIAGNOSIS = 0.1
 
 
-def choose_terms(learned: Learned, features: Floats, tips: Floats, sigma_mm: float) -> list[Term]:
-    """Each cabled drive's offsets and gain, and then the weights that are most in doubt."""
-    skeleton, drives = learned.skeleton, learned.drives(features)
-    arms_mm = moment_arms(learned.chain, locate_tips(learned.chain, drives)[1], tips)
-    unit = (sigma_mm / arms_mm) ** 2
+def choose_terms(learned: Learned, features: Floats, sigmas: Floats) -> list[Term]:
+    """Each cabled drive's offsets and gain, and then the largest effects of the history.
+
+    `sigmas` are how far each drive must move to shift the tip by the held-out error along an axis.
+    """
+    skeleton, drives, unit = learned.skeleton, learned.drives(features), sigmas**2
+    kinds = learned.transmission.table()[:, KIND]
 
     def term(drive: int, deviations: float, source: int = 0, **others: float) -> Term:
         usual = {"centre": 0.0, "memory": _SESSION_MEMORY, "fault_variance": 0.0}
         return Term(drive, source, variance=deviations**2 * unit[drive], **usual | others)
 
     base = np.flatnonzero(~skeleton.cabled[BASE_DRIVES]).tolist()
-    terms = [term(drive, _OFFSET, fault_variance=100 * unit[drive]) for drive in base]
+    terms = [term(drive, _LASTING, fault_variance=100 * unit[drive]) for drive in base]
     for drive in np.flatnonzero(skeleton.cabled).tolist():
-        reach, centre = (
-            max(float(np.var(drives[:, drive])), 25 * unit[drive]),
-            float(np.mean(drives[:, drive])),
-        )
+        # A joint that stood still has the range that the transmission assumed for its motor.
+        assumed = np.sum(learned.solution.weights[drive, kinds == Feature.POSITION] ** 2) / 4
+        reach, centre = max(np.var(drives[:, drive]), assumed, unit[drive]), np.mean(drives[:, drive])
         terms += [
-            term(drive, _OFFSET, fault_variance=0.25 * reach),
-            term(drive, _LOCAL, memory=_LOCAL_MEMORY),
-            term(drive, _GAIN / reach**0.5, source=-1, centre=centre, fault_variance=0.25),
+            term(drive, _LASTING, fault_variance=0.25 * reach),
+            term(drive, _PASSING, memory=_LOCAL_MEMORY),
+            term(drive, _PASSING / reach**0.5, source=-1, centre=centre, fault_variance=0.25),
         ]
-    own = learned.transmission.follows(skeleton.owners)
-    doubt = np.where(own, _OWN, _CROSS) ** 2 + learned.solution.variance / unit[:, None]
-    doubt *= (learned.solution.prior.deviation > 0) & skeleton.cabled[:, None]
-    doubt[:, 0] = 0.0
+    # Those effects depend on the cables' tension and pace, so they may vanish or double.
+    doubt = (learned.solution.weights * (kinds > Feature.POSITION)) ** 2 / unit[:, None]
     for index in np.argsort(-doubt, axis=None)[: max(0, _MOST_TERMS - len(terms))]:
         drive, source = divmod(int(index), doubt.shape[1])
         if doubt[drive, source]:
@@ -89,22 +88,20 @@ def choose_terms(learned: Learned, features: Floats, tips: Floats, sigma_mm: flo
 
 
 class RecursiveLearner:
-    """Applies its corrections only as far as they have helped on measurements not yet learned from."""
-
     def __init__(self, calibrated: Model) -> None:
         self.model = calibrated.copy()
         self.converged = True
         self._sigma_mm = calibrated.parameters.sigma_mm
         self._weights = np.zeros((len(calibrated.terms), 1))
-        self._covariance = np.diag(calibrated.terms[:, VARIANCE])
+        backlash = np.abs(calibrated.weights) @ (calibrated.feature_table[:, KIND] == Feature.PLAY)
+        terms = calibrated.terms
+        slack = _FIRST_SLACK * backlash[terms[:, DRIVE].astype(int)] * (terms[:, MEMORY] <= _LOCAL_MEMORY)
+        self._covariance = np.diag(terms[:, VARIANCE] + slack**2)
         self._positions = np.full(len(calibrated.parameters.motors), np.nan)
         self._found = np.empty((2, 3))
-        self._noise, self._inflation = _FIRST_NOISE**2, 1.0
+        self._noise, self._inflation = 1.0, 1.0
         self._explained: int | None = None
         self._last_error = (0.0, 0.0, 0.0)
-        self._helped, self._tried = 0.0, _FIRST_TRUST
-        self._least_proof = calibrated.parameters.least_proof
-        self._largest_mm = 0.0
 
     def copy(self) -> "RecursiveLearner":
         twin = copy.copy(self)
@@ -115,8 +112,6 @@ class RecursiveLearner:
 
     def expect_change(self) -> None:
         self._covariance += np.diag(self.model.terms[:, FAULT_VARIANCE])
-        # Far more than the next error can undo, which is judged against corrections from before the change.
-        self._helped = self._tried = (self.model.parameters.size_mm / self._sigma_mm) ** 2
         self._explained = None
 
     def explain(self, change: JointChange) -> None:
@@ -126,7 +121,6 @@ class RecursiveLearner:
         if self._explained == change.drive and abs(1 + weights[gain] - change.gain) < _SAME_GAIN:
             return
         self._explained, self._inflation = change.drive, 1.0
-        self._helped = self._tried
         weights[:] = 0.0
         weights[gain], weights[offset] = (
             change.gain - 1,
@@ -139,32 +133,21 @@ class RecursiveLearner:
     def step(
         self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float, revisiting: bool = False
     ) -> Step:
-        earned = min(1.0, max(0.0, self._helped / self._tried))
-        earned *= min(1.0, max(0.0, self._helped / math.sqrt(self._tried) - self._least_proof))
-        noise_mm2, most_mm = self._noise * self._sigma_mm**2, 1.5 * self._largest_mm
-        variance, trust, learned = _filter(
+        variance, learned = _filter(
             self.model.arrays,
             self._weights,
             self._covariance,
             self._positions[:0] if revisiting else self._positions,
             features,
             tip_mm,
-            (noise_mm2, self._inflation, earned, most_mm, gate, max_change_mm),
+            (self._noise * self._sigma_mm**2, self._inflation, gate, max_change_mm),
             self._found,
         )
-        (cx, cy, cz), (ax, ay, az) = calibrated, _ = self._found.tolist()
-        dx, dy, dz = ax - cx, ay - cy, az - cz
+        calibrated_mm, adapted_mm = self._found.tolist()
+        expected_mm = math.sqrt(variance)
         if learned:
-            x, y, z = tip_mm.tolist()
-            self._largest_mm = max(self._largest_mm, math.dist(calibrated, (x, y, z)))
-            unit = 1 / self._sigma_mm**2
-            self._helped += unit * (dx * (x - cx) + dy * (y - cy) + dz * (z - cz)) - 0.02 * self._helped
-            self._tried += unit * (dx * dx + dy * dy + dz * dz) - 0.02 * self._tried + 1e-9
-            scale = 1 / math.sqrt(variance)
-            self._tune((x - ax) * scale, (y - ay) * scale, (z - az) * scale)
-        return Step(
-            calibrated, [cx + trust * dx, cy + trust * dy, cz + trust * dz], math.sqrt(variance), learned
-        )
+            self._tune(*((tip_mm - self._found[1]) / expected_mm).tolist())
+        return Step(calibrated_mm, adapted_mm, expected_mm, learned)
 
     def _tune(self, x: float, y: float, z: float) -> None:
         """Errors that repeat mean that the tool outruns the filter; errors that do not are noise."""
@@ -186,15 +169,15 @@ def _filter(
     positions: Floats,
     features: Floats,
     tip: Floats,
-    settings: tuple[float, float, float, float, float, float],
+    settings: tuple[float, float, float, float],
     found: Floats,
-) -> tuple[float, float, bool]:
+) -> tuple[float, bool]:
     """Predict, then learn from `tip` unless it is NaN or fails a gate.
 
-    `found` gets the calibrated and the corrected tip. Returns the expected squared error, the share of the
-    corrections that was applied, and whether it learned.
+    `found` gets the calibrated and the corrected tip.
+    Returns the expected squared error, and whether it learned.
     """
-    noise, inflation, trust, most_mm, gate, max_change_mm = settings
+    noise, inflation, gate, max_change_mm = settings
     terms, applied, count = model[5], model[6], len(weights)
     travel = 0.0
     for motor in range(len(positions)):
@@ -214,7 +197,7 @@ def _filter(
     place(model, corrections[:0], found[0], work)
     place(model, corrections, found[1], work)
     rows, gains, errors = np.empty((3, count)), np.empty((3, count)), np.empty(3)
-    variance, squared, change, correction = 3 * noise, 0.0, 0.0, 1e-12
+    variance, squared, change = 3 * noise, 0.0, 0.0
     for axis in range(3):
         for term in range(count):
             source = values[source_of(terms, term, len(model[2]))] - terms[term, CENTRE]
@@ -223,9 +206,6 @@ def _filter(
         errors[axis] = tip[axis] - found[1, axis]
         squared += errors[axis] ** 2
         change += (tip[axis] - found[0, axis]) ** 2
-        correction += (found[1, axis] - found[0, axis]) ** 2
-    # Far from where they were learned, corrections could reach well beyond any error that has been seen.
-    trust = min(trust, most_mm / math.sqrt(correction))
     learned = squared < gate**2 * variance and change < max_change_mm**2
     if learned:
         # An unlikely error is taken for noise, which bounds the step that one measurement can cause.
@@ -236,8 +216,8 @@ def _filter(
             for other in range(count):  # Or the filter would keep spending its updates on this bound.
                 covariance[term, other] /= 2
                 covariance[other, term] /= 2
-        applied[term] = trust * corrections[term]
-    return variance, trust, learned
+        applied[term] = corrections[term]
+    return variance, learned
 
 
 @kernel(error_model="numpy")

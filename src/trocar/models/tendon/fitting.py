@@ -5,19 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from trocar.core.arrays import Floats
+from trocar.core.arrays import Bools, Floats
 from trocar.core.calibration import Calibration, Source
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike
+from trocar.estimation.radius import conformal_multiple
 from trocar.estimation.scores import rms
 from trocar.models.tendon import learning
 from trocar.models.tendon.corrections import choose_terms
+from trocar.models.tendon.doubt import CalibratedRadius, assess_doubt, visited
 from trocar.models.tendon.holding_out import Trial, hold_out
 from trocar.models.tendon.learning import History, Learned, Tool
 from trocar.models.tendon.logs import Log
-from trocar.models.tendon.novelty import visited
-from trocar.models.tendon.parameters import Motor, Parameters, Run
-from trocar.models.tendon.regression import MEDIAN_PER_SIGMA, lengths, locate_tips
+from trocar.models.tendon.model import Model
+from trocar.models.tendon.parameters import Motor, Parameters
+from trocar.models.tendon.regression import MEDIAN_PER_SIGMA, lengths, locate_tips, sample, sigmas
 from trocar.models.tendon.skeletons import size_mm
 from trocar.models.tendon.transmission import Transmission
 from trocar.robot.chain import Chain
@@ -25,17 +27,9 @@ from trocar.robot.descriptions import load_chain
 
 FEWEST_ROWS, MOST_ROWS = 30, 30_000
 """Measured rows. A longer log is thinned evenly, though all of its commands still move the backlash state."""
-# Later rows drift a little further than the held-out ones did.
-_RADIUS_MARGIN = 1.1
 # A tip this far from the others is a tracker's code for no measurement, such as 9999.
 _FURTHEST_MM = 5000.0
 _IDLE_MARGIN = 0.01
-# Away from the calibration, known geometry errs by some radii, and guessed geometry by the workspace's size.
-_STRAY_RADII, _STRAY_SIZES = 6.0, 2.0
-# However far away, known geometry errs by no more than the largest of these: a share of its reach, or a
-# multiple of its hysteresis or of its radius.
-_WIDEST_REACH, _WIDEST_HYSTERESIS, _WIDEST_RADII = 0.07, 1.5, 2.0
-_SHIFT_HYSTERESIS = 0.7  # From one run to the next, cables settle differently within their backlash.
 
 
 def load_tool(name: PathLike, tip_link: str | None = None) -> Tool:
@@ -56,21 +50,24 @@ def load_tool(name: PathLike, tip_link: str | None = None) -> Tool:
 
 def fit_log(log: Log, tool: Tool, model: str, source: Source | None) -> tuple[Calibration, Trial]:
     """Choose a model on four fifths of the measured rows, score it on the rest, then refit it on all."""
-    history = _history(log)
+    history = _history(log if model != "paper" else replace(log, rotations=None))
     rows = np.flatnonzero(history.measured)
     if isinstance(tool, Chain):
         _check_tool(tool, log.motor_names or tool.names, history.motors[rows])
     scaling = _scaling(history.motors[rows], tool)
     trial = hold_out(history, scaling, tool, model == "paper", log.usual_step_s() or 1.0)
-    learned, training, errors_mm, held_out, outliers, which_rows = trial
-    scored = errors_mm[held_out & ~outliers]
+    learned, training, misses_mm, held_out, outliers, which_rows = trial
+    scored = lengths(misses_mm[held_out & ~outliers])
     sound = replace(history, measured=history.measured & ~outliers)
     if model != "paper":
         learned = learning.refit(sound, learned)
     learned = learning.fit_network(sound, learned, training)
 
     motors = _motors(log, sound.motors[sound.measured], tool)
-    parameters = _parameters(log, sound, learned, motors, tool, scored)
+    parameters = _parameters(log, sound, learned, motors, tool, trial)
+    radius = CalibratedRadius(Model(parameters))
+    unseen = sound.features(learned.transmission)[held_out[sound.measured]]
+    next_run_mm = float(np.median(radius.along(unseen)[1]))
     calibration = Calibration(
         procedure="tendon",
         model=model,
@@ -81,6 +78,8 @@ def fit_log(log: Log, tool: Tool, model: str, source: Source | None) -> tuple[Ca
             "mean_mm": float(scored.mean()),
             "rmse_mm": rms(scored),
             "p95_mm": float(np.quantile(scored, 0.95)),
+            "next_run_rmse_mm": next_run_mm / radius.multiple,
+            "next_run_radius95_mm": next_run_mm,
         },
         fitted_from=[source or Source(name="arrays", rows=len(held_out))],
         parameters=parameters.model_dump(mode="json"),
@@ -97,14 +96,28 @@ def _history(log: Log) -> History:
     if len(rows) < FEWEST_ROWS:
         raise InputError(
             f"only {len(rows)} rows have every command and a tip, and {FEWEST_ROWS} are needed",
-            "Record a longer log, for instance of 'trocar tendon excite'",
+            "Record a longer log, for instance with 'trocar tendon collect'",
         )
     if size_mm(log.tips_mm[rows]) < 1e-6 or not np.ptp(log.motors[rows], axis=0).any():
         raise InputError("the tip or the motors mostly stand still", "Check the columns, and the tracker")
     measured = np.zeros(len(log.motors), dtype=bool)
     measured[rows[:: -(-len(rows) // MOST_ROWS)]] = True
     motors = np.asarray(log.motors, dtype=float)
-    return History(motors, log.elapsed_s(log.usual_step_s()), log.tips_mm, measured)
+    return History(
+        motors, log.elapsed_s(log.usual_step_s()), log.tips_mm, measured, _rotations(log, measured)
+    )
+
+
+def _rotations(log: Log, measured: Bools) -> Floats | None:
+    """NaN in a row that holds no rotation, and None if most hold none or all the same."""
+    if log.rotations is None:
+        return None
+    rotations = np.nan_to_num(log.rotations)
+    rigid = np.isclose(rotations @ rotations.mT, np.eye(3), atol=0.01).all(axis=(1, 2))
+    seen = rigid & (np.linalg.det(rotations) > 0)
+    if seen[measured].mean() <= 0.5 or not np.ptp(rotations[seen], axis=0).any():
+        return None
+    return np.where(seen[:, None, None], rotations, np.nan)
 
 
 def _scaling(positions: Floats, tool: Tool) -> Transmission:
@@ -158,25 +171,24 @@ def _check_tool(tool: Chain, names: Sequence[str], positions: Floats) -> None:
 
 
 def _parameters(
-    log: Log, history: History, learned: Learned, motors: list[Motor], tool: Tool, held_out_mm: Floats
+    log: Log, history: History, learned: Learned, motors: list[Motor], tool: Tool, trial: Trial
 ) -> Parameters:
     features, size = history.features(learned.transmission), size_mm(history.tips)
-    sigma_mm = max(float(np.median(held_out_mm)) / MEDIAN_PER_SIGMA, 1e-4 * size)
-    fresh_mm = float(np.median(lengths(np.diff(learned.errors(history), axis=0)))) / MEDIAN_PER_SIGMA / 2**0.5
-    moments = features.T @ features / len(features)
-    familiarity = np.linalg.inv(moments + 1e-3 * np.eye(len(moments)))
-    sample = features[:: 1 + len(features) // 500]
-    jacobians, hysteresis_mm = (
-        locate_tips(learned.chain, learned.drives(sample))[1],
-        learned.hysteresis_mm(sample),
+    left_out = replace(history, measured=history.measured & trial.held_out)
+    errors, _ = left_out.tracked.errors(
+        learned.chain, trial.learned.drives(left_out.features(learned.transmission))
     )
-    reach_mm = learning.moment_arms(learned.chain, jacobians, history.tips)[learned.skeleton.cabled].max()
+    sigma_mm, turns_rad = max(sigmas(errors)[0], 1e-4 * size), lengths(errors[:, 3:])
+    errors_mm = lengths(errors[:, :3])
+    fresh_mm = float(np.median(lengths(np.diff(learned.errors(history), axis=0)))) / MEDIAN_PER_SIGMA / 2**0.5
+    usual = features[sample(len(features))]
+    arms_mm = learning.moment_arms(
+        learned.chain, locate_tips(learned.chain, learned.drives(usual))[1], history.tips
+    )
+    reach_mm = arms_mm[learned.skeleton.cabled].max()
     drive_of = {owner: drive for drive, owner in enumerate(learned.skeleton.owners.tolist())}
-    conformal = min(1.0, 0.95 * (1 + 1 / len(held_out_mm)))
-    radius95_mm = _RADIUS_MARGIN * max(float(np.quantile(held_out_mm, conformal)), sigma_mm)
-    stray_mm = _STRAY_RADII * radius95_mm if isinstance(tool, Chain) else _STRAY_SIZES * size
-    widest_mm = max(_WIDEST_REACH * reach_mm, _WIDEST_HYSTERESIS * hysteresis_mm, _WIDEST_RADII * radius95_mm)
-    arcs = bool(learned.transmission.knees)  # Their errors did not grow with the distance from a landmark.
+    doubt = assess_doubt(learned, usual, max(rms(errors_mm), sigma_mm), reach_mm)
+    arcs = bool(learned.transmission.knees)  # Their errors do not grow with the distance from a landmark.
     x, y, z = log.tip_names
     return Parameters(
         motors=[
@@ -189,14 +201,15 @@ def _parameters(
         transmission=learned.transmission,
         weights=learned.solution.weights.tolist(),
         layers=[layer.tolist() for layer in learned.network.layers],
-        terms=choose_terms(learned, features, history.tips, sigma_mm),
-        familiarity=(familiarity / np.sum(familiarity * moments)).tolist(),
-        visited=None if arcs else visited(features[:, 1 : 1 + len(motors)], stray_mm),
-        run=Run(shift_mm=_SHIFT_HYSTERESIS * hysteresis_mm),
+        terms=choose_terms(learned, usual, sigma_mm / arms_mm),
+        doubt=doubt,
+        visited=None
+        if arcs
+        else visited(features[:, 1 : 1 + len(motors)], doubt, None if isinstance(tool, Chain) else size),
         sigma_mm=sigma_mm,
         noise_mm=min(sigma_mm, max(0.3 * sigma_mm, fresh_mm)),
-        radius95_mm=radius95_mm,
-        widest_mm=widest_mm if isinstance(tool, Chain) else None,
+        radius95_mm=max(conformal_multiple(errors_mm), sigma_mm),
+        orientation95_rad=conformal_multiple(turns_rad[turns_rad > 0]) if turns_rad.any() else None,
         size_mm=size,
         max_change_mm=max(2 * size, 0.5 * reach_mm, 20 * sigma_mm),
     )

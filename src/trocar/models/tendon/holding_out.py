@@ -17,12 +17,15 @@ _LATE_SHARE = 0.2
 _STRETCHES = 100
 # With more of the last fifth gross than this, the model may be at fault and not the tracker.
 _SUSPECT_SHARE = 0.05
+_LAG_SHARE = 0.9
+"""A lag can imitate backlash at one pace and at no other, so it must leave no more than this of the error."""
 
 
 class Trial(NamedTuple):
     learned: Learned
     training: Training
-    errors_mm: Floats
+    misses_mm: Floats
+    """Each row's tracked tip less the model's; NaN where it was not measured."""
     held_out: Bools
     outliers: Bools
     which_rows: str
@@ -39,12 +42,13 @@ def hold_out(history: History, scaling: Transmission, tool: Tool, paper: bool, s
     def tried(held_out: Bools) -> tuple[Learned, Training, Floats]:
         kept, scored = replace(history, measured=measured & ~held_out), replace(history, measured=held_out)
         learned, training = _best_model(kept, scored, scaling, tool, paper, step_s)
-        errors_mm = np.full(len(measured), np.nan)
-        errors_mm[measured] = lengths(learned.errors(history))
-        return learned, training, errors_mm
+        misses_mm = np.full((len(measured), 3), np.nan)
+        misses_mm[measured] = learned.errors(history)
+        return learned, training, misses_mm
 
     late = measured & (place >= round(count * (1 - _LATE_SHARE)))
-    *_, errors_mm = by_late = tried(late)
+    by_late = tried(late)
+    errors_mm = lengths(by_late[-1])
     early_mm, late_mm, all_mm = (
         float(np.median(errors_mm[part])) for part in (measured & ~late, late, measured)
     )
@@ -53,7 +57,8 @@ def hold_out(history: History, scaling: Transmission, tool: Tool, paper: bool, s
     suspects = late & outliers
     if suspects.sum() > _SUSPECT_SHARE * late.sum():
         interleaved = measured & (place * min(count, _STRETCHES) // count % 5 == 2)
-        *_, errors_mm = by_stretches = tried(interleaved)
+        by_stretches = tried(interleaved)
+        errors_mm = lengths(by_stretches[-1])
         gross = _gross(errors_mm, *(float(np.median(errors_mm[part])) for part in (interleaved, measured)))
         if gross[suspects].mean() < 0.25:
             return Trial(
@@ -62,7 +67,7 @@ def hold_out(history: History, scaling: Transmission, tool: Tool, paper: bool, s
     if np.count_nonzero(late & ~outliers) < max(3, int(late.sum()) // 4):
         raise InputError(
             f"the last fifth of the log is {late_mm:.3g} mm from a model of the rest",
-            "Cut the log where the tracker or the tool changed, or record one with 'trocar tendon excite'",
+            "Cut the log where the tracker or the tool changed, or record one with 'trocar tendon collect'",
         )
     return Trial(*by_late, late, outliers, "the last fifth of the measured rows")
 
@@ -77,8 +82,13 @@ def _best_model(
     if paper:
         start = learning.without_structure(kept, scaling)
         return learning.fit_network(kept, start, learning.PAPER), learning.PAPER
-    trained = [
-        learning.best_network(kept, scored, learning.fit_cables(kept, chain, step_s))
+    candidates = [
+        learning.fit_cables(kept, chain, step_s)
         for chain in with_progress(learning.fit_chains(kept, scaling, tool), "Fitting")
     ]
-    return min(trained, key=lambda candidate: candidate[0].score(scored))
+    # Either chain can imitate the other over one pattern of motion, which may be all that was held out.
+    throughout = replace(kept, measured=kept.measured | scored.measured)
+    learned = min(candidates, key=lambda candidate: candidate.score(throughout))
+    plain = learning.without_lag(kept, learned)
+    lag_pays = learned.score(scored) < _LAG_SHARE * plain.score(scored)
+    return learning.best_network(kept, scored, learned if lag_pays else plain)

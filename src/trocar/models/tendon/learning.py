@@ -9,7 +9,17 @@ import numpy as np
 from trocar.core.arrays import Bools, Floats
 from trocar.models.tendon import skeletons
 from trocar.models.tendon.network import Network
-from trocar.models.tendon.regression import Prior, Solution, lengths, locate_tips, regress
+from trocar.models.tendon.regression import (
+    MEDIAN_PER_SIGMA,
+    Prior,
+    Solution,
+    Tracked,
+    lengths,
+    locate_tips,
+    regress,
+    sample,
+    sigmas,
+)
 from trocar.models.tendon.skeletons import BASE_DRIVES, Skeleton, size_mm
 from trocar.models.tendon.transmission import KIND, MOTOR, Feature, Mix, Transmission, features_along
 from trocar.robot.chain import Chain
@@ -20,17 +30,14 @@ Tool = Chain | Sequence[float] | None
 GROSS_MEDIANS = 8.0
 """An error of this many times the median is a gross outlier. Normal errors pass it less than once in 1e30."""
 
-_WIDTHS = [0.012, 0.04, 0.09, 0.18, 0.3, 0.45, 0.65]
-_ARC_WIDTHS = [0.02, 0.06, 0.18, 0.45]
-_ARC_KNEES = [-0.5, 0.0, 0.5]
+_WIDTHS = (0.65 * np.linspace(0, 1, 7)[1:] ** 2).tolist()
+_KNEES = [-0.5, 0.0, 0.5]
 # Cables that are further apart in the drive unit than this are taken not to share backlash.
 _NEIGHBOURS = 5
-_SHAPE_ROWS = 1500
-_HIDDEN = (32, 32)
-_PAPER_HIDDEN = (30, 30)
-# The share of the chain's error that a feature is first expected to explain: in its own motor's joint, in
-# another joint, in an arc, and as a knee in an arc.
-_OWN, _CROSS, _ARC, _KNEE = 0.25, 0.05, 0.4, 2.0
+# The share of the chain's error that a feature is expected to explain, until the data rescale it.
+_HISTORY_SHARE, _KNEE_SHARE = 0.2, 2.0
+_SHAPE_STEPS, _CABLE_STEPS = 25, 6
+_HIDDEN, _NETWORK_SHARES = (30, 30), (0.0, 0.5, 1.0)
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,11 @@ class History:
     elapsed_s: Floats
     tips_mm: Floats
     measured: Bools
+    rotations: Floats | None = None
+
+    @property
+    def tracked(self) -> Tracked:
+        return Tracked(self.tips_mm, self.rotations).rows(np.flatnonzero(self.measured))
 
     @property
     def tips(self) -> Floats:
@@ -71,123 +83,125 @@ class Learned:
         return float(np.quantile(lengths(tips - without), 0.95))
 
     def score(self, history: History) -> float:
-        """The mean error, in which a gross outlier counts no more than the smallest one would."""
-        errors = lengths(self.errors(history))
-        return float(np.minimum(errors, GROSS_MEDIANS * np.median(errors)).mean())
+        """The mean error, in which a gross outlier counts no more than the smallest one would.
+
+        For poses it is the geometric mean of that and the same in angle.
+        """
+        errors = history.tracked.errors(self.chain, self.drives(history.features(self.transmission)))[0]
+        sizes = lengths(errors.reshape(len(errors), -1, 3))
+        means = np.minimum(sizes, GROSS_MEDIANS * np.median(sizes, axis=0)).mean(axis=0)
+        return float(means.prod() ** (1 / len(means)))
 
 
 @dataclass(frozen=True)
 class Training:
     """How a network is trained, and how much of its output is then used."""
 
-    hidden: Sequence[int] = _HIDDEN
     steps: int = 2500
-    rate: float = 4e-3
     decay: float = 0.15
     knee: float = 0.5
-    share: float = 1.0
     jitter: float = 0.6
     """Noise on the history features, in their deviations, lest a stretch of the log be learned by heart."""
+    share: float = 1.0
 
 
-THOROUGH = Training(steps=6000, rate=6e-3, decay=0.03, knee=0.05, jitter=0.1)
-PAPER = replace(THOROUGH, hidden=_PAPER_HIDDEN, decay=0.01, jitter=0.0)
+PAPER = Training(steps=6000, decay=0.01, knee=0.05)
 
 
 def without_structure(history: History, scaling: Transmission) -> Learned:
     """The paper's model before training: only a network from the motors' positions to the tip."""
     skeleton = skeletons.cartesian(len(scaling.span), history.tips)
-    prior = Prior(skeleton.weights, skeleton.deviation, np.zeros(skeleton.weights.shape, dtype=np.int64))
-    return _unfinished(skeleton, scaling, Solution(skeleton.weights, prior, skeleton.deviation))
+    return _unfinished(skeleton, scaling, Solution(skeleton.weights, skeleton.prior(), np.zeros((0, 0))))
 
 
 def fit_chains(history: History, scaling: Transmission, tool: Tool) -> list[Learned]:
     """The skeletons that could be this tool's, with no history yet."""
-    stride = -(-np.count_nonzero(history.measured) // _SHAPE_ROWS)
-    features, tips = history.features(scaling)[::stride], history.tips[::stride]
+    some = sample(len(history.tips))
+    features, tracked = history.features(scaling)[some], history.tracked.rows(some)
     positions = features[:, 1:]
     if isinstance(tool, Chain):
-        candidates = [skeletons.mounted(tool, scaling, positions, tips)]
+        candidates = [skeletons.mounted(tool, scaling, positions, tracked)]
     else:
-        candidates = [skeletons.backbone(positions, tips, tool or ())]
-        candidates += [skeletons.linkage(positions, tips)] if tool is None else []
-    fitted = []
-    for skeleton in candidates:
-        prior = Prior(skeleton.weights, skeleton.deviation, np.zeros(skeleton.weights.shape, dtype=np.int64))
-        solution = regress(Chain(skeleton.description), skeleton.weights, prior, features, tips, 25)
-        fitted.append(_unfinished(skeleton, scaling, solution))
-    errors = [np.median(lengths(learned.errors(history))) for learned in fitted]
-    return [learned for learned, error in zip(fitted, errors, strict=True) if error <= 1.5 * min(errors)]
+        candidates = [skeletons.backbone(positions, tracked, tool or ())]
+        candidates += [skeletons.linkage(positions, tracked)] if tool is None else []
+    solutions = [
+        regress(Chain(each.description), each.weights, each.prior(), features, tracked, _SHAPE_STEPS)
+        for each in candidates
+    ]
+    return [_unfinished(each, scaling, found) for each, found in zip(candidates, solutions, strict=True)]
 
 
 def fit_cables(history: History, learned: Learned, step_s: float) -> Learned:
-    """Add backlash and lag, and for a tool with a joint per motor the mixes that explain most of the rest."""
+    """Add lag and backlash; then knees for arcs, or for a joint per motor the mixes that explain most."""
     error_mm = float(np.median(lengths(learned.errors(history))))
-    lagging = learned.transmission.model_copy(update={"lags_s": [step_s / 2]})
-    if (learned.skeleton.owners < 0).all():
-        transmission = lagging.model_copy(update={"widths": _ARC_WIDTHS, "knees": _ARC_KNEES})
-        return _extended(history, learned, transmission, error_mm, 7, 3)
-    learned = _extended(history, learned, lagging.model_copy(update={"widths": _WIDTHS}), error_mm, 2, 0)
-    transmission = learned.transmission.model_copy(update={"mixes": _best_mixes(history, learned)})
-    return _extended(history, learned, transmission, error_mm, 4, 3)
+    transmission = learned.transmission.model_copy(update={"lags_s": [step_s / 2], "widths": _WIDTHS})
+    if (learned.skeleton.owners < 0).all():  # Every motor bends every arc, so features are dear.
+        further: dict[str, object] = {"widths": _WIDTHS[1::2], "knees": _KNEES}
+    else:
+        learned = _extended(history, learned, transmission, error_mm, 2)
+        further = {"mixes": _best_mixes(history, learned)}
+    transmission = transmission.model_copy(update=further)
+    return _extended(history, learned, transmission, error_mm, _CABLE_STEPS, _CABLE_STEPS // 2)
+
+
+def without_lag(history: History, learned: Learned) -> Learned:
+    kept, (weights, prior, _) = learned.transmission.table()[:, KIND] != Feature.LAG, learned.solution
+    fewer = Prior(prior.mean[:, kept], prior.deviation[:, kept], prior.groups[:, kept])
+    transmission = learned.transmission.model_copy(update={"lags_s": []})
+    solution = regress(
+        learned.chain, weights[:, kept], fewer, history.features(transmission), history.tracked, 2
+    )
+    return _unfinished(learned.skeleton, transmission, solution)
 
 
 def refit(history: History, learned: Learned) -> Learned:
     """The same structure and priors, on other rows."""
     weights, prior, _ = learned.solution
     features = history.features(learned.transmission)
-    return replace(learned, solution=regress(learned.chain, weights, prior, features, history.tips, 2))
+    return replace(learned, solution=regress(learned.chain, weights, prior, features, history.tracked, 2))
 
 
 def fit_network(history: History, learned: Learned, training: Training) -> Learned:
     """Train on what the chain leaves unexplained, moving its cabled drives and its base."""
     features, rng = history.features(learned.transmission), np.random.default_rng(0)
-    network = Network.untrained([features.shape[1], *training.hidden, len(learned.chain)], rng)
+    network = Network.untrained([features.shape[1], *_HIDDEN, len(learned.chain)], rng)
     network.layers[0][:-1][features.std(axis=0) < 1e-9] = 0.0  # What never varied must not matter later.
     if training.share:
-        predicted, jacobians = locate_tips(learned.chain, features @ learned.solution.weights.T)
-        errors = history.tips - predicted
-        error_mm = max(float(np.median(lengths(errors))), 1e-9)
-        sound = lengths(errors) <= GROSS_MEDIANS * error_mm
+        errors, jacobians = history.tracked.errors(learned.chain, features @ learned.solution.weights.T)
         moved = learned.skeleton.cabled.copy()
         moved[BASE_DRIVES] = True
-        units = moved / moment_arms(learned.chain, jacobians, history.tips)
+        scale = MEDIAN_PER_SIGMA * sigmas(errors)
+        units = moved * scale[0] / moment_arms(learned.chain, jacobians[:, :3], history.tips)
+        sound = lengths(errors / scale) <= GROSS_MEDIANS
         of_history = learned.transmission.table()[:, KIND] > Feature.KNEE
         network.train(
             features[sound],
-            jacobians[sound] * units,
-            errors[sound] / error_mm,
+            jacobians[sound] * units / scale[:, None],
+            errors[sound] / scale,
             rng,
             steps=training.steps,
-            rate=training.rate,
             decay=training.decay,
             knee=training.knee,
-            jitter=training.jitter * np.where(of_history, 1.0, 0.15) * features.std(axis=0),
+            jitter=training.jitter * of_history * features.std(axis=0),
         )
-        network.layers[-1] *= units * error_mm * training.share
+        network.layers[-1] *= units * training.share
     return replace(learned, network=network)
 
 
 def best_network(earlier: History, later: History, learned: Learned) -> tuple[Learned, Training]:
-    """Use as much of a network as helps on later rows, and train a stronger one if it helps greatly."""
-    candidates = []
-    for training in (Training(), THOROUGH):
-        trained = fit_network(earlier, learned, training)
-        for share in (0.0, 0.25, 0.5, 0.75, 1.0):
-            *hidden, last = trained.network.layers
-            partial = replace(trained, network=Network([*hidden, last * share]))
-            candidates.append((partial.score(later), partial, replace(training, share=share)))
-        if candidates[-1][0] > 0.7 * candidates[0][0]:
-            break
-    return min(candidates, key=lambda candidate: candidate[0])[1:]
+    """Use none, half or all of a network, whichever helps most on later rows."""
+    *hidden, last = fit_network(earlier, learned, Training()).network.layers
+    candidates = [
+        (replace(learned, network=Network([*hidden, last * share])), Training(share=share))
+        for share in _NETWORK_SHARES
+    ]
+    return min(candidates, key=lambda candidate: candidate[0].score(later))
 
 
 def moment_arms(chain: Chain, jacobians: Floats, tips: Floats) -> Floats:
     """How far the tip typically moves for a unit of each drive. The floor keeps idle drives from flailing."""
     typical = np.sqrt(np.einsum("rid,rid->d", jacobians, jacobians) / len(jacobians))
-    return np.where(
-        chain.slides, 1.0, np.maximum(typical, max(0.1 * size_mm(tips), 0.3 * np.min(typical[typical > 0])))
-    )
+    return np.where(chain.slides, 1.0, np.maximum(typical, 0.1 * size_mm(tips)))
 
 
 def _unfinished(skeleton: Skeleton, transmission: Transmission, solution: Solution) -> Learned:
@@ -202,7 +216,7 @@ def _extended(
     transmission: Transmission,
     error_mm: float,
     iterations: int,
-    rescale: int,
+    rescale: int = 0,
 ) -> Learned:
     """Refit with more features. A new one is first expected to explain a share of `error_mm`."""
     skeleton, table, channels = learned.skeleton, transmission.table(), transmission.channels()
@@ -213,8 +227,11 @@ def _extended(
     owners = skeleton.owners[:, None]
     own = transmission.follows(skeleton.owners)
     near = (np.abs(table[:, MOTOR] - owners) <= _NEIGHBOURS) | own | (owners < 0)
-    in_arcs = np.where(table[:, KIND] == Feature.KNEE, _KNEE, _ARC)
-    shares = np.where(owners < 0, in_arcs, np.where(own, _OWN, _CROSS)) * near * skeleton.cabled[:, None]
+    shares = (
+        np.where(table[:, KIND] == Feature.KNEE, _KNEE_SHARE, _HISTORY_SHARE)
+        * near
+        * skeleton.cabled[:, None]
+    )
     deviation[:] = shares * error_mm / moment_arms(learned.chain, jacobians, history.tips)[:, None]
     first = skeleton.weights.shape[1]
     mean[:, :first], deviation[:, :first] = skeleton.weights, skeleton.deviation
@@ -222,7 +239,7 @@ def _extended(
     ties = np.where(owners < 0, 0, (1 + owners) * len(table) + channels)
     groups = (ties * len(Feature) + table[:, KIND].astype(np.int64)) * (table[:, KIND] > Feature.POSITION)
     prior = Prior(mean, deviation, groups)
-    solution = regress(learned.chain, start, prior, features, history.tips, iterations, rescale)
+    solution = regress(learned.chain, start, prior, features, history.tracked, iterations, rescale)
     return _unfinished(skeleton, transmission, solution)
 
 
@@ -241,8 +258,7 @@ def _best_mixes(history: History, learned: Learned) -> list[Mix]:
     trial = learned.transmission.model_copy(update={"mixes": mixes, "widths": _WIDTHS[1::2], "lags_s": []})
     plays = history.features(trial)[:, -len(mixes) * len(trial.widths) :]
     # Only what the present features cannot already express is worth anything.
-    gram = features.T @ features + 1e-3 * len(features) * np.eye(features.shape[1])
-    plays = plays - features @ np.linalg.solve(gram, features.T @ plays)
+    plays = plays - features @ _ridge(features, features.T @ plays)
     predicted, jacobians = locate_tips(learned.chain, learned.drives(features))
     errors = history.tips - predicted
     errors /= np.hypot(lengths(errors), np.median(lengths(errors)) + 1e-9)[:, None]
@@ -251,7 +267,11 @@ def _best_mixes(history: History, learned: Learned) -> list[Mix]:
     gains = []
     for mix, columns in zip(mixes, np.split(plays, len(mixes), axis=1), strict=True):
         pull = columns.T @ pulls[:, [mix.motor, mix.other]]
-        normal = columns.T @ columns + 1e-3 * len(columns) * np.eye(len(pull))
-        gains.append(np.sum(pull * np.linalg.solve(normal, pull)))
+        gains.append(np.sum(pull * _ridge(columns, pull)))
     best = 2 * np.reshape(gains, (-1, 2)).sum(axis=1).argmax()
     return mixes[best : best + 2]
+
+
+def _ridge(inputs: Floats, pulls: Floats) -> Floats:
+    normal = inputs.T @ inputs + 1e-3 * len(inputs) * np.eye(len(pulls))
+    return np.asarray(np.linalg.solve(normal, pulls), dtype=float)

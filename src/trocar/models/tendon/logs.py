@@ -11,6 +11,7 @@ from trocar.core.arrays import Floats
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.units import UNITS
 from trocar.formats.tables import Table, TableLike, as_table
+from trocar.formats.tables.poses import Poses, find_poses
 from trocar.formats.tables.scale import refuse_impossible_scale
 from trocar.formats.tables.validity import without_flagged
 from trocar.models.tendon.parameters import Parameters
@@ -38,6 +39,8 @@ class Log:
     motor_units: Sequence[str | None] = ()
     tip_names: Sequence[str] = ("tip_x_mm", "tip_y_mm", "tip_z_mm")
     table: Table | None = None
+    rotations: Floats | None = None
+    """Rows of 3 x 3, from the tracked tip's frame to the tracker's, if it gave poses."""
 
     @property
     def origin(self) -> Table:
@@ -48,7 +51,9 @@ class Log:
 
     def rows(self, rows: slice) -> "Log":
         time_s = None if self.time_s is None else self.time_s[rows]
-        return replace(self, motors=self.motors[rows], tips_mm=self.tips_mm[rows], time_s=time_s, table=None)
+        rotations = None if self.rotations is None else self.rotations[rows]
+        motors, tips_mm = self.motors[rows], self.tips_mm[rows]
+        return replace(self, motors=motors, tips_mm=tips_mm, time_s=time_s, table=None, rotations=rotations)
 
     def usual_step_s(self) -> float | None:
         steps = np.diff([] if self.time_s is None else self.time_s)
@@ -69,8 +74,9 @@ def log_to_fit(
     if log := _from_arrays(data, tip):
         return log
     table = as_table(data)
-    tips = point_columns(table, tip)
     names = _selected(table, commands) or [n for n in table.names if _COMMAND_WORDS.match(table.stem(n))]
+    pose = _tracked_pose(table, tip, names)
+    tips = pose.position if pose else point_columns(table, tip)
     if not names or not tips:
         raise InputError(
             f"the {'tip' if names else 'command'} columns are not plain from their names",
@@ -87,7 +93,7 @@ def log_to_fit(
         names, units = _in_drive_order(table, names, tool), ["mm" if s else "rad" for s in tool.slides]
     log = _read(table, names, units, tips)
     refuse_impossible_scale(table, tips, log.tips_mm, _TIP_TRAVEL_MM, "tip")
-    return log
+    return replace(log, rotations=pose.matrices[:, :3, :3]) if pose else log
 
 
 def log_to_predict(
@@ -107,17 +113,27 @@ def log_to_predict(
     stems = [table.stem(motor.column) for motor in parameters.motors]
     names = [by_stem[stem] for stem in stems] if sorted(by_stem) == sorted(stems) else names
     tips = [name for column in parameters.tip_columns if (name := table.find(table.stem(column)))]
-    tips = tips if tip is None and len(tips) == 3 else point_columns(table, tip)
+    if tip is not None or len(tips) != 3:
+        tips = pose.position if (pose := _tracked_pose(table, tip, names)) else point_columns(table, tip)
     log = _read(table, names, [motor.unit for motor in parameters.motors], tips)
     _refuse_other_scale(table, log, tips, parameters)
     return log if tips else replace(log, tip_names=parameters.tip_columns)
+
+
+def _tracked_pose(table: Table, tip: Columns, commands: list[str]) -> Poses | None:
+    """The pose that `tip` names whole, or else the one at the point that the names make plain."""
+    poses = [pose for pose in find_poses(table).values() if {*pose.columns}.isdisjoint(commands)]
+    if tip is not None:
+        return next((pose for pose in poses if {*pose.columns} <= {*_selected(table, tip)}), None)
+    point = point_columns(table, None)
+    return next((pose for pose in poses if pose.position == point or (not point and len(poses) == 1)), None)
 
 
 def _from_arrays(data: TableLike, tip: Columns) -> Log | None:
     """None for data with named columns. Arrays are in mm and rad."""
     if not isinstance(data, list | np.ndarray) or (isinstance(data, np.ndarray) and data.dtype.names):
         return data if isinstance(data, Log) else None
-    remedy = f"Give rows of 1 to {MAX_MOTORS} motors, and as `tip` as many rows of x, y and z in mm"
+    remedy = f"Give rows of 1 to {MAX_MOTORS} motors, and as `tip` as many points or 4x4 poses in mm"
     try:
         motors = np.array(data, dtype=float)
         tips_mm = np.full((len(motors), 3), np.nan) if tip is None else np.array(tip, dtype=float)
@@ -127,11 +143,12 @@ def _from_arrays(data: TableLike, tip: Columns) -> Log | None:
         motors.ndim != 2
         or not motors.size
         or motors.shape[1] > MAX_MOTORS
-        or tips_mm.shape != (len(motors), 3)
+        or tips_mm.shape not in ((len(motors), 3), (len(motors), 4, 4))
     ):
         raise InputError(f"the motors have the shape {motors.shape}, and the tips {tips_mm.shape}", remedy)
+    tips_mm, rotations = (tips_mm[:, :3, 3], tips_mm[:, :3, :3]) if tips_mm.ndim == 3 else (tips_mm, None)
     tips_mm[~tips_mm.any(axis=1)] = np.nan
-    return Log(motors, tips_mm)
+    return Log(motors, tips_mm, rotations=rotations)
 
 
 def _selected(table: Table, columns: Columns) -> list[str]:
@@ -199,7 +216,11 @@ def point_columns(table: Table, tip: Columns) -> list[str]:
         return tips[0] if len(tips) == 1 else []
     names = _selected(table, tip)
     if len(names) != 3:
-        raise InputError(f"--tip names {len(names)} columns: {names}", "Name x, y and z", file=table.path)
+        raise InputError(
+            f"--tip names {len(names)} columns: {names}",
+            "Name x, y and z, or every column of a pose",
+            file=table.path,
+        )
     return table.in_order(names)
 
 

@@ -128,6 +128,10 @@ class Model:
     def tip_at(self, state: Floats) -> Floats:
         return self._tip_and_drives(state)[0]
 
+    def rotation_at(self, state: Floats) -> Floats:
+        """Of the chain's end in the tracker's frame, which is the tracked tip's if poses were fitted."""
+        return self.chain.kinematics(self._tip_and_drives(state)[1]).tip_to_base[:3, :3]
+
     def shape_at(self, state: Floats) -> Floats:
         """Points along the tool, from its base to its tip."""
         shape: Floats = self.chain.origins(self._tip_and_drives(state)[1])[self._drawn]

@@ -8,7 +8,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats, Ints, kernel
 
-_BATCH = 128
+_BATCH, _RATE = 128, 5e-3
 
 
 class Network:
@@ -59,7 +59,6 @@ class Network:
         rng: np.random.Generator,
         *,
         steps: int,
-        rate: float,
         decay: float,
         knee: float,
         jitter: Floats,
@@ -87,7 +86,7 @@ class Network:
                 by_sum.sum(axis=0, out=layer_gradient[-1])
             momentum += 0.1 * (gradient - momentum)
             power += 0.01 * (gradient * gradient - power)
-            size = rate * min(1.0, 2 * (1 - step / steps))
+            size = _RATE * min(1.0, 2 * (1 - step / steps))
             self.weights *= 1 - size * decay
             self.weights -= size * math.sqrt(1 - 0.99**step) * momentum / (np.sqrt(power) + 1e-6)
 

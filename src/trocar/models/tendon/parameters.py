@@ -1,14 +1,16 @@
 """A tendon calibration as it is stored. docs/formats.md describes the fields."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from pydantic import ConfigDict, Field, model_validator
+import numpy as np
+from pydantic import Field, model_validator
 
 from trocar.core.validation import Schema
 from trocar.models.tendon.transmission import Transmission
 from trocar.robot.chain import Description
 
 Matrix = list[list[float]]
+_DAMAGED = "The model's parts do not fit together; the file was damaged or edited"
 
 
 class Motor(Schema):
@@ -48,16 +50,20 @@ class Visited(Schema):
     spacing: float = Field(ge=0)
     """No row of the calibration was further than this from a landmark."""
     stray_mm: float = Field(ge=0)
-    """The radius grows by this for each unit further."""
+    """Added in quadrature to the radius, for each unit further."""
 
 
-class Run(Schema):
-    """From one run to the next, the cables settle differently."""
+class Doubt(Schema):
+    """What the calibration leaves open: draws from the posterior of the weights, less the weights."""
 
-    model_config = ConfigDict(extra="ignore")  # Stored calibrations may also describe their own run.
-
+    weights: list[tuple[int, int]]
+    """Which ones, each as its drive and its feature."""
+    draws: Matrix
+    """A row for each. They are scaled so that their squared effects on the tip sum to its variance."""
+    held_out_mm: float = Field(gt=0)
+    """The RMS error on the calibration's own run, to which `radius95_mm` belongs."""
     shift_mm: float = Field(ge=0)
-    """Added in quadrature to the calibration's radius."""
+    """The RMS change of the tip from one run to the next, as the cables settle differently."""
 
 
 class Parameters(Schema):
@@ -74,19 +80,13 @@ class Parameters(Schema):
     layers: list[Matrix] = Field(min_length=1)
     """The network from the features to further changes of the drives."""
     terms: list[Term]
-    least_proof: float = Field(default=2.0, ge=0)
-    """Corrections are applied only once they have helped by this many standard errors."""
-    familiarity: Matrix
-    """f @ familiarity @ f is about 1 for features f like those of the calibration."""
+    doubt: Doubt
     visited: Visited | None = None
-    run: Run = Run(shift_mm=0.0)
     sigma_mm: float = Field(gt=0)
     """The held-out error along one axis."""
     noise_mm: float = Field(gt=0)
     """The part of it that is new in each row."""
     radius95_mm: float = Field(gt=0)
-    widest_mm: float | None = Field(default=None, gt=0)
-    """Unfamiliar motion widens the radius no further, as the nominal tool still holds there."""
     orientation95_rad: float | None = Field(default=None, gt=0)
     """The angle that holds 95% of the held-out errors in orientation. None if only points were fitted."""
     size_mm: float = Field(gt=0)
@@ -94,12 +94,35 @@ class Parameters(Schema):
     max_change_mm: float = Field(gt=0)
     """No measurement further than this from the calibrated model is learned."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_familiarity(cls, stored: Any) -> Any:
+        """Calibrations without `doubt` have a matrix that gives each row's leverage, which is 1 as a rule.
+
+        That becomes doubt about the first drive, a slide of the base. The tips are as they were.
+        """
+        if not isinstance(stored, dict) or "familiarity" not in stored:
+            return stored
+        try:
+            variances, axes = np.linalg.eigh(np.array(stored["familiarity"], dtype=float))
+            held_out_mm = stored["radius95_mm"] / 2
+            doubt = {
+                "weights": [(0, feature) for feature in range(len(axes))],
+                "draws": (held_out_mm * axes * np.sqrt(variances.clip(0))).tolist(),
+                "held_out_mm": held_out_mm,
+                "shift_mm": stored.get("run", {}).get("shift_mm", 0.0) / 2,
+            }
+        except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
+            raise ValueError(_DAMAGED) from None
+        gone = ("familiarity", "run", "widest_mm", "least_proof")
+        return {"doubt": doubt} | {name: value for name, value in stored.items() if name not in gone}
+
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
         """The kernels check no bounds, so a damaged file must be caught here."""
         features, drives = len(self.transmission.table()), len(self.chain.drives)
         widths = [features, *(len(layer[0]) if layer else 0 for layer in self.layers)]
-        shapes = [(self.weights, drives, features), (self.familiarity, features, features)]
+        shapes = [(self.weights, drives, features)]
         shapes += [(layer, widths[i] + 1, widths[i + 1]) for i, layer in enumerate(self.layers)]
         if self.visited:
             shapes.append((self.visited.landmarks, len(self.visited.landmarks), len(self.motors)))
@@ -109,7 +132,10 @@ class Parameters(Schema):
             and widths[-1] == drives
             and all(len(rows) == count and {*map(len, rows)} == {width} for rows, count, width in shapes)
             and all(0 <= t.drive < drives and -1 <= t.source < features and t.memory > 0 for t in self.terms)
+            and len(self.doubt.draws) == len(self.doubt.weights)
+            and len({*map(len, self.doubt.draws)}) <= 1
+            and all(0 <= drive < drives and 0 <= source < features for drive, source in self.doubt.weights)
             and all(0 <= (motor.drive or 0) < drives for motor in self.motors)
         ):
-            raise ValueError("The model's parts do not fit together; the file was damaged or edited")
+            raise ValueError(_DAMAGED)
         return self

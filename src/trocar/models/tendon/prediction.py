@@ -11,15 +11,15 @@ from trocar.core.errors import InputError
 from trocar.core.progress import with_progress
 from trocar.estimation.scores import rms
 from trocar.formats.report import Report, evidence_of
+from trocar.geometry.rotations import quaternion_of
 from trocar.models.tendon.adaptation import Adapter, Method, Verdict
 from trocar.models.tendon.diagnosis import Diagnosis
+from trocar.models.tendon.doubt import CalibratedRadius
 from trocar.models.tendon.estimator import Estimator
 from trocar.models.tendon.logs import Log
 from trocar.models.tendon.model import Model
-from trocar.models.tendon.novelty import CalibratedRadius
 from trocar.models.tendon.transmission import features_along
 
-_ROWS_AT_ONCE = 20_000
 _REFUSED = (Verdict.OUTLIER, Verdict.STUCK, Verdict.ERRATIC)
 
 
@@ -33,6 +33,8 @@ class Prediction(NamedTuple):
     log: Log
     adapted: bool = False
     diagnosis: Diagnosis | None = None
+    rotations: Floats | None = None
+    """Rows of 3 x 3, from a model that was fitted to poses."""
 
     def table(self) -> pl.DataFrame:
         if all(self.reasons):
@@ -42,6 +44,9 @@ class Prediction(NamedTuple):
             )
         columns: dict[str, Any] = dict(zip(self.log.tip_names, self.tips_mm.T, strict=True))
         columns |= {"radius95_mm": self.radius95_mm, "reason": self.reasons}
+        if self.rotations is not None:
+            quaternions = np.array([quaternion_of(rotation) for rotation in self.rotations])
+            columns |= {f"tip_q{part}": values for part, values in zip("wxyz", quaternions.T, strict=True)}
         columns |= {} if self.log.time_s is None else {"time_s": self.log.time_s}
         columns |= {"status": list(map(str, self.verdicts))} if self.adapted else {}
         return pl.DataFrame(columns, nan_to_null=True)
@@ -94,11 +99,12 @@ def predict(
     features = features_along(model.feature_table, motors, log.elapsed_s(parameters.step_s), usable)
     tips_mm, radius95_mm = np.full((rows, 3), np.nan), np.full(rows, np.nan)
     verdicts = [Verdict.ABSENT] * rows
+    rotations = None if parameters.orientation95_rad is None else np.full((rows, 3, 3), np.nan)
     if adapt is None:  # What an Estimator gives before its first tip, for many rows at once.
-        parts = np.array_split(features, 1 + len(features) // _ROWS_AT_ONCE)
-        tips_mm[usable] = np.vstack([model.tips(part) for part in parts])
-        radius95_mm[usable] = CalibratedRadius(parameters).along(features)
-        return Prediction(tips_mm, radius95_mm, reasons, verdicts, log)
+        tips_mm[usable], radius95_mm[usable] = CalibratedRadius(model).along(features)
+        if rotations is not None:
+            rotations[usable] = np.reshape([model.rotation_at(state) for state in features], (-1, 3, 3))
+        return Prediction(tips_mm, radius95_mm, reasons, verdicts, log, rotations=rotations)
 
     estimator = Estimator(Adapter.by_method(model, adapt, threshold_mm))
     measured_mm = np.ascontiguousarray(log.tips_mm)
@@ -107,6 +113,10 @@ def predict(
         zip(np.flatnonzero(usable).tolist(), features, strict=True), "Adapting", len(features)
     ):
         tips_mm[row], radius95_mm[row] = estimator.estimate(state)
+        if rotations is not None:
+            rotations[row] = estimator.adapter.model.rotation_at(state)
         if has_tip[row]:
             verdicts[row] = estimator.measure(state, measured_mm[row])
-    return Prediction(tips_mm, radius95_mm, reasons, verdicts, log, True, estimator.adapter.diagnosis)
+    return Prediction(
+        tips_mm, radius95_mm, reasons, verdicts, log, True, estimator.adapter.diagnosis, rotations
+    )

@@ -12,8 +12,8 @@ import numpy as np
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError
 from trocar.core.frames import apply
-from trocar.geometry.rotations import frame_along, rigid_fit
-from trocar.models.tendon.regression import lengths, locate_tips
+from trocar.geometry.rotations import frame_along, nearest_rotation, rigid_fit
+from trocar.models.tendon.regression import Prior, Tracked, lengths, locate_tips, turns_between
 from trocar.models.tendon.transmission import Transmission
 from trocar.robot.chain import Chain, Description, Drive, Joint, X, Y, Z
 from trocar.robot.descriptions import constant_curvature
@@ -38,6 +38,9 @@ class Skeleton(NamedTuple):
     owners: Ints
     """For each drive, the motor that chiefly moves it, or -1."""
 
+    def prior(self) -> Prior:
+        return Prior(self.weights, self.deviation, np.zeros(self.weights.shape, dtype=np.int64))
+
 
 def size_mm(tips: Floats) -> float:
     """How far the tip typically is from the middle of its workspace."""
@@ -52,10 +55,10 @@ def cartesian(motors: int, tips: Floats) -> Skeleton:
     return builder.finish("cartesian")
 
 
-def mounted(tool: Chain, transmission: Transmission, positions: Floats, tips: Floats) -> Skeleton:
+def mounted(tool: Chain, transmission: Transmission, positions: Floats, tracked: Tracked) -> Skeleton:
     """The nominal tool, placed in the tracker's frame, with an unknown marker offset at its tip."""
     nominal = locate_tips(tool, positions * transmission.span + transmission.centre)[0]
-    size = size_mm(nominal)
+    size, tips = size_mm(nominal), tracked.tips
     if not 1 / _MOST_SCALE_MISMATCH < size_mm(tips) / max(size, 1e-9) < _MOST_SCALE_MISMATCH and size > 5:
         raise InputError(
             f"the tip moves about {size_mm(tips):.3g} mm, where the tool's would move {size:.3g} mm",
@@ -70,17 +73,18 @@ def mounted(tool: Chain, transmission: Transmission, positions: Floats, tips: Fl
         weights, deviation = np.zeros(1 + len(tool)), np.zeros(1 + len(tool))
         if moves := any(joint.drive == drive.name for joint in tool.description.joints):
             deviation[:] = 0.01 * span
-            deviation[[0, 1 + motor]] = 2.0 if drive.slides else 0.1, 0.1 * span
+            deviation[[0, 1 + motor]] = 2.0 if drive.slides else 0.1, 0.03 * span
         weights[[0, 1 + motor]] = transmission.centre[motor], span
         builder.add_drive(drive, weights, deviation, cabled=moves, owner=motor)
     builder.joints += tool.description.joints
     builder.add_freedom("marker", 1.0)
+    builder.add_marker_turn(positions, tracked)
     return builder.finish(tool.description.name)
 
 
-def backbone(positions: Floats, tips: Floats, lengths_mm: Sequence[float] = ()) -> Skeleton:
+def backbone(positions: Floats, tracked: Tracked, lengths_mm: Sequence[float] = ()) -> Skeleton:
     """Arcs of constant curvature, each bent by all motors. The tip sweeps a dome that shows the base."""
-    apex, axis, length_mm = _dome(positions, tips)
+    apex, axis, length_mm = _dome(positions, tracked.tips)
     lengths_mm = lengths_mm or [length_mm / _INFERRED_SEGMENTS] * _INFERRED_SEGMENTS
     length_mm, motors = sum(lengths_mm), positions.shape[1]
     builder = _Builder(motors)
@@ -94,13 +98,18 @@ def backbone(positions: Floats, tips: Floats, lengths_mm: Sequence[float] = ()) 
         builder.add_drive(drive, np.zeros(1 + motors), deviation, cabled=True)
     builder.joints += arcs.joints
     builder.add_freedom("marker", 0.015 * length_mm)
+    builder.add_marker_turn(positions, tracked)
     return builder.finish(arcs.name)
 
 
-def linkage(positions: Floats, tips: Floats) -> Skeleton:
+def linkage(positions: Floats, tracked: Tracked) -> Skeleton:
     """One joint for each motor, in order from the base, with axes read from the tip's second derivatives."""
-    motors, size = positions.shape[1], size_mm(tips)
-    middle, velocities, turns = _screws(positions, tips)
+    motors, size = positions.shape[1], size_mm(tracked.tips)
+    middle, velocities, turns = _screws(positions, tracked.tips)
+    if tracked.rotations is not None:  # They also show a joint that turns the tip on the spot.
+        seen = np.isfinite(tracked.rotations[:, 0, 0])
+        centre = nearest_rotation(tracked.rotations[seen].mean(axis=0))
+        turns = _ridge(positions[seen], turns_between(centre, tracked.rotations[seen]))[1:]
     builder = _Builder(motors)
     builder.add_freedom("base", 0.1 * size)
     previous = np.eye(4)
@@ -118,6 +127,7 @@ def linkage(positions: Floats, tips: Floats) -> Skeleton:
         builder.joints.append(Joint(link=name, drive=name))
         previous = frame
     builder.add_freedom("marker", size, start=np.linalg.solve(previous, [*middle, 1])[:3])
+    builder.add_marker_turn(positions, tracked)
     return builder.finish("linkage")
 
 
@@ -145,9 +155,19 @@ class _Builder:
             self.add_drive(drive, first * constant, deviation * constant, cabled=False)
             self.joints.append(Joint(link=drive.name, axis=axis, drive=drive.name))
 
+    def add_marker_turn(self, positions: Floats, tracked: Tracked) -> None:
+        """Where poses were tracked, end the chain in the tracked body's own frame."""
+        if tracked.rotations is None:
+            return
+        guess, turn = self.finish(""), np.eye(4)
+        poses = Chain(guess.description).along(guess.weights[:, 0] + positions @ guess.weights[:, 1:].T)[0]
+        turn[:3, :3] = nearest_rotation(np.nanmean(poses[:, :3, :3].mT @ tracked.rotations, axis=0))
+        self.joints.append(Joint.from_pose("body", turn))
+        self.add_freedom("body", 1.0, slides=False)
+
     def finish(self, name: str) -> Skeleton:
         drives, weights, deviation, owners = zip(*self._rows, strict=True)
-        description = Description(name=name, drives=list(drives), joints=self.joints)
+        description = Description(name=name, drives=list(drives), joints=list(self.joints))
         return Skeleton(description, *map(np.array, (weights, deviation, self.cabled, owners)))
 
 

@@ -63,9 +63,7 @@ class _Unguarded(Adapter):
     def watch(self, features: Floats, tip_mm: Floats) -> tuple[list[float], Verdict]:
         return self.model.tip_at(features).tolist(), Verdict.DOUBTED
 
-    def observe(
-        self, features: Floats, tip_mm: Floats = NO_TIP, gate_scale: float = 1.0, revisiting: bool = False
-    ) -> Observation:
+    def observe(self, features: Floats, tip_mm: Floats = NO_TIP, revisiting: bool = False) -> Observation:
         step = self.learner.step(features, tip_mm, math.inf, math.inf, revisiting)
         return Observation(step.adapted_mm, step.expected_mm, Verdict.OK)
 
