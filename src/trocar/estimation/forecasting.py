@@ -26,7 +26,7 @@ _HISTORY = 1024  # Grid points: covers the longest lag and the longest horizon.
 _ROUNDING_S = 1e-5
 
 # A moment is its change over each lag, and its height above the recent mean.
-_LAGS_S = 0.1 * 2 ** np.arange(6)
+_LAGS_S: Floats = 0.1 * 2 ** np.arange(6.0)
 _LEVEL_MEMORY_S = 20.0
 _RECENCY, _LEVEL_WEIGHT = 1.25, 0.06  # Similarity weighs a lag by its length to the power -_RECENCY.
 
