@@ -19,7 +19,8 @@ _CUT_OFF = """async () => {
       const slack = 0.22 * box.height; // A line's box is taller than its letters.
       const frames = [new DOMRect(0, 0, innerWidth, innerHeight)];
       for (let part = node.parentElement; part; part = part.parentElement) {
-        if (getComputedStyle(part).overflow !== "visible" || part.matches("button, #state, #alarm, main")) {
+        const { overflow, backgroundColor } = getComputedStyle(part);
+        if (overflow !== "visible" || backgroundColor !== "rgba(0, 0, 0, 0)" || part.matches("main")) {
           frames.push(part.getBoundingClientRect());
         }
       }

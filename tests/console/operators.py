@@ -1,9 +1,14 @@
 """A person at the console of each procedure, who has only the page's controls and does what it says."""
 
+import math
 import re
 
 from console.bench import catch_up, heard
 
+from trocar.core.alarms import Severity
+from trocar.procedures.resection.stages import Stage
+
+DISABLED = "disabled"
 _LOOK = """() => {
   const usable = (part) => [...document.querySelectorAll(`${part} button:enabled`)]
     .filter((button) => button.checkVisibility() && button.role !== "switch")
@@ -23,12 +28,12 @@ class Operator:
     """The clock is stopped while they look and click, so the load on the machine changes nothing."""
 
     steps = ()
-    """Those at which a fault can be met."""
+    """Those at which a fault can be met while enabled."""
     noticed_s, glance_s, patience_s = 3.0, 1.5, 60.0
 
     def __init__(self, page, session):
         self.page, self.session = page, session
-        self.wanted = None
+        self.wanted, self.is_pedal_down = None, False
 
     @property
     def readings(self):
@@ -37,8 +42,16 @@ class Operator:
     def is_at(self, step):
         raise NotImplementedError
 
+    def is_past(self, step):
+        """Whether only a new run comes to it."""
+        return False
+
     def is_at_work(self):
-        return self.is_at(self.steps[-1])
+        raise NotImplementedError
+
+    @property
+    def is_calm(self):
+        return all(alarm.severity is Severity.NOTICE for alarm in self.session.outcome.alarms)
 
     def carry_on(self, seen):
         """What the procedure's ordinary course asks of a person."""
@@ -50,20 +63,33 @@ class Operator:
     def press(self, text):
         self.click(self.page.get_by_role("button", name=text, exact=True))
 
+    def pedal(self, down):
+        if down != self.is_pedal_down:
+            with heard(self.session):
+                (self.page.keyboard.down if down else self.page.keyboard.up)("Space")
+        self.is_pedal_down = down
+
     def meet(self, fault, step):
-        self.wanted = step
-        self.work_until(lambda: self.is_at(step), f"reach {step} before {fault}")
+        if step == DISABLED:
+            self.click(self.page.locator("#stop"))
+            self.session.let_pass(self.noticed_s)
+        else:
+            self.wanted = step
+            self.work_until(lambda: self.is_at(step), f"reach {step} before {fault}")
         self.click(self.page.locator(f"[data-fault='{fault}']"))
         self.wanted = None
         self.session.let_pass(self.noticed_s)
-        self.work_until(self.is_at_work, f"get back to work after {fault} at {step}")
+        catch_up(self.page, self.session)
+
+    def recover(self):
+        self.work_until(self.is_at_work, "get back to work")
 
     def work_until(self, goal, purpose):
         session, deadline_s = self.session, self.session.now + self.patience_s
 
         def is_done():
-            outcome = session.outcome
-            return outcome.state == "enabled" and not getattr(session.phantom, "injected", ()) and goal()
+            is_on = session.outcome.state == "enabled" or self.wanted == "review"
+            return is_on and not session.phantom.injected and goal()
 
         while not is_done():
             catch_up(self.page, session)
@@ -122,4 +148,76 @@ class Scan(Operator):
             self.press(mode.capitalize())
 
 
-OPERATORS = {"breathing": Breathing, "scan": Scan}
+class Laser(Operator):
+    steps = ("ready", "firing")
+    noticed_s, glance_s = 1.0, 0.5
+
+    def is_at(self, step):
+        return self.is_at_work() if step == "firing" else self.is_calm and not self.is_pedal_down
+
+    def is_at_work(self):
+        is_cutting = self.readings["firing"] and self.session.phantom.truth()["emitting"]
+        return is_cutting and self.is_calm and self.readings["beam_on_s"] < 1
+
+    def carry_on(self, seen):
+        if self.is_pedal_down:
+            self.pedal(False)
+        elif self.readings["beam_on_s"]:
+            self.press("New site")
+        elif self.session.outcome.state == "enabled" and self.wanted != "ready":
+            self.pedal(True)
+
+
+class Tendon(Operator):
+    steps = ("following", "teleoperating")
+    noticed_s = 4.0
+
+    def is_at(self, step):
+        is_on_path = (self.readings.get("error_mm") or math.inf) < 1
+        return self.is_calm and is_on_path and self.readings["teleoperating"] == (step == "teleoperating")
+
+    def is_at_work(self):
+        """The true tip is where it is wanted, on the move."""
+        wanted_mm, true_mm = self.readings.get("wanted_mm"), self.session.phantom.truth()["tip_mm"]
+        return self.is_at("following") and math.dist(wanted_mm, true_mm) < 1
+
+    def carry_on(self, seen):
+        if self.readings["teleoperating"] != (self.wanted == "teleoperating"):
+            self.click(self.page.get_by_role("switch", name="Teleoperate"))
+
+
+class Vein(Operator):
+    steps = ("place", "land", "confirm", "align", "insert", "check", "draw", "withdraw")
+    noticed_s, glance_s, patience_s = 1.5, 1.0, 90.0
+
+    def is_at(self, step):
+        return self.readings.get("step") == step
+
+    def is_at_work(self):
+        return self.is_at("draw") and self.is_calm
+
+    def carry_on(self, seen):
+        if self.is_at("done") or ("Another needle" in seen["panel"] and self.wanted):
+            self.press("Next patient")
+
+
+class Resection(Operator):
+    steps = ("scan", "review", "measure", "cut")
+    patience_s = 120.0
+
+    def is_at(self, step):
+        return self.readings.get("stage") == step and (step != "cut" or self.readings["firing"])
+
+    def is_past(self, step):
+        stages = [stage.word for stage in Stage]
+        return step != DISABLED and stages.index(self.readings["stage"]) > stages.index(step)
+
+    def is_at_work(self):
+        is_scanning = self.readings["stage"] == "scan" and self.readings["scan.phase"] == "sweep"
+        return self.is_calm and (is_scanning or self.is_at("cut"))
+
+    def carry_on(self, seen):
+        self.pedal(self.readings["stage"] == "cut" and self.session.outcome.state == "enabled")
+
+
+OPERATORS = {each.__name__.lower(): each for each in (Breathing, Laser, Resection, Scan, Tendon, Vein)}

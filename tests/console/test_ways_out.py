@@ -2,9 +2,20 @@
 
 import pytest
 from console.bench import Bench, catch_up
-from console.operators import OPERATORS
+from console.layout import cut_off
+from console.operators import DISABLED, OPERATORS
+from playwright.sync_api import expect
 
 from trocar.procedures import live_procedures
+
+SHARE = {
+    "breathing": ("slip", "inhaling"),
+    "laser": ("power-knob", "firing"),
+    "resection": ("smoke", DISABLED),
+    "scan": ("bone", "sweep"),
+    "tendon": ("collision", "following"),
+    "vein": ("collapse", "place"),
+}
 
 
 def seated(console, procedure):
@@ -15,17 +26,31 @@ def seated(console, procedure):
     return OPERATORS[procedure](page, session)
 
 
-def test_every_procedure_has_an_operator():
-    assert sorted(OPERATORS) == live_procedures()
+@pytest.mark.parametrize("procedure", live_procedures())
+def test_a_lasting_fault_is_read_whole_at_both_sizes_and_taken_back(console, procedure, tmp_path):
+    operator = seated(console, procedure)
+    operator.meet(*SHARE[procedure])
+    expect(operator.page.locator("[data-fault][aria-pressed=true]")).to_have_count(1)
+    assert cut_off(operator.page, tmp_path / procedure) == []
+    operator.recover()
 
 
 @pytest.mark.parametrize(
-    ("procedure", "step"), [(name, step) for name, each in OPERATORS.items() for step in each.steps]
+    ("procedure", "step"),
+    [(name, step) for name, each in OPERATORS.items() for step in (DISABLED, *each.steps)],
 )
 def test_every_fault_button_at_every_step(console, procedure, step):
-    """One run meets them all, so whatever a fault leaves behind is there for the next."""
+    """One run meets them all where it can, so whatever a fault leaves behind is there for the next."""
     operator = seated(console, procedure)
     buttons = operator.page.locator("[data-fault]")
     buttons.first.wait_for()
+    unread = []
     for fault in buttons.evaluate_all("(buttons) => buttons.map((button) => button.dataset.fault)"):
+        if operator.is_past(step):
+            operator.page.close()
+            operator = seated(console, procedure)
+        print(f"Pressing {fault} after {operator.session.now:.0f} s")
         operator.meet(fault, step)
+        unread += cut_off(operator.page)
+        operator.recover()
+    assert unread == []

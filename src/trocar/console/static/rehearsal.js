@@ -14,7 +14,7 @@ export function faultButtons(faults, send) {
   const title = h("h3");
   function show({ tick }) {
     for (const button of buttons) button.ariaPressed = String(!!tick?.injected.includes(button.dataset.fault));
-    setText(title, tick?.injected.length ? "Click to undo" : "Inject a fault");
+    setText(title, tick?.injected.length ? "Click lit to undo" : "Inject a fault");
   }
   return { elements: buttons.length ? [title, ...buttons] : [], show };
 }

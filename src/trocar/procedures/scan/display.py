@@ -86,4 +86,4 @@ def _unplanned(plan: Plan) -> Floats:
         (missed & plan.allowed).sum(),
         plan.asked_cells - plan.wanted.sum(),
     )
-    return np.array(cells) / plan.asked_cells
+    return np.asarray(np.divide(cells, plan.asked_cells))
