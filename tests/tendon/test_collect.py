@@ -188,7 +188,9 @@ def test_three_commands_lead_from_the_served_phantom_to_a_tracked_circle(trocar,
             phantom.terminate()
     assert "identical" in trocar("replay", next(tmp_path.glob("runs/*.mcap")), "--check").out
     table = read_table(run)
-    assert np.nanmax(table.numbers(["reading_laps"])) > 1
-    off_mm = np.linalg.norm(table.numbers(["tip_x_mm", "tip_y_mm"])[-400:], axis=1) - 6
+    laps = table.numbers(["reading_laps"])[:, 0]
+    assert np.nanmax(laps) > 1
+    first_lap = (laps > 0) & (laps <= 1)  # Later the phantom locks an elbow.
+    off_mm = np.linalg.norm(table.numbers(["tip_x_mm", "tip_y_mm"])[first_lap], axis=1) - 6
     assert np.sqrt(np.nanmean(off_mm**2)) < 0.25
     assert Recording(run).run.calibration.fitted_from[0].name == "log.csv"
