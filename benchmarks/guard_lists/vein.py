@@ -38,13 +38,15 @@ GUARDS = {
     ],
     ("procedures/vein/workflow.py", "cannulation/test_consent.py"): [
         (22, "sites.is_accepted and ", "", "outside_the_ring"),
-        (22, "target.is_in_ring(target.vessel)", "True", "outside_the_ring"),
+    ],
+    ("procedures/vein/confirmation.py", "cannulation/test_consent.py"): [
+        (22, "target.is_in_ring(vessel)", "True", "outside_the_ring"),
     ],
     ("ultrasound/vascular/collapse.py", "cannulation/test_hazards.py"): [
-        (25, "max(stood) <= _STRAY_FRAMES", "True", "colour_is_steady"),
         (9, "self._still_flat.append(vessel)", "pass", "hidden_by_the_squeeze"),
     ],
     ("ultrasound/vascular/collapse.py", "cannulation/test_parts.py"): [
+        (25, "max(stood) <= _STRAY_FRAMES", "True", "collapses_twice"),
         (25, "is_again and vessel.gave_way", "vessel.gave_way", "collapses_twice"),
         (25, "1 - _LOSS_PER_KPA * min(self._kpa)", "1", "collapses_twice"),
     ],

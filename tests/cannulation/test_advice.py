@@ -51,7 +51,7 @@ def test_advice_needs_only_ultrasound_asks_for_a_press_and_points_at_the_vein(se
     with pytest.raises(InputError, match="does not place the needle"):
         build_guide(calibration, {})
 
-    hand = Hand(session(mode="track").reach("follow").run(0.6))
+    hand = Hand(session(mode="track", at="follow").run(0.6))
     outcomes = advise(hand, 5.0, calibration)
     assert all(each.commands["aim"] is None for each in outcomes[:160])
     assert outcomes[108].commands["advice"].startswith("Wait: press gently")
@@ -62,7 +62,7 @@ def test_advice_needs_only_ultrasound_asks_for_a_press_and_points_at_the_vein(se
 
 
 def test_an_artery_under_power_doppler_is_never_advised(session):
-    held = session(MODELS[2], seed=2, mode="track").reach("follow").run(0.6)
+    held = session(MODELS[2], seed=2, mode="track", at="follow").run(0.6)
     vessels = held.phantom.flesh.anatomy.vessels
     vessels[:] = [replace(vessels[-1], diameter_mm=each.diameter_mm) for each in vessels]
     held.inject("power")
@@ -72,7 +72,7 @@ def test_an_artery_under_power_doppler_is_never_advised(session):
 
 
 def test_live_sizes_are_those_that_segment_gives_for_the_same_frames(session, tmp_path):
-    hand = Hand(session(mode="track").reach("follow").run(0.6))
+    hand = Hand(session(mode="track", at="follow").run(0.6))
     shown = advise(hand, 1.0)[-1].readings
     (tmp_path / "frames").mkdir()
     for index, frame in enumerate(hand.frames):

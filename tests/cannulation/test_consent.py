@@ -74,7 +74,7 @@ def test_a_clicked_site_that_is_lost_is_not_replaced(session):
 
 
 def test_after_next_patient_the_needle_enters_the_ring(session):
-    run = session().enter_skin().pause().act("next").run(0.6)
+    run = session(at="skin").pause().act("next").run(0.6)
     site_mm = ring(run)
     assert_enters_at(run.act("enable"), site_mm)
 
@@ -93,7 +93,7 @@ def test_a_vein_outside_the_ring_is_offered_and_not_entered(session):
 def test_a_pause_in_the_infusion_brings_no_second_stick_unasked_and_then_only_the_rest(
     session, pump_times_out
 ):
-    run = session(pump_times_out=pump_times_out).reach("infuse").run(0.8).pause()
+    run = session(pump_times_out=pump_times_out, at="infuse").run(0.8).pause()
     phantom = run.phantom
 
     def tally():
@@ -116,7 +116,7 @@ def test_a_pause_in_the_infusion_brings_no_second_stick_unasked_and_then_only_th
 
 @pytest.mark.parametrize("step", ["draw", "infuse"])
 def test_the_last_command_pumps_no_more_however_long_the_driver_repeats_it(session, step):
-    run = session(draw_ul=100).reach(step).run(0.3)
+    run = session(draw_ul=100, at=step).run(0.3)
     phantom, before_ul = run.phantom, run.phantom.pump.plunger_ul
     phantom.views = ()
     phantom.read(run.last.time_s + 5)
@@ -131,7 +131,7 @@ def test_a_pump_that_gives_no_position_must_be_known_to_time_out(session):
 
 
 def test_a_plunger_that_does_not_follow_is_a_fault(session):
-    run = session().reach("draw")
+    run = session(at="draw")
     run.tamper = lambda sample: (
         sample._replace(value=np.full(1, 3000.0)) if sample.stream == "plunger" else sample
     )

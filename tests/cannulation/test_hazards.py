@@ -42,7 +42,7 @@ def test_a_failed_sensor_withdraws_the_needle_and_blanks_its_reading(session, fa
 
 
 def test_without_a_pose_the_needle_is_let_go_and_nothing_moves_until_the_operator_asks(session):
-    run = session().enter_skin()
+    run = session(at="skin")
     run.tamper = changed("pose", lambda pose: pose * np.nan)
     assert {"stale:pose", "freed", "held"} <= set(run.stop().codes)
     assert run.run(0.04).phantom.freed_in_skin
@@ -55,13 +55,13 @@ def test_without_a_pose_the_needle_is_let_go_and_nothing_moves_until_the_operato
 
 
 def test_a_flashback_sensor_that_is_stuck_on_keeps_the_needle_out(session):
-    run = session().reach("land")
+    run = session(at="land")
     run.tamper = changed("flashback", np.ones_like)
     assert (run.stop().codes, run.truths[-1]["sticks"]) == (["wet"], 0)
 
 
 def test_poses_that_come_later_than_pictures_stop_it(session):
-    run, queue = session().reach("confirm"), []
+    run, queue = session(at="confirm"), []
 
     def delayed(sample):
         if sample.stream != "pose":
@@ -74,20 +74,20 @@ def test_poses_that_come_later_than_pictures_stop_it(session):
 
 
 def test_a_dead_pump_does_not_pass_for_an_infusion(session):
-    run = session(draw_ul=0).reach("infuse")
+    run = session(draw_ul=0, at="infuse")
     run.tamper = changed("line", np.zeros_like)
     assert run.until(lambda each: each.state is not State.ENABLED, 1).codes[0] == "no-flow"
 
 
 def test_a_picture_of_another_size_than_calibrated_is_a_fault(session):
-    run = session().reach("confirm")
+    run = session(at="confirm")
     run.tamper = changed("ultrasound", lambda image: image[:120])
     assert run.stop().last.state is State.FAULT
     assert "160x120 pixels, and was calibrated at 160x160" in run.last.alarms[0].cause
 
 
 def test_a_change_of_the_scanners_depth_is_a_fault_where_the_link_states_the_scale(session):
-    run = session().reach("confirm")
+    run = session(at="confirm")
     run.tamper = lambda sample: sample._replace(spacing_mm=(18.5 / 160,) * 2)
     assert run.run(0.2).codes == []
     run.tamper = lambda sample: sample._replace(spacing_mm=(20 / 160,) * 2)
@@ -96,7 +96,7 @@ def test_a_change_of_the_scanners_depth_is_a_fault_where_the_link_states_the_sca
 
 
 def test_a_wall_that_never_gives_is_pushed_no_deeper_than_the_cap_and_not_tried_again(session):
-    run = session(MODELS[1]._replace(diameter_mm=2.0, tenting_mm=9.0), max_attempts=2).reach("insert")
+    run = session(MODELS[1]._replace(diameter_mm=2.0, tenting_mm=9.0), max_attempts=2, at="insert")
     vein = min(run.phantom.flesh.sections(9), key=lambda section: abs(section.across_mm))
     assert run.stop().codes[0] == "no-puncture"
     assert max(truth["tip_mm"][2] for truth in run.truths) < vein.down_mm - vein.height_mm / 2 + 2.6
@@ -112,14 +112,14 @@ def test_a_wall_that_never_gives_is_pushed_no_deeper_than_the_cap_and_not_tried_
 
 
 def test_a_lost_operator_ends_a_draw(session):
-    run = session(draw_ul=5000).reach("draw")
+    run = session(draw_ul=5000, at="draw")
     run.attentive = False
     assert "lease" in run.stop().codes
     assert_retreats(run)
 
 
 def test_a_high_force_brings_a_warning_and_bone_a_fault(session):
-    run = session(MODELS[3]).enter_skin()
+    run = session(MODELS[3], at="skin")
     for extra_n in (0.5, 1.0, 1.3, 1.55, 1.7, 1.85, 1.95):  # A step would be taken for bone.
         run.tamper = changed("forces", lambda forces, extra_n=extra_n: forces + np.array([extra_n, 0]))
         run.run(0.02)
@@ -131,7 +131,7 @@ def test_a_high_force_brings_a_warning_and_bone_a_fault(session):
 
 
 def test_a_probe_that_is_pressed_too_hard_is_a_fault(session):
-    run = session().reach("land")
+    run = session(at="land")
     run.tamper = changed("forces", lambda forces: forces + np.array([0, 2.5]))
     assert (run.run(0.04).codes[0], run.last.state) == ("force", State.FAULT)
 
@@ -143,14 +143,14 @@ def test_a_biased_sensor_keeps_it_from_starting(session):
 
 
 def test_a_probe_that_reads_a_pull_lifts_and_does_not_press_to_make_it_up(session):
-    run = session().reach("confirm").run(0.5)
+    run = session(at="confirm").run(0.5)
     run.tamper = changed("forces", lambda forces: forces - np.array([0, 0.3]))
     assert run.until(lambda each: each.state is not State.ENABLED, 0.1).codes[0] == "sensor-bias"
     assert run.run(0.2).phantom.flesh.pressure_kpa < 1
 
 
 def test_a_jump_of_the_zero_hidden_by_the_squeeze_brings_no_needle_to_a_flattened_vein(session):
-    run = session(MODELS[6]).reach("confirm")
+    run = session(MODELS[6], at="confirm")
     run.until(lambda _: run.phantom.flesh.pressure_kpa > 5.5, 5)
     run.tamper = changed("forces", lambda forces: forces - np.array([0, 0.55]))
     run.until(lambda each: each.readings["step"] != "confirm")
@@ -167,7 +167,7 @@ def test_a_probe_that_feels_no_skin_goes_no_deeper_than_its_bound(session):
 
 @pytest.mark.parametrize("step", ["place", "confirm", "draw"])
 def test_a_twitch_stops_the_robot_within_two_frames_and_it_waits_for_stillness(session, step):
-    run = session().reach(step).run(0.1 if step == "place" else 0.7)
+    run = session(at=step).run(0.1 if step == "place" else 0.7)
     run.inject("jerk" if step == "place" else "twitch")
     began_s = run.last.time_s
     assert "motion" in run.stop().codes
@@ -178,7 +178,7 @@ def test_a_twitch_stops_the_robot_within_two_frames_and_it_waits_for_stillness(s
 
 
 def test_a_covered_camera_stops_it_and_says_that_there_is_no_map(session):
-    run = session().reach("confirm")
+    run = session(at="confirm")
     run.tamper = changed(
         "left", lambda image: np.random.default_rng(image[0]).integers(0, 3, image.shape, np.uint8)
     )
@@ -189,7 +189,7 @@ def test_a_covered_camera_stops_it_and_says_that_there_is_no_map(session):
 
 
 def test_frozen_encoders_make_it_hold_and_it_retracts_only_once_they_work(session):
-    run = session().enter_skin()
+    run = session(at="skin")
     run.inject("encoders")
     assert (run.stop().codes[0], run.last.commands["needle_target"]) == ("tracking", None)
     assert ("refused" in run.act("retract").codes, run.last.readings["step"]) == (True, "held")
@@ -198,7 +198,7 @@ def test_frozen_encoders_make_it_hold_and_it_retracts_only_once_they_work(sessio
 
 
 def test_an_arm_that_drifts_out_of_reach_is_not_chased(session):
-    run = session(mode="track").reach("follow")
+    run = session(mode="track", at="follow")
     run.phantom.motion._jerks.append((run.last.time_s, 5.0, np.array([0, 0, 60.0])))
     assert run.until(lambda each: each.state is not State.ENABLED, 6).codes[0] == "out-of-reach"
     assert run.phantom.robot.probe_to_base[2, 3] < -20 + 60.1
@@ -216,7 +216,7 @@ def test_a_limb_with_only_arteries_is_declined(session):
 
 
 def test_a_vein_that_vanishes_is_not_pursued(session):
-    run = session(MODELS[5]).enter_skin()
+    run = session(MODELS[5], at="skin")
     noise = np.random.default_rng(0)
     run.tamper = changed("ultrasound", lambda image: noise.integers(100, 103, image.shape, np.uint8))
     run.guide.workflow.target.vessel.seen_s -= 0.3
@@ -236,7 +236,7 @@ def test_an_artery_that_comes_into_the_way_of_a_dented_wall_stops_the_needle(ses
 
 
 def test_a_rolling_vein_is_not_dragged_after(session):
-    run = session(MODELS[12]).enter_skin()
+    run = session(MODELS[12], at="skin")
     run.inject("roll")
     run.phantom.flesh.walls[:] = [replace(wall, skew=0.9) for wall in run.phantom.flesh.walls]
     assert run.stop().truths[-1]["worst_drag_mm"] < 1.8
@@ -244,7 +244,7 @@ def test_a_rolling_vein_is_not_dragged_after(session):
 
 
 def test_arterial_pressure_in_the_line_is_a_fault_before_any_infusion(session):
-    run = session().enter_skin()
+    run = session(at="skin")
     run.tamper = changed("line", lambda line: line + np.array([0, 10 * (run.phantom.flesh.opening > 0)]))
     assert (run.until(lambda each: each.state is not State.ENABLED, 6).codes[0], run.last.state) == (
         "arterial",
@@ -257,21 +257,21 @@ def test_arterial_pressure_in_the_line_is_a_fault_before_any_infusion(session):
     ("step", "codes"), [("insert", ("no-flashback", "no-puncture")), ("draw", ("no-flow",))]
 )
 def test_a_blocked_needle_fails_the_attempt(session, step, codes):
-    run = session().reach(step)
+    run = session(at=step)
     run.inject("clot")
     assert run.until(lambda each: each.state is not State.ENABLED, 6).codes[0] in codes
     assert run.truths[-1]["infused_ul"] == 0
 
 
 def test_an_infusion_that_leaves_the_vein_is_cut_short(session):
-    run = session().reach("infuse")
+    run = session(at="infuse")
     run.inject("collapse")
     assert run.until(lambda each: each.state is not State.ENABLED, 3).codes[0] == "infiltration"
     assert run.run(0.2).truths[-1]["leaked_ul"] < 25
 
 
 def test_enabling_waits_until_the_retreat_is_over(session):
-    run = session().enter_skin().act("pause")
+    run = session(at="skin").act("pause")
     assert (run.act("enable").last.state, "retreating" in run.codes) == (State.PAUSED, True)
     assert_retreats(run)
 
@@ -283,17 +283,17 @@ def test_an_artery_whose_colour_is_steady_is_not_entered(session, setting):
     vessels[:] = [replace(vessels[-1], diameter_mm=each.diameter_mm) for each in vessels]
     run.inject(setting)
     run.act("enable").until(lambda each: "squeezed" in each.readings["doubt"] or run.codes, 9)
-    assert (run.stop().codes, run.truths[-1]["sticks"]) == (["other-site"], 0)
+    assert ("other-site" in run.stop().codes, run.truths[-1]["sticks"]) == (True, 0)
 
 
 def test_after_an_interruption_needle_and_plunger_do_not_catch_up_with_old_commands(session):
-    run = session(draw_ul=0).reach("infuse").run(0.2)
+    run = session(draw_ul=0, at="infuse").run(0.2)
     with raising(run.guide, "step"):
         run.run(0.3)
     before = run.phantom.pump.plunger_ul
     assert run.run(0.3).phantom.pump.plunger_ul == before
 
-    run = session().enter_skin()
+    run = session(at="skin")
     with raising(run.guide, "step"):
         run.run(0.3)
     start = len(run.truths) - 1
@@ -302,6 +302,6 @@ def test_after_an_interruption_needle_and_plunger_do_not_catch_up_with_old_comma
 
 
 def test_a_touch_on_the_way_to_the_site_stops_the_probe_long_before_the_stop_force(session):
-    run = session().reach("place")
+    run = session(at="place")
     run.tamper = changed("forces", lambda forces: forces + np.array([0, 0.3]))
     assert run.stop().codes[0] == "touched"

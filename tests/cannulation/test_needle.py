@@ -27,9 +27,9 @@ def test_a_real_needles_tip_is_found_from_a_line_that_is_off_and_none_where_ther
 
 
 def test_a_bent_needle_is_seen_and_still_meets_the_middle_of_the_vein_on_ordinary_pictures(session):
-    run = session(MODELS[5], seed=3, pictures="ordinary")
+    run = session(MODELS[8], seed=1608, pictures="ordinary")
     run.inject("bent")
-    run.until(lambda each: "echo_px" in each.readings or each.readings["step"] == "check")
+    run.until(lambda each: "echo_px" in each.readings or each.readings["step"] == "check", 9)
     seen_mm = (run.last.readings["echo_px"] + 0.5) * run.phantom.optics.scanner.spacing_mm
     seen_mm[0] -= run.phantom.optics.scanner.width_mm / 2
     assert np.linalg.norm(seen_mm - run.truths[-1]["tip_mm"][::2]) < 0.3

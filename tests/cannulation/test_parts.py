@@ -167,24 +167,31 @@ def test_a_vessel_in_the_way_bars_it_even_when_no_longer_seen(kind):
 
 
 @pytest.mark.parametrize(
-    ("shares", "is_fit"),
-    [([0.4], False), ([0.4, 0.4], True), ([0.4, 0.8], False), ([0.4, 0.66], False), ([0.8], False)],
+    ("kind", "shares", "is_fit"),
+    [
+        (Label.VEIN, [0.4], True),
+        (Label.VEIN, [0.8], False),
+        (Label.VEIN, [0.66], False),
+        (Label.UNKNOWN, [0.4], False),
+        (Label.UNKNOWN, [0.4, 0.4], True),
+        (Label.UNKNOWN, [0.4, 0.8], False),
+    ],
 )
-def test_a_vessel_without_colour_is_a_vein_only_if_it_collapses_twice(shares, is_fit):
+def test_a_vein_must_collapse_and_without_colour_it_collapses_twice(kind, shares, is_fit):
     """The shares are of its height, at 8 kPa."""
     squeeze, times_s = Squeeze(), itertools.count(0, 0.06)
     target = Target(
         fit_head((160, 160), spacing_mm=(0.1, 0.1)).parameters_as(Head), Settings(), proof=squeeze
     )
-    unnamed = lumen(Label.UNKNOWN)
-    target.see([unnamed], next(times_s))
+    vessel = lumen(kind)
+    target.see([vessel], next(times_s))
     for share in shares:
         if squeeze.may_repeat:
             squeeze.repeat()
         while squeeze.press(now := next(times_s), 8.0):
-            target.see([unnamed._replace(height_mm=2 * share)], now)
+            target.see([vessel._replace(height_mm=2 * share)], now)
         for _ in range(8):
-            target.see([unnamed], now := next(times_s))
+            target.see([vessel], now := next(times_s))
     assert (target.doubt(now) == "", squeeze.has_failed) == (is_fit, shares[-1] > 0.6)
 
 

@@ -38,7 +38,7 @@ def test_a_click_chooses_the_site_and_a_jerk_frees_the_needle(console, tmp_path)
     page.screenshot(path=tmp_path / "draw.png")
     page.get_by_role("button", name="Jerk the arm").click()
     expect(page.locator("#state")).to_have_text("FAULT")
-    expect(page.locator("#cause")).to_contain_text("needle was let go")
+    expect(page.locator("#cause")).to_contain_text("let go of the needle")
 
     wait_until(lambda: session.outcome.readings["step"] == "map")
     page.screenshot(path=tmp_path / "stuck.png")

@@ -80,7 +80,7 @@ MOTION = _pause(
 FREED = _fault(
     "freed",
     "The robot could not follow the arm, so it let go of the needle, which may still be in the skin",
-    "Take the needle out by hand, then clear the fault",
+    "Take the needle out by hand. If the robot stays on the skin, press Retract. Then clear the fault",
 )
 HELD = _pause(
     "held",
@@ -122,7 +122,7 @@ ARTERIAL = _fault(
 TRACKING = _fault(
     "tracking",
     "The robot is not following its commands, so it was told to hold",
-    "Check its drives and encoders, then clear the fault",
+    "Check its drives and encoders. If it stays on the skin, press Retract. Then clear the fault",
 )
 NOT_PARKED = _pause("not-parked", "The needle is out, and may be in the skin", "Draw it back by hand")
 OUT_OF_REACH = _pause(

@@ -35,7 +35,7 @@ class VeinPerception:
         """Unless `recurrent`, the networks see each frame afresh. `model` is a lab's own for ultrasound."""
         self._recurrent = recurrent
         self._head, self._cameras = head, cameras
-        self._ultrasound = Segmenter("us", model, recurrent=recurrent)
+        self._ultrasound = Segmenter("us", model, recurrent=recurrent, by_flow=True)
         if not self._ultrasound.bounded:
             cause = (
                 "this network's errors have not been measured, so no clearance from an artery can be shown"

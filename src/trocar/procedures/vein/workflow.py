@@ -12,6 +12,7 @@ import math
 from trocar.core.alarms import Alarm
 from trocar.core.samples import Sample
 from trocar.procedures.vein import alarms
+from trocar.procedures.vein.confirmation import Confirmation
 from trocar.procedures.vein.drives import Drives
 from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.pilot import Pilot
@@ -22,10 +23,8 @@ from trocar.procedures.vein.sighting import Sighting
 from trocar.procedures.vein.sites import Sites
 from trocar.procedures.vein.steps import AT_REST, ON_SKIN, WORKING, Step
 from trocar.procedures.vein.target import Path, Target
-from trocar.ultrasound.vascular import Head, Squeeze, VesselTrack, lumens_in
-from trocar.ultrasound.vascular.collapse import SQUEEZE_KPA
+from trocar.ultrasound.vascular import Head, VesselTrack, lumens_in
 
-_EMPTY_S, _NAMING_S, _PATIENCE_S = 1.0, 0.8, 7.0
 _DOUBT_S, _ASPIRATE_S, _DRY_S, _DISPOSE_S = 1.5, 0.25, 0.5, 0.8
 _QUICK_MM_S, _SLOW_FROM_MM, _MOVED_MM = 15.0, 0.6, 0.5
 
@@ -35,7 +34,8 @@ class Workflow:
         self._head, self._settings, self._measured, self._drives = head, settings, measured, drives
         self.pilot, self.sites = Pilot(head, settings, measured, drives), Sites(drives.scale)
         self.target, self.puncture = Target(head, settings), Puncture()
-        self.pump, self._squeeze = Pump(settings, drives.tick_s), Squeeze()
+        self.pump = Pump(settings, drives.tick_s)
+        self._confirmation = Confirmation(self.pilot, settings.contact_kpa)
         self.sighting = Sighting(self.pilot, drives, measured.echoes, is_wanted=False)
         self.step, self.pump_ul_s = Step.MAP, 0.0
         self.trouble: Alarm | None = None
@@ -43,7 +43,7 @@ class Workflow:
         until another is asked for."""
         self.needle_used = self._is_spent = self._enabled = self._was_declined = False
         self._path, self._held_at = Path(0, 0, 0, 0, 0), drives.encoders
-        self._now = self._began_s = self._good_s = self._pressed_s = 0.0
+        self._now = self._began_s = self._good_s = 0.0
         self.next_patient()
 
     @property
@@ -167,8 +167,9 @@ class Workflow:
             if sites.is_accepted and sites.site is not None:
                 forearm.watch(sites.site[:3, 3])
                 self.pilot.take_site(sites.site)
-                self.puncture, self._squeeze = Puncture(), Squeeze()
-                self.target = Target(self._head, self._settings, ring_mm=sites.ring_mm, proof=self._squeeze)
+                self._confirmation = Confirmation(self.pilot, self._settings.contact_kpa)
+                self.puncture, proof = Puncture(), self._confirmation.squeeze
+                self.target = Target(self._head, self._settings, ring_mm=sites.ring_mm, proof=proof)
                 return Step.PLACE
             declined = alarms.OTHER_SITE if is_any_left and not sites.is_clicked else alarms.DECLINED
             self.trouble = declined if was_declined else alarms.SITE_CHANGED
@@ -188,30 +189,13 @@ class Workflow:
         self.pilot.ride(self.target.vessel)
 
     def _confirm(self) -> Step | None:
-        """Whatever its colour says, a vein is squeezed, since an artery would not give. If colour has not
-        named it by the time that it has reopened, it is squeezed again."""
-        since_s, target = self._now - self._began_s, self.target
-        squeezing = self.pilot.scout() and self._squeeze.press(self._now, self._measured.contact_kpa)
-        self.pilot.ride(None if squeezing else target.vessel, SQUEEZE_KPA if squeezing else None)
-        if self._squeeze.has_failed and self.target.needs_proof:
-            return self._decline()
-        released = not squeezing and self._measured.contact_kpa < 2 * self._settings.contact_kpa
-        self._pressed_s = self._pressed_s if released else self._now
-        if released and (vessel := target.vessel):
-            is_fit, has_reopened = not target.doubt(self._now), not self._squeeze.doubt(vessel)
-            if not target.is_in_ring(vessel):
-                if (is_fit or has_reopened) and (
-                    since_s > _PATIENCE_S or not target.has_hope_in_ring(self._now)
-                ):
-                    return self._decline(vessel)
-            elif is_fit and target.is_named(self._now):
-                self.pilot.head_along(vessel)
-                target.lock()
-                return Step.ALIGN
-            elif has_reopened and self._now - self._pressed_s > _NAMING_S and self._squeeze.may_repeat:
-                self._squeeze.repeat()
-        is_empty = self._has_failed_for(_EMPTY_S, target.vessel is not None or not released)
-        return self._decline() if is_empty or since_s > _PATIENCE_S else None
+        if (found := self._confirmation.advance(self._now, self.target, self._measured.contact_kpa)) is None:
+            return None
+        if not found.is_fit or self.target.vessel is None:
+            return self._decline(found.vein)
+        self.pilot.head_along(self.target.vessel)
+        self.target.lock()
+        return Step.ALIGN
 
     def _align(self) -> Step | None:
         vessel = self.target.vessel

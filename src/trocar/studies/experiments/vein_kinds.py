@@ -63,7 +63,7 @@ def examine(quality: Pictures, seed: int) -> list[Fate]:
 
 
 def follow(examination: Examination) -> list[Fate]:
-    segmenter, fates = Segmenter("us"), list[Fate]()
+    segmenter, fates = Segmenter("us", by_flow=True), list[Fate]()
     for index, (frame, sections) in enumerate(examination.frames(_FRAMES, _RATE_HZ)):
         mask = segmenter.step(frame.image, index / _RATE_HZ).mask
         fates = fates or [Fate(one.kind, (one.width_mm + one.height_mm) / 2, set()) for one in sections]

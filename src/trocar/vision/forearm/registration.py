@@ -18,7 +18,7 @@ import numpy as np
 from trocar.core import frames
 from trocar.core.arrays import Floats
 from trocar.formats.images import Image
-from trocar.geometry.rotations import pose_of
+from trocar.geometry.rotations import pose_of, vector_of
 from trocar.vision.forearm.cameras import Cameras
 from trocar.vision.vessels.labels import Planes
 from trocar.vision.vessels.planes import brightness
@@ -31,6 +31,7 @@ _CORRELATED = 1.5
 """Neighbouring points share their noise."""
 _SETTLED_PX, _NEW_KEY_PX = 0.05, 4.0
 _CELL_PX, _MISFIT_GAIN, _USUAL_MISFIT = 4, 0.5, 4.0
+_GUESSED_RAD = 0.003
 _RIDGE = 0.1
 """Against what the pictures say of a plain shift."""
 _KNOTS = np.stack(np.meshgrid([-0.3, 0, 0.3], [-0.3, 0, 0.3]), axis=-1).reshape(-1, 2) * SIDE + SIDE / 2
@@ -111,11 +112,19 @@ class Registration:
             * math.sqrt(np.average(errors**2, weights=self._weights * seen))
             / max(self.likeness, 0.1)
         )
-        self.deviation = scatter * np.sqrt(np.diag(to_place @ self._spread @ to_place.T))
+        self._steady(scatter**2 * to_place @ self._spread @ to_place.T, guess)
         if np.abs(pixels - self._pixels).max() < _NEW_KEY_PX:
             return True
         self._note_misfit(pixels[seen], (found - self._levels)[seen])
         return self._set_key(picture)
+
+    def _steady(self, covariance: Floats, guess: Floats) -> None:
+        """A noisy picture shows turns poorly, and a turn's error levers the place about. Arms turn slowly,
+        so the place is given back what the departure from the guessed turn has cost it."""
+        turn = vector_of(self.arm_to_camera @ np.linalg.inv(guess))[3:]
+        gain = covariance[:3, 3:] @ np.linalg.inv(1.3 * covariance[3:, 3:] + _GUESSED_RAD**2 * np.eye(3))
+        self.arm_to_camera[:3, 3] -= gain @ turn
+        self.deviation = np.sqrt(np.diag(covariance) - np.r_[np.diag(gain @ covariance[3:, :3]), 0, 0, 0])
 
     def _note_misfit(self, pixels: Floats, errors: Floats) -> None:
         """What does not move with the skin is lighting, and keeps its place in the view. If it were believed,
