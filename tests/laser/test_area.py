@@ -187,6 +187,7 @@ def test_the_passes_of_a_planned_map_cut_it_and_spare_its_keep_out(plan, tmp_pat
         return MM3_PER_S / 2 * dwell_s @ np.exp(-2 * squares / 0.25**2) * 2 / (math.pi * 0.25**2)
 
     assert [cut_mm(x, 11.3) for x in (0.7, 2.0, 3.2)] == pytest.approx([0.57, 0.7, 0.82], abs=0.04)
+    assert max(cut_mm(3.6, y) for y in np.arange(12, 13.3, 0.05)) < 1.05  # No trench beside it.
     assert max(cut_mm(3.4, 13.4), cut_mm(4.7, 12), cut_mm(2, 9.3)) < 0.01
 
 

@@ -34,7 +34,7 @@ def draw_curves(model: DepthModel, figure: "Figure") -> None:
         own = cuts[group == index]
         axes.errorbar(own.shots.exposure_s, own.depth_mm, own.sd_mm, fmt="o", ms=4, color=line.get_color())
     axes.set(xlabel="Exposure (s)", ylabel="Depth (mm)", xlim=(0, None), ylim=(0, None))
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="upper left")
 
 
 def draw_held_out(cuts: Cuts, held_out: Callable[[], Band], figure: "Figure") -> None:

@@ -76,9 +76,15 @@ def plan_layer(
     depth_mm, high_mm = crater.depth_mm[window], crater.bound_mm(SDS95, window)
     room_mm = _ROOM_USED * (np.maximum(limit_mm[window], UNCUT_MM) - high_mm)
     barred = room_mm <= 0 if keep_out is None else (room_mm <= 0) | keep_out[window]
-    free = raster.clear_of(barred, _EDGE * radius_mm + crater.doubt.aim_mm)
+    clearance_mm = _EDGE * radius_mm + crater.doubt.aim_mm
+    free = raster.clear_of(barred, clearance_mm)
 
-    wanted_s_mm2 = crater.dose_for((wanted_mm[window] - depth_mm).clip(0.0, layer_mm), window)
+    # A floor that is too deep already counts against its neighbours' dose, or each layer would deepen it.
+    left_mm = np.minimum(wanted_mm[window] - depth_mm, layer_mm) * (wanted_mm[window] > 0)
+    wanted_s_mm2 = np.sign(left_mm) * crater.dose_for(np.abs(left_mm), window)
+    if keep_out is not None and keep_out[window].any():
+        # Striving for tissue that the beam may not go over would dig a trench beside it.
+        wanted_s_mm2 *= ndimage.distance_transform_edt(~keep_out[window]) * relief.cell_mm > clearance_mm
     least_s = raster.stride_mm / fastest_mm_s
     dwell_s = raster.dwell_for(wanted_s_mm2, free)
     dwell_s = np.where(dwell_s >= least_s / 2, np.maximum(dwell_s, least_s), 0.0)
@@ -148,7 +154,7 @@ class _Raster:
 
     def dwell_for(self, dose_s_mm2: Floats, free: Bools) -> Floats:
         """Non-negative least squares, by multiplicative steps. Stopping early keeps the speed smooth."""
-        wanted = self._down.T @ dose_s_mm2 @ self._across
+        wanted = np.maximum(self._down.T @ dose_s_mm2 @ self._across, 0.0)
         down, across = self._down.T @ self._down, self._across.T @ self._across
         dwell_s = wanted * free
         for _ in range(_ROUNDS):
