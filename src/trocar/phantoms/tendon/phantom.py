@@ -4,6 +4,7 @@ import copy
 import math
 from collections import deque
 from collections.abc import Callable
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,8 @@ _DAMAGED = {
 
 
 class TendonPhantom:
+    latency_s = MappingProxyType({"tip": TRACKER_LATENCY_S})
+
     def __init__(self, seed: int) -> None:
         self.faults = {
             "lock_elbow1": "Lock elbow 1 at 10°",
