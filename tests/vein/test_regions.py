@@ -18,3 +18,11 @@ def test_a_sliver_of_one_row_or_column_has_a_real_size_and_can_be_tracked():
         assert region.centre[1 - index % 2] == pytest.approx(row)
         assert max(region.width, region.height) == pytest.approx(4 * length / 12**0.5, rel=0.2)
         tracker.follow(regions, index / 10)
+
+
+def test_a_doubtful_vessel_is_drawn_as_large_as_a_sure_one_and_keeps_its_doubt():
+    disc = np.clip((20 - np.hypot(*np.ogrid[-48:48, -48:48])) / 4 + 0.5, 0, 1).astype(np.float32)
+    rules = RULES["us"]._replace(threshold=0.6, large_peak=0.4, lifted=True)
+    (sure,), (doubtful,) = (Regions(peak * disc, rules).found for peak in (1, 0.5))
+    assert 0.95 < doubtful.area / sure.area < 1.15
+    assert doubtful.confidence < 0.5

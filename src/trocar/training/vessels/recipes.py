@@ -1,6 +1,7 @@
 """The runs that make the shipped networks. Each resumes from a checkpoint in `work`."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,8 @@ ULTRASOUND_POLISH = Budget(3000, seed=2, learning_rate=5e-4, weight_decay=0.01)
 ULTRASOUND_VEINS = Budget(6500, seed=3, learning_rate=1.5e-3, weight_decay=0.05)
 INFRARED = Budget(4000, learning_rate=4e-3, weight_decay=0.05)
 INFRARED_FINISH = Budget(4000, seed=1, learning_rate=2.5e-3, weight_decay=0.05)
+_KEPT_SHARE = 0.3
+"""Of the weights before the last stage. The blend finds veins as well, and forgets less of the limbs."""
 
 
 def ultrasound_stills(data: Path, *parts: Part) -> list[BatchPart]:
@@ -101,8 +104,12 @@ def train_ultrasound(data: Path, work: Path) -> RecFCN:
     polished = train(task, ULTRASOUND_POLISH, work / "us-polish.checkpoint").network
 
     draw = vein_batches(data, real, ultrasound.simulate(300, doppler_share=0.25) + crowds[:400])
-    task = Task("ultrasound, veins", lambda: polished, draw, ultrasound.loss)
-    return train(task, ULTRASOUND_VEINS, work / "us-veins.checkpoint").network
+    task = Task("ultrasound, veins", lambda: deepcopy(polished), draw, ultrasound.loss)
+    taught = train(task, ULTRASOUND_VEINS, work / "us-veins.checkpoint").network
+    for name, weights in taught.state_dict().items():
+        if weights.is_floating_point():
+            weights.lerp_(polished.state_dict()[name], _KEPT_SHARE)
+    return taught
 
 
 def vein_batches(data: Path, real: list[BatchPart], simulated: list[Clip]) -> Draw:

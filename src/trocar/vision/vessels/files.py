@@ -66,7 +66,7 @@ def segment_files(
     _check_output(folder, stems, [one.file for one in footages + others])
     if spacing_mm:
         footages = [_rescaled(one, spacing_mm) for one in footages]
-    segmenter, rows = Segmenter(modality, model, stereo=bool(right), by_flow=False, any_probe=any_probe), []
+    segmenter, rows = Segmenter(modality, model, stereo=bool(right), any_probe=any_probe), []
     surveyed = modality == "us" and any(one.streamed for one in footages)
     areas = _stream_areas(open_footage(source, sequence), segmenter, crop) if surveyed else {}
     refusals = dict[str, list[str]]()

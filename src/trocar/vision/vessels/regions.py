@@ -33,6 +33,8 @@ class Rules(NamedTuple):
     """Whether vessels are seen in cross-section, so that a blob with a neck is two."""
     large_peak: float = 1.0
     """A lower peak that will do for a large vessel, whose walls are often faint."""
+    lifted: bool = False
+    """Whether `threshold` is relative to the probability nearby, so that a doubtful vessel is drawn whole."""
 
     def is_sure(self, peak: float, area_share: float) -> bool:
         return peak >= self.least_peak or (peak > self.large_peak and area_share > _LARGE)
@@ -87,7 +89,8 @@ class Region(NamedTuple):
 
 class Regions:
     def __init__(self, probability: Planes, rules: Rules) -> None:
-        self._rules, self._probability = rules, probability
+        self._rules, self._confidence = rules, probability
+        self._probability = probability = _lifted(probability) if rules.lifted else probability
         least_px = rules.least_area * probability.size
         blobs = _blobs(probability > rules.threshold, least_px)
         if rules.round:
@@ -96,7 +99,7 @@ class Regions:
                 blobs = _blobs(probability > rules.threshold, least_px)
         self._blobs = []
         for box, inside in blobs:
-            peak = cv2.minMaxLoc(probability[box], inside.view(np.uint8))[1]
+            peak = cv2.minMaxLoc(self._confidence[box], inside.view(np.uint8))[1]
             self._blobs.append(
                 (box, inside, rules.is_sure(peak, np.count_nonzero(inside) / probability.size))
             )
@@ -114,14 +117,18 @@ class Regions:
         probability, mask = self._probability[box], inside.view(np.uint8)
         cover: NDArray[Any] = mask
         if self._rules.round:  # Counting the pixels on the rim in part measures more finely than the grid.
-            cover = np.minimum(probability / (2 * self._rules.threshold), 1) * cv2.dilate(mask, _NEIGHBOURS)
+            cover = np.minimum(probability / min(2 * self._rules.threshold, 1), 1) * cv2.dilate(
+                mask, _NEIGHBOURS
+            )
         # OpenCV takes two columns of float32, as a sliver at the picture's edge has, for a list of points.
         moments = cv2.moments(cover.astype(float))
         area = moments["m00"]
         centre = (box[1].start + moments["m10"] / area, box[0].start + moments["m01"] / area)
         # Rounding can leave a sliver's moment just under zero.
         width, height = (4 * math.sqrt(max(moments[name], 0) / area) for name in ("mu20", "mu02"))
-        return Region(box, inside, centre, width, height, area, cv2.mean(probability, mask)[0], sure)
+        return Region(
+            box, inside, centre, width, height, area, cv2.mean(self._confidence[box], mask)[0], sure
+        )
 
     def paint(self, named: Sequence[tuple[Region, Label]], size: tuple[int, int]) -> Mask:
         """A mask of (columns, rows), with each region in its kind. Where rims meet, a vein's gives way."""
@@ -131,6 +138,12 @@ class Regions:
         near, probability = cv2.dilate(painted, _NEIGHBOURS), cv2.resize(self._probability, size)
         near = cv2.resize(near, size, interpolation=cv2.INTER_NEAREST_EXACT)
         return np.asarray(near * (probability > self._rules.threshold).view(np.uint8), np.uint8)
+
+
+def _lifted(probability: Planes) -> Planes:
+    cubed = probability * probability * probability
+    nearby = cv2.GaussianBlur(cubed * probability, (0, 0), 4) / (cv2.GaussianBlur(cubed, (0, 0), 4) + 1e-4)
+    return np.asarray(np.minimum(probability / np.clip(nearby, 0.5, 1) ** 1.3, 1), np.float32)
 
 
 def _blobs(chosen: NDArray[np.bool_], least_px: float) -> list[tuple[tuple[slice, slice], NDArray[np.bool_]]]:

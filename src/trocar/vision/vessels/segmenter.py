@@ -15,7 +15,7 @@ from trocar.vision.vessels.intervals import Multiples, bounds_px, multiples_for,
 from trocar.vision.vessels.labels import Label, Modality
 from trocar.vision.vessels.networks import SHIPPED, Maps, VesselNetwork
 from trocar.vision.vessels.planes import eight_bit
-from trocar.vision.vessels.regions import Regions, Rules
+from trocar.vision.vessels.regions import Region, Regions, Rules
 from trocar.vision.vessels.scanned_area import ScannedArea, find_scanned_area
 from trocar.vision.vessels.sights import Sight, Vessel
 from trocar.vision.vessels.tracking import Track, Tracker
@@ -24,7 +24,10 @@ from trocar.vision.vessels.views import VIEWS, average_views
 __all__ = ["RULES", "Segmenter", "Sight", "Vessel", "diameter_of"]
 
 RULES: dict[Modality, Rules] = {"us": Rules(0.45, 0.87, 4e-4, True), "nir": Rules(0.3, 0.55, 4e-4, False)}
-_STILL_RULES: dict[Modality, Rules] = {**RULES, "us": RULES["us"]._replace(threshold=0.5, large_peak=0.65)}
+_STILL_RULES: dict[Modality, Rules] = {
+    **RULES,
+    "us": Rules(0.6, 0.7, 4e-4, True, large_peak=0.42, lifted=True),
+}
 """Averaging several looks lowers a true vessel's peak, and a false one's much more."""
 
 _WIDEST = 4 / 3
@@ -34,6 +37,7 @@ _SAMPLE_SIZE = (64, 64)
 _SUPERFICIAL = Verdict(Label.VEIN, "seen through the skin")
 _NO_PULSE = Verdict(Label.UNKNOWN, "a still shows no pulse")
 _FROZEN_S = 0.35
+_BUNDLE, _PLAIN = 3, 0.7
 _STAIRS = 0.95
 """A smooth line's length over that of the steps from pixel to pixel along it, on average."""
 
@@ -48,7 +52,7 @@ class Segmenter:
         *,
         stereo: bool = False,
         recurrent: bool = True,
-        by_flow: bool = True,
+        by_flow: bool = False,
         any_probe: bool = False,
     ) -> None:
         """Unless `recurrent`, the network sees each frame afresh. Tracks and evidence still carry on.
@@ -123,8 +127,9 @@ class Segmenter:
             maps = self._network(padded, other)
         maps = self._screened(maps, _sample(padded))
         regions = Regions(maps.vessel, _STILL_RULES[self.modality])
+        found = _plausible(regions.found) if self.modality == "us" else regions.found
         verdict = _NO_PULSE if self.modality == "us" else _SUPERFICIAL
-        verdicts = [(track, verdict) for track in self._tracker.follow(regions.found, 0)]
+        verdicts = [(track, verdict) for track in self._tracker.follow(found, 0)]
         sight = self._sight(maps, regions, verdicts, self._still, image.shape[:2], padded.shape[:2])
         self.reset()
         return sight
@@ -183,6 +188,12 @@ class Segmenter:
         probability = maps.vessel[: math.ceil(shape[0] / down), : math.ceil(shape[1] / across)]
         sight = Sight(mask, vessels, probability, disparity_px)
         return sight.placed(self._area, whole) if self._area else sight
+
+
+def _plausible(found: list[Region]) -> list[Region]:
+    """An artery has one or two veins beside it, so a further outline counts only if it is plain."""
+    least = min([_PLAIN, *sorted((one.confidence for one in found), reverse=True)[:_BUNDLE]])
+    return [one for one in found if one.confidence >= least]
 
 
 def _padded(image: Image) -> Image:
