@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from trocar.phantoms.laser.tissue import _SOFTNESS
+from trocar.phantoms.laser.tissue import SOFTNESS
 from trocar.studies.faults.scene import Rig
 from trocar.studies.faults.sensors import delaying, freezing
 from trocar.studies.faults.trials import SCENES
@@ -53,7 +53,7 @@ def injecting(fault, seconds, stop_s):
 
 def test_a_soft_specimen_is_not_cut_past_the_threshold(after):
     def script(rig):
-        rig.scene.phantom.specimen._cells[_SOFTNESS] = np.exp(2.6 * 0.115)
+        rig.scene.phantom.specimen._cells[SOFTNESS] = np.exp(2.6 * 0.115)
         yield 5.0
 
     assert after("laser", 1, 101, 0.25, script) == ("", "threshold")
