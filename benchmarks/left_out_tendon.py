@@ -46,6 +46,7 @@ _OF_FITS = {
 }
 RULES = {
     "first-slack": {_IN + "corrections._FIRST_SLACK": 0.0},
+    "proof": {_IN + "corrections._LEAST_PROOF": -np.inf},
     "tuning": {_IN + "corrections.RecursiveLearner._tune": lambda *_: None},
     **_OF_DVRK_FITS,
     **_OF_CONTINUUM_FITS,

@@ -48,6 +48,8 @@ _LASTING, _PASSING = 3.0, 1.3
 _LOCAL_MEMORY, _SESSION_MEMORY = 2.0, 3000.0
 _FIRST_SLACK = 1.0
 """The share of its backlash by which a joint may be off at first, when its cable's past is unknown."""
+_LEAST_PROOF, _PROOF_FADING = 3.0, 0.02
+"""Corrections are applied once they have lately helped by this many standard errors."""
 # A measurement counts as this much travel, so that a tool at rest still follows a change.
 _TRAVEL_AT_REST = 0.005
 _MOST_INFLATION = 1000.0
@@ -88,6 +90,8 @@ def choose_terms(learned: Learned, features: Floats, sigmas: Floats) -> list[Ter
 
 
 class RecursiveLearner:
+    """Applies its corrections only as far as they have helped on measurements not yet learned from."""
+
     def __init__(self, calibrated: Model) -> None:
         self.model = calibrated.copy()
         self.converged = True
@@ -102,6 +106,7 @@ class RecursiveLearner:
         self._noise, self._inflation = 1.0, 1.0
         self._explained: int | None = None
         self._last_error = (0.0, 0.0, 0.0)
+        self._helped, self._tried = 0.0, 1.0
 
     def copy(self) -> "RecursiveLearner":
         twin = copy.copy(self)
@@ -112,6 +117,8 @@ class RecursiveLearner:
 
     def expect_change(self) -> None:
         self._covariance += np.diag(self.model.terms[:, FAULT_VARIANCE])
+        # Far more than the next error can undo, which is judged against corrections from before the change.
+        self._helped = self._tried = (self.model.parameters.size_mm / self._sigma_mm) ** 2
         self._explained = None
 
     def explain(self, change: JointChange) -> None:
@@ -121,6 +128,7 @@ class RecursiveLearner:
         if self._explained == change.drive and abs(1 + weights[gain] - change.gain) < _SAME_GAIN:
             return
         self._explained, self._inflation = change.drive, 1.0
+        self._helped = self._tried
         weights[:] = 0.0
         weights[gain], weights[offset] = (
             change.gain - 1,
@@ -133,6 +141,8 @@ class RecursiveLearner:
     def step(
         self, features: Floats, tip_mm: Floats, gate: float, max_change_mm: float, revisiting: bool = False
     ) -> Step:
+        trust = min(1.0, max(0.0, self._helped / self._tried))
+        trust *= min(1.0, max(0.0, self._helped / math.sqrt(self._tried) - _LEAST_PROOF))
         variance, learned = _filter(
             self.model.arrays,
             self._weights,
@@ -143,11 +153,17 @@ class RecursiveLearner:
             (self._noise * self._sigma_mm**2, self._inflation, gate, max_change_mm),
             self._found,
         )
-        calibrated_mm, adapted_mm = self._found.tolist()
-        expected_mm = math.sqrt(variance)
+        np.multiply(self._weights[:, 0], trust, out=self.model.corrections)
+        (cx, cy, cz), (ax, ay, az) = calibrated_mm, _ = self._found.tolist()
+        dx, dy, dz, expected_mm = ax - cx, ay - cy, az - cz, math.sqrt(variance)
         if learned:
-            self._tune(*((tip_mm - self._found[1]) / expected_mm).tolist())
-        return Step(calibrated_mm, adapted_mm, expected_mm, learned)
+            (x, y, z), unit = tip_mm.tolist(), 1 / self._sigma_mm**2
+            self._helped += (
+                unit * (dx * (x - cx) + dy * (y - cy) + dz * (z - cz)) - _PROOF_FADING * self._helped
+            )
+            self._tried += unit * (dx * dx + dy * dy + dz * dz) - _PROOF_FADING * self._tried + 1e-9
+            self._tune((x - ax) / expected_mm, (y - ay) / expected_mm, (z - az) / expected_mm)
+        return Step(calibrated_mm, [cx + trust * dx, cy + trust * dy, cz + trust * dz], expected_mm, learned)
 
     def _tune(self, x: float, y: float, z: float) -> None:
         """Errors that repeat mean that the tool outruns the filter; errors that do not are noise."""
@@ -178,7 +194,7 @@ def _filter(
     Returns the expected squared error, and whether it learned.
     """
     noise, inflation, gate, max_change_mm = settings
-    terms, applied, count = model[5], model[6], len(weights)
+    terms, count = model[5], len(weights)
     travel = 0.0
     for motor in range(len(positions)):
         travel += (features[1 + motor] - positions[motor]) ** 2
@@ -216,7 +232,6 @@ def _filter(
             for other in range(count):  # Or the filter would keep spending its updates on this bound.
                 covariance[term, other] /= 2
                 covariance[other, term] /= 2
-        applied[term] = corrections[term]
     return variance, learned
 
 

@@ -16,7 +16,7 @@ from trocar.models.tendon.model import BY_DRIVE, VALUES, WORK_ROWS, Arrays, Mode
 from trocar.models.tendon.parameters import Doubt, Visited
 
 _DRAWS, _LANDMARKS = 16, 128
-_WORTH = 0.02
+_WORTH = 0.05
 """A run's errors are mostly systematic, so its rows say this much of what independent ones would."""
 _SHIFT_REACH = 0.01
 """Cables settle differently in each run: by this share of the tool's reach, and within its hysteresis."""

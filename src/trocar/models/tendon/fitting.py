@@ -20,7 +20,7 @@ from trocar.models.tendon.logs import Log
 from trocar.models.tendon.model import Model
 from trocar.models.tendon.parameters import Motor, Parameters
 from trocar.models.tendon.regression import MEDIAN_PER_SIGMA, lengths, locate_tips, sample, sigmas
-from trocar.models.tendon.skeletons import size_mm
+from trocar.models.tendon.skeletons import moment_arms, size_mm
 from trocar.models.tendon.transmission import Transmission
 from trocar.robot.chain import Chain
 from trocar.robot.descriptions import load_chain
@@ -141,9 +141,10 @@ def _motors(log: Log, positions: Floats, tool: Tool) -> list[Motor]:
     units: Sequence[str | None] = log.motor_units or [None] * count
     if isinstance(tool, Chain):
         names, units = log.motor_names or tool.names, ["mm" if slides else "rad" for slides in tool.slides]
-        # A nominal model holds over the tool's whole range.
-        lowest = np.minimum(lowest, np.maximum(tool.lower, -1e6))
-        highest = np.maximum(highest, np.minimum(tool.upper, 1e6))
+        # A nominal model holds over the tool's whole range, which real commands overshoot a little.
+        overshoot = (tool.upper - tool.lower) / 10
+        lowest = np.minimum(lowest, np.maximum(tool.lower - overshoot, -1e6))
+        highest = np.maximum(highest, np.minimum(tool.upper + overshoot, 1e6))
     table = np.column_stack([lower, upper, lowest, highest]).tolist()
     return [
         Motor(column=name, unit=unit, lower=limits[0], upper=limits[1], lowest=limits[2], highest=limits[3])
@@ -182,10 +183,9 @@ def _parameters(
     errors_mm = lengths(errors[:, :3])
     fresh_mm = float(np.median(lengths(np.diff(learned.errors(history), axis=0)))) / MEDIAN_PER_SIGMA / 2**0.5
     usual = features[sample(len(features))]
-    arms_mm = learning.moment_arms(
-        learned.chain, locate_tips(learned.chain, learned.drives(usual))[1], history.tips
-    )
-    reach_mm = arms_mm[learned.skeleton.cabled].max()
+    arms_mm = moment_arms(learned.chain, locate_tips(learned.chain, learned.drives(usual))[1], history.tips)
+    # Not the longest lever, which may be a slide that was inferred as a distant hinge.
+    reach_mm = np.quantile(arms_mm[learned.skeleton.cabled], 0.8)
     drive_of = {owner: drive for drive, owner in enumerate(learned.skeleton.owners.tolist())}
     doubt = assess_doubt(learned, usual, max(rms(errors_mm), sigma_mm), reach_mm)
     arcs = bool(learned.transmission.knees)  # Their errors do not grow with the distance from a landmark.

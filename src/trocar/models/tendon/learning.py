@@ -20,7 +20,7 @@ from trocar.models.tendon.regression import (
     sample,
     sigmas,
 )
-from trocar.models.tendon.skeletons import BASE_DRIVES, Skeleton, size_mm
+from trocar.models.tendon.skeletons import BASE_DRIVES, Skeleton, moment_arms
 from trocar.models.tendon.transmission import KIND, MOTOR, Feature, Mix, Transmission, features_along
 from trocar.robot.chain import Chain
 
@@ -37,7 +37,7 @@ _NEIGHBOURS = 5
 # The share of the chain's error that a feature is expected to explain, until the data rescale it.
 _HISTORY_SHARE, _KNEE_SHARE = 0.2, 2.0
 _SHAPE_STEPS, _CABLE_STEPS = 25, 6
-_HIDDEN, _NETWORK_SHARES = (30, 30), (0.0, 0.5, 1.0)
+_HIDDEN, _NETWORK_SHARES = (30, 30), np.linspace(0, 1, 5).tolist()
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Learned:
 class Training:
     """How a network is trained, and how much of its output is then used."""
 
-    steps: int = 2500
+    steps: int = 3000
     decay: float = 0.15
     knee: float = 0.5
     jitter: float = 0.6
@@ -105,7 +105,7 @@ class Training:
     share: float = 1.0
 
 
-PAPER = Training(steps=6000, decay=0.01, knee=0.05)
+PAPER = Training(steps=6000, decay=0.01, knee=0.05, jitter=0.0)
 
 
 def without_structure(history: History, scaling: Transmission) -> Learned:
@@ -182,26 +182,20 @@ def fit_network(history: History, learned: Learned, training: Training) -> Learn
             steps=training.steps,
             decay=training.decay,
             knee=training.knee,
-            jitter=training.jitter * of_history * features.std(axis=0),
+            jitter=training.jitter * np.where(of_history, 1.0, 0.1) * features.std(axis=0),
         )
         network.layers[-1] *= units * training.share
     return replace(learned, network=network)
 
 
 def best_network(earlier: History, later: History, learned: Learned) -> tuple[Learned, Training]:
-    """Use none, half or all of a network, whichever helps most on later rows."""
+    """Use as much of a network as helps on later rows."""
     *hidden, last = fit_network(earlier, learned, Training()).network.layers
     candidates = [
         (replace(learned, network=Network([*hidden, last * share])), Training(share=share))
         for share in _NETWORK_SHARES
     ]
     return min(candidates, key=lambda candidate: candidate[0].score(later))
-
-
-def moment_arms(chain: Chain, jacobians: Floats, tips: Floats) -> Floats:
-    """How far the tip typically moves for a unit of each drive. The floor keeps idle drives from flailing."""
-    typical = np.sqrt(np.einsum("rid,rid->d", jacobians, jacobians) / len(jacobians))
-    return np.where(chain.slides, 1.0, np.maximum(typical, 0.1 * size_mm(tips)))
 
 
 def _unfinished(skeleton: Skeleton, transmission: Transmission, solution: Solution) -> Learned:

@@ -20,8 +20,6 @@ _FREEDOM = 4.0
 _ROWS_PER_MEASUREMENT = 6.0
 _SMALLEST_SIGMA = 1e-4
 _PRIOR_WEIGHTS = 0.5
-_ROUNDING = 1e-5
-"""Added to the diagonal, lest single precision leave the normal matrix indefinite."""
 
 
 class Prior(NamedTuple):
@@ -119,7 +117,7 @@ def regress(
         trust = trust[:, None] / sigma**2
         slope = (np.einsum("rid,ri->dr", jacobians, errors * trust) @ features)[free] * scale
         curvature = _curvature(jacobians[some], features[some], trust[some] * len(trust) / len(some), prior)
-        solver.linearise(curvature + np.diag(_ROUNDING * np.diag(curvature)), slope)
+        solver.linearise(curvature, slope)
         if left <= rescale:
             covariance = solver.covariance()
             solver.update_priors(solver.minimum(covariance), covariance)
@@ -149,4 +147,6 @@ def _curvature(jacobians: Floats, features: Floats, trust: Floats, prior: Prior)
         np.multiply(scaled[:, None], by_drive, out=design[first : first + len(used)])
         first += len(used)
     flat = design.reshape(len(design), -1)
-    return np.asarray(flat @ flat.T, dtype=float)
+    curvature: Floats = (flat @ flat.T).astype(float)
+    curvature[np.diag_indices_from(curvature)] *= 1 + 1e-5  # Rounding must not make it indefinite.
+    return curvature

@@ -15,7 +15,7 @@ from trocar.core.frames import apply
 from trocar.geometry.rotations import frame_along, nearest_rotation, rigid_fit
 from trocar.models.tendon.regression import Prior, Tracked, lengths, locate_tips, turns_between
 from trocar.models.tendon.transmission import Transmission
-from trocar.robot.chain import Chain, Description, Drive, Joint, X, Y, Z
+from trocar.robot.chain import Chain, Description, Drive, Joint, Kinematics, X, Y, Z
 from trocar.robot.descriptions import constant_curvature
 
 BASE_DRIVES = slice(0, 3)
@@ -25,6 +25,8 @@ _INFERRED_SEGMENTS = 4
 # A motor that turns the tool by less than this over half its range is taken to slide.
 _LEAST_TURN_RAD = 0.03
 _MOST_SCALE_MISMATCH = 4.0
+# The share of a nominal tool's error first laid to a joint's own offset or gain, and to anything else.
+_OWN_SHARE, _OTHER_SHARE = 0.5, 0.15
 
 
 class Skeleton(NamedTuple):
@@ -47,6 +49,12 @@ def size_mm(tips: Floats) -> float:
     return float(np.median(lengths(tips - np.median(tips, axis=0))))
 
 
+def moment_arms(chain: Chain, jacobians: Floats, tips: Floats) -> Floats:
+    """How far the tip typically moves for a unit of each drive. The floor keeps idle drives from flailing."""
+    typical = np.sqrt(np.einsum("rid,rid->d", jacobians, jacobians) / len(jacobians))
+    return np.where(chain.slides, 1.0, np.maximum(typical, 0.1 * size_mm(tips)))
+
+
 def cartesian(motors: int, tips: Floats) -> Skeleton:
     """No structure: the drives are the tip's coordinates."""
     builder = _Builder(motors)
@@ -64,20 +72,23 @@ def mounted(tool: Chain, transmission: Transmission, positions: Floats, tracked:
             f"the tip moves about {size_mm(tips):.3g} mm, where the tool's would move {size:.3g} mm",
             "Check the tool, and state the columns' units in their names, as in tip_x_mm or roll_deg",
         )
-    builder = _Builder(len(tool))
-    builder.add_freedom("base", 2.0)
-    builder.joints.append(Joint.from_pose("mount", _registration(nominal, tips)))
-    builder.add_freedom("mount", 0.02, slides=False)
+    builder, registered = _Builder(len(tool)), _registration(nominal, tips)
+    frame_share = _OTHER_SHARE if registered is None else 1.0
+    builder.add_freedom("base", frame_share)
+    builder.joints.append(Joint.from_pose("mount", np.eye(4) if registered is None else registered))
+    builder.add_freedom("mount", frame_share, slides=False)
+    # The shares are for a motor that used two thirds of its range. One that barely moved caused less.
+    extents = tool.upper - tool.lower
+    used = np.where(np.isinf(extents), 1.0, np.minimum(3 * np.divide(transmission.span, extents), 1.0))
     for motor, drive in enumerate(tool.description.drives):
-        span = transmission.span[motor]
-        weights, deviation = np.zeros(1 + len(tool)), np.zeros(1 + len(tool))
-        if moves := any(joint.drive == drive.name for joint in tool.description.joints):
-            deviation[:] = 0.01 * span
-            deviation[[0, 1 + motor]] = 2.0 if drive.slides else 0.1, 0.03 * span
-        weights[[0, 1 + motor]] = transmission.centre[motor], span
-        builder.add_drive(drive, weights, deviation, cabled=moves, owner=motor)
+        weights, shares = np.zeros(1 + len(tool)), np.full(1 + len(tool), _OTHER_SHARE)
+        weights[[0, 1 + motor]] = transmission.centre[motor], transmission.span[motor]
+        shares[[0, 1 + motor]] = _OWN_SHARE
+        moves = any(joint.drive == drive.name for joint in tool.description.joints)
+        builder.add_drive(drive, weights, shares * np.r_[1, used] * moves, cabled=moves, owner=motor)
     builder.joints += tool.description.joints
-    builder.add_freedom("marker", 1.0)
+    builder.add_freedom("marker", _OTHER_SHARE)
+    builder.scale_to_error(positions, tips)
     builder.add_marker_turn(positions, tracked)
     return builder.finish(tool.description.name)
 
@@ -155,12 +166,20 @@ class _Builder:
             self.add_drive(drive, first * constant, deviation * constant, cabled=False)
             self.joints.append(Joint(link=drive.name, axis=axis, drive=drive.name))
 
+    def scale_to_error(self, positions: Floats, tips: Floats) -> None:
+        """Take the deviations so far for shares of the tip's error: a long lever gets a small angle."""
+        chain, (poses, jacobians) = self._first_guess(positions)
+        error_mm = max(float(np.median(lengths(tips - poses[:, :3, 3]))), 1e-6)
+        for (*_, deviation, _), arm in zip(
+            self._rows, moment_arms(chain, jacobians[:, :3], tips), strict=True
+        ):
+            deviation *= error_mm / arm
+
     def add_marker_turn(self, positions: Floats, tracked: Tracked) -> None:
         """Where poses were tracked, end the chain in the tracked body's own frame."""
         if tracked.rotations is None:
             return
-        guess, turn = self.finish(""), np.eye(4)
-        poses = Chain(guess.description).along(guess.weights[:, 0] + positions @ guess.weights[:, 1:].T)[0]
+        poses, turn = self._first_guess(positions)[1].tip_to_base, np.eye(4)
         turn[:3, :3] = nearest_rotation(np.nanmean(poses[:, :3, :3].mT @ tracked.rotations, axis=0))
         self.joints.append(Joint.from_pose("body", turn))
         self.add_freedom("body", 1.0, slides=False)
@@ -170,8 +189,13 @@ class _Builder:
         description = Description(name=name, drives=list(drives), joints=list(self.joints))
         return Skeleton(description, *map(np.array, (weights, deviation, self.cabled, owners)))
 
+    def _first_guess(self, positions: Floats) -> tuple[Chain, Kinematics]:
+        guess = self.finish("")
+        chain = Chain(guess.description)
+        return chain, chain.along(guess.weights[:, 0] + positions @ guess.weights[:, 1:].T)
 
-def _registration(nominal: Floats, tips: Floats) -> Floats:
+
+def _registration(nominal: Floats, tips: Floats) -> Floats | None:
     """The rigid motion from the tool's frame to the tracker's, or none if they seem to be the same frame."""
     kept = np.ones(len(tips), dtype=bool)
     for _ in range(3):
@@ -180,7 +204,7 @@ def _registration(nominal: Floats, tips: Floats) -> Floats:
         kept = errors <= 3 * np.median(errors)
     # A short sweep leaves the rotation open, so a frame that roughly fits already is kept.
     unmoved = np.median(lengths(nominal - tips))
-    return np.eye(4) if unmoved < max(3 * np.median(errors), 0.05 * np.median(lengths(nominal))) else motion
+    return None if unmoved < max(3 * np.median(errors), 0.05 * np.median(lengths(nominal))) else motion
 
 
 def _ridge(inputs: Floats, tips: Floats) -> Floats:
