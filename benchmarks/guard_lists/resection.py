@@ -30,6 +30,7 @@ GUARDS = {
     ],
     ("procedures/resection/workflow.py", _REVIEW): [
         (22, "value not in (None, self.review.revision)", "False", "only_what_was_shown"),
+        (23, "self.cutting.excavation.can_check_place()", "True", "marker_that_slips"),
         (22, "self.stage is not Stage.REVIEW", "False", "only_what_was_shown"),
     ],
     ("procedures/resection/prescription.py", _REVIEW): [

@@ -10,7 +10,9 @@ from trocar.studies.resection.trials import Theatre
 
 @pytest.fixture(scope="session")
 def _unscanned():
-    return Theatre(patient(0), last_scan=False)
+    theatre = Theatre(patient(0), last_scan=False)
+    theatre.has_rescanned = True
+    return theatre
 
 
 @pytest.fixture

@@ -24,10 +24,12 @@ def last_fired_s(theatre, seconds):
 
 
 def test_the_gauge_has_the_crater_in_the_frame_of_the_breathing_tissue(firing):
+    shifts_mm = []
+    run(firing, 1.0, lambda outcome: shifts_mm.append(firing.phantom.shift_mm))
     true_mm = firing.phantom.organ.tissue.depth_mm[ON_FIELD]
     gauge_mm = firing.guide.workflow.cutting.excavation.crater.depth_mm
     centres = [np.tensordot(np.indices(each.shape), each) / each.sum() / 4 for each in (true_mm, gauge_mm)]
-    assert np.linalg.norm(firing.phantom.shift_mm) > 1.5 > 0.8 > np.linalg.norm(np.subtract(*centres))
+    assert np.abs(shifts_mm).max() > 2 > 0.8 > np.linalg.norm(np.subtract(*centres))
     assert 0.5 < gauge_mm.sum() / true_mm.sum() < 2
 
 

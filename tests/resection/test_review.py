@@ -75,6 +75,14 @@ def test_corrections_are_in_force_at_once_and_only_what_was_shown_is_accepted(re
     assert (edited.readings["margin_mm"], codes(edited)) == (2.0, ["refused"])
 
 
+def test_a_marker_that_slips_before_there_is_a_crater_calls_for_a_new_scan(reviewing):
+    ask(reviewing, "accept")
+    reviewing.phantom.inject(reviewing.now, "marker_slip")
+    outcome = run(reviewing, 0.3)[-1]
+    assert (outcome.readings["stage"], outcome.readings["scans"]) == ("bring probe", 2)
+    assert codes(outcome)[0] == "organ.moved" and "outdated" in codes(outcome)
+
+
 def test_an_empty_outline_cannot_be_accepted(reviewing):
     assert codes(ask(reviewing, "correct", (0, 0, 12, 0))) == ["no-lesion"]
     assert ask(reviewing, "accept").readings["stage"] == "review"

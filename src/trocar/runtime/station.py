@@ -82,7 +82,7 @@ def open_station(rig: Rig, scripted: bool = False) -> Station:
     return Station(
         run,
         supervisor,
-        Devices(wirings, open_links(rig, wirings), phantom, supervisor.safe_commands),
+        Devices(wirings, open_links(rig, wirings), phantom, supervisor.safe_commands, rig.simulated),
         not rig.only_phantom,
         SwitchOperator(rig.operator.switches()) if rig.operator else None,
         script,

@@ -22,6 +22,9 @@ export const css = `
 `;
 
 const STEPS = ["Scan", "Outline", "Cut", "Last scan"];
+const NUMBERS = [
+  ["scan.progress", "scan.force_n"], ["planned_mm3"], ["removed", "depth_mm"], ["scan.progress", "scan.force_n"], ["removed", "remaining"],
+];
 const WITH_TOOL = ["stand aside", "measure", "plan", "cut"];
 const BRUSH_MM = 0.8;
 const KEEP_OUT_MM = 1.5;
@@ -37,13 +40,13 @@ export function mount(link) {
     removed: readout("Plan removed", { ...link.specs.removed, unit: "%", digits: 0, scale: 100 }),
     depth_mm: readout("Deepest", { ...link.specs.depth_mm, digits: 2 }),
     planned_mm3: readout("Planned", { ...link.specs.planned_mm3, digits: 0 }),
+    "scan.progress": readout("Swept", { ...link.specs["scan.progress"], unit: "%", digits: 0, scale: 100 }),
     "scan.force_n": readout("Probe's force", link.specs["scan.force_n"]),
-    off_path_mm: readout("Off its path", { ...link.specs.off_path_mm, digits: 2 }),
     remaining: readout("Left, by the scan", { ...link.specs.remaining, unit: "%", scale: 100 }),
   };
   const dose = h(".note");
   const margin = numberField("Margin, mm", (value) => link.act("margin", value));
-  const brush = numberField("Paint to a depth of, mm", (value) => (brush_mm = value > 0 ? value : brush_mm));
+  const brush = numberField("Paint depth, mm", (value) => (brush_mm = value > 0 ? value : brush_mm));
   const fields = h(".resection-fields", {}, margin, brush);
   const accept = button("Accept", "accept", () => readings.revision);
   accept.classList.add("primary");
@@ -53,9 +56,10 @@ export function mount(link) {
 
   const above = picture({ overlay: (...sheet) => drawFromAbove(readings, ...sheet), empty: "Not scanned yet" });
   const section = picture({ overlay: (...sheet) => drawSection(readings, truth, ...sheet), empty: "Not scanned yet" });
-  const space = scene((draw) => drawSpace(readings, draw), { azimuth: -1.25, elevation: 0.62, radius: 11.5, center: [0, 0, 2] });
+  const space = scene((draw) => drawSpace(readings, draw), { azimuth: -1.25, elevation: 0.62, radius: 9.5, center: [0, 0, 1] });
   const live = picture();
   const liveTitle = h("span");
+  const liveCard = card(liveTitle, live);
   const breath = trace({ seconds: 20, minSpan: 8 });
 
   const tools = {
@@ -80,15 +84,16 @@ export function mount(link) {
     ({ readings, truth } = frame);
     const { stage } = readings;
     const [reviewing, withTool] = [stage === "review", WITH_TOOL.includes(stage)];
-    const step = stage === "done" ? 4 : readings.scans > 1 ? 3 : withTool || stage === "bring tool" ? 2 : +["review", "outline"].includes(stage);
+    const step = stage === "done" ? 4 : readings.has_cut ? 3 : withTool || stage === "bring tool" ? 2 : +["review", "outline"].includes(stage);
     steps.forEach((each, index) => setData(each, "when", index < step ? "past" : index === step ? "now" : "next"));
     showStatus(status, frame);
-    const shown = ["removed", "depth_mm", "planned_mm3", withTool ? "off_path_mm" : stage === "done" ? "remaining" : "scan.force_n"];
+    const shown = NUMBERS[step];
     for (const [name, number] of Object.entries(numbers)) {
       number.set(readings[name]);
       number.element.hidden = !shown.includes(name);
     }
-    setText(dose, describeDose(readings));
+    setText(dose, step === 2 ? describeDose(readings) : "");
+    dose.hidden = step !== 2;
     margin.set(readings.margin_mm);
     brush.set(brush_mm);
     fields.hidden = accept.hidden = toolbar.hidden = !reviewing;
@@ -99,6 +104,8 @@ export function mount(link) {
     if (!reviewing) tool = "Section";
     for (const choice of choices) choice.ariaPressed = String(choice.textContent === tool);
 
+    liveCard.hidden = reviewing;
+    plan.style.gridRow = reviewing ? "1 / -1" : "";
     above.set(readings.top_view);
     section.set(readings.side_view);
     setText(liveTitle, stage === "scan" ? "Ultrasound" : "Camera");
@@ -125,7 +132,7 @@ export function mount(link) {
     { columns: "27rem 1.15fr 1fr", upright: { columns: "1fr 1fr", rows: "auto 1fr", wide: 1 } },
     side,
     grid({ rows: "3fr 2fr" }, card("The crater, by the gauge", space), card(["Section", cut], section)),
-    grid({ rows: "3fr 2fr" }, plan, card(liveTitle, live)),
+    grid({ rows: "1fr 1fr" }, plan, liveCard),
   );
   return { element, update };
 }

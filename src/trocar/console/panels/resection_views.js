@@ -62,7 +62,7 @@ export function drawSection(readings, truth, pen, toScreen, scale, em) {
   const whole = [[0, 0], [CELLS, 0], [CELLS, readings.side_view?.height], [0, readings.side_view?.height]];
   fill(pen, whole.map(toScreen), "black", 0.3);
   fill(pen, profile(readings.high95_mm), INKS.gauge, 0.3);
-  fill(pen, profile(readings.crater_mm), COLORS.page, 0.75);
+  fill(pen, profile(readings.crater_mm), COLORS.card, 0.85);
   line(readings.limit_mm, INKS.accepted, { width: 0.08 * em, dash: [5, 5] });
   line(readings.wanted_mm, INKS.margin);
   line(readings.lesion_mm, INKS.outline);

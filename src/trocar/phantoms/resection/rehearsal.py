@@ -38,11 +38,11 @@ POWERS_W = (36.0, 18.0, 9.0)
 REGISTRATION_MM, REGISTRATION_RAD = 0.3, math.radians(0.3)
 """The SD on each axis, at the site, of the arm's and of the camera's registration to the tracker."""
 PROBE_MM, PROBE_RAD, ORGAN_RAD, CLICK_MM = 0.2, math.radians(0.5), math.radians(1.0), 0.3
-_SITE_MM, _STANDOFF_MM = 16.0, 7.0
+_SITE_MM, _STANDOFF_MM = 17.5, 7.0
 _SWEEP = {
-    "force_n": 1.2,
+    "force_n": 1.5,
     "pattern": "drawn",
-    "path_uv_mm": [(-14.0, 0.0), (14.0, 0.0), (-14.0, 0.5)],
+    "path_uv_mm": [(-15.0, 0.0), (15.5, 0.0), (-15.0, 0.5)],
     "speed_mm_s": 8.0,
     "breathing": True,
     "max_drift_n_s": 0.012,

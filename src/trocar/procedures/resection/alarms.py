@@ -67,6 +67,20 @@ NO_LESION = Alarm(
 )
 
 
+OUTDATED = Alarm(
+    Severity.NOTICE,
+    "outdated",
+    "The organ's marker may have slipped since the scan, so the site is scanned afresh",
+    "Check the new outline and the keep-outs",
+)
+NO_PICTURE = Alarm(
+    Severity.WARNING,
+    "no-picture",
+    "The ultrasound scanner sends no picture",
+    "Unfreeze it, and check its link",
+)
+
+
 def spared(share: float) -> Alarm:
     cause = f"{share:.0%} of the outline is too near a vessel, a keep-out or unscanned tissue, and will stay"
     return Alarm(Severity.WARNING, "spared", cause, "Correct the outline, or press Scan again")

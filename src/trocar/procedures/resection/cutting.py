@@ -56,6 +56,10 @@ class Cutting:
         else:
             self._enter(now, Stage.PLAN)
 
+    def forget(self) -> None:
+        """The tissue's frame is about to be found anew."""
+        self.excavation.crater, self.shown = None, {}
+
     def advance(self, now: float, prescription: Prescription) -> list[Alarm]:
         """One step, while enabled."""
         cutter, stage = self.cutter, self.stage

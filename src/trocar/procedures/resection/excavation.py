@@ -22,7 +22,9 @@ _ABOVE_MM = 1.5
 _FURTHEST_MM = 4.0
 """How far the surface may be from where the scan had it."""
 _OFFSET_SD_MM = 0.4
-_MOST_SLIDE_MM, _MOST_MISREGISTRATION_MM = 1.2, 2.0
+_MOST_SLIDE_MM, _MOST_SLIP_MM, _MOST_MISREGISTRATION_MM = 1.2, 1.5, 2.0
+_TELLING_MM3 = 15.0
+"""A smaller crater is a groove, which shows no shift along itself."""
 _THINNEST_SHARE = 0.6
 _WORTH_MM, _WORTH_OF_LESION = 0.05, 0.002
 """A layer must bring the floor this much nearer to the plan, RMS, or take this share of the outline."""
@@ -35,6 +37,7 @@ class Excavation:
         self.crater: Crater | None = None
         self.layers, self.power_w = 0, self._powers_w[0]
         self.disagrees = self.is_displaced = False
+        self._most_misregistration_mm = _MOST_MISREGISTRATION_MM
         self._slide_mm: Floats | None = None
         """From where the camera has the crater to where the tracker has it."""
 
@@ -47,6 +50,11 @@ class Excavation:
         crater.expose(tips_mm, down, 0.02)
         crater.room_mm(tips_mm, down, 0.02, FIELD.height_mm + 1)
         self.power_w = self._powers_w[0]
+
+    def can_check_place(self) -> bool:
+        """Asked when the marker may have slipped, so the first measurement must then agree more closely."""
+        self._most_misregistration_mm = _MOST_SLIP_MM
+        return self.crater is not None and self.crater.depth_mm.sum() * FIELD.cell_mm**2 > _TELLING_MM3
 
     def measure(self, points_mm: Floats, prescription: Prescription) -> bool:
         """Whether the points could be used. The first give the uncut surface."""
@@ -73,7 +81,7 @@ class Excavation:
         # The camera's registration and the marker's motion have errors that the crater itself reveals.
         known_mm = np.zeros(2) if self._slide_mm is None else self._slide_mm
         slide_mm = slide_onto(crater.depth_mm, points_mm[:, :2], depths_mm, known_mm)
-        most_mm = _MOST_MISREGISTRATION_MM if self._slide_mm is None else _MOST_SLIDE_MM
+        most_mm = self._most_misregistration_mm if self._slide_mm is None else _MOST_SLIDE_MM
         self.is_displaced = math.dist(slide_mm, known_mm) > most_mm
         if self.is_displaced:
             return False

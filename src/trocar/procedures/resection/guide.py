@@ -33,6 +33,7 @@ __all__ = ["ResectionGuide", "Settings", "build"]
 
 _ORGAN_S, _TOOL_S, _GAUGE_S, _PERMIT_S, _DISPLAY_S = (turn * scan.TICK_S for turn in range(5))
 _MAPS_EVERY_S = 0.4
+_MARKER_MOVED = ("organ.moved", "organ.far-fix")
 _STAGES = [np.array([float(stage)]) for stage in Stage]
 
 
@@ -161,6 +162,7 @@ class ResectionGuide:
         marker_mm = parts.commands.get("organ.target")
         if marker_mm is not None:
             workflow.frame.follow(now, np.asarray(marker_mm))
+        workflow.watch_marker(any(alarm.code in _MARKER_MOVED for alarm in parts.alarms))
         workflow.instruments.watch(now, inputs.latest)
         self._alarms = workflow.advance(now, inputs.state is State.ENABLED, parts.readings)
         if marker_mm is None:

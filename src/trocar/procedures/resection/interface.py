@@ -19,6 +19,7 @@ _Stroke = tuple[_Coordinate, _Coordinate, _Radius, Annotated[float, Field(ge=0, 
 
 PASSED_ON = {
     "scan.force_n": SCAN.readings["force_n"],
+    "scan.phase": SCAN.readings["phase"],
     "scan.progress": SCAN.readings["progress"],
     "organ.excursion_mm": ORGAN.readings["excursion_mm"],
     "tool.in_doubt": TOOL.readings["in_doubt"],
@@ -30,7 +31,8 @@ INTERFACE = Interface(
         "stage": ReadingSpec(Form.TEXT, "From 'bring probe' to 'done'"),
         "prompt": ReadingSpec(Form.TEXT, "What is happening, what to do, or why the beam is off"),
         "firing": ReadingSpec(Form.FLAG, "Whether the beam has permission, with the footswitch down"),
-        "scans": ReadingSpec(Form.NUMBER, "1 until the cut has ended, and 2 for the last scan"),
+        "scans": ReadingSpec(Form.NUMBER, "How many volumes have been begun"),
+        "has_cut": ReadingSpec(Form.FLAG, "Whether the cut has ended, so that a scan is the last"),
         "frame_s": ReadingSpec(Form.NUMBER, "The time of the newest ultrasound frame that was placed", "s"),
         "image_to_tissue": ReadingSpec(Form.ARRAY, "From that frame's pixels to the tissue", "mm"),
         "lesion_at_mm": ReadingSpec(Form.ARRAY, "Where the operator has pointed to the lesion", "mm"),

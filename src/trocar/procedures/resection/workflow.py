@@ -18,9 +18,10 @@ from trocar.procedures.resection.settings import Settings
 from trocar.procedures.resection.stages import WITH_TOOL, Stage
 from trocar.procedures.resection.tissue_frame import TissueFrame
 from trocar.procedures.scan.guide import ScanGuide
+from trocar.robot.guards import Persistence
 from trocar.ultrasound.superficial import Findings
 
-_WORTH_SAYING, _SWEPT = 0.01, 0.99
+_WORTH_SAYING, _SWEPT, _OUTLINING_S = 0.01, 0.99, 10.0
 
 
 class Workflow:
@@ -35,7 +36,10 @@ class Workflow:
         self.stage, self.has_cut = Stage.BRING_PROBE, False
         self._unfinished: list[Alarm] = []
         self._was_enabled = self._tool_had_changed = False
-        self.shown: dict[str, Reading] = {"scans": 1.0}
+        self._marker_had_moved = self._is_outdated = False
+        self._outlining, self._volumes = Persistence(_OUTLINING_S), 0
+        self.shown: dict[str, Reading] = {}
+        self._begin_volume()
         self.for_parts: list[Action] = []
         guides.resting = {"scan", "tool"}
 
@@ -62,7 +66,7 @@ class Workflow:
         elif not self.review.prescription.wanted_mm[self.review.prescription.lesion_mm > 0].any():
             raise ValueError("there is nothing that may be removed")
         else:
-            self.stage = Stage.BRING_TOOL
+            self.stage, self._is_outdated = Stage.BRING_TOOL, False
 
     def place(self, image: Sample, image_to_mesh: Reading) -> None:
         """The scan knows how the organ rises under the probe, but not how it slides."""
@@ -80,10 +84,22 @@ class Workflow:
         take(found, np.asarray(volume.value).reshape(-1, *FIELD.height_mm.shape))
         self.stage = Stage.DONE if self.has_cut else Stage.REVIEW
 
+    def watch_marker(self, has_moved: bool) -> None:
+        """A marker that has slipped would carry the plan with it. Only a crater can show that it has not."""
+        is_new, self._marker_had_moved = has_moved and not self._marker_had_moved, has_moved
+        if not is_new or self.has_cut or self.cutting.excavation.can_check_place():
+            return
+        self._begin_volume()
+        if self.stage > Stage.SCAN:
+            self.cutting.forget()
+            self.stage, self._is_outdated = Stage.BRING_PROBE, True
+
     def advance(self, now: float, enabled: bool, parts: Mapping[str, Reading]) -> list[Alarm]:
         """`parts` are the readings of the scan, the organ and the tool."""
         probe, tool, stage = self.instruments.probe, self.instruments.tool, self.stage
         resumed, self._was_enabled = enabled and not self._was_enabled, enabled
+        if self._outlining.exceeded(now, stage is Stage.OUTLINE):
+            return [alarms.NO_PICTURE]
         if stage is Stage.BRING_PROBE:
             self._guides.resting.add("tool")
             if probe.has_arrived and tool.is_clear:
@@ -102,7 +118,12 @@ class Workflow:
         elif stage is Stage.DONE:
             self._guides.resting.add("tool")
             return self._unfinished
-        return self.review.warnings if stage is Stage.REVIEW else []
+        warnings = self.review.warnings if stage is Stage.REVIEW else []
+        return [*warnings, alarms.OUTDATED] if self._is_outdated else warnings
+
+    def _begin_volume(self) -> None:
+        self._volumes += 1
+        self.shown |= {"scans": float(self._volumes), "has_cut": self.has_cut}
 
     def _start_scan(self) -> None:
         if "scan" in self._guides.held:
@@ -140,5 +161,6 @@ class Workflow:
         self.cutting.shown.pop("path_mm", None)
         left = prescription.left_by(crater.depth_mm) if crater else 1.0
         self._unfinished = [alarms.unfinished(left)] if left >= _WORTH_SAYING else []
-        self.has_cut, self.shown["scans"] = True, 2.0
+        self.has_cut = True
+        self._begin_volume()
         self.stage = Stage.BRING_PROBE if self._settings.last_scan else Stage.DONE

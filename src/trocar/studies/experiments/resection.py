@@ -21,7 +21,8 @@ PATIENTS, COMPARED = 20, 6
 _DRAWN = 6
 _NOTES = (
     "Each patient has a site, a lesion, a vessel, a duct, a tool, a breath, an ablation rate and "
-    "registration errors of their own. The operator marks the duct, accepts the outline uncorrected, and "
+    "registration errors of their own. The operator marks the duct, scans once more if part of the outline "
+    "is spared, accepts it uncorrected, and "
     f"after each of the first {MOST_STOPS} stops enables again. One that is given up counts as it lies.",
     "The floor is the crater under the outline, against the outline with its margin. The crater's RMSE takes "
     "in the walls too. Beyond the margin is what is gone further than the margin from the true lesion, over "

@@ -70,7 +70,7 @@ class Theatre:
         self.supervisor = Supervisor(self.guide)
         self.stops: list[str] = []
         self.wishes: list[Action] = []
-        self.lifts_foot = True
+        self.lifts_foot, self.has_rescanned = True, False
         self.last: Tick | None = None
         self._ticks, self._stopped_s = 0, -_THINKING_S
 
@@ -129,6 +129,13 @@ class Theatre:
 
     def _operate(self, now: float) -> Sequence[Action]:
         wishes, self.wishes = self.wishes, []
+        if (
+            not self.has_rescanned
+            and self.last
+            and "spared" in [each.code for each in self.last.outcome.alarms]
+        ):
+            self.has_rescanned = True
+            wishes.append(Action("scan_again"))
         if self.supervisor.state is State.ENABLED:
             return [Action("hold"), *wishes, *self.surgeon(now)]
         if self.lifts_foot:
