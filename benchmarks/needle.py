@@ -9,7 +9,7 @@ import numpy as np
 from timing import DATA
 
 from trocar.formats.images import read_image
-from trocar.phantoms.rendering.duplex import Needle, render_duplex
+from trocar.phantoms.rendering.duplex import Contact, Needle, render_duplex
 from trocar.phantoms.rendering.examinations import random_scanner, random_vessel
 from trocar.phantoms.rendering.limb import Limb
 from trocar.ultrasound.vascular.needle import find_needle
@@ -18,7 +18,7 @@ from trocar.vision.vessels.labels import Label
 SHAFT_MM = 20 * np.array([0, np.cos(np.pi / 6), np.sin(np.pi / 6)])
 
 
-def simulated(name, within_mm, span_mm, seeds):
+def simulated(name, within_mm, span_mm, moved_mm, seeds):
     errors_mm, false = [], 0
     for seed in seeds:
         rng = np.random.default_rng(seed)
@@ -27,12 +27,15 @@ def simulated(name, within_mm, span_mm, seeds):
         tip_mm = np.array([rng.uniform(-0.7, 0.7) * within_mm, rng.normal(0, 0.1), wall_mm - 0.9])
         sections = [vein.section(0, wall_mm + vein.diameter_mm / 2, 0)]
         line_px = (np.c_[np.full(2, scanner.width_mm / 2), tip_mm[2] + np.array(span_mm)]) / pixel_mm - 0.5
+        moved = Contact(*rng.normal(0, moved_mm, 2))
+        before = render_duplex(limb, sections, scanner, rng, doppler, moved).image
         echo, none = (
             find_needle(
                 render_duplex(limb, sections, scanner, rng, doppler, needle=needle).image,
                 *line_px,
                 within_mm / pixel_mm,
                 0.8 / pixel_mm,
+                before,
             )
             for needle in (Needle(tip_mm - SHAFT_MM, tip_mm, 0.51, rng.uniform(9.5, 21)), None)
         )
@@ -66,6 +69,6 @@ def real():
 
 
 if __name__ == "__main__":
-    simulated("as the robot looks", 1.0, (-0.8, 0.5), range(5000, 5200))
-    simulated("as advice looks", 3.0, (-1.5, 3.0), range(6000, 6200))
+    simulated("as the robot looks", 1.0, (-0.8, 0.5), 0.1, range(7000, 7150))
+    simulated("as advice looks", 3.0, (-1.5, 3.0), 0.3, range(8000, 8150))
     real()

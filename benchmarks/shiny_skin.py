@@ -24,8 +24,8 @@ from trocar.ultrasound.vascular import Head
 from trocar.vision.forearm import ForearmTracker
 
 FRAMES, SURVEYS, STEP_S = 24, 3, 0.06
-LAMP_MM = (12, -14, 0)
-"""Between the cameras and to one side, so that the probe casts a shadow."""
+LAMPS_MM = [(12, -10, 0), (12, 10, 0), (30, 75, 0), (36, 80, 0)]
+"""In the left camera's frame. The last two lie beyond the probe, which so casts a shadow on the site."""
 
 
 class Mitsuba:
@@ -60,16 +60,13 @@ class Mitsuba:
         # Mitsuba's cameras have x to the left and y up.
         eye_to_arm = camera_to_arm @ pose_of(np.array([eye * rig.baseline_mm, 0, 0, 0, 0, np.pi]))
         lamps = {
-            f"lamp{index}": {
-                "type": "point",
-                "position": frames.apply(camera_to_arm, LAMP_MM + np.array(off)),
-            }
-            for index, off in enumerate([(4, 4, 0), (4, -4, 0), (-4, 4, 0), (-4, -4, 0)])
+            f"lamp{index}": {"type": "point", "position": place_mm}
+            for index, place_mm in enumerate(frames.apply(camera_to_arm, np.array(LAMPS_MM, float)))
         }
         probe = transform(probe_to_arm).translate([0, 14, -25]).scale([8, 3, 25])
         scene = {
             "type": "scene",
-            "integrator": {"type": "direct", "emitter_samples": 4, "bsdf_samples": 0},
+            "integrator": {"type": "direct", "emitter_samples": 16, "bsdf_samples": 0},
             "sensor": {
                 "type": "perspective",
                 "fov": float(np.degrees(2 * np.arctan(rig.shape[1] / 2 / rig.focal_px))),
@@ -81,7 +78,7 @@ class Mitsuba:
             "probe": {"type": "cube", "to_world": probe, "bsdf": {"type": "diffuse", "reflectance": 0.05}},
             **lamps,
         }
-        light = np.array(mi.render(mi.load_dict(scene), spp=4, seed=int(self._rng.integers(2**31))))[..., 0]
+        light = np.array(mi.render(mi.load_dict(scene), spp=2, seed=int(self._rng.integers(2**31))))[..., 0]
         self._white = self._white or np.quantile(light, 0.95) / 0.6
         light = light / self._white + 0.05
         image = (255 * light + 4 * np.sqrt(light) * fresh_noise(rig.shape, self._rng)[..., 0]).clip(0, 255)
@@ -97,7 +94,8 @@ class Glinting:
         self._imager, self._files = Imager(phantom.optics, phantom.flesh, rng), itertools.cycle(files)
 
     def infrared(self, arm_to_probe, eye):
-        real = cv2.imread(str(next(self._files)), cv2.IMREAD_GRAYSCALE)
+        real = cv2.imread(str(next(self._files)), cv2.IMREAD_ANYDEPTH)
+        real = cv2.convertScaleAbs(real, None, 100 / np.median(real[real > 0]))
         spots = cv2.morphologyEx(cv2.resize(real, (256, 256)), cv2.MORPH_TOPHAT, np.ones((9, 9)))
         return cv2.add(self._imager.infrared(arm_to_probe, eye), spots * (spots > 40))
 
@@ -148,4 +146,4 @@ if __name__ == "__main__":
     hands = iter(sorted((DATA / "vessels/ir-depth-veindeep").glob("*_ir.png")))
     report("Glints of a beating heart", lambda *given: Glinting(*given, heart), range(800, 816, 3))
     report("Glints of hands in infrared", lambda *given: Glinting(*given, [next(hands)]), range(801, 817, 3))
-    report("Mitsuba", Mitsuba, range(802, 818, 4))
+    report("Mitsuba", Mitsuba, range(802, 818, 6))

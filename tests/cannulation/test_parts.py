@@ -136,7 +136,7 @@ def test_cameras_in_metres_or_mirrored_are_refused():
 
 
 def lumen(kind, across_mm=0.0, down_mm=5.0, track=1, jumped=False):
-    return Lumen(track, kind, "", across_mm, down_mm, 2.0, 2.0, (1.8, 2.2, 1.0), jumped)
+    return Lumen(track, kind, "", across_mm, down_mm, 2.0, 2.0, (1.8, 2.2, 0.6), jumped)
 
 
 def watched(*frames_of_lumens):

@@ -7,7 +7,7 @@ export const summary = "Find a vein in near-infrared and ultrasound, follow it a
 
 export const css = `
   .steps { display: flex; gap: 0.25rem; margin: 0; padding: 0; list-style: none; }
-  .steps li { flex: 1; padding: 0.25rem 0; border-radius: 0.3rem; background: ${COLORS.card}; color: ${COLORS.dim};
+  .steps li { flex: 1 1 auto; padding: 0.25rem 0; border-radius: 0.3rem; background: ${COLORS.card}; color: ${COLORS.dim};
     font-size: 0.8rem; text-align: center; }
   .steps li[aria-current="step"] { background: ${COLORS.estimate}; color: #000; font-weight: 600; }
   .brief .verdict strong { font-size: 2.4rem; }
@@ -49,7 +49,12 @@ export function mount(link) {
     : grid(
       { rows: "7.5rem 1fr" },
       grid({ columns: "1fr auto" }, step, controls),
-      grid({ columns: "1fr 1fr 1fr" }, infrared, duplex, grid({ rows: "1fr auto" }, force, sizes)),
+      grid(
+        { columns: "1fr 1fr 1fr", upright: { columns: "1fr 1fr", rows: "3fr 2fr", wide: 3 } },
+        infrared,
+        duplex,
+        grid({ rows: "1fr auto", upright: { columns: "1fr 1fr", rows: "1fr" } }, force, sizes),
+      ),
     );
   return { element, update: (frame) => [step, duplex, sizes, ...robot].forEach((part) => part.update(frame)) };
 }
@@ -114,7 +119,7 @@ function infraredCard(link) {
       const radius = readings.site_radius_px ? readings.site_radius_px * scale : 0.6 * em;
       circle(pen, site, radius, { color: COLORS.warning, alpha: 0, width: 3 });
       const whose = readings.site_is_clicked ? "your site" : "proposed";
-      label(pen, whose, [site[0], site[1] + radius + 0.3 * em], { color: COLORS.warning, align: "center" });
+      label(pen, whose, [site[0], site[1] + radius + 0.8 * em], { color: COLORS.warning, align: "center" });
     },
   });
   const element = card("Near-infrared", view, legend({ Suitable: COLORS.good, Vein: KINDS.vein, "Out of reach": COLORS.dim }));

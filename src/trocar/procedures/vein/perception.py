@@ -1,5 +1,6 @@
 """The networks, and the other work on pictures that is too slow for the control loop."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -42,7 +43,7 @@ class VeinPerception:
             )
             raise InputError(cause, "Measure them with 'trocar vein evaluate --bounds'", file=model)
         self._ultrasound.step(np.zeros((*head.shape, 3), np.uint8), 0.0)  # The first pass is slow.
-        self._sounding = False
+        self._sounding, self._without_needle = False, deque[Image](maxlen=8)
         if cameras:
             self._infrared = VesselNetwork(SHIPPED["nir"], "nir")
             self._stereo = Segmenter("nir", stereo=True)
@@ -58,6 +59,8 @@ class VeinPerception:
             found += [Sample("vessels", frame.time_s, lumens), Sample("outlines", frame.time_s, outlines)]
             if "sought_px" in readings and (echo := self._echo(image, np.asarray(readings["sought_px"]))):
                 found.append(Sample("echo", frame.time_s, echo.tip_px))
+            else:
+                self._without_needle.append(image)
         if self._cameras and (frame := frames.get("left")):
             image = self._cameras.bare_skin(_picture(frame, self._cameras.shape))
             if not self._recurrent:
@@ -70,7 +73,8 @@ class VeinPerception:
 
     def _echo(self, image: Image, line_px: Floats) -> Echo | None:
         pixel_mm, within_mm = self._head.spacing_mm[0], _ROBOT_ASTRAY_MM if self._cameras else _HAND_ASTRAY_MM
-        return find_needle(image, line_px[0], line_px[1], within_mm / pixel_mm, _ECHO_MM / pixel_mm)
+        before = next(iter(self._without_needle), image)
+        return find_needle(image, line_px[0], line_px[1], within_mm / pixel_mm, _ECHO_MM / pixel_mm, before)
 
     def _survey(self, cameras: Cameras) -> Iterator[Sample]:
         """Links may deliver the two views of a moment on different ticks."""

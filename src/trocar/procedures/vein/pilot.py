@@ -12,7 +12,8 @@ from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Path
 from trocar.ultrasound.vascular import Head, VesselTrack
 
-_HOVER_MM, _DEEPEST_MM, _LIFT_MM, _PARKED_MM = 7.0, 12.0, 18.0, 2.0
+_HOVER_MM, _DEEPEST_MM, _LIFT_MM, _PARKED_MM = 12.0, 12.0, 18.0, 2.0
+"""On shiny skin the cameras can be 10 mm out in height after a travel, so the probe feels its way down."""
 _GLIDE_MM_S, _GLIDE_RAD_S, _LEAST_GLIDE_S = 55.0, 0.8, 0.2
 _LANDING_MM_S, _SLIDING_MM_S, _WITHDRAWING_MM_S = 10.0, 12.0, 40.0
 _SCOUTING_MM_S, _SCOUTED_MM = 3.0, 4.0

@@ -9,7 +9,7 @@ import numpy as np
 from trocar.ultrasound.vascular.lumens import Lumen
 
 FRESH_S = 0.35
-EDGE_SHARE = 0.3
+EDGE_SHARE = 0.5
 """In any one direction, 95% of lumens end within this share of the centre's bound from their outline.
 `benchmarks/vein_clearance.py` measures it."""
 NAMED_FRAMES = 4
