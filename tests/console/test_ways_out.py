@@ -1,5 +1,7 @@
 """No dead ends: after any fault button, at any step, the page alone leads back to work."""
 
+import re
+
 import pytest
 from console.bench import Bench, catch_up
 from console.layout import cut_off
@@ -30,6 +32,7 @@ def seated(console, procedure):
 def test_a_lasting_fault_is_read_whole_at_both_sizes_and_taken_back(console, procedure, tmp_path):
     operator = seated(console, procedure)
     operator.meet(*SHARE[procedure])
+    assert not re.search(r"[a-z]_[a-z]", " ".join(operator.page.locator("#alarm, main").all_inner_texts()))
     expect(operator.page.locator("[data-fault][aria-pressed=true]")).to_have_count(1)
     assert cut_off(operator.page, tmp_path / procedure) == []
     operator.recover()

@@ -11,7 +11,8 @@ from runtime import toy
 
 from trocar.core.alarms import Severity
 from trocar.core.errors import InputError
-from trocar.core.ports import ON
+from trocar.core.ports import ON, Input
+from trocar.core.samples import Kind
 from trocar.core.supervisor import Supervisor
 from trocar.links import LinkStatus, Wiring
 from trocar.links.igtl import Message, Sensor, Server
@@ -232,3 +233,11 @@ def test_a_viewer_that_is_away_does_not(rig):
     station = open_station(Rig.load(rig('"tracker:Gate"', '{ device = "tracker", optional = true }')))
     with closing(station.devices):
         assert station.devices.alarms(0.0) == []
+
+
+@pytest.mark.parametrize(("simulated", "codes"), [(False, ["waiting:goal"]), (True, [])])
+def test_an_optional_input_that_is_never_sent_is_reported_unless_a_phantom_is_served(simulated, codes):
+    link = SimpleNamespace(status=lambda: LinkStatus("bench", True, {}, {}, ""))
+    wiring = Wiring(by_own_name([Input(name="goal", kind=Kind.POINT, required=False)]), [])
+    alarms = Devices({"bench": wiring}, {"bench": link}, None, {}, simulated).alarms(3.0)
+    assert [alarm.code for alarm in alarms] == codes

@@ -33,7 +33,9 @@ class Devices:
         links: Mapping[str, Link],
         phantom: Phantom | None,
         safe_commands: Commands,
+        simulated: bool = False,
     ) -> None:
+        """A `simulated` rig wires every input, though its phantom never sends some that are optional."""
         self.wirings = wirings
         self._links = links
         self._phantom = phantom
@@ -43,7 +45,8 @@ class Devices:
         self._streams = {device: {wire.port.name for wire in wirings[device].reads} for device in wirings}
         self._safe = safe_commands
         self._shown: Commands = {STATE.name: str(State.DISABLED), ALARM.name: ""}
-        self._unheard = {wire.port.name for wiring in wirings.values() for wire in wiring.reads}
+        ports = [wire.port for wiring in wirings.values() for wire in wiring.reads]
+        self._unheard = {port.name for port in ports if port.required or not simulated}
         self._failures: list[Alarm] = []
         self._surveyed: list[Alarm] = []
         self._now = self._next_survey_s = 0.0

@@ -10,7 +10,7 @@ export const css = `
   .laser-view { position: relative; display: flex; flex: 1; min-height: 0; }
   .laser-view.drawable > .canvas { cursor: crosshair; }
   .laser-depth, .laser-gauge { position: absolute; top: 0.8rem; border-radius: 0.6rem; background: #0a0e13dd; pointer-events: none; }
-  .laser-depth { left: 0.8rem; width: 16.5rem; padding: 0.7rem 1rem; }
+  .laser-depth { left: 0.8rem; width: min-content; min-width: 16.5rem; padding: 0.7rem 1rem; }
   .laser-depth .note { white-space: normal; }
   .laser-specimen { margin-top: 0.5rem; font-size: 0.9rem; }
   .laser-specimen[data-measured="false"] { color: var(--warning); }
@@ -63,7 +63,7 @@ export function mount(link) {
   const controls = card("", adjustable, h(".row", {}, autoStop, drawAreas, probe), h(".row", {}, next, fresh, pedal));
   const side = grid({ rows: "7rem 1fr auto" }, status, card(profileTitle, profile, dose), controls);
   side.classList.add("laser-side");
-  const element = grid({ columns: "1fr 32rem" }, card(["Surgical field", hint], view), side);
+  const element = grid({ columns: "1fr 32rem", upright: { columns: "1fr", rows: "1fr 32rem" } }, card(["Surgical field", hint], view), side);
 
   function drawPaths(pen, toScreen, scale, em) {
     const place = (point) => toScreen(toPixels(point));

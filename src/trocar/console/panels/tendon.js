@@ -63,8 +63,8 @@ function mountSteering(link) {
   const padCard = card(["From above", legend({ Wanted: COLORS.good, Measured: COLORS.estimate })], pad);
   padCard.classList.add("pad");
   const element = grid(
-    { rows: "3fr 2fr" },
-    grid({ columns: "1fr 1fr 24rem" }, card(["Tool", h("span.legend", {}, legend({ Model: COLORS.ink }), truthKey)], tool), padCard, controls),
+    { rows: "3fr 2fr", upright: { rows: "1fr 16rem" } },
+    grid({ columns: "1fr 1fr 24rem", upright: { columns: "1fr 1fr", rows: "1fr 19rem", wide: 3 } }, card(["Tool", h("span.legend", {}, legend({ Model: COLORS.ink }), truthKey)], tool), padCard, controls),
     grid(
       { columns: "29rem 1fr" },
       status,

@@ -187,7 +187,7 @@ class BreathingGuide:
         spare_mm = self._settings.tolerance_mm - radius_mm
         if spare_mm <= 0 and sample_s - self._fixes.checked_s < _FRESH_FIX_S:
             return (
-                "The target is too uncertain even with a fix: put a slipped sensor back, or calibrate again"
+                "The target is too uncertain even with a fix: check the sensor, or calibrate again"
             )
         if spare_mm <= 0:
             return "The target is too uncertain: take a fix"

@@ -77,7 +77,7 @@ def uncalibrated(reason: str) -> Alarm:
     if not _RANGE.fullmatch(reason):
         remedy = "Change the setting, or calibrate for it"
     return Alarm(
-        Severity.PAUSE, "setting-range", f"The setting is not calibrated: {_in_words(reason)}", remedy
+        Severity.PAUSE, "setting-range", f"The setting is not calibrated: {in_words(reason)}", remedy
     )
 
 
@@ -107,10 +107,10 @@ def out_of_reach(reach_mm: float, *, by_threshold: bool) -> Alarm:
 
 
 def refused(reason: str, remedy: str) -> Alarm:
-    return Alarm(Severity.WARNING, "refused", f"Not done: {_in_words(reason)}", remedy)
+    return Alarm(Severity.WARNING, "refused", f"Not done: {in_words(reason)}", remedy)
 
 
-def _in_words(reason: str) -> str:
+def in_words(reason: str) -> str:
     """The model names a setting as a table's column does."""
     if found := _RANGE.fullmatch(reason):
         name, unit = words_and_unit(found[1])

@@ -90,6 +90,8 @@ class LaserGuide:
 
         site = self._field.site
         depth, profile_mm = site.read(beam)
+        if depth.reason:
+            depth = depth._replace(reason=alarms.in_words(depth.reason))
         silent = meter.silent(now)
         if silent:
             self._uncertain |= self._permit or not self._settings.interlocked
