@@ -59,6 +59,9 @@ GUARDS = {
         (23, "[] if self._checked else [_UNCHECKED]", "[]", "never_compared"),
         (23, '[Alarm(Severity.PAUSE, "tracker", cause, remedy)]', "[]", "no_longer_fits"),
     ],
+    ("models/tendon/agreement.py", "tendon/test_at_random.py"): [
+        (23, "if not self._jumped and len(tracked) > 2:", "if False:", "what_is_shown"),
+    ],
     ("models/tendon/estimator.py", "tendon/test_tracker.py"): [
         (22, "radius_mm + missed_mm if missed_mm > radius_mm else radius_mm", "radius_mm", "a_shift_pauses"),
     ],

@@ -51,7 +51,7 @@ def test_the_verdict_holds_the_held_out_errors_against_the_tolerance(fitted):
     """Noise of 0.05 mm along each axis puts 95% of the tips within 0.14 mm."""
     loose, tight = fitted.report(0.25).verdict, fitted.report(0.1).verdict
     assert (loose.good, tight.good) == (True, False)
-    assert "another run" in loose.finding and "--tool" in str(tight) and "0.1 mm" in tight.tolerance
+    assert "another run" in loose.finding and "--tolerance" in str(tight) and "0.1 mm" in tight.tolerance
 
 
 def test_the_plot_shows_the_backlash_of_a_known_hinge(request):

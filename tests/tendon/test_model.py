@@ -82,7 +82,7 @@ def test_a_nominal_tool_is_found_in_a_trackers_frame():
 
 @pytest.mark.parametrize("delay_rows", [0.0, 0.5])
 def test_a_lag_is_kept_only_for_a_tracker_that_is_late(delay_rows):
-    motors, rows = wandering(1, 300), np.arange(300)
+    rows = np.arange(len(motors := wandering(1, 300)))
     seen = np.interp(rows - delay_rows, rows, motors[:, 0])[:, None]
     fitted = tendon.fit(tendon.Log(motors, in_tracker(one_hinge(seen))), [130.0])
     assert bool(fitted.model.parameters.transmission.lags_s) == bool(delay_rows)

@@ -180,10 +180,13 @@ class Agreement:
         return [np.array(part) for part in zip(*self._evidence, strict=True)]
 
     def _scatter(self) -> float:
-        """The squared error that a moved or mirrored tracker leaves, or 0 if that is the model's own."""
+        """The squared error that a moved, mirrored or creeping tracker leaves, or 0 if the model's own."""
         _, tracked, modelled = (part - np.mean(part, axis=0) for part in self._parts())
         aligned = np.linalg.norm(modelled.T @ tracked, "nuc")  # Procrustes: by the best turn or reflection.
         scatter = float(np.sum(tracked**2) + np.sum(modelled**2) - 2 * aligned) / len(tracked)
+        if not self._jumped and len(tracked) > 2:  # A tracker that crept away may be creeping still.
+            creep_mm2 = np.polyfit(np.arange(len(tracked)), tracked - modelled, 1, full=True)[1]
+            scatter = min(scatter, float(creep_mm2.sum()) / len(tracked))
         return scatter if scatter > self._usual_mm2 else 0.0
 
     def _joint_that_explains(self) -> Diagnosis | None:

@@ -46,7 +46,7 @@ _MOST_TERMS = 64
 # and one that passes or a gain.
 _LASTING, _PASSING = 3.0, 1.3
 _LOCAL_MEMORY, _SESSION_MEMORY = 2.0, 3000.0
-_FIRST_SLACK = 1.0
+_FIRST_SLACK = 0.5
 """The share of its backlash by which a joint may be off at first, when its cable's past is unknown."""
 _LEAST_PROOF, _PROOF_FADING = 3.0, 0.02
 """Corrections are applied once they have lately helped by this many standard errors."""

@@ -10,6 +10,7 @@ from trocar.core.errors import InputError
 from trocar.core.progress import with_progress
 from trocar.models.tendon import learning
 from trocar.models.tendon.learning import GROSS_MEDIANS, History, Learned, Tool, Training
+from trocar.models.tendon.motor_history import MAX_GAP_S
 from trocar.models.tendon.regression import lengths
 from trocar.models.tendon.transmission import Transmission
 
@@ -89,6 +90,8 @@ def _best_model(
     # Either chain can imitate the other over one pattern of motion, which may be all that was held out.
     throughout = replace(kept, measured=kept.measured | scored.measured)
     learned = min(candidates, key=lambda candidate: candidate.score(throughout))
+    if step_s <= MAX_GAP_S:  # Rows this close show the motion itself, and so any lag for what it is.
+        return learning.best_network(kept, scored, learned)
     plain = learning.without_lag(kept, learned)
     lag_pays = learned.score(scored) < _LAG_SHARE * plain.score(scored)
     return learning.best_network(kept, scored, learned if lag_pays else plain)
