@@ -15,7 +15,6 @@ export const css = `
   .laser-specimen { margin-top: 0.5rem; font-size: 0.9rem; }
   .laser-specimen[data-measured="false"] { color: var(--warning); }
   .laser-gauge { right: 0.8rem; bottom: 0.8rem; display: flex; width: 11.5rem; }
-  @media (orientation: portrait) { .laser-gauge { bottom: auto; height: 30%; } }
   .laser-side .verdict strong { font-size: 3.4rem; }
   .laser-fields { display: grid; grid-auto-flow: column; grid-auto-columns: minmax(min-content, 1fr); gap: 0.5rem; }
   .laser-fields h3 { font-size: 0.8rem; letter-spacing: 0.02em; white-space: nowrap; }
