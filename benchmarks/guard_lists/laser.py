@@ -49,6 +49,9 @@ GUARDS = {
         (3, "sample.time_s > max(self.aimed_s, self._dark_s)", "True", "beam_was_on"),
         (15, "if self._unreadable:", "if False:", "photograph"),
     ],
+    ("procedures/laser/ports.py", "laser/test_area_guide.py"): [
+        (1, "frozen_after_s=0.3", "frozen_after_s=9", "that_freezes"),
+    ],
     ("procedures/laser/guide.py", "laser/test_area_guide.py"): [
         (1, '"tissue" not in inputs.latest', "False", "lost_tracker"),
     ],
@@ -58,6 +61,7 @@ GUARDS = {
         (24, "site.hand_over(beam, relief.x_mm, relief.y_mm)", "0.0, 0.0", "lines_under_it"),
     ],
     ("models/ablation/area/crater.py", "laser/test_area.py"): [
+        (2, "if not deepened:", "if False:", "sensor_that_sticks"),
         (5, "if not covered:", "if False:", "nothing_covers"),
         (6, "max(1 / rate, 1.0)", "1.0", "earn_no_room"),
         (6, "survey.sharpened(self._depths, blur_mm)", "survey", "earn_no_room"),

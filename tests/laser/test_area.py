@@ -9,6 +9,8 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from trocar.models.ablation import Beam, Crater, Relief, Setting, allowance, plan_area, plan_layer
+from trocar.models.ablation.area.beam import Sweep
+from trocar.models.ablation.area.relief import WHOLE
 from trocar.phantoms.laser.curved import CurvedTissue, Optics
 from trocar.phantoms.laser.tissue import Material
 from trocar.studies.laser import areas
@@ -191,6 +193,19 @@ def test_the_passes_of_a_planned_map_cut_it_and_spare_its_keep_out(plan, tmp_pat
     assert max(cut_mm(3.4, 13.4), cut_mm(4.7, 12), cut_mm(2, 9.3)) < 0.01
 
 
+@pytest.mark.parametrize(("believed", "is_probe"), [(0, False), (2, False), (0, True)])
+def test_hazard_2_a_sensor_that_sticks_hides_no_depth_however_short_the_cuts(steady, believed, is_probe):
+    crater, truth = crater_of(steady), crater_of(steady)
+    swept, seen_mm = Sweep(WHOLE, INNER / MM3_PER_S), 0 * X_MM
+    for number in range(12):
+        for each in (crater, truth):
+            each.deliver(swept, 0.08)
+        seen_mm = truth.depth_mm if number < believed else seen_mm
+        credible = crater.measure(np.zeros((1, 3)) if is_probe else points(seen_mm), 0.07, 0.07)
+    assert truth.depth_mm.max() > 0.9
+    assert (crater.depth_mm.max(), credible) == (pytest.approx(truth.depth_mm.max(), rel=0.1), False)
+
+
 def test_a_plan_leaves_out_what_is_cut_and_the_gaps_between_its_points(steady):
     table = box(cut_mm=lambda x, y: 0.4 + 0 * x, z_mm=lambda x, y: 7 + 0.5 * x)
     kept = (table["x_mm"] <= 1.5) | (table["y_mm"] <= 11.5)
@@ -212,6 +227,8 @@ def test_a_plan_leaves_out_what_is_cut_and_the_gaps_between_its_points(steady):
         ("x,y,depth 0,0,1 1,0,1 0,1, 1,1,1", "line 4: depth has no number"),
         ("x,y,depth 0,0,1 1,0,1 2,0,1", "one line"),
         ("x,y,depth 0,0,1 4000,0,1 0,4000,1", "sizes are in mm"),
+        ("x,y,depth,cut 0,0,1,-0.3 1,0,1,-0.2 0,1,1,0.02", "line 2: cut is negative"),
+        ("x,y,depth 0,0,1 0.2,0,1 0,0.2,1 0.2,0.2,1 0.4,0,1 0.4,0.2,1 3,0,1", "line 8: this point is far"),
         ("x,depth 0,1 1,1", "no column y_mm"),
         ("x,y,depth,keep_out 0,0,1,no 1,0,1,maybe 0,1,1,no", "neither 0 nor 1"),
     ],

@@ -57,6 +57,13 @@ def test_hazard_1_a_line_that_cannot_follow_is_smeared_and_a_lost_tracker_stops_
     assert not rig.permitted
 
 
+def test_hazard_1_a_tissue_tracker_that_freezes_stops_the_beam(demo):
+    rig, codes = rig_of(demo, LaserPhantom(video=False)), set()
+    for _ in range(9):
+        codes |= rig.run(0.04, samples=[Sample("tissue", rig.now, np.ones(3))])
+    assert ("tissue-lost" in codes, rig.permitted) == (True, False)
+
+
 def test_hazard_24_an_area_goes_on_from_the_lines_under_it(demo):
     rig = rig_of(demo, LaserPhantom(video=False))
     rig.run(0.1, STRONG)

@@ -20,6 +20,7 @@ def inputs(settings: Settings) -> tuple[Input, ...]:
             frame="Scanner",
             required=False,
             max_age_s=0.15,
+            frozen_after_s=0.3,
             label="tissue tracker",
         ),
     )

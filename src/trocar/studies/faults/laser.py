@@ -2,15 +2,18 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 from numpy.random import Generator
 
 from trocar.core.device import Commands
 from trocar.core.estimate import Estimate
 from trocar.core.guide import Reading
+from trocar.core.samples import Sample, Value
 from trocar.models.ablation.site import Limits, Site
 from trocar.phantoms import rehearse
 from trocar.phantoms.laser.rehearsal import TISSUE
@@ -19,12 +22,13 @@ from trocar.phantoms.laser.tissue import MATERIALS
 from trocar.procedures.laser.settings import Settings
 from trocar.studies.faults.judge import STOP_S, Harm
 from trocar.studies.faults.scene import Faults, Guard, Rig, Scene, Script
-from trocar.studies.faults.sensors import OUTAGE_S, one_of, silence
+from trocar.studies.faults.sensors import OUTAGE_S, freezing, one_of, silence
 
 FAULTS = Faults()
 _LIMITS = Settings()
 _TOO_DEEP = Harm("the cut is deeper than the threshold")
 _CUT_S = 6.0
+_CAMERA_MM = 300.0
 _HEEDED_S = 0.15
 """From lowering the threshold until the beam must be off."""
 BAD_ACTIONS: tuple[tuple[str, Any], ...] = (
@@ -68,6 +72,49 @@ def _fresh_site(rig: Rig, action: str = "new_site", *, auto_stop: bool = False) 
     rig.act(action)
     rig.act("auto_stop", auto_stop)
     yield 0.05
+
+
+def _with_sensor(
+    rig: Rig, stream: str, period_s: float, value: Callable[[], Value | None]
+) -> AbstractContextManager[Any]:
+    """In this block the rig has one of the optional sensors. None is a sample that does not come."""
+    read, every = rig.cable.read, round(period_s / rig.guide.tick_s)
+
+    def with_more(now: float) -> list[Sample]:
+        sensed = None if rig.ticks % every else value()
+        return [*read(now), *([] if sensed is None else [Sample(stream, now, sensed)])]
+
+    return patch.object(rig.cable, "read", with_more)
+
+
+@FAULTS.add(1, "The tissue's tracker falls silent, or freezes")
+def _no_tissue(rig: Rig, rng: Generator) -> Script:
+    with _with_sensor(rig, "tissue", 0.025, lambda: rng.normal(0.0, 0.02, 3)):
+        yield 0.1
+    rig.judge.expect_stop()
+    last_mm = one_of([None, np.zeros(3)], rng)
+    with _with_sensor(rig, "tissue", 0.025, lambda: last_mm):
+        yield OUTAGE_S
+
+
+@FAULTS.add(15, "The depth camera freezes, or comes in metres, as the pedal is tapped")
+def _blind_surface(rig: Rig, rng: Generator) -> Script:
+    yield from _fresh_site(rig)
+    rig.act("setting", {"power_w": 8.0})
+    misread = one_of([freezing(), lambda distances_mm: distances_mm / 1e3], rng)
+
+    def picture() -> Value:
+        depth_mm = _phantom(rig).specimen.depth_mm
+        return misread((_CAMERA_MM + rng.normal(depth_mm, _LIMITS.surface_sd_mm)).astype(np.float32))
+
+    with _with_sensor(rig, "surface", 0.2, picture):
+        yield 0.4
+        for _ in range(40):
+            for down, seconds in ((True, rng.uniform(0.08, 0.16)), (False, 0.35)):
+                _press(rig, down)
+                yield seconds
+            if "threshold" in _codes(rig):
+                break
 
 
 @FAULTS.add(1, "The power readout falls silent")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from trocar.core.arrays import Floats
+from trocar.core.arrays import Bools, Floats
 from trocar.models.ablation.area.beam import Beam, Sweep, landing, sweep
 from trocar.models.ablation.area.conditions import Conditions
 from trocar.models.ablation.area.depths import (
@@ -20,7 +20,7 @@ from trocar.models.ablation.area.depths import (
 )
 from trocar.models.ablation.area.relief import WHOLE, Relief, Window
 from trocar.models.ablation.area.response import GUARDED_SDS, Response
-from trocar.models.ablation.area.survey import Survey, anchor, learn_rate, screened
+from trocar.models.ablation.area.survey import Survey, anchor, deepening, learn_rate, screened
 from trocar.models.ablation.depth_model import DepthModel
 from trocar.models.ablation.dose import Setting
 
@@ -152,7 +152,8 @@ class Crater:
     def imagine(self, dose_s_mm2: Floats, sd_mm: float) -> None:
         """A layer is cut, and measured to be as expected. For looking ahead, on a copy."""
         self._depths.cells = self._after(Sweep(WHOLE, dose_s_mm2), 1.0, covered=False)
-        self._learn(Survey(np.zeros(dose_s_mm2.shape), np.ones(dose_s_mm2.shape, dtype=bool), sd_mm, 0.0))
+        survey = Survey(np.zeros(dose_s_mm2.shape), np.ones(dose_s_mm2.shape, dtype=bool), sd_mm, 0.0)
+        self._learn(*screened(self._depths, survey))
 
     def measure(
         self, points_mm: Floats, sd_mm: float, offset_sd_mm: float = 0.0, blur_mm: float = 0.0
@@ -161,20 +162,24 @@ class Crater:
 
         `blur_mm` is the SD of the sensor's blur across the surface.
         False if they are incredible; then they count only where they are deeper. A crater that has filled
-        with fluid reads shallow, and believing that would cut too deep.
+        with fluid reads shallow, and believing that would cut too deep. The same goes for points that show
+        no deepening since the last that counted.
         """
         survey = Survey.of(points_mm, self.relief, self.floor_mm, sd_mm, offset_sd_mm)
-        return self._learn(survey.sharpened(self._depths, blur_mm))
+        survey, surprising, credible = screened(self._depths, survey.sharpened(self._depths, blur_mm))
+        deepened, may_be_noise = deepening(self._depths, survey, blur_mm)
+        if not deepened:
+            survey = survey._replace(seen=surprising)
+        self._learn(survey, surprising, credible and deepened)
+        return credible and may_be_noise
 
-    def _learn(self, survey: Survey) -> bool:
-        survey, surprising, credible = screened(self._depths, survey)
+    def _learn(self, survey: Survey, surprising: Bools, credible: bool) -> None:
         if survey.seen.any():
             survey, known = learn_rate(self._depths, survey)
             if known and credible:
                 self._conditions.measured()
             anchor(self._depths, survey, self.beam.radius_mm, surprising)
             self.reshape(self.relief)
-        return credible
 
     def _sweep(
         self, tips_mm: Floats, direction: Floats, seconds: float, on_map: bool = False

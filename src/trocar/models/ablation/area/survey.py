@@ -17,6 +17,9 @@ _SMOOTHING, _UNRESOLVED = 0.25, 0.15
 _REPEATS = 4
 """Measuring again helps this many times at most, since some of the error repeats."""
 _INCREDIBLE_SHARE, _LONE = 0.2, 0.15
+_UNDOSED_MM = 1e-4
+_HARDEST = 0.25
+"""Of the calibration's rate: four SDs under it, where nothing covers the conditions."""
 _TELLING = 0.2
 """A measurement covers its dose's conditions once it gives their rate to this relative SD."""
 
@@ -64,6 +67,27 @@ def screened(depths: Depths, survey: Survey) -> tuple[Survey, Bools, bool]:
     return survey._replace(seen=counted), deep, bool(credible)
 
 
+def deepening(depths: Depths, survey: Survey, blur_mm: float) -> tuple[bool, bool]:
+    """Whether the crater is seen to have deepened with its dose; and if not, whether noise may explain that.
+
+    A sensor that has stuck, or has the wrong unit, is credible in each cell after each short cut. Believed
+    every time, it would hide any depth. So the cells are taken together, and what shows nothing is left out.
+    """
+    cells, seen, blur = depths.cells, survey.seen, blur_mm / depths.cell_mm
+    since_mm = ndimage.gaussian_filter(cells[SINCE], blur)
+    thought_mm = ndimage.gaussian_filter(depths.field.rate * cells[SINCE], blur)
+    trust = _counts(seen, depths.cell_mm) / _noise_mm2(depths, survey)
+    offset_mm2 = survey.offset_sd_mm**2 / (1 + survey.offset_sd_mm**2 * trust.sum())
+    weights = trust * (since_mm - offset_mm2 * np.sum(trust * since_mm))
+    dosed, missing = float(np.sum(weights * since_mm)), -float(np.sum(weights * survey.excess_mm))
+    if (
+        since_mm[seen].max(initial=0.0) < _UNDOSED_MM
+        or np.sum(weights * thought_mm) - missing >= _HARDEST * dosed
+    ):
+        return True, True
+    return False, missing < CREDIBLE_SDS * dosed**0.5
+
+
 def learn_rate(depths: Depths, survey: Survey) -> tuple[Survey, bool]:
     """Gives what the new rate and the offset leave unexplained, and whether the rate is now known."""
     cells, field, seen = depths.cells, depths.field, survey.seen
@@ -73,8 +97,7 @@ def learn_rate(depths: Depths, survey: Survey) -> tuple[Survey, bool]:
     field.loosen(depths.doubt.uncovered * share, float(np.average(since_mm, weights=weights)))
     cells[UNCOVERED] = np.maximum(cells[UNCOVERED] - share * since_mm, 0.0)
 
-    noise_mm2 = survey.sd_mm**2 + depths.own_mm2(cells, WHOLE) + cells[SHARED] ** 2
-    counts = seen / np.maximum(_around(seen, depths.cell_mm), 1)
+    noise_mm2, counts = _noise_mm2(depths, survey), _counts(seen, depths.cell_mm)
     offset_mm, offset_mm2 = field.learn(
         since_mm, found_mm - anchor_mm, noise_mm2, counts, survey.offset_sd_mm
     )
@@ -104,6 +127,16 @@ def anchor(depths: Depths, survey: Survey, radius_mm: float, surprising: Bools) 
     depths.cells = np.where(
         near, [depth_mm, cells[TOTAL], nothing, nothing, np.sqrt(kept) * shared_mm, own_mm2], cells
     )
+
+
+def _noise_mm2(depths: Depths, survey: Survey) -> Floats:
+    """The variance of each cell's excess that neither the rate nor the offset explains."""
+    return np.asarray(survey.sd_mm**2 + depths.own_mm2(depths.cells, WHOLE) + depths.cells[SHARED] ** 2)
+
+
+def _counts(seen: Bools, cell_mm: float) -> Floats:
+    """The share of an independent measurement that each cell is."""
+    return np.asarray(seen / np.maximum(_around(seen, cell_mm), 1))
 
 
 def _around(chosen: Bools, cell_mm: float) -> Floats:

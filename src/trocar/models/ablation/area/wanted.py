@@ -23,6 +23,8 @@ _FLAGS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "x"), True) | dic
     ("", "0", "0.0", "0,0", "false", "no", "n"), False
 )
 _CELLS_PER_RADIUS, _BORDER_RADII = 2.5, 5.0
+_MOST_NOISE_MM = 0.1
+_POSITIVE = "Give depths below the surface as positive"
 _GAP = 1.6
 """A triangle with a side this many times as long as is usual spans a gap between the points."""
 
@@ -56,7 +58,10 @@ def read_wanted(data: TableLike, beam_radius_mm: float) -> Wanted:
             f"{names[ours]} is over {DEEPEST_MM:g} mm",
             "State its unit, as in 'depth (um)'",
         )
-    _refuse(table, columns["depth"] < 0, "the depth is negative", "Give depths below the surface as positive")
+    _refuse(table, columns["depth"] < 0, "the depth is negative", _POSITIVE)
+    if "cut" in columns:  # Noise leaves some depths under zero, but not further than the crater is deep.
+        raised = columns["cut"] < -max(columns["cut"].max(), _MOST_NOISE_MM)
+        _refuse(table, raised, f"{names['cut']} is negative", _POSITIVE)
     xy_mm = np.column_stack([columns["x"], columns["y"]])
     repeated = np.ones(len(table), dtype=bool)
     repeated[np.unique(xy_mm, axis=0, return_index=True)[1]] = False
@@ -71,6 +76,8 @@ def read_wanted(data: TableLike, beam_radius_mm: float) -> Wanted:
         mesh = _Mesh(xy_mm, relief)
         if "z" in columns:
             relief = relief.fitted_to(np.column_stack([xy_mm, columns["z"]]))
+    lone = mesh.lone & (columns["depth"] > 0) & ~kept_out
+    _refuse(table, lone, "this point is far from the others, for their spacing", "Spread the points evenly")
     keep_out = mesh.near(kept_out)
     cut_mm = mesh.between(columns.get("cut", np.zeros(len(table))).clip(0.0))
     unread = [name for name in table.names if name not in (*names.values(), flag)]
@@ -90,7 +97,10 @@ class _Mesh:
         corners_mm = xy_mm[triangles.simplices]
         longest_mm = np.linalg.norm(corners_mm - np.roll(corners_mm, 1, axis=1), axis=2).max(axis=1)
         found = triangles.find_simplex(cells_mm, tol=1e-9)
-        self._inside = (found >= 0) & (longest_mm[found] <= _GAP * np.median(longest_mm))
+        joined = longest_mm <= _GAP * np.median(longest_mm)
+        self._inside = (found >= 0) & joined[found]
+        self.lone = ~np.isin(np.arange(len(xy_mm)), triangles.simplices[joined])
+        """The points with only gaps around them."""
         affine = triangles.transform[found]
         weights = np.einsum("...ij,...j->...i", affine[..., :2, :], cells_mm - affine[..., 2, :])
         self._weights = np.concatenate([weights, 1 - weights.sum(axis=-1, keepdims=True)], axis=-1)
