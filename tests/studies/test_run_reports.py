@@ -40,6 +40,7 @@ def write(path, procedure, readings, truth=lambda tick: {}, label=Label.SIMULATE
             state = State.PAUSED if paused else State.ENABLED
             outcome = Outcome(now, state, readings(tick), {}, alarms, health, None, False)
             samples = [Sample("reference", now, np.array([tick, 0.0, 0.0]))]
+            samples += [Sample("reference", 1e4, np.full(3, 99.0))] * (tick == 5)  # A wild stamp.
             streams = {"reference": StreamStatus(100.0, tick + 1, {"repeated": 2}, "")}
             writer.add(Tick(samples, [], [], outcome), Status(streams, {}, truth(tick), 0))
         writer.finish()
@@ -101,7 +102,7 @@ def test_a_recorded_stream_is_the_truth_only_for_what_was_shown_before_it(tmp_pa
         return {"place_mm": np.array([tick, 0.0, 0.0])}
 
     report = report_runs(write(tmp_path / "run.mcap", "absent", copy), truths={"place_mm": "reference"})
-    assert report.tables["errors"][0]["rmse"] == 1
+    assert [report.tables["errors"][0][name] for name in ("rmse", "samples")] == [1, 399]
     assert "not installed" in report.notes[0]
 
 
@@ -112,7 +113,7 @@ def test_laser_gives_each_site_as_it_was_left(tmp_path):
         return {
             "site": site,
             "specimen": 1,
-            "energy_j": depth_mm,
+            "beam_on_s": depth_mm,
             "depth_mm": Estimate.between(depth_mm, 0, 9),
         }
 
@@ -170,6 +171,11 @@ def test_export_gives_a_table_that_reads_back(tmp_path, trocar):
     assert [row["state"] for row in rows[199:203]] == ["enabled", "enabled", "paused", "paused"]
     assert (float(rows[7]["truth_target_mm_1"]), rows[7]["reading_breathing"]) == (7, "exhaling")
     assert read_table(tmp_path / "run.CSV").numbers(["reference_x_mm"])[:, 0].tolist() == list(range(400))
+
+
+def test_export_names_every_kind_of_file_that_it_writes(tmp_path, trocar):
+    result = trocar("export", breathing(tmp_path / "run.mcap", ticks=5), "-o", tmp_path / "run.xlsx")
+    assert result.code == 2 and ".csv, .igs.mha or .igs.nrrd" in result.err
 
 
 def test_export_takes_other_files_of_streams(tmp_path, trocar):

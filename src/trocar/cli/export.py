@@ -7,6 +7,7 @@ import typer
 
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, check_outputs, show
+from trocar.core.errors import InputError
 from trocar.formats.report import Report, evidence_of
 
 app = new_app()
@@ -23,8 +24,10 @@ def main(
 ) -> None:
     """Save a recording as a table (.csv), or as a PLUS sequence (.igs.mha or .igs.nrrd) for 3D Slicer."""
     check_outputs([output], [recording])
-    is_table = output.suffix.lower() == ".csv"
-    show(_table(recording, output) if is_table else _sequence(recording, output, image), as_json)
+    if (suffix := output.suffix.lower()) not in (".csv", ".mha", ".nrrd"):
+        remedy = "End its name in .csv, .igs.mha or .igs.nrrd"
+        raise InputError("cannot write this kind of file", remedy, file=output)
+    show(_table(recording, output) if suffix == ".csv" else _sequence(recording, output, image), as_json)
 
 
 def _table(recording: Path, output: Path) -> Report:

@@ -14,8 +14,10 @@ from trocar.core.arrays import Bools, Floats
 from trocar.core.composite import share_of
 from trocar.core.errors import InputError
 from trocar.core.estimate import Estimate
-from trocar.core.samples import Kind, Sample
+from trocar.core.ports import Input
+from trocar.core.samples import Kind
 from trocar.core.states import State
+from trocar.core.streams import StreamMonitor
 from trocar.formats.recording.messages import Decoder, decode_sample
 from trocar.formats.recording.reader import Recording
 from trocar.formats.recording.run import Status
@@ -59,10 +61,6 @@ class Quantity:
     @property
     def changes_s(self) -> Floats:
         return self._table()[1:, 0]
-
-    @property
-    def latest_s(self) -> float:
-        return self._rows[-1 - len(self._ABSENT)]
 
     def add(self, time_s: float, reading: Any) -> None:
         value, *bounds = reading[:4] if isinstance(reading, Estimate) else (reading, None, None, None)
@@ -120,7 +118,7 @@ class History:
     truths: dict[str, Quantity]
     """A phantom's."""
     inputs: dict[str, Quantity]
-    """Those that were asked for, at the times when they were measured."""
+    """Those that were asked for, at the times when they were measured. A pose counts as its position."""
     status: Status | None
     """The last."""
 
@@ -170,6 +168,7 @@ def read_history(recording: Recording, inputs: Collection[str] = ()) -> History:
     readings: dict[str, Quantity] = defaultdict(Quantity)
     truths: dict[str, Quantity] = defaultdict(Quantity)
     streams = {name: Quantity() for name in inputs}
+    monitors = {name: StreamMonitor(Input(name=name, kind=recording.run.inputs[name])) for name in inputs}
     states, alarms, health, texts = _Spans(), _Spans(), _Spans(), _Spans()
     worded: dict[tuple[str, float], Alarm] = {}
     severities: dict[str, Any] = {}
@@ -192,8 +191,9 @@ def read_history(recording: Recording, inputs: Collection[str] = ()) -> History:
             for name, truth in status.truth.items():
                 truths[name].add(now, truth)
         for name, data in entry.inputs:
-            if name in streams:
-                _add_sample(streams[name], recording.run.inputs[name], decode_sample(name, data))
+            if name in monitors and monitors[name].accept(now, sample := decode_sample(name, data)):
+                value, is_pose = np.asarray(sample.value), monitors[name].port.kind is Kind.POSE
+                streams[name].add(sample.time_s, value[:3, 3] if is_pose else value)
     if not ticks_s:
         raise InputError("this recording holds no ticks", "Record for longer", file=recording.path)
     for spans in (states, alarms, health, texts):
@@ -215,11 +215,3 @@ def read_history(recording: Recording, inputs: Collection[str] = ()) -> History:
         streams,
         status,
     )
-
-
-def _add_sample(stream: Quantity, kind: Kind, sample: Sample) -> None:
-    """A pose counts as its position."""
-    value = np.asarray(sample.value)
-    is_pose = kind is Kind.POSE and value.shape == (4, 4)
-    if sample.valid and sample.time_s > stream.latest_s:
-        stream.add(sample.time_s, value[:3, 3] if is_pose else value.ravel())

@@ -10,18 +10,18 @@ from trocar.formats.recording.outcomes import Outcomes
 
 def _figures(run: History) -> dict[str, Any]:
     """Each list has a value for every site that was cut, as the site was left."""
-    depth, energy_j = run.bounded("depth_mm"), run.numbers("energy_j")
+    depth, beam_on_s = run.bounded("depth_mm"), run.numbers("beam_on_s")
     moved_on = np.diff(run.numbers("site"), append=np.inf) != 0
     moved_on |= np.diff(run.numbers("specimen"), append=np.inf) != 0
-    left = np.flatnonzero(moved_on & (energy_j > 0))
+    left = np.flatnonzero(moved_on & (beam_on_s > 0))
     return {
         "sites_cut": len(left),
         "target_mm": run.numbers("target_mm")[left],
         "depth_mm": depth.value[left, 0],
         "depth_high95_mm": depth.high95[left],
         "threshold_mm": run.numbers("threshold_mm")[left],
-        "beam_on_s": run.numbers("beam_on_s")[left],
-        "energy_j": energy_j[left],
+        "beam_on_s": beam_on_s[left],
+        "energy_j": run.numbers("energy_j")[left],
     }
 
 
