@@ -80,6 +80,7 @@ def test_a_motor_with_no_range_stays_where_it_is(collecting):
 def test_a_late_pose_is_logged_with_the_motors_of_its_own_moment(collecting):
     bench, pose = collecting().start(1), np.eye(4)
     pose[:3, :3] = Rotation.from_rotvec([0, 0, 2 * np.arcsin(0.6)]).as_matrix()
+    assert log_of(bench, pose=Kind.POSE).keys() == log_of(bench).keys() > {"tip_x_mm"}  # It has sent nothing.
     bench.ticks[90].samples.append(Sample("pose", 0.805, pose))
     columns = log_of(bench, pose=Kind.POSE)
     (row,) = np.flatnonzero(np.isfinite(columns["tip_qw"]))

@@ -62,6 +62,11 @@ def test_a_goal_that_is_no_point_is_refused(model, goal):
         model.inverse(goal)
 
 
+def test_motors_in_place_of_a_state_are_refused(model):
+    with pytest.raises(InputError, match="not a state"):
+        model.inverse([0, 0, 36], np.zeros(6))
+
+
 def test_solve_gives_each_row_its_motors_or_its_reason(trocar, rehearsal, model, tmp_path):
     rehearsal.calibration.save(tmp_path / "tool.json")
     rows = ["goal_x_m,goal_y_m,goal_z_m", "0.006,0,0.036", "0,0,0.09", "0.001,,0.036", "0,0.006,0.036"]

@@ -111,5 +111,7 @@ class Collection:
         for option, value in (("--tool", self.tool), ("--tip-link", self._tip_link)):
             words += [option, value] if value else []
         notes = ["The plan was not finished, so the log may cover too little."] * (log.progress < 1)
+        if "pose" in self._rig.inputs and "tip_qw" not in log.columns:
+            notes.append("The input 'pose' sent no usable pose, so the log has positions alone.")
         notes.append(f"Next: {shlex.join([*words, '-o', str(self.calibration_file)])}")
         return Report("Tendon log", evidence_of(record), figures, {}, notes)

@@ -76,9 +76,13 @@ class Inverse:
         shares = np.sin(np.random.default_rng(0).uniform(0, math.pi / 2, (_POSTURES, len(self._names)))) ** 2
         self._postures = self._clipped(self._lower + shares * (self._upper - self._lower))
         self._tips_mm = np.array([move(posture, None)[0] for posture in self._postures])
+        self._state_shape = move(self._postures[0], None)[2].shape
 
     def solve(self, move: Move, goal_mm: ArrayLike, state: Floats | None) -> Solution:
         goal = _checked(goal_mm)
+        if state is not None and np.shape(state) != self._state_shape:
+            remedy = "Give the last solution's, or `model.move(motors).state`"
+            raise InputError("this is not a state of the model", remedy)
         present = (
             self._centre if state is None else self._centre + self._span * state[1 : 1 + len(self._span)]
         )

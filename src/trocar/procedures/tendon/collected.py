@@ -30,22 +30,26 @@ class Collected(NamedTuple):
 def collected(ticks: Iterable[Tick], run: Run, plan: Plan) -> Collected:
     """A row for each tip, with the motors of its own moment. Between tips, rows have the motors alone.
 
-    An input named `pose` takes the place of `tip`, and adds the orientation.
+    An input named `pose` takes the place of `tip`, and adds the orientation, if it has sent any.
     """
-    kind = Kind.POSE if run.inputs.get("pose") is Kind.POSE else Kind.POINT
-    tracked = "pose" if kind is Kind.POSE else "tip"
-    wanted = [Input(name="motors", kind=Kind.JOINTS, size=len(plan.names)), Input(name=tracked, kind=kind)]
+    wanted = [
+        Input(name="motors", kind=Kind.JOINTS, size=len(plan.names)),
+        Input(name="tip", kind=Kind.POINT),
+    ]
+    wanted += [Input(name="pose", kind=Kind.POSE)] * (run.inputs.get("pose") is Kind.POSE)
     monitors = {port.name: StreamMonitor(port) for port in wanted}
     samples: dict[str, list[Sample]] = defaultdict(list)
-    tips, progress, cut_short = samples[tracked], 0.0, 0.0
+    progress, cut_short = 0.0, 0.0
     for tick in ticks:
         for sample in tick.samples:
             if sample.stream in monitors and monitors[sample.stream].accept(tick.outcome.time_s, sample):
                 samples[sample.stream].append(sample)
         numbers = {name: each for name, each in tick.outcome.readings.items() if isinstance(each, float)}
         progress, cut_short = numbers.get("progress", progress), numbers.get("cut_short", cut_short)
-        while tips and tips[-1].time_s >= numbers.get("left_out_since_s", np.inf):
-            tips.pop()
+        for tips in (samples["tip"], samples["pose"]):
+            while tips and tips[-1].time_s >= numbers.get("left_out_since_s", np.inf):
+                tips.pop()
+    kind, tips = (Kind.POSE, samples["pose"]) if samples["pose"] else (Kind.POINT, samples["tip"])
     if not tips:
         return Collected({}, 0, progress, round(cut_short))
 
