@@ -43,8 +43,11 @@ def vessels(trocar, source, folder, *options):
     "case", ["exif-mask/turned", *(f"label-exports/{n}" for n in ("alpha", "colour", "slicer"))]
 )
 def test_exported_masks_score_as_plain_ones(trocar, case):
-    result = trocar("vein", "evaluate", CASES / case, "--modality", "us", "--json")
-    assert json.loads(result.out)["mean_dice"] > 0.995
+    def mean_dice(folder):
+        return json.loads(trocar("vein", "evaluate", folder, "--modality", "us", "--json").out)["mean_dice"]
+
+    plain = (CASES / case).with_name("upright" if "exif" in case else "plain")
+    assert 0.98 < mean_dice(CASES / case) == pytest.approx(mean_dice(plain), abs=0.001)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])

@@ -98,3 +98,10 @@ def test_a_colour_bar_over_the_tissue_is_left_out_and_flow_is_not(tissue):
     picture[60:90, 8:38] = np.linspace((255, 255, 0), (120, 0, 0), 30)[:, None]
     assert [round(one.column_px / 10) for one in Segmenter("us").still(picture).vessels] == [14]
     assert not find_scanned_area(picture).inside[60:90, 8:38].any()
+
+
+def test_a_coloured_name_is_cut_off_and_flow_in_the_dark_is_not(tissue):
+    picture = cv2.cvtColor(np.pad(tissue, ((60, 80), (0, 0))), cv2.COLOR_GRAY2RGB)
+    cv2.putText(picture, "DOE, JANE", (20, 35), cv2.FONT_HERSHEY_SIMPLEX, 0.7, (255, 220, 0), 2)
+    rows, _ = find_scanned_area(cv2.circle(picture, (140, 320), 8, (220, 0, 0), -1)).window
+    assert (rows.start, rows.stop) == pytest.approx((60, 360), abs=4)

@@ -27,9 +27,9 @@ def vary_neck(still: Clip, rng: np.random.Generator) -> Clip:
 
 
 def _remapped(still: Clip, columns: Planes, rows: Planes) -> Clip:
-    places = [np.ascontiguousarray(one, np.float32) for one in np.broadcast_arrays(columns, rows)]
-    image = cv2.remap(still.images[0], places[0], places[1], cv2.INTER_LINEAR)
-    return Clip(image[None], np.asarray(cv2.remap(still.labels[0], *places, cv2.INTER_NEAREST))[None])
+    across, down = [np.ascontiguousarray(one, np.float32) for one in np.broadcast_arrays(columns, rows)]
+    image = cv2.remap(still.images[0], across, down, cv2.INTER_LINEAR)
+    return Clip(image[None], np.asarray(cv2.remap(still.labels[0], across, down, cv2.INTER_NEAREST))[None])
 
 
 def _widen(still: Clip, factor: float) -> Clip:

@@ -17,8 +17,9 @@ _SIDE = 200
 """Of the grid on which the area is found."""
 _BLACK, _DIM = 2, 24
 _WRITING_STEP = 45
-"""Grey levels from one pixel to the next across. A beam is too wide to do that beside black."""
-_LEAST_SHARE = 0.01
+"""Grey levels from one pixel to the next across."""
+_LEAST_EDGES, _COLOURED_EDGES = 20, 50
+_LEAST_SHARE, _LINED_SHARE = 0.01, 0.5
 _FAN_RAD, _FLAT_RAD = math.radians(22), math.radians(58)
 """How far a fan's sides lean out. A linear probe's trapezoid leans less, and a limb in a water bath more."""
 
@@ -45,32 +46,43 @@ def find_scanned_area(image: Image) -> ScannedArea:
     if echoes.mean() < _LEAST_SHARE:
         return ScannedArea(whole, np.ones(grey.shape, bool))
     hull = cv2.fillConvexPoly(np.zeros(echoes.shape, np.uint8), cv2.convexHull(cv2.findNonZero(echoes)), 1)
-    refusal = FAN if _is_fan(hull) else ""
+    refusal = FAN if _is_fan(hull, echoes) else ""
     inside, clear, bars = (
         cv2.resize(part, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT) > 0
         for part in (hull, 1 - _grown(hull, 5), bars)
     )
-    writing = clear & (bars | (cv2.absdiff(grey, np.roll(grey, 1, axis=1)) > _WRITING_STEP))
-    writing[:, 0] = False
-    window = _span(inside.any(axis=1), writing.any(axis=1)), _span(inside.any(axis=0), writing.any(axis=0))
+    writing = clear & (bars | _strokes(image, grey))
+    window = _span(inside, writing), _span(inside.T, writing.T)
     # A linear probe's picture fades into black, so its echoes bound it only where writing says so.
     is_rectangle = not refusal and not writing[window].any()
     return ScannedArea(window, ((inside | is_rectangle) & ~_colour_bars(image))[window], refusal)
 
 
+def _strokes(image: Image, grey: Image) -> Bools:
+    """Crowds of edges that rise at once. An echo rises over the beam's width, and flow comes in blobs."""
+    step = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((1, 2)))
+    rise = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 7)))
+    sharp = (step > _WRITING_STEP) & (step > rise // 2)
+    crowd = cv2.boxFilter(sharp.view(np.uint8), cv2.CV_16U, (31, 15), normalize=False)
+    return np.asarray(sharp & (crowd >= np.where(_grown(_vivid(image, 3), 9), _COLOURED_EDGES, _LEAST_EDGES)))
+
+
+def _vivid(image: Image, least_px: int) -> Image:
+    """Patches of strong colour, at least that thick."""
+    if image.ndim == 2:
+        return np.zeros_like(image)
+    vivid = cv2.inRange(cv2.cvtColor(image, cv2.COLOR_RGB2HSV), np.array([0, 128, 60]), np.full(3, 255))
+    return cv2.morphologyEx(vivid, cv2.MORPH_OPEN, np.ones((least_px, least_px)))
+
+
 def _colour_bars(image: Image) -> Bools:
     """Vivid rectangles whose colour changes one way only. They are often drawn over the tissue."""
     bars = np.zeros(image.shape[:2], np.uint8)
-    if image.ndim == 3:
-        vivid = cv2.inRange(cv2.cvtColor(image, cv2.COLOR_RGB2HSV), np.array([0, 128, 60]), np.full(3, 255))
-        solid = cv2.morphologyEx(vivid, cv2.MORPH_OPEN, np.ones((7, 7)))
-        for left, top, width, height, area in cv2.connectedComponentsWithStats(solid)[2][1:]:
-            if min(width, height) < 7:  # Cut by the edge.
-                continue
+    for left, top, width, height, area in cv2.connectedComponentsWithStats(_vivid(image, 7))[2][1:]:
+        if min(width, height) >= 7 and area > 0.93 * width * height:
             core = image[top + 2 : top + height - 2, left + 2 : left + width - 2]
             least, most = sorted(core.std(axis=axis).mean() for axis in (0, 1))
-            if area > 0.93 * width * height and least < 0.2 * most:
-                bars[top : top + height, left : left + width] = 1
+            bars[top : top + height, left : left + width] = least < 0.2 * most
     return np.asarray(_grown(bars, 7) > 0)
 
 
@@ -104,15 +116,21 @@ def _echoes(grey: Image, cell_px: float) -> tuple[Image, Image]:
 
 
 def _span(held: Bools, written: Bools) -> slice:
-    first, last = np.flatnonzero(held)[[0, -1]].tolist()
+    """Of the rows."""
+    first, last = np.flatnonzero(held.any(axis=1))[[0, -1]].tolist()
     return slice(first if written[:first].any() else 0, last + 1 if written[last + 1 :].any() else len(held))
 
 
-def _is_fan(hull: Image) -> bool:
-    """Whether both sides lean out, all the way down its upper quarter."""
-    rows = hull[hull.any(axis=1)]
+def _is_fan(hull: Image, echoes: Image) -> bool:
+    """Whether both sides lean out, all the way down its upper quarter, and echoes fill it up to them."""
+    rows, filled = hull[hull.any(axis=1)], echoes[hull.any(axis=1)]
     depths = np.rint(np.multiply(len(rows), (0.04, 0.14, 0.24))).astype(int)
     if not np.diff(depths).all():
+        return False
+    gaps = [
+        (filled[:, ::way].argmax(axis=1) - rows[:, ::way].argmax(axis=1))[: depths[-1]] for way in (1, -1)
+    ]
+    if np.mean(np.abs(gaps) <= 5) < _LINED_SHARE:
         return False
     margins = np.array([side[depths].argmax(axis=1) for side in (rows, rows[:, ::-1])])
     leans_rad = np.arctan(-np.diff(margins) / np.diff(depths))

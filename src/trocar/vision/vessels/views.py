@@ -24,10 +24,7 @@ VIEWS: dict[Modality, list[View]] = {
         *(View(span, (0.5, 0), (flip, 1)) for span in (1, 1.25) for flip in (1, -1)),
         *(View(0.8, (across, down), (2 * across - 1, 1)) for across in (0, 1) for down in (0, 1)),
     ],
-    "nir": [
-        *(View(span, flips=(across, down)) for span in (1, 1.15) for across in (1, -1) for down in (1, -1)),
-        *(View(0.85, (across, down), (2 * across - 1, 2 * down - 1)) for across in (0, 1) for down in (0, 1)),
-    ],
+    "nir": [View(flips=(across, down)) for across in (1, -1) for down in (1, -1)],
 }
 
 
