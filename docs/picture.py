@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections import deque
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -13,34 +14,33 @@ from trocar.procedures import build_guide
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from console.bench import Bench, catch_up, heard
 
-SEED, LAYER, REMOVED = 2, 2, 0.68
+SEED, LAYER, REMOVED = 2, 2, 0.6
 
 
-def take(page, session, look=lambda name: None):
-    """The session's clock stops for the page, so a slow machine takes the same picture."""
+def take(page, session):
+    """The session's clock stops for the page, so a slow machine does not lose the lease."""
 
-    def reach(name, condition):
+    def reach(condition):
         session.stop_clock(lambda: condition(session.outcome.readings))
-        session.let_pass(0.08)
         catch_up(page, session)
-        look(name)
 
     session.stop_clock(lambda: session.outcome.operator and not session.outcome.alarms)
     catch_up(page, session)
     with heard(session):
         page.click("#enable")
-    reach("scan", lambda shown: shown.get("scan.progress", 0) > 0.25)
-    reach("review", lambda shown: shown["stage"] == "review")
+    reach(lambda shown: shown["stage"] == "review")
     with heard(session):
         page.get_by_role("button", name="Accept", exact=True).click()
-    reach("start", lambda shown: shown["stage"] == "cut")
+    reach(lambda shown: shown["stage"] == "cut")
     page.mouse.move(0, 0)
     with heard(session):
         page.keyboard.down("Space")
-    reach("cut", lambda shown: shown["layer"] >= LAYER and shown["removed"] > REMOVED and shown["firing"])
+    reach(lambda shown: shown["layer"] >= LAYER and shown["removed"] > REMOVED)
+    firing = deque([False], 6)  # For long enough that every view has been drawn with the beam on.
+    reach(lambda shown: firing.append(shown["firing"]) or all(firing))
 
 
-def main(look=lambda page, name: None):
+def main():
     phantom, calibration, settings, _ = rehearse("resection", SEED)
     guide = build_guide(calibration, settings)
     session = Bench(guide, phantom, "resection", settings=settings, poll_s=2.0, stopped=True)
@@ -49,7 +49,7 @@ def main(look=lambda page, name: None):
         page = browser.new_page(viewport={"width": 1600, "height": 900})
         page.set_default_timeout(300_000)
         page.goto(address)
-        take(page, session, lambda name: look(page, name))
+        take(page, session)
         page.screenshot(path=Path(__file__).with_name("console.png"))
 
 

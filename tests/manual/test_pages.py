@@ -25,6 +25,7 @@ from trocar.studies.runner import studies
 ONLY_PARSED = {
     *("study", "light train", "vein train", "vein reproduce"),  # These take minutes.
     *("laser measure", "laser trial", "tendon collect", "view"),  # These wait for a person.
+    "resection fit",  # Its files must be of one rig, as in tests/resection/test_fit.py.
 }
 SHORTER = {"scan simulate": ["--radius", "6"]}
 WRITTEN_BY = ("-o", "--record", "--rig", "--report")

@@ -80,7 +80,7 @@ class Subsurface:
         lesion_mm = self._lesion(solid, self._clearest(solid - usual) if at_mm is None else at_mm)
         return Findings(lesion_mm, np.where(seen, fluid_mm, 0.0), cavity_mm)
 
-    def _clearest(self, contrast: NDArray[np.float32]) -> Floats:
+    def _clearest(self, contrast: NDArray[Any]) -> Floats:
         top = contrast[: round(_SEED_DEPTH_MM / self._cell_mm)].mean(axis=0)
         blurred = np.abs(ndimage.gaussian_filter(top, _SEED_BLUR_MM / self._cell_mm, mode="constant"))
         pieces, _ = ndimage.label(blurred >= 0.7 * blurred.max())

@@ -15,6 +15,7 @@ export const css = `
   .resection-steps [data-when="now"] { border-color: var(--estimate); color: var(--ink); font-weight: 600; }
   .resection-numbers { display: grid; grid-template-columns: 1fr 1fr; gap: 0.3rem 1rem; }
   .resection-numbers .value { font-size: 2.3rem; }
+  .resection-dose { min-height: 2.5em; font-size: 0.95rem; }
   .resection-fields { display: grid; grid-template-columns: 1fr 1fr; gap: 0.5rem; }
   .resection-side .hold { flex: 1; }
   .resection-above .canvas { cursor: crosshair; }
@@ -44,7 +45,7 @@ export function mount(link) {
     "scan.force_n": readout("Probe's force", link.specs["scan.force_n"]),
     remaining: readout("Left, by the scan", { ...link.specs.remaining, unit: "%", scale: 100 }),
   };
-  const dose = h(".note");
+  const dose = h(".note.resection-dose");
   const margin = numberField("Margin, mm", (value) => link.act("margin", value));
   const brush = numberField("Paint depth, mm", (value) => (brush_mm = value > 0 ? value : brush_mm));
   const fields = h(".resection-fields", {}, margin, brush);
@@ -93,7 +94,6 @@ export function mount(link) {
       number.element.hidden = !shown.includes(name);
     }
     setText(dose, step === 2 ? describeDose(readings) : "");
-    dose.hidden = step !== 2;
     margin.set(readings.margin_mm);
     brush.set(brush_mm);
     fields.hidden = accept.hidden = toolbar.hidden = !reviewing;
@@ -121,7 +121,7 @@ export function mount(link) {
     { rows: "auto auto auto minmax(7rem, 1fr)", upright: { columns: "1fr 1fr", rows: "auto minmax(9rem, auto)" } },
     status,
     card("", h(".resection-steps", {}, ...steps), fields, h(".row", {}, accept, again, finish, acceptTool, pedal)),
-    card("", h(".resection-numbers", {}, ...Object.values(numbers)), dose),
+    card("", h(".resection-numbers", {}, ...Object.values(numbers))),
     card(["Breathing, mm", legend({ Beam: COLORS.warning })], breath),
   );
   side.classList.add("resection-side");
@@ -131,7 +131,7 @@ export function mount(link) {
   const element = grid(
     { columns: "27rem 1.15fr 1fr", upright: { columns: "1fr 1fr", rows: "auto 1fr", wide: 1 } },
     side,
-    grid({ rows: "3fr 2fr" }, card("The crater, by the gauge", space), card(["Section", cut], section)),
+    grid({ rows: "3fr 2fr" }, card("The crater, by the gauge", space, dose), card(["Section", cut], section)),
     grid({ rows: "1fr 1fr" }, plan, liveCard),
   );
   return { element, update };

@@ -17,7 +17,7 @@ def slide_onto(expected_mm: Floats, places_mm: Floats, depths_mm: Floats, known_
     """
     cells = np.ravel_multi_index(tuple(FIELD.cells_of(places_mm).T), expected_mm.shape)
     sums_mm, counts = (
-        _blurred(np.bincount(cells, weights, expected_mm.size).reshape(expected_mm.shape))
+        _blurred(np.bincount(cells, weights, expected_mm.size).astype(float).reshape(expected_mm.shape))
         for weights in (depths_mm - np.median(depths_mm), np.ones(len(cells)))
     )
     seen, expected_mm = counts > counts.max() / 8, _blurred(expected_mm)

@@ -57,7 +57,7 @@ class Parts(Schema):
     def tissue_to_tracker(self) -> Floats:
         """With the marker at `marker_mm`."""
         site = self.site
-        return np.array(self.base_to_tracker) @ site.mesh_to_base @ tissue_to_mesh(site)
+        return np.asarray(np.array(self.base_to_tracker) @ site.mesh_to_base @ tissue_to_mesh(site))
 
 
 def tissue_to_mesh(site: Site) -> Floats:

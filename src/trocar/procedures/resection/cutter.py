@@ -96,7 +96,8 @@ class Cutter:
         if crater and last and dose_s > 1e-6:
             # The beam goes off as soon as poses are missed, so it was where it was last seen.
             end = fibre if 0 < fibre.time_s - last.time_s <= OLDEST_POSE_S else last
-            crater.expose(np.array([last.tip_mm, end.tip_mm]), end.direction, dose_s)
+            seconds = max(end.time_s - last.time_s, dose_s)
+            crater.expose(np.array([last.tip_mm, end.tip_mm]), end.direction, seconds, dose_s / seconds)
 
     def wants_beam(self) -> bool:
         cutting = self._route.cutting
@@ -120,7 +121,7 @@ class Cutter:
         first = then if counting else min(self._place + self._lead, len(spots_mm) - 1)
         last = min(self._place + round(ahead_s / STEP_S), len(spots_mm) - 1)
         moves_mm = (spots_mm[[first, last]] - spots_mm[then]) * (1, 1, 0)
-        seconds = STEP_S * max(np.count_nonzero(cutting[first:last]), 1)
+        seconds = STEP_S * max(int(cutting[first:last].sum()), 1)
         return crater.room_mm(fibre.tip_mm + moves_mm, fibre.direction, seconds, limit_mm)
 
     def _as_of(self, time_s: float) -> tuple[float, int]:

@@ -110,7 +110,7 @@ def _error95_mm(transform: PathLike | Floats) -> float | None:
 def _report(parts: Parts, error95_mm: float | None, source: str) -> Report:
     tool, to_tissue = Model.from_calibration(parts.tendon), np.linalg.inv(parts.tissue_to_tracker())
     middle = np.array([(motor.lower + motor.upper) / 2 for motor in tool.parameters.motors])
-    tip_mm = frames.apply(to_tissue, tool.move(middle)[0])
+    tip_mm = frames.apply(to_tissue.astype(float), tool.move(middle)[0])
     aside_mm, distance_mm = math.hypot(*tip_mm[:2]), float(tip_mm[2])
     tilt_deg = math.degrees(math.acos(min(abs(to_tissue[2, 2]), 1.0)))
     nearest_mm, furthest_mm = _DISTANCES_MM

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
-from trocar.core.arrays import Floats
 from trocar.core.samples import Sample
 from trocar.procedures.resection.calibration import Parts
 from trocar.robot.dynamics import Dynamics
@@ -15,7 +15,7 @@ _STILL_MM, _STILL_S = 1.0, 0.4
 
 
 class _Tip:
-    def __init__(self, site_mm: Floats) -> None:
+    def __init__(self, site_mm: NDArray[np.floating]) -> None:
         self._site_mm = site_mm.tolist()
         self._rest_mm, self._rested_s = [math.inf] * 3, math.inf
         self.is_clear = self.has_arrived = False

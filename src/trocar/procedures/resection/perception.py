@@ -24,7 +24,7 @@ class Sight:
         self._volume, self._scans = Subsurface(FIELD.x_mm, FIELD.y_mm, DEEPEST_MM), 1.0
         self._eyes: dict[str, Sample] = {}
         self._camera: StereoCamera | None = None
-        if parts.stereo and settings.measure == "stereo":
+        if parts.stereo and parts.camera_to_tracker and settings.measure == "stereo":
             self._camera = StereoCamera(parts.stereo.calibration(), without_glints=True)
             self._camera_to_tissue = np.linalg.inv(parts.tissue_to_tracker()) @ parts.camera_to_tracker
 

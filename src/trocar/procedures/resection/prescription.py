@@ -38,7 +38,7 @@ class Prescription:
 
     @cached_property
     def barred(self) -> Bools:
-        return self.ceiling_mm == 0
+        return self.ceiling_mm <= 0
 
     @cached_property
     def wanted_mm(self) -> Floats:

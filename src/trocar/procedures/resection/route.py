@@ -23,7 +23,8 @@ class Route(NamedTuple):
     @classmethod
     def of(cls, layer: Layer, speed_mm_s: float) -> "Route":
         """It starts and ends at rest."""
-        times_s, points_mm, velocities, spans_s = [0.0], [layer.passes[0].points_mm[0]], [np.zeros(3)], []
+        times_s, points_mm, velocities = [0.0], [layer.passes[0].points_mm[0]], [np.zeros(3)]
+        spans_s: list[float] = []
         for each in layer.passes:
             along = np.gradient(each.points_mm * (1, 1, 0), each.times_s, axis=0)
             gap_mm = (each.points_mm[0] - points_mm[-1]) * (1, 1, 0)

@@ -25,7 +25,8 @@ class Fibre(NamedTuple):
 
     def spot_mm(self, level_mm: float) -> Floats:
         """Where the beam crosses this height."""
-        return self.tip_mm + self.direction * ((level_mm - self.tip_mm[2]) / min(self.direction[2], -1e-6))
+        range_mm: float = (level_mm - self.tip_mm.item(2)) / min(self.direction.item(2), -1e-6)
+        return self.tip_mm + range_mm * self.direction
 
 
 class TissueFrame:

@@ -8,8 +8,8 @@ import numpy as np
 
 from trocar.formats.meshes import read_mesh
 from trocar.formats.report import Plot, Report
+from trocar.phantoms.resection.scoring import ASIDE_MM, PAST_MM, SCRATCH_MM, Score
 from trocar.procedures.resection.calibration import FIELD
-from trocar.studies.resection.scoring import ASIDE_MM, PAST_MM, SCRATCH_MM, Score
 from trocar.studies.resection.trials import ABLATIONS, LIVER, MISHAPS, MOST_STOPS, WHOLE, Case, Result, resect
 from trocar.studies.runner import run_trials
 from trocar.studies.scan.subjects import anatomy_folder

@@ -13,6 +13,7 @@ from trocar.core.guide import Reading
 from trocar.phantoms.resection.fibre import PERMIT_LIFE_S
 from trocar.phantoms.resection.phantom import ResectionPhantom
 from trocar.phantoms.resection.rehearsal import patient
+from trocar.phantoms.resection.scoring import PAST_MM, SCRATCH_MM, allowed_mm, spared_mm
 from trocar.procedures.resection.cutting import Cutting
 from trocar.procedures.resection.settings import Settings
 from trocar.procedures.resection.stages import Stage
@@ -20,7 +21,6 @@ from trocar.studies.faults.control import ROBOT_FAULTS
 from trocar.studies.faults.judge import Harm
 from trocar.studies.faults.scene import Faults, Guard, Rig, Scene, Script
 from trocar.studies.faults.sensors import freezing, frozen_sensor, lost
-from trocar.studies.resection.scoring import PAST_MM, SCRATCH_MM, allowed_mm, spared_mm
 
 FAULTS = Faults(ROBOT_FAULTS)
 SWEEPING, PRESSING, FIRING = "sweeping", "pressing", "firing"

@@ -1,1 +1,1 @@
-"""Whole resections on the phantom, and how they are scored."""
+"""Whole resections on the phantom."""

@@ -16,11 +16,11 @@ from trocar.phantoms import Rehearsal
 from trocar.phantoms.resection.organ import ON_FIELD
 from trocar.phantoms.resection.phantom import ResectionPhantom
 from trocar.phantoms.resection.rehearsal import patient
+from trocar.phantoms.resection.scoring import Score, score
 from trocar.procedures.resection.guide import Settings, build
 from trocar.procedures.resection.stages import WITH_TOOL, Stage
 from trocar.runtime.loop import run_loop
 from trocar.studies.faults.twins import twin_of
-from trocar.studies.resection.scoring import Score, score
 
 LIVER = "anatomy-hra/liver_male_anterior_patch.ply"
 WHOLE = "the whole robot"
@@ -164,7 +164,11 @@ def resect(case: Case, seed: int) -> dict[str, Result]:
             for name, parts in ABLATIONS.items():
                 copies[name] = twin_of(theatre)
                 copies[name].go_without(parts)
-        if len(copies) == len(ABLATIONS) and readings.get("firing") and np.any(readings["removed"] > midway):
+        if (
+            len(copies) == len(ABLATIONS)
+            and readings.get("firing")
+            and np.asarray(readings["removed"]) > midway
+        ):
             for name, fault in MISHAPS.items():
                 copies[name] = twin_of(theatre)
                 copies[name].phantom.inject(theatre.now, fault)
