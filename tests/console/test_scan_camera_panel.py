@@ -1,6 +1,7 @@
 """The scan panel of a rig with a camera."""
 
 from console.bench import Bench, wait_until
+from console.layout import cut_off
 from playwright.sync_api import expect
 from scan.watched import watched
 
@@ -24,4 +25,4 @@ def test_a_click_in_the_picture_shows_a_plan_that_is_swept_once_enabled(console,
     expect(page.locator(".verdict strong")).to_have_text("SWEEP")
     assert [action.name for action in session.actions].count("region") == 1
     expect(page.get_by_role("switch", name="New region")).to_be_disabled()
-    page.screenshot(path=tmp_path / "camera.png")
+    assert cut_off(page, tmp_path / "camera") == []
