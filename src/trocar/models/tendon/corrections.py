@@ -46,7 +46,7 @@ _MOST_TERMS = 64
 # and one that passes or a gain.
 _LASTING, _PASSING = 3.0, 1.3
 _LOCAL_MEMORY, _SESSION_MEMORY = 2.0, 3000.0
-_FIRST_SLACK = 0.5
+_FIRST_SLACK = 0.6
 """The share of its backlash by which a joint may be off at first, when its cable's past is unknown."""
 _LEAST_PROOF, _PROOF_FADING = 3.0, 0.02
 """Corrections are applied once they have lately helped by this many standard errors."""
@@ -113,6 +113,8 @@ class RecursiveLearner:
         twin.model = self.model.copy()
         twin._weights, twin._covariance = self._weights.copy(), self._covariance.copy()
         twin._positions = self._positions.copy()
+        if np.isnan(self._positions[0]):  # A copy is gone back to later, when the cables' past is known.
+            twin._covariance = np.diag(self.model.terms[:, VARIANCE])
         return twin
 
     def expect_change(self) -> None:
