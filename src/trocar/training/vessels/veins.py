@@ -29,7 +29,8 @@ def vary_neck(still: Clip, rng: np.random.Generator) -> Clip:
 def _remapped(still: Clip, columns: Planes, rows: Planes) -> Clip:
     across, down = [np.ascontiguousarray(one, np.float32) for one in np.broadcast_arrays(columns, rows)]
     image = cv2.remap(still.images[0], across, down, cv2.INTER_LINEAR)
-    return Clip(image[None], np.asarray(cv2.remap(still.labels[0], across, down, cv2.INTER_NEAREST))[None])
+    labels = cv2.remap(still.labels[0], across, down, cv2.INTER_NEAREST)
+    return Clip(image[None], np.asarray(labels, np.uint8)[None])
 
 
 def _widen(still: Clip, factor: float) -> Clip:
