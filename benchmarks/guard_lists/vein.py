@@ -51,7 +51,7 @@ GUARDS = {
         (25, "1 - _LOSS_PER_KPA * min(self._kpa)", "1", "collapses_twice"),
     ],
     ("procedures/vein/scanner.py", "cannulation/test_hazards.py"): [
-        (1, "self._monitor.health(now) is Health.FROZEN", "False", "failed_sensor"),
+        (1, "self._last.time_s - self._live_s > _FROZEN_S", "False", "failed_sensor"),
     ],
     ("procedures/vein/advice.py", "cannulation/test_advice.py"): [
         (25, "proof=HandPress()", "proof=None", "never_advised"),
@@ -77,6 +77,8 @@ GUARDS = {
     ("procedures/vein/workflow.py", "cannulation/test_hazards.py"): [
         (6, "return min(self._path.deepest_mm,", "return min(self._path.deepest_mm + 3,", "never_gives"),
         (13, "deepest_mm, *free_mm)", "deepest_mm, math.inf)", "comes_into_the_way"),
+        (13, "is_sure and is_advancing", "is_sure", "not_left_in"),
+        (13, "_SETTLING_MM = 2.0,", "_SETTLING_MM = 200.0,", "not_left_in"),
         (11, "(now == then).all()", "False", "frozen_encoders"),
         (9, "self.pilot.lacks_contact", "False", "feels_no_skin"),
         (9, "> self._settings.stop_infusion_kpa", "> math.inf", "leaves_the_vein"),

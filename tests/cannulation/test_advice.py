@@ -12,6 +12,7 @@ from trocar.phantoms.vein.tissues import MODELS
 from trocar.procedures import build_guide
 from trocar.procedures.vein import fit_head, segment_files
 from trocar.runtime.loop import simulate
+from trocar.studies.experiments.vein_doppler import Case, meet
 
 SPACING_MM = 18 / 160
 
@@ -84,3 +85,8 @@ def test_live_sizes_are_those_that_segment_gives_for_the_same_frames(session, tm
     live = pytest.approx((depth.value, diameter.value, diameter.low95, diameter.high95), abs=0.002)
     names = "depth_mm", "diameter_mm", "diameter_low95_mm", "diameter_high95_mm"
     assert live in [tuple(row[name] for name in names) for row in found.rows]
+
+
+def test_the_doppler_study_advises_a_vein_and_no_artery_with_the_same_scanner():
+    vein, artery = (meet(Case(is_robot=False, has_vein=has_vein), 1) for has_vein in (True, False))
+    assert (vein.allowed, artery.allowed, vein.doppler) == (True, False, artery.doppler)

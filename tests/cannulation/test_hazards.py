@@ -235,6 +235,13 @@ def test_an_artery_that_comes_into_the_way_of_a_dented_wall_stops_the_needle(ses
     assert max(truth["tip_mm"][2] for truth in run.truths) < top_mm - 0.5
 
 
+@pytest.mark.parametrize("step", ["insert", "check"])
+def test_a_needle_that_cannot_get_where_it_is_going_is_not_left_in(session, step):
+    run = session(at="skin").reach(step)
+    run.guide.workflow._deepest_mm = lambda vessel: run.guide.drives.tip_depth_mm - 0.09
+    assert run.until(lambda each: each.state is not State.ENABLED, 4.5).codes[0] == "lost-vein"
+
+
 def test_a_rolling_vein_is_not_dragged_after(session):
     run = session(MODELS[12], at="skin")
     run.inject("roll")

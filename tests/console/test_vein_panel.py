@@ -15,6 +15,7 @@ def test_a_click_chooses_the_site_and_a_jerk_frees_the_needle(console, tmp_path)
     wait_until(lambda: session.outcome and "site_px" in session.outcome.readings)
     expect(step).to_have_text("MAP")
     column, row = session.outcome.readings["site_px"][0]
+    expect(page.locator(".verdict")).to_contain_text("The robot proposes")
     page.screenshot(path=tmp_path / "map.png")
     box = page.locator(".infrared .canvas").bounding_box()
     scale = min(box["width"], box["height"]) / 256
@@ -28,6 +29,8 @@ def test_a_click_chooses_the_site_and_a_jerk_frees_the_needle(console, tmp_path)
     assert abs(session.actions[0].value[0] - column) + abs(session.actions[0].value[1] - row) < 3
 
     wait_until(lambda: not session.outcome.alarms)
+    expect(page.locator(".verdict")).to_contain_text("You chose")
+    assert set(session.outcome.readings["vein_in_reach"]) == {0, 1}
     expect(page.get_by_role("button", name="Another needle")).to_be_disabled()
     page.click("#enable")
     wait_until(lambda: session.outcome.readings["drawn_ul"] > 50, patience_s=120)

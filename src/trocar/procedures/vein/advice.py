@@ -42,7 +42,7 @@ class AdviceGuide:
             target.see(lumens_in(vessels.value), vessels.time_s)
         self._echoes.take(inputs)
         shows_vessels = "vessels" in inputs.latest and len(inputs.latest["vessels"].value) > 0
-        is_frozen = self._freeze.is_frozen(now, inputs, shows_vessels)
+        is_frozen = self._freeze.is_frozen(inputs, shows_vessels)
         live = "ultrasound" in inputs.latest and not is_frozen
         readings = {
             "step": "advice",

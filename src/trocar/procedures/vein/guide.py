@@ -97,7 +97,7 @@ class CannulationGuide:
             workflow.take_back()
         is_held = workflow.step is Step.HELD
         found = self._guards.check(now, "forces" in inputs.latest) if placed or is_held else []
-        is_frozen = self._freeze.is_frozen(now, inputs, workflow.step in ON_SKIN)
+        is_frozen = self._freeze.is_frozen(inputs, workflow.step in ON_SKIN, workflow.step is Step.LAND)
         found += [alarms.FROZEN] * is_frozen + asked + self._guards.consent(now, enabled)
         if placed and self._driving and self.drives.strays():
             found, placed = [*found, alarms.TRACKING], False

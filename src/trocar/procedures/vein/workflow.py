@@ -26,7 +26,8 @@ from trocar.procedures.vein.target import Path, Target
 from trocar.ultrasound.vascular import Head, VesselTrack, lumens_in
 
 _DOUBT_S, _ASPIRATE_S, _DRY_S, _DISPOSE_S = 1.5, 0.25, 0.5, 0.8
-_QUICK_MM_S, _SLOW_FROM_MM, _MOVED_MM = 15.0, 0.6, 0.5
+_SETTLING_S, _SETTLING_MM = 2.0, 12.0
+_QUICK_MM_S, _SLOW_FROM_MM, _MOVED_MM, _PROGRESS_MM = 15.0, 0.6, 0.5, 0.02
 
 
 class Workflow:
@@ -43,7 +44,7 @@ class Workflow:
         until another is asked for."""
         self.needle_used = self._is_spent = self._enabled = self._was_declined = False
         self._path, self._held_at = Path(0, 0, 0, 0, 0), drives.encoders
-        self._now = self._began_s = self._good_s = 0.0
+        self._now = self._began_s = self._good_s = self._reached_mm = 0.0
         self.next_patient()
 
     @property
@@ -128,6 +129,7 @@ class Workflow:
 
     def _enter(self, step: Step) -> None:
         self.step, self._began_s, self._good_s = step, self._now, self._now
+        self._reached_mm = -math.inf
         self.pilot.end_glide()
 
     def _has_failed_for(self, seconds: float, is_well: bool) -> bool:
@@ -215,7 +217,9 @@ class Workflow:
         path = self._path = self._path if target.is_dented else target.path(target.vessel)
         deepest_mm = self._deepest_mm(target.vessel)
         is_sure = target.is_dented or not target.doubt(self._now)
-        if target.vessel.artery_frames or self._has_failed_for(_DOUBT_S, is_sure):
+        is_advancing = drives.commanded_depth_mm > self._reached_mm + _PROGRESS_MM
+        self._reached_mm = drives.commanded_depth_mm if is_advancing else self._reached_mm
+        if target.vessel.artery_frames or self._has_failed_for(_DOUBT_S, is_sure and is_advancing):
             if not self.needle_used:
                 self._decline()
             self.give_up(alarms.LOST_VEIN if self.needle_used else None)
@@ -252,7 +256,10 @@ class Workflow:
             puncture.aspirate(self._measured.flow_ul_s / self.pump_ul_s)
         if puncture.has_access:
             return Step.DRAW
-        if self._has_failed_for(_ASPIRATE_S, is_waiting):
+        # A neighbour's wavering outline can keep moving the goal, so that the tip never settles.
+        if self._now - self._began_s > _SETTLING_S + _SETTLING_MM / self._settings.speed_mm_s:
+            self.give_up(alarms.LOST_VEIN)
+        elif self._has_failed_for(_ASPIRATE_S, is_waiting):
             if not (puncture.has_entered or self._is_spent):
                 return Step.INSERT
             self._good_s = self._now
