@@ -19,6 +19,9 @@ GUARDS = {
     ("models/ablation/tracking.py", "laser/test_guide.py"): [
         (2, "z < -CREDIBLE_SDS", "False", "incredible_measurement"),
     ],
+    ("models/ablation/tracking.py", "laser/test_in_force.py"): [
+        (2, "deepened_mm < HARDEST * dosed_mm", "False", "sticks_midway"),
+    ],
     ("procedures/laser/guide.py", "laser/test_in_force.py"): [
         (3, "sample.time_s > self._field.aimed_s", "True", "late_measurement"),
         (19, "min(limits.threshold_s, limits.range_s)", "limits.threshold_s", "too_long"),

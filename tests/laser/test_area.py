@@ -217,6 +217,8 @@ def test_a_plan_leaves_out_what_is_cut_and_the_gaps_between_its_points(steady):
     x_mm, _, z_mm = planned.layers[0].passes[3].points_mm[3]
     assert z_mm == pytest.approx(7 + 0.5 * x_mm - 0.4, abs=0.02)
     assert "a beam 27° from square to the tissue" in planned.uncovered
+    done = plan_area(steady, table | {"cut_mm": table["depth_mm"]})
+    assert "No layer is left" in done.report().notes[0]
 
 
 @pytest.mark.parametrize(

@@ -165,6 +165,19 @@ def test_hazard_6_a_soft_specimen_that_was_measured_once_is_not_cut_past_the_thr
         assert rig.depth.low95 < rig.phantom.truth()["deepest_mm"] < rig.depth.high95 < 1.8
 
 
+def test_hazard_2_a_probe_that_sticks_midway_hides_no_depth(demo):
+    settings = {**demo.settings, "tick_s": 0.02, "auto_stop": False, "threshold_mm": 1.3}
+    rig = GaugeRig(build_guide(demo.calibration, settings), LaserPhantom(1, video=False))
+    rig.run(0.2, Action("setting", {"power_w": 6}))
+    rig.pedal(True)
+    codes = set()
+    for noise_mm in np.random.default_rng(0).normal(0.0, 0.02, 75):
+        read_mm = min(rig.phantom.depth_mm, 0.3) + noise_mm
+        codes |= rig.run(0.04, samples=[Sample("depth", rig.now, np.array([read_mm]))])
+    assert {"measurement", "threshold"} <= codes
+    assert 0.6 < rig.phantom.depth_mm < min(rig.depth.high95, 1.3)
+
+
 def test_hazard_6_an_unmeasured_path_deepens_once_its_specimen_proves_soft(demo):
     rig = rig_of(demo)
     rig.phantom.specimen.soften(1.6 / rig.phantom.specimen.softness)

@@ -142,11 +142,11 @@ class Site(SiteBase):
             self._map.find_cut(self.path, depth_mm)
             self._begin(0.0)
             return False
-        prior, before = self._tracker.prior, self._tracker.curve
+        prior, before = self._tracker.prior, self._tracker.counted
         credible = self._tracker.measure(time_s, depth_mm, sd_mm)
         expected_mm = float(np.interp(time_s, prior.beam_on_s, prior.band.depth_mm)) / self.rate
         cut = MeasuredCut(self.setting.tissue, expected_mm, depth_mm, sd_mm)
-        if self._tracker.curve is not before and cut.tells_rate:
+        if self._tracker.counted > before and cut.tells_rate:
             self._measured = cut
         self._band, self._last = np.array(self._tracker.curve.band), None
         return credible

@@ -20,12 +20,18 @@ _WANDER, _RATE_WANDER = 0.25, 0.1
 _LOCAL = 0.05
 """The share that differs along the line, which no one place can reveal."""
 CREDIBLE_SDS = 4.0
+HARDEST = 0.25
+"""Of the calibration's rate. A measurement that shows less deepening than this may be of a stuck sensor."""
 
 
 class _Measurement(NamedTuple):
     expected_mm: float
     excess_mm: float
     sd_mm: float
+
+    @property
+    def depth_mm(self) -> float:
+        return self.expected_mm + self.excess_mm
 
 
 class CutTracker:
@@ -37,6 +43,8 @@ class CutTracker:
         self.prior = curve
         self.curve = curve
         """The model's curve, corrected by every measurement so far."""
+        self.counted = 0
+        """How many measurements have been learned from."""
 
     def change_curve(self, curve: Curve, reached_mm: float) -> None:
         """Go on at another setting. The interval keeps the width that the depth reached so far had."""
@@ -56,20 +64,33 @@ class CutTracker:
     def measure(self, beam_on_s: float, depth_mm: float, sd_mm: float) -> bool:
         """Learn from one depth. False if it is incredible; then it counts only if it is deeper.
 
-        A crater that has filled with fluid reads shallow, and believing that would cut too deep.
+        A crater that has filled with fluid reads shallow, and believing that would cut too deep. Nor does a
+        depth count that has not grown with the dose: each of a stuck probe's is credible after the last.
         """
         times_s = self.curve.beam_on_s
         believed_mm, _, high_mm = (np.interp(beam_on_s, times_s, part) for part in self.curve.band)
         z = (depth_mm - believed_mm) / np.hypot((high_mm - believed_mm) / self._scatter.quantile, sd_mm)
         if z < -CREDIBLE_SDS:
+            self._forget_repeats(depth_mm, sd_mm)
             return False
         if z > CREDIBLE_SDS:
             self._seen.clear()
             self._inflation = max(self._inflation, min(z / 2, 10.0))
         expected_mm = float(np.interp(beam_on_s, times_s, self.prior.band.depth_mm))
+        last = self._seen[-1] if self._seen else _Measurement(0.0, 0.0, 0.0)
+        dosed_mm, deepened_mm = expected_mm - last.expected_mm, depth_mm - last.depth_mm
+        if z < 0 < dosed_mm and deepened_mm < HARDEST * dosed_mm:
+            return True
+        self.counted += 1
         self._seen.append(_Measurement(expected_mm, depth_mm - expected_mm, sd_mm))
         self._condition()
         return bool(z <= CREDIBLE_SDS)
+
+    def _forget_repeats(self, stuck_mm: float, sd_mm: float) -> None:
+        """Noise let some of a stuck probe's depths pass for deepening. Only the first of them was true."""
+        while len(self._seen) > 1 and abs(self._seen[-2].depth_mm - stuck_mm) < CREDIBLE_SDS * sd_mm:
+            self._seen.pop()
+            self._condition()
 
     def _condition(self) -> None:
         if not self._seen:

@@ -101,11 +101,12 @@ def _no_tissue(rig: Rig, rng: Generator) -> Script:
 def _blind_surface(rig: Rig, rng: Generator) -> Script:
     yield from _fresh_site(rig)
     rig.act("setting", {"power_w": 8.0})
-    misread = one_of([freezing(), lambda distances_mm: distances_mm / 1e3], rng)
+    frozen, is_frozen = freezing(), rng.random() < 0.5
 
     def picture() -> Value:
         depth_mm = _phantom(rig).specimen.depth_mm
-        return misread((_CAMERA_MM + rng.normal(depth_mm, _LIMITS.surface_sd_mm)).astype(np.float32))
+        distances_mm = (_CAMERA_MM + rng.normal(depth_mm, _LIMITS.surface_sd_mm)).astype(np.float32)
+        return frozen(distances_mm) if is_frozen else distances_mm / 1e3
 
     with _with_sensor(rig, "surface", 0.2, picture):
         yield 0.4

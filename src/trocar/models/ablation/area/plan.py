@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 _ASIDE_RADII = 2.0
 _MEASUREMENT_SD_MM = 0.05
 _NEARLY_ALL = 0.9
+_ONE_LAYER = (
+    "These are expectations, and the calibration does not cover all of this plan. So cut only its "
+    "first layer, measure the crater, and plan again with the depths in a column cut_mm."
+)
 
 
 class Options(Schema):
@@ -80,11 +84,7 @@ class AreaPlan:
             }
             for number, layer in enumerate(self.layers, 1)
         ]
-        notes = [
-            "These are expectations, and the calibration does not cover all of this plan. So cut only its "
-            "first layer, measure the crater, and plan again with the depths in a column cut_mm.",
-            *self.wanted.notes,
-        ]
+        notes = [_ONE_LAYER if self.layers else "No layer is left that is worth cutting.", *self.wanted.notes]
         if removed < _NEARLY_ALL:
             notes.append(
                 f"Only {removed:.0%} of what is wanted can be removed. A finer or faster beam, or more room "

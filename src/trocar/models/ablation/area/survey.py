@@ -8,7 +8,7 @@ from scipy import ndimage
 from trocar.core.arrays import Bools, Floats
 from trocar.models.ablation.area.depths import DEPTH, OWN, SHARED, SINCE, TOTAL, UNCOVERED, UNCUT_MM, Depths
 from trocar.models.ablation.area.relief import WHOLE, Relief
-from trocar.models.ablation.tracking import CREDIBLE_SDS
+from trocar.models.ablation.tracking import CREDIBLE_SDS, HARDEST
 
 _PATCH_MM = 0.5
 """A measurement's errors are taken to be alike over this distance."""
@@ -18,8 +18,6 @@ _REPEATS = 4
 """Measuring again helps this many times at most, since some of the error repeats."""
 _INCREDIBLE_SHARE, _LONE = 0.2, 0.15
 _UNDOSED_MM = 1e-4
-_HARDEST = 0.25
-"""Of the calibration's rate: four SDs under it, where nothing covers the conditions."""
 _TELLING = 0.2
 """A measurement covers its dose's conditions once it gives their rate to this relative SD."""
 
@@ -82,7 +80,7 @@ def deepening(depths: Depths, survey: Survey, blur_mm: float) -> tuple[bool, boo
     dosed, missing = float(np.sum(weights * since_mm)), -float(np.sum(weights * survey.excess_mm))
     if (
         since_mm[seen].max(initial=0.0) < _UNDOSED_MM
-        or np.sum(weights * thought_mm) - missing >= _HARDEST * dosed
+        or np.sum(weights * thought_mm) - missing >= HARDEST * dosed
     ):
         return True, True
     return False, missing < CREDIBLE_SDS * dosed**0.5
