@@ -74,7 +74,7 @@ def choose_terms(learned: Learned, features: Floats, sigmas: Floats) -> list[Ter
     for drive in np.flatnonzero(skeleton.cabled).tolist():
         # A joint that stood still has the range that the transmission assumed for its motor.
         assumed = np.sum(learned.solution.weights[drive, kinds == Feature.POSITION] ** 2) / 4
-        reach, centre = max(np.var(drives[:, drive]), assumed, unit[drive]), np.mean(drives[:, drive])
+        reach, centre = max(np.var(drives[:, drive]), assumed, unit[drive]), float(drives[:, drive].mean())
         terms += [
             term(drive, _LASTING, fault_variance=0.25 * reach),
             term(drive, _PASSING, memory=_LOCAL_MEMORY),

@@ -62,7 +62,7 @@ class Fit:
 
     def report(self, tolerance_mm: float = TOLERANCE_MM) -> Report:
         """Its verdict is good if 95% of the held-out errors are within the tolerance."""
-        rows = self.log and Rows(self.log, self.misses_mm, self.held_out, self.outliers)
+        rows = Rows(self.log, self.misses_mm, self.held_out, self.outliers) if self.log else None
         return report_fit(self.calibration, self.model, rows, tolerance_mm)
 
 

@@ -71,7 +71,7 @@ def sigmas(errors: Floats) -> Floats:
     """A robust deviation for each column: one for the three of position, and one for those of a turn."""
     parts = lengths(errors.reshape(len(errors), -1, 3)).T
     medians = np.array([np.median(part[part > 0]) if part.any() else 0.0 for part in parts])
-    return np.maximum(medians / MEDIAN_PER_SIGMA, _SMALLEST_SIGMA).repeat(3)
+    return np.asarray(np.maximum(medians / MEDIAN_PER_SIGMA, _SMALLEST_SIGMA).repeat(3))
 
 
 def sample(rows: int) -> Ints:
