@@ -111,7 +111,7 @@ def test_a_quick_needle_stops_on_bone_before_the_force_doubles(after):
         rig.scene.phantom.flesh.bone_mm = rig.scene.phantom.truth()["tip_mm"][2] + 0.2
         yield 0.5
 
-    assert after("vein", 0, 3, 1.5, script) == ("", "force")
+    assert after("vein", 0, 6, 2.2, script) == ("", "force")
 
 
 def test_the_probe_gives_way_to_a_cough(after):

@@ -38,8 +38,8 @@ def skin_depth(left: Image, disparity_px: Planes, cameras: Cameras, side: int) -
 def _smooth_surface(disparity_px: Image, inner: Bools) -> Floats:
     """A quartic through the disparities, by least absolute deviations. A sheen's disparity is that of the
     lamp's image under the skin, and would make a pit for the probe to land in."""
-    places = np.argwhere(inner)
-    terms = polyvander2d(*((places - places.mean(axis=0)) / len(inner)).T, (4, 4))[:, _QUARTIC]
+    rows, columns = ((each - each.mean()) / len(inner) for each in np.nonzero(inner))
+    terms = polyvander2d(rows, columns, (4, 4))[:, _QUARTIC]
     some, measured = terms[::5], disparity_px[inner][::5]
     weights = np.ones(len(some))
     for _ in range(6):

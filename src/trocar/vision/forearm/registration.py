@@ -47,7 +47,7 @@ def skin_planes(left: Image, probability: Planes) -> Image:
     bright = cv2.resize(brightness(left, (2 * SIDE, 2 * SIDE)), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     level = cv2.GaussianBlur(np.log(bright + 0.02), (0, 0), 1.1)
     lighting = cv2.GaussianBlur(cv2.morphologyEx(level, cv2.MORPH_CLOSE, np.ones((7, 7))), (0, 0), 1)
-    bend = cv2.GaussianBlur((lighting - cv2.GaussianBlur(lighting, (0, 0), 2)) ** 2, (0, 0), 2)
+    bend = cv2.GaussianBlur(np.square(lighting - cv2.GaussianBlur(lighting, (0, 0), 2)), (0, 0), 2)
     trust = 1 / (1 + bend / _SHARP_LIGHTING**2)
     marks = trust * (level - lighting)
     contrast = 2 * (marks - trust * cv2.GaussianBlur(marks, (0, 0), 4) / cv2.GaussianBlur(trust, (0, 0), 4))
