@@ -31,7 +31,7 @@ def main(
 
 
 def _table(recording: Path, output: Path) -> Report:
-    from trocar.formats.recording.export import exported_columns
+    from trocar.formats.table_export import exported_columns
     from trocar.formats.tables.writer import write_table
 
     columns, notes = exported_columns(recording)

@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+import os
 import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
@@ -123,7 +124,8 @@ def evidence_of(*inputs: PathLike | None) -> Evidence:
 
 def source_of(*inputs: PathLike | None) -> str:
     """Files' names without their folders, since those are often named for patients."""
-    return ", ".join(Address.parse(path).file.name for path in inputs if path) or "data given in Python"
+    names = ", ".join(Address.parse(path).file.name for path in inputs if path)
+    return os.fsencode(names).decode(errors="replace") or "data given in Python"
 
 
 def plain(value: Any) -> Any:

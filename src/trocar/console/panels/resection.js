@@ -17,7 +17,8 @@ export const css = `
   .resection-numbers .value { font-size: 2.3rem; }
   .resection-dose { min-height: 2.5em; font-size: 0.95rem; }
   .resection-fields { display: grid; grid-template-columns: 1fr 1fr; gap: 0.5rem; }
-  .resection-side .hold { flex: 1; }
+  .resection-side .row { flex-wrap: wrap; }
+  .resection-side .hold { flex: 1 0 auto; }
   .resection-above .canvas { cursor: crosshair; }
   .resection-above [aria-pressed="true"] { border-color: var(--estimate); color: var(--estimate); }
 `;

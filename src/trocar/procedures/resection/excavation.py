@@ -26,7 +26,7 @@ _MOST_SLIDE_MM, _MOST_SLIP_MM, _MOST_MISREGISTRATION_MM = 1.2, 1.5, 2.0
 _TELLING_MM3 = 15.0
 """A smaller crater is a groove, which shows no shift along itself."""
 _THINNEST_SHARE = 0.6
-_WORTH_MM, _WORTH_OF_LESION = 0.05, 0.002
+_WORTH_MM, _WORTH_OF_LESION = 0.01, 0.0005
 """A layer must bring the floor this much nearer to the plan, RMS, or take this share of the outline."""
 
 

@@ -11,7 +11,7 @@ from trocar.procedures.resection.interface import MOST_KEEP_OUTS, Disc, Margin
 from trocar.procedures.scan.settings import Settings as ScanSettings
 from trocar.procedures.tendon.settings import Settings as ToolSettings
 
-MARGIN_MM = 1.0
+MARGIN_MM = 1.25
 _STEERING = {
     "axes": "xy",
     "aims": ("orientation", "limits"),

@@ -17,7 +17,7 @@ from trocar.studies.scan.subjects import anatomy_folder
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PATIENTS, COMPARED = 20, 6
+PATIENTS, COMPARED = 20, 2
 _DRAWN = 6
 _NOTES = (
     "Each patient has a site, a lesion, a vessel, a duct, a tool, a breath, an ablation rate and "

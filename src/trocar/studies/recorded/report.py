@@ -8,7 +8,7 @@ from typing import Any
 
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike
-from trocar.formats.report import Evidence, Report, Rows, columns_of, plain
+from trocar.formats.report import Evidence, Report, Rows, columns_of, plain, source_of
 from trocar.studies.recorded import plots
 from trocar.studies.recorded.summary import Summary
 
@@ -50,7 +50,7 @@ def _named(recordings: Sequence[PathLike]) -> dict[str, PathLike]:
         raise InputError("there is no recording to report on", "Name one or more")
     if len({os.path.realpath(path) for path in recordings}) < len(recordings):
         raise InputError("a recording is named twice", "Name each once")
-    stems = [Path(path).stem for path in recordings]
+    stems = [Path(source_of(path)).stem for path in recordings]
     if len(set(stems)) < len(stems):
         stems = [f"{number} {stem}" for number, stem in enumerate(stems, 1)]
     return dict(zip(stems, recordings, strict=True))
