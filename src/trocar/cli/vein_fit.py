@@ -2,18 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from trocar.cli.common import JsonOption, OutputOption, ReportOption, check_outputs, show
-from trocar.formats.report import Verdict, source_of
-
-if TYPE_CHECKING:
-    from trocar.ultrasound.vascular.head import Head
-
-_RADIUS95 = 1.73
-"""Of a normal error in a plane, over its RMS."""
 
 
 def fit(
@@ -47,7 +40,6 @@ def fit(
     check_outputs([output, report], [picture, tips, hand_eye])
     from trocar.formats.typed import numbers
     from trocar.procedures import vein
-    from trocar.ultrasound.vascular.head import Head
 
     calibration = vein.fit(
         picture,
@@ -60,19 +52,4 @@ def fit(
     )
     calibration.save(output)
     found = calibration.report()
-    verdict = _verdict(calibration.parameters_as(Head), source_of(picture, tips, hand_eye))
-    show(replace(found, notes=[*found.notes, f"Saved to {output}."], verdict=verdict), as_json, report)
-
-
-def _verdict(head: "Head", source: str) -> Verdict:
-    from trocar.ultrasound.vascular.head_fitting import LEAST_TIPS, MOST_ERROR_MM
-
-    tolerance = f"{MOST_ERROR_MM} mm for a robot, the radius of a 1 mm vein; a scale alone for advice"
-    if head.error_mm is None:
-        finding = "The scale is taken as given and no error was measured, which serves advice but no robot"
-        remedy = f"Give --tips, with {LEAST_TIPS} or more places of the needle's echo"
-        return Verdict(head.cameras is None, finding, remedy, tolerance, source)
-    radius_mm = _RADIUS95 * head.error_mm
-    finding = f"On tips left out of the fit, the 95% error is {radius_mm:.2f} mm"
-    remedy = "Mark the worst tips again, and add more, at several depths and places across"
-    return Verdict(radius_mm <= MOST_ERROR_MM, finding, remedy, tolerance, source)
+    show(replace(found, notes=[*found.notes, f"Saved to {output}."]), as_json, report)

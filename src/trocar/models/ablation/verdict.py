@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trocar.formats.report import Verdict
+from trocar.formats.report import Verdict, source_of
 from trocar.models.ablation.depth_model import DepthModel
 
 _ERROR_SHARE = 0.2
@@ -33,5 +33,5 @@ def verdict_on(model: DepthModel) -> Verdict:
         finding,
         remedy,
         _TOLERANCE,
-        ", ".join(source.name for source in model.sources) or "cuts given in Python",
+        source_of(*(source.name for source in model.sources)),
     )

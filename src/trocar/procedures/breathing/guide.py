@@ -186,9 +186,7 @@ class BreathingGuide:
             radius_mm = max(radius_mm, self._sight.unwatched_mm(sample_s))
         spare_mm = self._settings.tolerance_mm - radius_mm
         if spare_mm <= 0 and sample_s - self._fixes.checked_s < _FRESH_FIX_S:
-            return (
-                "The target is too uncertain even with a fix: check the sensor, or calibrate again"
-            )
+            return "The target is too uncertain even with a fix: check the sensor, or calibrate again"
         if spare_mm <= 0:
             return "The target is too uncertain: take a fix"
         # A sensor counts as frozen only after seconds, in which the target could have gone anywhere.

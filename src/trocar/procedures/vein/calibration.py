@@ -62,7 +62,7 @@ class HeadCalibration(Calibration):
         )
 
     def _verdict(self, head: Head) -> Verdict:
-        source = ", ".join(each.name for each in self.fitted_from) or source_of()
+        source = source_of(*(each.name for each in self.fitted_from))
         if head.error_mm is None:
             finding = (
                 f"For advice alone: the picture is {head.width_mm:.3g} mm wide at the scale that was given"
