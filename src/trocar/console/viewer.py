@@ -72,7 +72,8 @@ class Viewer:
                 await self._listen()
                 feeding.cancel()
         finally:
-            self._act("release")
+            if self.socket.prepared:
+                self._act("release")
             self._shared.audience.leave(self._operator)
         return self.socket
 
