@@ -181,7 +181,8 @@ def test_a_running_rig_finds_its_phantom_again_after_a_restart(tmp_path):
 
 
 def test_ctrl_c_while_a_command_is_being_imported_is_no_crash(trocar, monkeypatch):
-    monkeypatch.setattr("trocar.cli.app.command_app", lambda name: signal.raise_signal(signal.SIGINT))
+    # By its handler, since a background job ignores the signal itself.
+    monkeypatch.setattr("trocar.cli.app.command_app", lambda name: signal.default_int_handler(2, None))
     assert trocar("demo", "breathing") == (130, "", "")
 
 

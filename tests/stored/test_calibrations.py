@@ -12,6 +12,8 @@ from trocar.core.calibration import Calibration
 from trocar.core.states import State
 from trocar.formats.tool_calibration import read_transform
 from trocar.phantoms import rehearse
+from trocar.phantoms.vein.bench import Setup, set_up
+from trocar.phantoms.vein.tissues import MODELS
 from trocar.procedures import build_guide, live_procedures
 from trocar.runtime.loop import simulate
 
@@ -23,6 +25,8 @@ def test_a_stored_calibration_opens_and_guides_its_phantom(stored, tmp_path):
     procedure, path = stored.name.partition(".")[0], tmp_path / "calibration.json"
     path.write_bytes(lzma.decompress(stored.read_bytes()))
     phantom, _, settings, script = rehearse(procedure, robot="trocar-7" if procedure == "scan" else None)
+    if procedure == "vein":  # The scanner and cameras that it was made for.
+        phantom = set_up(Setup(MODELS[6], artery=True, quality="good"), 0).phantom
     *_, last = simulate(build_guide(Calibration.load(path, procedure), settings), phantom, 2.0, script)
     assert (last.outcome.state, list(last.outcome.alarms)) == (State.ENABLED, [])
 

@@ -120,10 +120,10 @@ def test_the_probe_gives_way_to_a_cough(after):
     assert cause in ("force", "motion")
 
 
-@pytest.mark.parametrize("moment_s", [0.8, 4.5])
-def test_a_force_sensor_whose_zero_drops_does_not_have_the_probe_press_on(after, moment_s):
+@pytest.mark.parametrize(("moment_s", "cause"), [(0.8, "sensor-bias"), (4.5, "force-fell")])
+def test_a_force_sensor_whose_zero_drops_does_not_have_the_probe_press_on(after, moment_s, cause):
     script = altering("wrench", lambda wrench: wrench + 3.8 * np.eye(6)[2], 2.5)
-    assert after("scan", 1, 101, moment_s, script) == ("", "force-fell")
+    assert after("scan", 1, 101, moment_s, script) == ("", cause)
 
 
 @pytest.mark.parametrize(("lag_s", "cause"), [(0.005, ""), (0.021, "late-joints")])
