@@ -84,7 +84,9 @@ def test_the_tool_follows_the_breathing_lesion_within_a_millimetre_until_a_cough
     assert np.sqrt(np.mean(np.sum((tips_mm - lesions_mm)[400:1200] ** 2, axis=1))) < 1
     assert 1200 < states.index("paused") < 1240
     assert tick.outcome.commands["tool.servo"] is None
-    assert np.ptp(tips_mm[1260:], axis=0).max() < 0.05 < 1 < np.ptp(lesions_mm[1260:], axis=0).max()
+    # The tendons creep for half a second after a stop at speed.
+    assert np.ptp(tips_mm[1260:], axis=0).max() < 0.1 < 1 < np.ptp(lesions_mm[1260:], axis=0).max()
+    assert np.ptp(tips_mm[1300:], axis=0).max() < 0.05
 
 
 def test_the_pair_records_and_replays_whole(trocar, tmp_path):

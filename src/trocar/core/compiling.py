@@ -15,8 +15,9 @@ _IMPORT = re.compile(r"^from (trocar[\w.]*) import (\w*)", re.MULTILINE)
 
 def compiled_on_first_call(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     # Numba watches only a kernel's own file, yet bakes in the constants and kernels of other files.
-    # Its cache goes by name, so the name changes when they do.
-    function.__qualname__ += f"_{_imports_checksum(Path(function.__code__.co_filename)):x}"
+    # Its cache goes by name, so the name changes when they do. It changes with the file too, since Numba
+    # unpickles an old index before it checks the date, and fails on a type that has since been removed.
+    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename)):x}"
     options = {"nogil": True, "no_cfunc_wrapper": True} | options
     try:
         return njit(cache=True, **options)(function)
@@ -25,13 +26,11 @@ def compiled_on_first_call(function: Callable[..., Any], options: dict[str, Any]
 
 
 @functools.cache
-def _imports_checksum(source: Path) -> int:
-    checksum = 0
+def _checksum(source: Path) -> int:
+    checksum = zlib.crc32(source.read_bytes())
     for package, name in _IMPORT.findall(source.read_text(encoding="utf-8")):
         folder = _SOURCE_ROOT.joinpath(*package.split("."))
         for imported in filter(Path.is_file, (folder.with_suffix(".py"), folder / f"{name}.py")):
             text = imported.read_bytes()
-            checksum = zlib.crc32(
-                text, checksum ^ (_imports_checksum(imported) if b"\n@kernel" in text else 0)
-            )
+            checksum = zlib.crc32(text, checksum ^ (_checksum(imported) if b"\n@kernel" in text else 0))
     return checksum
