@@ -23,7 +23,7 @@ def test_a_typed_limit_holds_the_heater_until_it_is_in_force(with_plugin, consol
     page.get_by_label("Limit").fill("500")
     page.keyboard.press("Enter")
     expect(page.get_by_label("Limit")).to_have_value("80")
-    expect(page.locator("#remedy")).to_contain_text("90")
+    expect(page.locator("#cause")).to_contain_text("90")
     assert bench.outcome.state is State.ENABLED
 
 
