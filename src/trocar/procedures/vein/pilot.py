@@ -7,17 +7,18 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.geometry.rotations import pose_of, vector_of
 from trocar.procedures.vein.drives import ADVANCE, ANGLE, SETBACK, Drives
+from trocar.procedures.vein.height import SINKING_MM_S, Height, following_mm_s, sinking_mm
 from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Path
 from trocar.ultrasound.vascular import Head, VesselTrack
 
 _HOVER_MM, _DEEPEST_MM, _LIFT_MM, _PARKED_MM = 12.0, 12.0, 18.0, 2.0
-"""On shiny skin the cameras can be 10 mm out in height after a travel, so the probe feels its way down."""
+"""On shiny skin the map can be millimetres out in height, so the probe feels its way down."""
 _GLIDE_MM_S, _GLIDE_RAD_S, _LEAST_GLIDE_S = 55.0, 0.8, 0.2
 _LANDING_MM_S, _SLIDING_MM_S, _WITHDRAWING_MM_S = 10.0, 12.0, 40.0
 _SCOUTING_MM_S, _SCOUTED_MM = 3.0, 4.0
-_PRESS_MM_S, _SOFT_KPA = 5.0, 1.5
+_PRESS_MM_S, _SOFT_KPA = 7.0, 1.5
 """Tissue stiffens as it is pressed, so the probe's speed goes by the logarithm of pressure plus this."""
 _ALOFT_S, _LOOSE_S = 0.15, 1.5
 """Out of contact for this long, the probe hurries down; and then it gives up."""
@@ -46,7 +47,7 @@ class Pilot:
 
     def take_site(self, site_to_arm: Floats) -> None:
         self._site_to_arm = site_to_arm
-        self._turned_rad = 0.0
+        self._turned_rad, self._height = 0.0, Height()
         self.offset_mm = np.array([0, 0, -_HOVER_MM * self._scale])
         """Of the probe from the site."""
         self.bent_mm = 0.0
@@ -57,7 +58,7 @@ class Pilot:
         probe_to_home, forearm = self._drives.probe_to_home(time_s), self._measured.forearm
         if probe_to_home is None or not forearm.is_tracked:
             return None
-        site_to_home = forearm.to_home(time_s) @ self._site_to_arm
+        site_to_home = self._height.steadied(forearm.to_home(time_s)) @ self._site_to_arm
         return np.asarray((probe_to_home - site_to_home)[:3, 3] @ site_to_home[:3, :2])
 
     @property
@@ -78,7 +79,7 @@ class Pilot:
 
     def hover(self) -> bool:
         self._touched_s = self._now
-        return self._glide(self._on_arm())
+        return self._glide(self._on_arm(0.0))
 
     def lift(self) -> bool:
         """Along the probe's own axis."""
@@ -90,7 +91,8 @@ class Pilot:
             self._start, self._started_s = self._drives.head, self._now
             shift_mm, turn_rad = np.linalg.norm((goal - self._start).reshape(2, 3), axis=1).tolist()
             speed_mm_s = _GLIDE_MM_S * self._scale
-            self._lasts_s = max(shift_mm / speed_mm_s, turn_rad / _GLIDE_RAD_S, _LEAST_GLIDE_S)
+            sinking_s = math.pi / 2 * (goal - self._start)[2] / (SINKING_MM_S * self._scale)
+            self._lasts_s = max(shift_mm / speed_mm_s, turn_rad / _GLIDE_RAD_S, sinking_s, _LEAST_GLIDE_S)
         share = min((self._now - self._started_s) / self._lasts_s, 1)
         self.head = self._start + math.sin(math.pi / 2 * share) ** 2 * (goal - self._start)
         return bool(share == 1)
@@ -99,7 +101,7 @@ class Pilot:
 
     def descend(self) -> None:
         self.offset_mm[2] += _LANDING_MM_S * self._step_s
-        self.head, self._touched_s = self._on_arm(), self._now
+        self.head, self._touched_s = self._on_arm(0.0), self._now
 
     def touch_down(self) -> None:
         """The skin is where the probe has felt it, whatever the cameras said."""
@@ -112,8 +114,8 @@ class Pilot:
         if self.is_touching:
             self._touched_s = self._now
         error = math.log(((pressure_kpa or usual_kpa) + _SOFT_KPA) / (felt_kpa + _SOFT_KPA))
-        error += self._now - self._touched_s > _ALOFT_S
-        self.offset_mm[2] += _PRESS_MM_S * self._step_s * error
+        pressing_mm_s = min(_PRESS_MM_S * (error + (self._now - self._touched_s > _ALOFT_S)), SINKING_MM_S)
+        self.offset_mm[2] += pressing_mm_s * self._step_s
         if vessel is not None:
             wanted_mm = vessel.across_mm - self.bent_mm + _ROLL_AHEAD_S * vessel.rolling_mm_s
             if self._drives.tip_depth_mm <= 0:
@@ -122,7 +124,7 @@ class Pilot:
                 min(max(wanted_mm, self._entry_mm - _DRAG_MM), self._entry_mm + _DRAG_MM) - self.offset_mm[0]
             )
             self.offset_mm[0] += math.copysign(min(abs(gap_mm), _SLIDING_MM_S * self._step_s), gap_mm)
-        self.head = self._on_arm()
+        self.head = self._on_arm(SINKING_MM_S - pressing_mm_s, error)
 
     def scout(self) -> bool:
         """Creep along the site's heading, which shows how the vessels run. True at the end."""
@@ -140,9 +142,17 @@ class Pilot:
         """In the arm's frame, for another landing."""
         return self._site_to_arm @ pose_of(np.array([vessel.across_mm, 0, 0, 0, 0, 0]))
 
-    def _on_arm(self) -> Floats:
-        """The head's place on the arm, as that will lie once the robot has obeyed."""
-        pose = self._measured.forearm.to_home(self._now + self._settings.robot_lag_s) @ self._site_to_arm
+    def _on_arm(self, most_mm_s: float, shortfall: float = 0.0) -> Floats:
+        """The head's place on the arm, as that will lie once the robot has obeyed. Call once a tick.
+
+        The cameras may lower it at `most_mm_s`. `shortfall` is the pressure's, as a logarithm.
+        """
+        forearm, then_s = self._measured.forearm, self._now + self._settings.robot_lag_s
+        before, arm_to_home = forearm.to_home(then_s - self._drives.tick_s), forearm.to_home(then_s)
+        seen_mm_s = sinking_mm(before, arm_to_home, self._site_to_arm) / self._step_s
+        speed_mm_s = min(following_mm_s(seen_mm_s, forearm.height_trust, shortfall), most_mm_s)
+        self._height.advance(arm_to_home, self._site_to_arm, speed_mm_s * self._step_s)
+        pose = self._height.steadied(arm_to_home) @ self._site_to_arm
         return vector_of(pose @ pose_of(np.r_[self.offset_mm, 0, 0, self._turned_rad]))
 
     # The needle.

@@ -29,6 +29,7 @@ _NOISE = np.array([0.02, 0.02, 0.25, 0.003, 0.003, 0.0005])
 _JERK = np.array([30.0, 30.0, 12.0, 0.05, 0.05, 0.1])
 """How quickly acceleration wanders, for each root of a second."""
 _LONGEST_FORECAST_S = 0.3
+_HALF_TRUSTED_MM = 0.35
 
 
 class MotionFilter:
@@ -96,6 +97,11 @@ class ForearmTracker:
     def is_mapped(self) -> bool:
         """A recurrent network needs a few frames to settle."""
         return self.surveys >= _SURVEYS
+
+    @property
+    def height_trust(self) -> float:
+        """From 0 to 1, by the last frame's standard error in height."""
+        return 1 / (1 + float(self.registration.deviation[2] / (_HALF_TRUSTED_MM * self._scale)) ** 4)
 
     def unseen_for_s(self, now: float) -> float:
         """Since the last frame that could be registered, while it is tracked."""
