@@ -31,7 +31,8 @@ _CORRELATED = 1.5
 """Neighbouring points share their noise."""
 _SETTLED_PX, _NEW_KEY_PX = 0.05, 4.0
 _CELL_PX, _MISFIT_GAIN, _USUAL_MISFIT = 4, 0.5, 4.0
-_GUESSED_RAD = 0.003
+_GUESSED_RAD = np.array([0.001, 0.001, 0.003])
+"""How far a turn about each of the camera's axes may differ from its guess."""
 _RIDGE = 0.1
 """Against what the pictures say of a plain shift."""
 _KNOTS = np.stack(np.meshgrid([-0.3, 0, 0.3], [-0.3, 0, 0.3]), axis=-1).reshape(-1, 2) * SIDE + SIDE / 2
@@ -112,19 +113,25 @@ class Registration:
             * math.sqrt(np.average(errors**2, weights=self._weights * seen))
             / max(self.likeness, 0.1)
         )
-        self._steady(scatter**2 * to_place @ self._spread @ to_place.T, guess)
+        self._steady(scatter**2 * to_place @ self._spread @ to_place.T, guess, place_mm)
         if np.abs(pixels - self._pixels).max() < _NEW_KEY_PX:
             return True
         self._note_misfit(pixels[seen], (found - self._levels)[seen])
         return self._set_key(picture)
 
-    def _steady(self, covariance: Floats, guess: Floats) -> None:
+    def _steady(self, covariance: Floats, guess: Floats, place_mm: Floats) -> None:
         """A noisy picture shows turns poorly, and a turn's error levers the place about. Arms turn slowly,
-        so the place is given back what the departure from the guessed turn has cost it."""
+        so the place is given back what the departure from the guessed turn has cost it.
+
+        The tilt that is in doubt is taken back too. Each new key frame would keep it, and it would add up.
+        """
         turn = vector_of(self.arm_to_camera @ np.linalg.inv(guess))[3:]
-        gain = covariance[:3, 3:] @ np.linalg.inv(1.3 * covariance[3:, 3:] + _GUESSED_RAD**2 * np.eye(3))
-        self.arm_to_camera[:3, 3] -= gain @ turn
-        self.deviation = np.sqrt(np.diag(covariance) - np.r_[np.diag(gain @ covariance[3:, :3]), 0, 0, 0])
+        gain = covariance[:5, 3:] @ np.linalg.inv(covariance[3:, 3:] + np.diag(_GUESSED_RAD**2))
+        error, seen_mm = gain @ turn, frames.apply(self.arm_to_camera, place_mm)
+        self.arm_to_camera = pose_of(np.r_[0, 0, 0, -error[3:], 0]) @ self.arm_to_camera
+        self.arm_to_camera[:3, 3] += seen_mm - error[:3] - frames.apply(self.arm_to_camera, place_mm)
+        explained = np.diag(gain[:3] @ covariance[3:, :3])
+        self.deviation = np.sqrt(np.diag(covariance) - np.r_[explained, 0, 0, 0])
 
     def _note_misfit(self, pixels: Floats, errors: Floats) -> None:
         """What does not move with the skin is lighting, and keeps its place in the view. If it were believed,

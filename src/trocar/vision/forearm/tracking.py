@@ -29,7 +29,7 @@ _NOISE = np.array([0.02, 0.02, 0.25, 0.003, 0.003, 0.0005])
 _JERK = np.array([30.0, 30.0, 12.0, 0.05, 0.05, 0.1])
 """How quickly acceleration wanders, for each root of a second."""
 _LONGEST_FORECAST_S = 0.3
-_HALF_TRUSTED_MM = 0.35
+_HALF_TRUSTED_MM, _TILT = 0.35, slice(3, 5)
 
 
 class MotionFilter:
@@ -154,6 +154,8 @@ class ForearmTracker:
         self._likeness = usual + _LIKENESS_GAIN * (likeness - usual)
         self.suddenness = min(max(surprise_mm / _SURPRISE_MM, speed_mm_s / _FAST_MM_S, unlike), _LOST)
         motion.update(vector_of(pose), time_s, _ROUGH_NOISE if is_rough else 1.0, deviation)
+        # Registration has steadied the tilt. A forecast of it would be the next guess, and confirm itself.
+        motion.state[_TILT] = np.outer(vector_of(pose)[_TILT], (1, 0, 0))
 
     def survey(
         self, planes: Image, depth_mm: Planes, veins: Floats, time_s: float, camera_to_home: Floats
