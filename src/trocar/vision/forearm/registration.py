@@ -29,8 +29,8 @@ _VEIN_WEIGHT, _SHARP_LIGHTING = 0.015, 0.015
 _POINTS, _LEAST_POINTS, _ITERATIONS = 900, 150, 7
 _CORRELATED = 1.5
 """Neighbouring points share their noise."""
-_SETTLED_PX, _NEW_KEY_PX = 0.05, 4.0
-_CELL_PX, _MISFIT_GAIN, _USUAL_MISFIT = 4, 0.5, 4.0
+_SETTLED_PX, _TELLING_PX, _NEW_KEY_PX = 0.05, 0.7, 4.0
+_CELL_PX, _MISFIT_GAIN, _USUAL_MISFIT, _STAYING_WEIGHT = 4, 0.5, 4.0, 2.0
 _GUESSED_RAD = np.array([0.001, 0.001, 0.003])
 """How far a turn about each of the camera's axes may differ from its guess."""
 _RIDGE = 0.1
@@ -84,6 +84,7 @@ class Registration:
     def follow(self, planes: Image, guess: Floats, place_mm: Floats) -> bool:
         """Find `arm_to_camera` from a guess at it. False if too little of the arm is left in view."""
         picture, moved = self._picture(planes), guess @ self._key_to_arm
+        self._note_lighting(picture, self._project(frames.apply(moved, self._points_mm)))
         pixels = self._pixels + np.inf
         for _ in range(_ITERATIONS):
             warped_mm = self._points_mm.copy()
@@ -133,19 +134,35 @@ class Registration:
         explained = np.diag(gain[:3] @ covariance[3:, :3])
         self.deviation = np.sqrt(np.diag(covariance) - np.r_[explained, 0, 0, 0])
 
+    def _note_lighting(self, picture: Planes, guessed: Floats) -> None:
+        """The head's own move is known. A mark that has stayed where it was in the view is not on the skin,
+        and is discounted before it can hold the registration back."""
+        if np.abs(guessed - self._pixels).max(axis=1).mean() < _TELLING_PX:
+            return
+        moving, staying = (
+            np.nan_to_num(_sampled(picture, each) - self._levels) ** 2 for each in (guessed, self._pixels)
+        )
+        total, count = self._by_cell(self._pixels, (moving - staying) / (np.median(moving) + 1e-9))
+        self._misfit = np.maximum(self._misfit, _STAYING_WEIGHT * total / (count + 0.3))
+        self._weigh()
+
     def _note_misfit(self, pixels: Floats, errors: Floats) -> None:
         """What does not move with the skin is lighting, and keeps its place in the view. If it were believed,
         the head would chase its own shadow."""
+        total, count = self._by_cell(pixels, errors**2 / (np.median(errors**2) + 1e-9))
+        self._misfit += _MISFIT_GAIN * (total - count * self._misfit) / (count + 0.3)
+
+    def _by_cell(self, pixels: Floats, squares: Floats) -> tuple[Floats, Floats]:
+        """Their smoothed total and count."""
         columns, rows = (pixels / _CELL_PX).astype(int).T
         cells = rows * len(self._misfit) + columns
-        squares = errors**2 / (np.median(errors**2) + 1e-9)
         total, count = (
             cv2.GaussianBlur(
                 np.bincount(cells, each, self._misfit.size).reshape(self._misfit.shape), (0, 0), 1
             )
             for each in (squares, np.ones(len(cells)))
         )
-        self._misfit += _MISFIT_GAIN * (total - count * self._misfit) / (count + 0.3)
+        return np.asarray(total, float), np.asarray(count, float)
 
     def _picture(self, planes: Image) -> Planes:
         return np.asarray(cv2.transform(planes.astype(np.float32), self._mix) + self._hidden, np.float32)
@@ -173,20 +190,21 @@ class Registration:
         sideways = looked_up[chosen, 1:] * self._focal_px / depth_mm
         shifts = np.c_[sideways, -(sideways * points_mm[:, :2] / depth_mm).sum(axis=1)]
         bends = (self._basis[:, :, None] * sideways[:, None]).reshape(len(chosen), -1)
-        jacobian = np.c_[shifts, np.cross(points_mm, shifts), bends]
+        self._jacobian = np.c_[shifts, np.cross(points_mm, shifts), bends]
+        self._weigh()
+        return True
+
+    def _weigh(self) -> None:
         columns, rows = (self._pixels / _CELL_PX).astype(int).T
         self._weights = 1 / (1 + (self._misfit[rows, columns] / _USUAL_MISFIT) ** 2)
-        weighted = jacobian.T * self._weights
-        normal = weighted @ jacobian
+        weighted = self._jacobian.T * self._weights
+        normal = weighted @ self._jacobian
         # A trace of damping holds the pose where the picture says nothing, as along a lone straight vein.
         damping = 1e-6 * np.diag(normal)[:6] + 1e-6
-        ridge = np.diag(
-            np.r_[damping, np.full(bends.shape[1], _RIDGE * (normal[0, 0] + normal[1, 1]) + 1e-6)]
-        )
+        ridge = np.diag(np.r_[damping, np.full(_KNOTS.size, _RIDGE * (normal[0, 0] + normal[1, 1]) + 1e-6)])
         inverse = np.linalg.inv(normal + ridge)
         self._solver, self._shrinker = inverse @ weighted, (inverse @ ridge)[:, 6:]
         self._spread = self._solver[:6] @ self._solver[:6].T
-        return True
 
 
 def _basis_at(pixels: Floats) -> Floats:
