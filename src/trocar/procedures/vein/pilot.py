@@ -7,7 +7,7 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.geometry.rotations import pose_of, vector_of
 from trocar.procedures.vein.drives import ADVANCE, ANGLE, SETBACK, Drives
-from trocar.procedures.vein.height import SINKING_MM_S, Height, following_mm_s, sinking_mm
+from trocar.procedures.vein.height import SINKING_MM_S, Height
 from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Path
@@ -147,11 +147,9 @@ class Pilot:
 
         The cameras may lower it at `most_mm_s`. `shortfall` is the pressure's, as a logarithm.
         """
-        forearm, then_s = self._measured.forearm, self._now + self._settings.robot_lag_s
-        before, arm_to_home = forearm.to_home(then_s - self._drives.tick_s), forearm.to_home(then_s)
-        seen_mm_s = sinking_mm(before, arm_to_home, self._site_to_arm) / self._step_s
-        speed_mm_s = min(following_mm_s(seen_mm_s, forearm.height_trust, shortfall), most_mm_s)
-        self._height.advance(arm_to_home, self._site_to_arm, speed_mm_s * self._step_s)
+        forearm, most_mm = self._measured.forearm, most_mm_s * self._step_s
+        arm_to_home = forearm.to_home(self._now + self._settings.robot_lag_s)
+        self._height.follow(arm_to_home, self._site_to_arm, forearm.height_trust, shortfall, most_mm)
         pose = self._height.steadied(arm_to_home) @ self._site_to_arm
         return vector_of(pose @ pose_of(np.r_[self.offset_mm, 0, 0, self._turned_rad]))
 
