@@ -87,6 +87,10 @@ GUARDS = {
     ("procedures/vein/pilot.py", "cannulation/test_hazards.py"): [
         (13, "_DRAG_MM = 1.5", "_DRAG_MM = math.inf", "not_dragged"),
     ],
+    ("procedures/vein/height.py", "cannulation/test_landing.py"): [
+        (9, "min(share * sunk_mm, most_mm)", "sunk_mm", "sinking_arm"),
+        (9, "trust * (1 - excess)", "trust", "sinking_arm"),
+    ],
     ("procedures/vein/target.py", "cannulation/test_parts.py"): [
         (13, "not vessel.is_vein_by_name", "False", "name_persists"),
         (13, "now - vessel.named_s > _NAME_LASTS_S", "False", "name_persists"),
