@@ -29,7 +29,7 @@ _NOISE = np.array([0.02, 0.02, 0.25, 0.003, 0.003, 0.0005])
 _JERK = np.array([30.0, 30.0, 12.0, 0.05, 0.05, 0.1])
 """How quickly acceleration wanders, for each root of a second."""
 _LONGEST_FORECAST_S = 0.3
-_HALF_TRUSTED_MM, _TILT = 0.35, slice(3, 5)
+_HALF_TRUSTED_MM, _TILT, _SQUARE = 0.35, slice(3, 5), np.eye(3)
 
 
 class MotionFilter:
@@ -52,16 +52,26 @@ class MotionFilter:
         return np.asarray(self.state @ (1, ahead_s, ahead_s**2 / 2))
 
     def update(
-        self, vector: Floats, time_s: float, noisier: float = 1.0, deviation: Floats | float = 0.0
+        self,
+        vector: Floats,
+        time_s: float,
+        noisier: float = 1.0,
+        deviation: Floats | float = 0.0,
+        axes: Floats = _SQUARE,
     ) -> None:
-        """`deviation` is this measurement's own standard error, where that is more than the usual."""
+        """`deviation` is this measurement's own standard error, where that is more than the usual.
+
+        The place's errors lie along the columns of `axes`, which are the camera's and turn slowly.
+        """
         noise = np.maximum(noisier**2 * self._noise, np.square(deviation))
         step_s = time_s - self.time_s
         move = np.array([[1, step_s, step_s**2 / 2], [0, 1, step_s], [0, 0, 1]])
         state = self.state @ move.T
         covariance = move @ self._covariance @ move.T + self._jerk * step_s * np.outer(move[:, 2], move[:, 2])
         gain = covariance[:, 0] / (covariance[:, 0, 0] + noise)[:, None]
-        self.time_s, self.state = time_s, state + gain * (vector - state[:, 0])[:, None]
+        surprise = vector - state[:, 0]
+        change = gain * np.r_[surprise[:3] @ axes, surprise[3:]][:, None]
+        self.time_s, self.state = time_s, state + np.vstack([axes @ change[:3], change[3:]])
         self._covariance = covariance - gain[:, :, None] * covariance[:, None, 0]
 
 
@@ -133,13 +143,15 @@ class ForearmTracker:
         if (np.abs(travel_mm) > _TRAVEL_MM * self._scale).any():
             self._travelled_s = time_s
         if registration.follow(planes, guess, self._watched_mm):
-            self._take(self._motion, camera_to_home @ registration.arm_to_camera, time_s)
+            self._take(self._motion, camera_to_home, time_s)
         else:
             self.suddenness = _LOST
         if self.suddenness >= 1:
             self.forget()
 
-    def _take(self, motion: MotionFilter, pose: Floats, time_s: float) -> None:
+    def _take(self, motion: MotionFilter, camera_to_home: Floats, time_s: float) -> None:
+        """Depth is along the camera's own axis, which leans with the head on the side of an arm."""
+        pose, axes = camera_to_home @ self.registration.arm_to_camera, camera_to_home[:3, :3]
         is_rough = time_s - self._travelled_s < _ROUGH_S or not self._skin_texture
         weights = (_ROUGH_WEIGHTS if is_rough else _WEIGHTS) / self._scale
         likeness, deviation = self.registration.likeness, self.registration.deviation
@@ -147,13 +159,13 @@ class ForearmTracker:
         pose[:3, 3] = seen_mm = frames.apply(pose, self._watched_mm)
         self.step_mm, self._seen_mm, self._frames = seen_mm - self._seen_mm, seen_mm, self._frames + 1
         # The first frames have no speed to forecast with.
-        surprise_mm = math.hypot(*(seen_mm - motion.at(time_s)[:3]) * weights) * (self._frames > 2)
-        speed_mm_s = math.hypot(*self.step_mm * weights) / (time_s - motion.time_s)
+        surprise_mm = math.hypot(*(seen_mm - motion.at(time_s)[:3]) @ axes * weights) * (self._frames > 2)
+        speed_mm_s = math.hypot(*self.step_mm @ axes * weights) / (time_s - motion.time_s)
         usual = self._likeness or max(likeness, _LEAST_LIKENESS)
         unlike = (1 - likeness / max(usual, 2 * _LEAST_LIKENESS)) / _UNLIKE
         self._likeness = usual + _LIKENESS_GAIN * (likeness - usual)
         self.suddenness = min(max(surprise_mm / _SURPRISE_MM, speed_mm_s / _FAST_MM_S, unlike), _LOST)
-        motion.update(vector_of(pose), time_s, _ROUGH_NOISE if is_rough else 1.0, deviation)
+        motion.update(vector_of(pose), time_s, _ROUGH_NOISE if is_rough else 1.0, deviation, axes)
         # Registration has steadied the tilt. A forecast of it would be the next guess, and confirm itself.
         motion.state[_TILT] = np.outer(vector_of(pose)[_TILT], (1, 0, 0))
 
