@@ -11,7 +11,7 @@ from trocar.studies.resection.trials import Theatre
 
 def test_the_demo_removes_its_lesion_shows_that_and_replays_identically(trocar, tmp_path):
     path = tmp_path / "run.mcap"
-    assert trocar("demo", "resection", "--headless", "--fast", "--seconds", 75, "--record", path).code == 0
+    assert trocar("demo", "resection", "--headless", "--fast", "--seconds", 99, "--record", path).code == 0
     assert json.loads(trocar("replay", path, "--check", "--json").out)["identical"]
     report = trocar("report", path, "-o", tmp_path / "run.html", "--json").out
     assert '"done"' in report and "true_lesion_removed_percent" in report

@@ -167,7 +167,7 @@ def resect(case: Case, seed: int) -> dict[str, Result]:
         if (
             len(copies) == len(ABLATIONS)
             and readings.get("firing")
-            and np.asarray(readings["removed"]) > midway
+            and np.asarray(readings.get("removed", 0.0)) > midway
         ):
             for name, fault in MISHAPS.items():
                 copies[name] = twin_of(theatre)
