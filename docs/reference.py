@@ -1,4 +1,4 @@
-"""Writes reference.md from what each guide declares."""
+"""Writes reference/readings.md from what each guide declares."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from trocar.core.plugins import PROCEDURES, load
 from trocar.phantoms import rehearse
 from trocar.procedures import build_guide
 
+PAGE = Path(__file__).parent / "reference" / "readings.md"
 HEADING = """# Readings, actions and ports
 
 `python docs/reference.py` writes this page from what guides declare. A reading may be absent where it
@@ -53,4 +54,5 @@ def page():
 
 
 if __name__ == "__main__":
-    Path(__file__).with_suffix(".md").write_text(page(), encoding="utf-8")
+    PAGE.write_text(page(), encoding="utf-8")
+    print(f"Wrote {PAGE}")

@@ -1,4 +1,4 @@
-"""Each limit of docs/limits.md, through a command, with a file that is small on disk."""
+"""Each limit of docs/reference/limits.md, through a command, with a file that is small on disk."""
 
 import io
 import re
@@ -280,6 +280,6 @@ def test_a_search_of_too_many_disparities_is_refused():
 
 def test_every_limit_is_tested_and_documented():
     assert {case[0] for case in OVER + OVER_A_LOWER_LIMIT} == set(LIMITS)
-    page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "limits.md").read_text(encoding="utf-8")
     for limit in LIMITS.values():
         assert f"| {limit.subject[0].upper()}{limit.subject[1:]} | {limit} |" in page

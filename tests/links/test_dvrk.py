@@ -22,7 +22,7 @@ TEMPLATE = Path(__file__).parents[2] / "examples" / "dvrk.toml"
 
 
 def test_the_manual_shows_the_template():
-    assert ("toml", TEMPLATE.read_text()) in pages.blocks(pages.ROOT / "docs" / "tendon-live.md")
+    assert ("toml", TEMPLATE.read_text()) in pages.blocks(pages.ROOT / "docs" / "guides" / "tendon-live.md")
 
 
 def test_the_template_collects_on_a_psm(tmp_path, monkeypatch):

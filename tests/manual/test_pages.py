@@ -1,4 +1,4 @@
-"""Runs the manual. docs/architecture.md says what a new page needs."""
+"""Runs the manual. docs/reference/architecture.md says what a new page needs."""
 
 import re
 import runpy
@@ -164,5 +164,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_reference_is_what_the_guides_declare():
-    script = pages.ROOT / "docs" / "reference.py"
-    assert runpy.run_path(str(script))["page"]() == script.with_suffix(".md").read_text(encoding="utf-8")
+    script = runpy.run_path(str(pages.ROOT / "docs" / "reference.py"))
+    assert script["page"]() == script["PAGE"].read_text(encoding="utf-8")

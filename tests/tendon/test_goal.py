@@ -99,4 +99,4 @@ def test_the_pair_records_and_replays_whole(trocar, tmp_path):
 
 
 def test_the_manual_shows_the_examples_rig():
-    assert ("toml", FOLLOWING.read_text()) in pages.blocks(pages.ROOT / "docs" / "composing.md")
+    assert ("toml", FOLLOWING.read_text()) in pages.blocks(pages.ROOT / "docs" / "guides" / "composing.md")

@@ -1,4 +1,4 @@
-"""The most that each reader takes. docs/limits.md lists these, and a test holds it to them."""
+"""The most that each reader takes. docs/reference/limits.md lists these, and a test holds it to them."""
 
 from pathlib import Path
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The names and JSON schemas in a recording. docs/formats.md describes the format."""
+"""The names and JSON schemas in a recording. docs/reference/formats.md describes the format."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The one table reader and writer. See docs/tables.md."""
+"""The one table reader and writer. See docs/reference/tables.md."""
 
 from trocar.formats.tables.data_frames import TableLike, as_table
 from trocar.formats.tables.reader import read_streams, read_table, table_file

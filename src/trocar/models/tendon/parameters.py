@@ -1,4 +1,4 @@
-"""A tendon calibration as it is stored. docs/formats.md describes the fields."""
+"""A tendon calibration as it is stored. docs/reference/formats.md describes the fields."""
 
 from typing import Any, NamedTuple, Self
 

@@ -1,4 +1,4 @@
-"""Sixteen tissue models from easy to hard, and a rat's tail. docs/cannulation.md gives the sources."""
+"""Sixteen tissue models from easy to hard, and a rat's tail. Sources: docs/procedures/cannulation.md."""
 
 from csv import DictReader
 from pathlib import Path

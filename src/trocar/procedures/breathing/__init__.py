@@ -1,4 +1,4 @@
-"""Locate a target that moves with breathing from a surrogate. See docs/breathing.md."""
+"""Locate a target that moves with breathing from a surrogate. See docs/procedures/breathing.md."""
 
 import lazy_loader
 

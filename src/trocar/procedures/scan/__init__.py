@@ -1,4 +1,4 @@
-"""Ultrasound sweeps at a set force (docs/scan.md), and volumes from tracked sweeps (docs/ultrasound.md)."""
+"""Ultrasound sweeps at a set force, and volumes from tracked sweeps. See docs/procedures/scan.md."""
 
 import lazy_loader
 

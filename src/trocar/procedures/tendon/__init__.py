@@ -1,4 +1,4 @@
-"""Learned, adaptive kinematics and control of tendon-driven tools. See docs/tendon.md."""
+"""Learned, adaptive kinematics and control of tendon-driven tools. See docs/procedures/tendon.md."""
 
 from trocar.models.tendon.adaptation import Adapter, Verdict
 from trocar.models.tendon.diagnosis import Diagnosis
