@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Severity(IntEnum):
+    """What the supervisor does about an alarm."""
+
     NOTICE = 1
     WARNING = 2
     """Needs attention, and is sounded."""
@@ -16,6 +18,8 @@ class Severity(IntEnum):
 
 
 class Alarm(NamedTuple):
+    """A condition that the operator should know of, and what to do about it."""
+
     severity: Severity
     code: str
     """A stable name for programs, such as `stale:surrogate`."""

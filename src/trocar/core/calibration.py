@@ -34,6 +34,8 @@ class Source(Schema):
 
 
 class Calibration(Schema):
+    """A fitted model as it is stored, with its held-out error and what it was fitted from."""
+
     format: Literal["trocar-calibration"] = "trocar-calibration"
     version: int = FORMAT_VERSION
     written_by: str = RELEASE
@@ -50,15 +52,18 @@ class Calibration(Schema):
     _file: PathLike | None = PrivateAttr(default=None)
 
     def parameters_as(self, schema: type[_Parameters]) -> _Parameters:
+        """The parameters, checked against the procedure's own schema."""
         return validated(schema, self.parameters, file=self._file, place="parameters")
 
     def save(self, path: PathLike) -> None:
+        """Write it as JSON, whole or not at all."""
         text = json.dumps(self.model_dump(), indent=1, allow_nan=False)
         with atomic_path(path) as scratch:
             scratch.write_text(text + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: PathLike, procedure: str) -> "Calibration":
+        """Read one, and refuse it if it is for another procedure."""
         remedy = f"Make one with 'trocar {procedure} fit'"
         try:
             limits.CALIBRATION_BYTES.check_file(path)

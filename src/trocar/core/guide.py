@@ -42,6 +42,8 @@ class Inputs(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """What a guide returns on each tick."""
+
     readings: Mapping[str, Reading]
     """For the operator. Each tick's readings stand alone, since a display may skip ticks."""
     commands: Commands = MappingProxyType({})
@@ -56,9 +58,10 @@ class Decision(NamedTuple):
 
 
 class Guide(Protocol):
-    """Does no I/O and reads no clock, so the same inputs always give the same decisions.
+    """A procedure's live logic.
 
-    It is stepped in every state, because an estimate must keep up with the patient while nothing may move.
+    It does no I/O and reads no clock, so the same inputs always give the same decisions. It is stepped in
+    every state, because an estimate must keep up with the patient while nothing may move.
     """
 
     @property
@@ -70,7 +73,8 @@ class Guide(Protocol):
     @property
     def outputs(self) -> Sequence[Output]: ...
 
-    def step(self, now: float, inputs: Inputs) -> Decision: ...
+    def step(self, now: float, inputs: Inputs) -> Decision:
+        """Decide on one tick. `now` is in seconds from the start of the run."""
 
 
 def failure_alarm(error: Exception) -> Alarm:

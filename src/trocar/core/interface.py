@@ -26,6 +26,8 @@ class Form(StrEnum):
 
 
 class ReadingSpec(NamedTuple):
+    """What a reading holds, what it means, and its unit."""
+
     form: Form
     meaning: str
     unit: str = ""
@@ -71,6 +73,8 @@ class Product(NamedTuple):
 
 @dataclass(frozen=True)
 class Interface:
+    """A guide's readings and actions, declared once for the supervisor, the console and recordings."""
+
     readings: Mapping[str, ReadingSpec]
     actions: Mapping[str, ActionSpec] = field(default_factory=dict)
     products: Mapping[str, Product] = field(default_factory=dict)

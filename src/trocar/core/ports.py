@@ -46,6 +46,8 @@ class Port:
 
 @dataclass(frozen=True, kw_only=True)
 class Input(Port):
+    """A stream that a guide reads, with the limits beyond which the supervisor calls it failed."""
+
     max_age_s: float = math.inf
     """The stream is stale when its newest good sample is older than this."""
     min_rate_hz: float = 0.0
@@ -59,6 +61,8 @@ class Input(Port):
 
 @dataclass(frozen=True, kw_only=True)
 class Output(Port):
+    """A command that a guide sends, with its safe value."""
+
     safe: Value | None = None
     """Sent unless the procedure is enabled. None withdraws the value: a robot holds, a display blanks."""
     must_lapse: bool = False

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class State(StrEnum):
+    """The supervisor's states, which are CRTK's. A guide's commands are sent only while enabled."""
+
     DISABLED = "disabled"
     ENABLED = "enabled"
     PAUSED = "paused"

@@ -47,7 +47,7 @@ class Model(NamedTuple):
 
 
 def read_mesh(path: PathLike) -> Mesh:
-    """One that states RAS is turned to LPS. A point cloud's missing points are left out."""
+    """Read a mesh or a point cloud, without its missing points. One that states RAS is turned to LPS."""
     return read_model(path).mesh
 
 
@@ -94,7 +94,7 @@ def without_missing(path: PathLike, model: Model) -> Model:
 
 
 def write_mesh(path: PathLike, mesh: Mesh) -> None:
-    """It states no axes, which 3D Slicer takes for LPS."""
+    """Write the format that the suffix names. The file states no axes, which 3D Slicer takes for LPS."""
     import trimesh
 
     suffix = Path(path).suffix.lower()

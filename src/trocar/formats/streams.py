@@ -16,6 +16,8 @@ from trocar.estimation.poses import is_known
 
 @dataclass(frozen=True, eq=False)
 class Stream:
+    """The timed samples of one sensor, tool or topic in a file."""
+
     name: str
     kind: Kind | None
     """None where the samples are counted but their meaning is not known."""
@@ -61,6 +63,8 @@ class Stream:
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """What `open_source` returns: a file's streams, and what else it says of itself."""
+
     path: Path
     format: str
     frames: int

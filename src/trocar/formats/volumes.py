@@ -18,6 +18,8 @@ _NRRD_TYPES = {"float32": "float", "float64": "double"}
 
 
 class Volume(NamedTuple):
+    """A 3D image, and where its voxels lie."""
+
     voxels: NDArray[Any]
     """Indexed z, y, x."""
     index_to_mm: Floats
@@ -42,6 +44,7 @@ def is_volume(raster: Raster) -> bool:
 
 
 def read_volume(path: PathLike) -> Volume:
+    """Read MetaImage or NRRD, placed in LPS millimetres."""
     raster = open_raster(Path(path))
     if not is_volume(raster):
         raise InputError("this is not a volume", "Build one with 'trocar scan reconstruct'", file=path)

@@ -9,6 +9,8 @@ from trocar.core.arrays import Floats, Ints
 
 
 class Mesh(NamedTuple):
+    """A surface of triangles, or a point cloud."""
+
     vertices_mm: Floats
     """The files state no unit, so they are taken as millimetres."""
     triangles: Ints

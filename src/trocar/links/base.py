@@ -15,6 +15,8 @@ from trocar.links.values import Report
 
 
 class StreamLink(ABC):
+    """The base of a link. A subclass supplies `connected`, `_receive`, `_transmit` and `close`."""
+
     MAX_DRIFT = 1e-3
     """How fast the device's clock may lose time. NTP slews a computer's by at most half of this."""
     HAS_POINTS = True

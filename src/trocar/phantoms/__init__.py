@@ -24,7 +24,8 @@ class Phantom(Device, Protocol):
     def controls(self) -> Mapping[str, str]:
         """Physical controls that a person works in a demo, such as a footswitch: each name with a label."""
 
-    def inject(self, now: float, fault: str) -> None: ...
+    def inject(self, now: float, fault: str) -> None:
+        """Start one of `faults`."""
 
     def operate(self, now: float, control: str, value: Any) -> None:
         """Set a control's level. The value is anything that JSON can hold."""
@@ -58,6 +59,7 @@ class Rehearsal(NamedTuple):
 
 
 def rehearse(procedure: str, seed: int = 0, robot: str | None = None) -> Rehearsal:
+    """Set up a procedure's phantom, and calibrate on it. The same seed gives the same patient."""
     if robot and procedure != "scan":
         raise InputError(f"the phantom of {procedure} has no choice of robot", "Leave out --robot")
     if not (reference := PROCEDURES[procedure].phantom):

@@ -31,6 +31,8 @@ _MOST_MARKS = 200
 
 
 class Check(NamedTuple):
+    """What `check_replay` found."""
+
     ticks: int
     seconds: float
     differing_ticks: int
@@ -118,6 +120,7 @@ def _difference(recorded: Any, computed: Any, tolerance: float) -> str | None:
 
 
 def open_replay(path: PathLike) -> "ReplaySession":
+    """Play a recording as a `Session`. No device is opened."""
     return ReplaySession(path)
 
 

@@ -39,7 +39,10 @@ def only_healthy(latest: Mapping[str, Sample], outcome: Outcome) -> dict[str, Sa
 
 
 class Session(ABC):
-    """No method but `close` blocks, and one that does not apply to this kind of session does nothing."""
+    """A live run or a replay, as a display sees it.
+
+    No method but `close` blocks, and one that does not apply to this kind of session does nothing.
+    """
 
     run: Run
     """In a replay its label is REPLAY, and it has no faults or controls."""

@@ -19,6 +19,8 @@ _BORDER = 1
 
 
 class Grid(NamedTuple):
+    """The box of voxels that a `Reconstructor` fills."""
+
     origin_mm: tuple[float, ...]
     """The centre of the first voxel."""
     size: tuple[int, ...]

@@ -72,7 +72,7 @@ class _ChunkPlace(NamedTuple):
 
 
 class Recording:
-    """Holds no file open, and no more than one chunk in memory."""
+    """A run's MCAP file, for reading. Holds no file open, and no more than one chunk in memory."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
@@ -124,6 +124,7 @@ class Recording:
         return (self._chunks[-1].end_ns - self._started_ns) / 1e9 if self._chunks else 0.0
 
     def ticks(self) -> Iterator[Tick]:
+        """Each step of the run in order: what went in, and what was decided."""
         decoder = messages.Decoder()
         for entry in self.entries():
             yield Tick(entry.samples(), entry.actions(), entry.alarms(), decoder.outcome(entry.decision))

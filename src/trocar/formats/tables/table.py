@@ -28,6 +28,8 @@ _MOST_DEVICES = 32
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """What `read_table` returns: a file's cells, whose columns are found by name and converted on demand."""
+
     path: Path
     cells: pl.DataFrame
     lines: Ints
@@ -127,6 +129,7 @@ class Table:
         return list(dict.fromkeys(chosen))
 
     def text(self, name: str) -> list[str]:
+        """A column's cells as text, empty where they are missing."""
         return self._column(name).cast(pl.String).str.strip_chars().fill_null("").to_list()
 
     def numbers(self, names: Sequence[str], unit: str | None = None) -> Floats:

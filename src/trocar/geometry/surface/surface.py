@@ -31,6 +31,8 @@ class Survey(NamedTuple):
 
 
 class Surface:
+    """Coordinates around a smooth patch: `u` and `v` along it and `d` above it, all in mm."""
+
     def __init__(
         self, controls_mm: Floats, knot_mm: float, region: Bools, tilts_rad: ArrayLike = 0.0
     ) -> None:

@@ -92,5 +92,6 @@ def fit(
 
 
 def load(path: PathLike) -> Fit:
+    """Read a calibration that `fit` made."""
     calibration = Calibration.load(path, "tendon")
     return Fit(calibration, Model.from_calibration(calibration))

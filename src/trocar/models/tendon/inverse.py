@@ -29,6 +29,8 @@ Move = Callable[[Floats, Floats | None], tuple[Floats, Floats, Floats]]
 
 
 class Solution(NamedTuple):
+    """What `Model.inverse` found for one goal."""
+
     motors: Floats | None
     """None if the goal is out of reach."""
     state: Floats | None

@@ -37,6 +37,8 @@ __all__ = [
 
 
 class BreathingCalibration(Calibration):
+    """What `fit` and `load` return: a `Calibration` that can also predict and plot."""
+
     def predict(self, data: Data, target: Target = None, **options: Any) -> pl.DataFrame:
         """`time_s`, the target and `radius95_mm`. Any true positions serve as fixes for later rows."""
         recording = as_recording(data, target, self, **options)
@@ -58,11 +60,17 @@ class BreathingCalibration(Calibration):
 def fit(
     data: Data, target: Target = None, *, model: str = DEFAULT_MODEL, latency_s: float = 0.0, **options: Any
 ) -> BreathingCalibration:
-    """The held-out error is that of a model of the first two thirds of the true positions, on the rest."""
+    """Learn the target's position from the surrogate, as `trocar breathing fit` does.
+
+    `data` is a path, a data frame, a dictionary of columns or `(time_s, values)`, and `options` are the
+    command's. The held-out error is that of a model of the first two thirds of the true positions, on the
+    rest.
+    """
     return BreathingCalibration(**dict(calibrate(as_recording(data, target, **options), model, latency_s)))
 
 
 def load(path: PathLike) -> BreathingCalibration:
+    """Read a calibration that `fit` made."""
     return cast(BreathingCalibration, BreathingCalibration.load(path, "breathing"))
 
 

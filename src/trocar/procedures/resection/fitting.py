@@ -35,6 +35,8 @@ _MEAN_TO_95 = 1.8
 
 @dataclass(frozen=True)
 class FittedRig:
+    """What `fit` returns: the calibration of the whole rig, with the report on its placing."""
+
     calibration: Calibration
     report: Report
 

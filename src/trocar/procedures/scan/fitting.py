@@ -48,6 +48,8 @@ _SETTING_OF = {
 
 @dataclass(frozen=True)
 class FittedSite:
+    """What `fit` and `load` return: the region to scan, with the report of its fit."""
+
     calibration: Calibration
     report: Report
     settings: Settings | None = None
@@ -79,6 +81,7 @@ class FittedSite:
 
 
 def load(path: PathLike) -> FittedSite:
+    """Read a calibration that `fit` made."""
     calibration = Calibration.load(path, "scan")
     if calibration.model == "camera":
         raise InputError("this calibration is of a camera, and has no surface", "Run it in a rig", file=path)
