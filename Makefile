@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile
 
-.PHONY: demo test slow lint wheel slicer franka bench guards
+.PHONY: demo test slow lint docs pictures wheel slicer franka bench guards
 
 demo: $(VENV)/.product
 	$(BIN)/trocar demo $(ARGS)
@@ -22,6 +22,14 @@ lint: $(VENV)/.tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Builds the manual as a site. Any warning, such as for a broken link, fails it.
+docs: $(VENV)/.docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs --doctree-dir build/doctrees . build/site
+	@echo "Open build/site/docs/index.html"
+
+pictures: $(VENV)/.tests
+	$(BIN)/python docs/make_pictures.py $(ARGS)
 
 # Builds the wheel, installs it in a clean environment, and runs every demo there.
 wheel: $(VENV)/.tests
@@ -56,6 +64,10 @@ $(VENV)/.tests: $(VENV)/.product
 	$(PIP) install --no-compile --editable ".[cluster,ros,train]" --group test
 	$(BIN)/python -m venv --without-pip $(VENV)/ros-peer
 	$(PIP) --python $(VENV)/ros-peer install --no-compile --group ros-peer
+	touch $@
+
+$(VENV)/.docs: $(VENV)/.product
+	$(PIP) install --no-compile --group docs
 	touch $@
 
 # 800 MB, so it too has an environment of its own.
