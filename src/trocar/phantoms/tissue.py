@@ -5,7 +5,7 @@ import math
 from trocar.core.arrays import kernel
 
 
-@kernel()
+@kernel(fastmath=True)
 def elastic_load(stiffness: float, compression: float, stiffening: float) -> float:
     """Fung's law, `k (exp(b x) - 1) / b`, and nothing once the probe has left.
 

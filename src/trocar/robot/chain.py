@@ -146,7 +146,7 @@ def _step(joint: Joint) -> Floats:
     )
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, fastmath={"contract"}, forceinline=True)
 def locate(table: Floats, positions: Floats, pose: Floats, jacobian: Floats) -> None:
     """Fill the tip's 4x4 `pose` and its 6 x drives `jacobian`."""
     for row in range(4):

@@ -16,7 +16,7 @@ def new_window(span_s: float) -> Floats:
     return np.array([span_s, -math.inf, *np.zeros(2 + 2 * (_BINS + 1))])
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
 def extremes(window: Floats, time_s: float, value: float) -> tuple[float, float]:
     """Of the window that ends with this value."""
     number = math.floor(time_s * _BINS / window[_SPAN_S])

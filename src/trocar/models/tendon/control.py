@@ -152,7 +152,9 @@ class Controller:
 def _share_out(model: Arrays, state: Floats, positions: Floats, longest_mm: float, shares: Floats) -> None:
     """Fill `shares` with the Jacobian beyond the backlash, over the tip's longest step."""
     work = np.empty((WORK_ROWS, model[3].sum()))
-    respond(model, state, positions, math.inf, True, np.empty(len(state)), np.empty(3), shares, work)
+    respond(
+        model, state, positions, math.inf, np.bool_(True), np.empty(len(state)), np.empty(3), shares, work
+    )
     shares /= longest_mm
 
 
@@ -191,7 +193,7 @@ def _solve(
             rows[limits_row + motor, motor] = near
             targets[limits_row + motor] = -math.copysign(near * near * (1 - _NEAR_LIMIT), out) * aim_share
     work = np.empty((WORK_ROWS, model[3].sum()))
-    respond(model, state, positions, math.inf, True, after, tip, jacobian, work)
+    respond(model, state, positions, math.inf, np.bool_(True), after, tip, jacobian, work)
     miss = length = 0.0
     for axis in range(3):
         row = path_row + axis if axis < axes else height_row

@@ -172,7 +172,7 @@ def source_of(terms: Floats, term: int, drives: int) -> int:
     return int(terms[term, SOURCE] if terms[term, SOURCE] >= 0 else terms[term, DRIVE] - drives)
 
 
-@kernel(forceinline=True, _nrt=False)
+@kernel(forceinline=True, _nrt=False, fastmath=True)
 def place(model: Arrays, corrections: Floats, tip: Floats, work: Floats) -> None:
     """From the values in `work` and these corrections, fill `tip`, and the drives and Jacobian in `work`."""
     terms, count, values, drives = model[5], len(model[2]), work[VALUES], work[_DRIVES]
@@ -192,17 +192,20 @@ def respond(
     before: Floats,
     motors: Floats,
     elapsed_s: float,
-    engaged: bool,
+    engaged: bool | np.bool_,
     after: Floats,
     tip: Floats,
     jacobian: Floats,
     work: Floats,
 ) -> None:
-    """Fill the state `after`, the `tip` and its `jacobian`, which if `engaged` looks past the backlash."""
+    """Fill the state `after`, the `tip` and its `jacobian`, which if `engaged` looks past the backlash.
+
+    Kernels pass an `np.bool_`, since Numba compiles all this anew for a plain True and for a plain False.
+    """
     advance(model[1], before, motors, elapsed_s, after, work[_SLOPES])
     uncorrected(model, after, work[VALUES])
     place(model, model[6], tip, work)
-    by_motors(model, work[BY_DRIVE:], engaged, jacobian, work)
+    by_motors(model, work[BY_DRIVE:], bool(engaged), jacobian, work)
 
 
 @kernel(fastmath=True, _nrt=False)
@@ -246,5 +249,5 @@ def _move(
     for motor in range(len(motors)):
         if not limits[0, motor] <= motors[motor] <= limits[1, motor]:
             return motor
-    respond(model, before, motors, elapsed_s, False, after, tip, jacobian, work)
+    respond(model, before, motors, elapsed_s, np.bool_(False), after, tip, jacobian, work)
     return -1

@@ -103,7 +103,7 @@ def _tanh(x: float) -> float:
     return (power - 1) / (power + 1)
 
 
-@kernel(fastmath=True, error_model="numpy", _nrt=False)
+@kernel(fastmath=True, error_model="numpy", _nrt=False, forceinline=True)
 def forward(sizes: Ints, weights: Floats, values: Floats) -> None:
     """`values` starts with the inputs. Each layer's results are written after them, the outputs last."""
     first = start = 0
