@@ -7,6 +7,9 @@ GUARDS = {
         (14, "self.alarms.append(APNOEA)", "pass", "leaves_the_pattern"),
         (14, "self.alarms.append(BEYOND)", "pass", "leaves_the_pattern"),
     ],
+    ("models/respiration/cycle.py", "breathing/test_coughs.py"): [
+        (10, "_jerked(state, time_s, features) or ", "", "quick_uneven"),
+    ],
     ("models/respiration/margins.py", "breathing/test_tracking.py"): [
         (14, " + beyond_mm**2", "", "beyond_the_calibration"),
     ],

@@ -26,7 +26,7 @@ def test_a_locked_elbow_the_switch_for_adaptation_and_steering_with_the_pointer(
     page.get_by_role("button", name="Forget what was learned").click()
     wait_until(lambda: "OFF PATH" in status.inner_text())
     page.get_by_role("switch", name="Adaptation").click()
-    wait_until(lambda: session.outcome.readings["diagnosis"] and session.outcome.readings["error_mm"] < 0.3)
+    wait_until(lambda: (shown := session.outcome.readings)["diagnosis"] and (shown["error_mm"] or 9) < 0.3)
 
     page.get_by_role("switch", name="Teleoperate").click()
     wait_until(lambda: session.outcome.readings["teleoperating"])

@@ -35,14 +35,16 @@ _SLIP_SHARE = 0.5
 _SLIP_AFTER_JOLT_SHARE = 0.2
 _MINOR_SLIP_SDS = 2.0
 _JOLT_MULTIPLE = 3.0
-_JERK_MULTIPLE, _JERK_MM_S, _JERK_S = 2.2, 40.0, 0.25
+_JERK_MM_S, _JERK_S, _QUICK_S = 6.5, 0.25, 0.05
+_NOISE_MULTIPLE, _NOISE_MEMORY_S = 5.0, 30.0
+_SETTLED, _LEARNING_S = 0.4, 0.5  # Speeds start from 0, and that step is no jerk.
 _STILL_S = 3.0
 _APNOEA_PERIODS, _MIN_APNOEA_S = 1.5, 6.0
 
-# Slots of the state, which ends with the window of recent speeds.
+# Slots of the state, which ends with the window of the speed's quick part.
 _USUAL, _SPEED_LIMIT, _JERK_LIMIT, _PERIOD_S, _REST, _PEAK, _TRUSTED_REST, _EXTREME, _TURN_S = range(9)
 _PEAK_S, _JOLT_S, _RESTS, _PEAKS, _AT_EXTREME, _INHALING, _SHAKEN, _SLIP, _FULL_REST = range(9, 18)
-_FIRST_REST, _SPEEDS = range(18, 20)
+_FIRST_REST, _LAST_S, _NOISE, _LEARNT_S, _SPEED, _QUICK, _QUICKER, _SPEEDS = range(18, 26)
 # Columns of each minor component's state.
 _MINOR_LOW, _MINOR_HIGH, _MINOR_SPEED_LIMIT, _MINOR_AT_EXTREME, _MINOR_EXCESS, _MINOR_SHIFT = range(6)
 
@@ -55,10 +57,9 @@ class Cycle:
         self.state = state = np.concatenate([np.zeros(_SPEEDS), new_window(_JERK_S)])
         state[_USUAL], state[_PERIOD_S] = pattern.peak - pattern.rest, pattern.period_s
         state[[_REST, _FULL_REST, _TRUSTED_REST, _FIRST_REST]], state[_PEAK] = pattern.rest, pattern.peak
-        state[_EXTREME], state[_JOLT_S] = math.nan, -math.inf
+        state[_EXTREME], state[[_JOLT_S, _LAST_S]] = math.nan, -math.inf
         state[_SPEED_LIMIT] = _JOLT_MULTIPLE * pattern.fastest[0]
-        least_jerk = _JERK_MM_S / max(pattern.mm_per_unit, 1e-9)
-        state[_JERK_LIMIT] = max(_JERK_MULTIPLE * pattern.fastest[0], least_jerk)
+        state[_JERK_LIMIT] = _JERK_MM_S / max(pattern.mm_per_unit, 1e-9)
         self.minors = minors = np.zeros((len(pattern.low) - 1, _MINOR_SHIFT + 1))
         minors[:, _MINOR_LOW], minors[:, _MINOR_HIGH] = pattern.low[1:], pattern.high[1:]
         # A minor component may have been all but still.
@@ -139,12 +140,32 @@ def confirm(state: Floats, minors: Floats) -> None:
 
 @kernel(forceinline=True, _nrt=False)
 def _jolted(state: Floats, minors: Floats, time_s: float, features: Floats) -> bool:
-    """A cough may be little faster than a quick breath, but it turns round far sooner."""
-    slowest, fastest = extremes(state[_SPEEDS:], time_s, features[f.SPEED])
-    jolted = fastest - slowest > state[_JERK_LIMIT] or abs(features[f.SPEED]) > state[_SPEED_LIMIT]
+    jolted = _jerked(state, time_s, features) or abs(features[f.SPEED]) > state[_SPEED_LIMIT]
     for minor in range(len(minors)):
         jolted |= abs(features[f.MINOR + 2 * minor + 1]) > minors[minor, _MINOR_SPEED_LIMIT]
     return bool(jolted)
+
+
+@kernel(forceinline=True, _nrt=False, error_model="numpy")
+def _jerked(state: Floats, time_s: float, features: Floats) -> bool:
+    """A cough may be no faster than a quick breath, but its speed has a part that changes far sooner.
+
+    Two high-pass filters leave that part. Its limit rises with the sensor's noise, not the breath's pace.
+    """
+    elapsed_s, state[_LAST_S] = time_s - state[_LAST_S], time_s
+    steps = elapsed_s / _QUICK_S
+    kept, passed = math.exp(-steps), -math.expm1(-steps) / steps
+    quick = kept * state[_QUICK] + passed * (features[f.SPEED] - state[_SPEED])
+    state[_QUICKER] = kept * state[_QUICKER] + passed * (quick - state[_QUICK])
+    state[_SPEED], state[_QUICK] = features[f.SPEED], quick
+    if features[f.SETTLING] > _SETTLED or math.isinf(elapsed_s):
+        return False
+    least, most = extremes(state[_SPEEDS:], time_s, state[_QUICKER])
+    limit = max(state[_JERK_LIMIT], _NOISE_MULTIPLE * state[_NOISE])
+    limit = limit if state[_LEARNT_S] > _LEARNING_S else math.inf
+    state[_LEARNT_S] = min(state[_LEARNT_S] + elapsed_s, _NOISE_MEMORY_S)
+    state[_NOISE] += (min(most - least, limit) - state[_NOISE]) * elapsed_s / state[_LEARNT_S]
+    return bool(most - least > limit)
 
 
 @kernel(forceinline=True, _nrt=False)
