@@ -10,8 +10,9 @@ from trocar.procedures import build_guide
 PAGE = Path(__file__).parent / "reference" / "readings.md"
 HEADING = """# Readings, actions and ports
 
-`python docs/reference.py` writes this page from what guides declare. A reading may be absent where it
-does not apply. The ports are those of each demo; a procedure's page says what its settings add.
+`python docs/reference.py` writes this page from the code. A *reading* is shown to the operator
+and recorded, and may be absent where it does not apply. An *action* is a request from the operator. A *port*
+is an input or output. These are the ports of each demo; a procedure's page says what its settings add.
 """
 
 

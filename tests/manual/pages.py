@@ -7,7 +7,10 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-CARDS = sorted(ROOT.glob("src/**/*.md"))
+TUTORIALS = [page for page in PAGES if page.parent.name == "tutorials"]
+GIVEN_INPUTS = [page for page in PAGES if page not in TUTORIALS]
+"""The pages whose commands name files that the reader is taken to have."""
+CARDS = [ROOT / "examples" / "README.md", *sorted(ROOT.glob("src/**/*.md"))]
 
 _FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 

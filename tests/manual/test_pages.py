@@ -82,7 +82,15 @@ def test_commands_within_sentences_exist_with_their_options(page):
             assert {word for word in rest if re.match("--?[a-z]", word)} <= options_of(parser), words
 
 
-@each(pages.PAGES)
+@each(pages.TUTORIALS)
+def test_a_tutorials_commands_parse(page):
+    """test_tutorials.py runs them."""
+    for words in (words for block in pages.blocks(page) for words in pages.commands(block)):
+        name, parser, rest = find([word.replace("touch", "laser") for word in words])  # The reader's own.
+        parser.make_context(name, rest)
+
+
+@each(pages.GIVEN_INPUTS)
 def test_commands_run_in_the_order_of_the_page(page, trocar, supply):
     for words in (words for block in pages.blocks(page) for words in pages.commands(block)):
         name, parser, rest = find(words)
@@ -98,7 +106,7 @@ def test_commands_run_in_the_order_of_the_page(page, trocar, supply):
             check_wiring(Rig.load(rest[rest.index("--rig") + 1]))
 
 
-@each(pages.PAGES)
+@each(pages.GIVEN_INPUTS)
 def test_python_blocks_run(page, supply, monkeypatch):
     monkeypatch.setattr(console, "show", partial(console.show, open_browser=False, seconds=0.3))
     for block in pages.blocks(page):
@@ -111,7 +119,7 @@ def test_python_blocks_run(page, supply, monkeypatch):
             runpy.run_path(str(Path("block.py").resolve()), inputs.VARIABLES, "__main__")
 
 
-@each(pages.PAGES)
+@each(pages.GIVEN_INPUTS)
 def test_rig_files_are_valid_and_those_without_hardware_run(page, trocar, supply, made):
     for block in pages.blocks(page):
         if block.language != "toml":
@@ -161,6 +169,12 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists()
         assert not anchor or anchor in pages.anchors(target), f"{file}#{anchor}"
+
+
+def test_the_index_links_every_page():
+    index = pages.ROOT / "docs" / "index.md"
+    linked = {(index.parent / file).resolve() for file in re.findall(r"\]\(([^)#]+)\)", pages.prose(index))}
+    assert {*pages.PAGES, *pages.CARDS} - linked == {index, pages.ROOT / "README.md"}
 
 
 def test_the_reference_is_what_the_guides_declare():
