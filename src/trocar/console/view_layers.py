@@ -18,6 +18,7 @@ from trocar.formats.points import read_points
 from trocar.formats.raster_headers import SUFFIXES, open_raster
 from trocar.formats.text import read_text
 from trocar.formats.volumes import Volume, is_volume
+from trocar.geometry.mask_surface import surface_around
 from trocar.ultrasound.placed_sweep import place_sweep
 
 _MOST_LABELS = 32
@@ -90,7 +91,6 @@ def _is_mask(file: Path, volume: Volume) -> bool:
 
 
 def _surface(mask: Volume) -> Mesh | None:
-    import igl
     from scipy import ndimage
 
     boxes = ndimage.find_objects((mask.voxels > 0).view(np.uint8))
@@ -98,14 +98,10 @@ def _surface(mask: Volume) -> Mesh | None:
         return None
     inside = mask.voxels[boxes[0]] > 0
     stride = -(-np.array(inside.shape) // _MASK_CELLS)
-    kept = np.pad(
-        ndimage.maximum_filter(inside, stride)[tuple(slice(None, None, step) for step in stride)], 1
-    )
-    start = [span.start for span in boxes[0]]
-    indices = (np.indices(kept.shape).reshape(3, -1).T - 1.0) * stride + start
-    points = apply(mask.index_to_mm, indices[:, ::-1])
-    vertices, triangles, *_ = igl.marching_cubes(kept.ravel().astype(float), points, *kept.shape[::-1], 0.5)
-    return Mesh(vertices, triangles)
+    kept = ndimage.maximum_filter(inside, stride)[tuple(slice(None, None, step) for step in stride)]
+    vertices, triangles = surface_around(kept.T)
+    start = np.array([span.start for span in boxes[0]])
+    return Mesh(apply(mask.index_to_mm, vertices * stride[::-1] + start[::-1]), triangles)
 
 
 def simplified(mesh: Mesh) -> Mesh:

@@ -15,15 +15,23 @@ from pydicom.errors import InvalidDicomError
 from pydicom.filereader import read_file_meta_info
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut, convert_color_space
-from pydicom.uid import DeflatedExplicitVRLittleEndian, JPEGExtended12Bit, MPEGTransferSyntaxes
+from pydicom.uid import (
+    DeflatedExplicitVRLittleEndian,
+    JPEGExtended12Bit,
+    JPEGLossless,
+    JPEGLosslessSV1,
+    JPEGLSTransferSyntaxes,
+    MPEGTransferSyntaxes,
+)
 
 from trocar.core import limits
-from trocar.core.errors import InputError
+from trocar.core.errors import InputError, MissingExtraError
 from trocar.core.samples import Kind
 from trocar.formats.dicom_decoding import stored_frames
 from trocar.formats.dicom_frames import frame_spacings_mm, frame_times
 from trocar.formats.streams import Source, Stream
 
+_GDCM_SYNTAXES = (JPEGLossless, JPEGLosslessSV1, *JPEGLSTransferSyntaxes)
 _META_START = 144
 """After the preamble, the mark DICM and the element that gives the length of the rest."""
 _CENTIMETRES = 3
@@ -107,7 +115,12 @@ def _no_image(path: Path, header: pydicom.Dataset) -> InputError:
 def _check_decodable(path: Path, header: pydicom.Dataset) -> None:
     syntax = header.file_meta.TransferSyntaxUID
     try:
-        is_read = get_decoder(syntax).is_available and (syntax != JPEGExtended12Bit or header.BitsStored <= 8)
+        decoder = get_decoder(syntax)
+        if not decoder.is_available and syntax in _GDCM_SYNTAXES:
+            error = MissingExtraError.for_feature(f"its transfer syntax, {syntax.name},", "dicom")
+            error.file = path
+            raise error
+        is_read = decoder.is_available and (syntax != JPEGExtended12Bit or header.BitsStored <= 8)
     except NotImplementedError:
         is_read = False
     if not is_read:
@@ -207,7 +220,7 @@ def _explained(path: Path, place: str = "") -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except InputError:
+    except (InputError, MissingExtraError):
         raise
     except InvalidDicomError:
         cause = "this is not a DICOM file, or is one without the file header"

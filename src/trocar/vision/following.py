@@ -1,13 +1,13 @@
 """How far tissue has shifted since a first view: by its texture, or without one by its shape."""
 
 import cv2
-import igl
 import numpy as np
 from scipy.spatial import KDTree
 
 from trocar.core.arrays import Floats
 from trocar.formats.images import Image
 from trocar.geometry.mesh import Mesh
+from trocar.geometry.surface.samples import vertex_normals
 from trocar.vision.pairs import grey
 from trocar.vision.views import View
 
@@ -28,7 +28,7 @@ class Follower:
         within = np.linalg.norm(first.points_mm - centre_mm, axis=-1) < radius_mm
         self._area_px = np.count_nonzero(within)
         self._vertices_mm, self._tree = mesh.vertices_mm, KDTree(mesh.vertices_mm)
-        self._normals = igl.per_vertex_normals(mesh.vertices_mm, mesh.triangles)
+        self._normals = vertex_normals(mesh)
         self._shift_mm = np.zeros(3)
         self._texture: Image | None = None
         if first.picture is not None:

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-import igl
 import numpy as np
+from scipy.sparse import coo_array, csgraph
 
 from trocar.core.arrays import Bools, Floats, Ints
 from trocar.core.errors import InputError
 from trocar.geometry.mesh import Mesh
+from trocar.geometry.nearest import closest_approach
 
 SMALLEST_MESH_MM = 10.0
 _WELD_MM = 1e-3
@@ -42,6 +43,12 @@ def sum_by(groups: Ints, rows: Floats, count: int = 0) -> Floats:
     return np.column_stack([np.bincount(groups, column, count) for column in rows.T])
 
 
+def vertex_normals(mesh: Mesh) -> Floats:
+    """The mean of the triangles' normals, by area."""
+    areas = np.repeat(_area_vectors(mesh.vertices_mm[mesh.triangles]), 3, axis=0)
+    return unit(sum_by(mesh.triangles.ravel(), areas, len(mesh.vertices_mm)))
+
+
 def nearest_point(mesh: Mesh, centre_mm: Floats, within_mm: float) -> Floats:
     """The point of the mesh that the user meant by `centre_mm`."""
     if not len(mesh.triangles):
@@ -49,12 +56,12 @@ def nearest_point(mesh: Mesh, centre_mm: Floats, within_mm: float) -> Floats:
     low, high = mesh.vertices_mm.min(axis=0), mesh.vertices_mm.max(axis=0)
     if (size := np.linalg.norm(high - low)) < SMALLEST_MESH_MM:
         raise InputError(f"the mesh is {size:.3g} mm across, so it seems to be in other units", "Give --unit")
-    squared, _, nearest = igl.point_mesh_squared_distance(centre_mm[None], mesh.vertices_mm, mesh.triangles)
-    if not squared[0] <= within_mm**2:
+    gap_mm, nearest = closest_approach(mesh, centre_mm[None])
+    if not gap_mm <= within_mm:
         spans = ", ".join(f"{name} {a:.0f} to {b:.0f}" for name, a, b in zip("xyz", low, high, strict=True))
-        cause = f"the centre is {np.sqrt(squared[0]):.0f} mm from the surface, which spans {spans} mm"
+        cause = f"the centre is {gap_mm:.0f} mm from the surface, which spans {spans} mm"
         raise InputError(cause, "Give a point on it, and check the unit")
-    return np.asarray(nearest[0])
+    return nearest
 
 
 def sample_around(mesh: Mesh, centre_mm: Floats, radius_mm: float, spacing_mm: float) -> Samples:
@@ -98,8 +105,27 @@ def _wound_alike(corners: Floats) -> Floats:
     if not len(corners):
         raise InputError("the triangles near the centre have no area", "Choose another centre")
     welded = np.unique(np.round(corners.reshape(-1, 3) / _WELD_MM), axis=0, return_inverse=True)[1]
-    triangles = welded.reshape(-1, 3)
-    oriented, patches = igl.bfs_orient(triangles)
-    turned = np.where((oriented == triangles).all(axis=1), 1.0, -1.0)
-    votes = np.bincount(patches.ravel(), turned * np.linalg.norm(_area_vectors(corners), axis=1))
-    return np.where((turned * votes[patches.ravel()] < 0)[:, None, None], corners[:, ::-1], corners)
+    as_given, reversed_ = _sides(welded.reshape(-1, 3))
+    areas = np.bincount(as_given, np.linalg.norm(_area_vectors(corners), axis=1), 2 * len(corners))
+    is_outvoted = areas[as_given] < areas[reversed_]
+    is_outvoted |= (areas[as_given] == areas[reversed_]) & (as_given > reversed_)
+    return np.where(is_outvoted[:, None, None], corners[:, ::-1], corners)
+
+
+def _sides(triangles: Ints) -> Ints:
+    """Numbers each side of each connected sheet. Gives the one at each triangle's front, and at its back."""
+    count, starts, ends = len(triangles), triangles.ravel(), np.roll(triangles, -1, axis=1).ravel()
+    edges = np.minimum(starts, ends) * (triangles.max() + 1) + np.maximum(starts, ends)
+    order = np.argsort(edges)
+    _, first, sharing = np.unique(edges[order], return_index=True, return_counts=True)
+    one, other = order[first[sharing == 2]], order[first[sharing == 2] + 1]
+    # Neighbours that agree run along their edge in opposite directions.
+    disagree = starts[one] == starts[other]
+    kept = np.unique(np.sort([one // 3, other // 3], axis=0).T @ [count, 1], return_index=True)[1]
+    neighbours = coo_array((1.0 + disagree[kept], (one[kept] // 3, other[kept] // 3)), (count, count))
+    # A tree has no loop that could join a sheet's two sides, as a damaged mesh may.
+    tree = csgraph.minimum_spanning_tree(neighbours).tocoo()
+    met = tree.col + count * (tree.data > 1)
+    joins = np.r_[tree.row, tree.row + count], np.r_[met, (met + count) % (2 * count)]
+    joined = coo_array((np.ones(2 * tree.nnz), joins), (2 * count, 2 * count))
+    return np.asarray(csgraph.connected_components(joined, directed=False)[1].reshape(2, count))

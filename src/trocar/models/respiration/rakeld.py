@@ -6,13 +6,13 @@ The classifiers are entropy trees, like MEKA's default J48, and see the surrogat
 """
 
 import itertools
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from trocar.core.arrays import Floats, Ints, kernel
 from trocar.core.validation import Schema
+from trocar.estimation.trees import grow_tree
 from trocar.models.respiration import features as f
 from trocar.models.respiration.model import Pairs, Shapes
 from trocar.models.respiration.static import TRAINING_SHARE, Predictor, StaticModel, errors_mm, radius95_mm
@@ -57,8 +57,6 @@ class Rakeld(Schema):
 
     @classmethod
     def train(cls, pairs: Pairs, shape: Shape) -> "Rakeld":
-        from sklearn.tree import DecisionTreeClassifier
-
         lowest_mm, extent_mm = pairs.target_mm.min(axis=0), np.ptp(pairs.target_mm, axis=0)
         bin_mm = float(extent_mm.max()) / shape.bins
         bins = np.maximum(np.ceil(extent_mm / bin_mm - 1e-9), 1).astype(np.int64)
@@ -69,21 +67,12 @@ class Rakeld(Schema):
         for chosen in np.split(order, range(shape.k, len(order), shape.k)):
             codes = labels[:, chosen] @ (1 << np.arange(len(chosen)))
             _, examples, classes = np.unique(codes, return_index=True, return_inverse=True)
-            classifier = DecisionTreeClassifier(
-                criterion="entropy", min_samples_leaf=shape.leaf, random_state=0
+            tested, threshold, low, high, commonest = map(
+                list, zip(*grow_tree(inputs, classes, shape.leaf), strict=True)
             )
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "The number of unique classes")  # As a label powerset has.
-                tree = classifier.fit(inputs, classes).tree_
             steps = labels[examples][:, chosen] @ np.eye(len(bins), dtype=np.int64)[axis_of[chosen]]
             trees.append(
-                Tree(
-                    input=tree.feature.tolist(),
-                    threshold=tree.threshold.tolist(),
-                    low=tree.children_left.tolist(),
-                    high=tree.children_right.tolist(),
-                    steps=steps[tree.value[:, 0].argmax(axis=1)].tolist(),
-                )
+                Tree(input=tested, threshold=threshold, low=low, high=high, steps=steps[commonest].tolist())
             )
         return cls(shape=shape, origin_mm=origin_mm.tolist(), bin_mm=bin_mm, trees=trees)
 

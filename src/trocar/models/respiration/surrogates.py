@@ -8,6 +8,7 @@ import numpy as np
 from trocar.core.arrays import Floats, kernel
 from trocar.core.errors import InputError
 from trocar.core.samples import Kind
+from trocar.estimation.gravity import GravityFilter
 from trocar.estimation.signals import Signal
 
 MAX_COLUMNS = 96
@@ -68,13 +69,8 @@ class _Fusion:
     """The direction of gravity from an accelerometer and a gyroscope. Heading would drift, so is left out."""
 
     def __init__(self, interval_s: float) -> None:
-        from vqf import VQF
-
         # Breathing turns a needle about as slowly as a gyroscope's bias, so estimating bias would eat it.
-        self._filter = VQF(
-            interval_s, tauAcc=_GRAVITY_MEMORY_S, motionBiasEstEnabled=False, restBiasEstEnabled=False
-        )
-        self._interval_s = interval_s
+        self._filter = GravityFilter(interval_s, _GRAVITY_MEMORY_S)
         self._previous_s = math.nan
         self._spikes = _spike_state(3), _spike_state(3)
 
@@ -85,12 +81,10 @@ class _Fusion:
         good = np.isfinite((acceleration + turn_rate).sum(axis=1))
         gravity = np.full((len(raw), 3), np.nan)
         if good.any():
-            # The filter assumes a fixed step, so each rate is scaled to the time that really passed.
             steps_s = np.diff(time_s[good], prepend=self._previous_s)
-            steps = np.where(steps_s < _GAP_S, steps_s / self._interval_s, 0.0)
+            turns_rad = turn_rate[good] * np.where(steps_s < _GAP_S, steps_s, 0.0)[:, None]
             self._previous_s = time_s[good][-1]
-            poses = self._filter.updateBatch(turn_rate[good] * steps[:, None], acceleration[good])["quat6D"]
-            gravity[good] = np.column_stack(_up(*poses.T))
+            gravity[good] = self._filter.run(turns_rad, acceleration[good])
         return gravity
 
 
@@ -129,7 +123,7 @@ def _reject_spikes(state: Floats, time_s: Floats, rows: Floats) -> None:
 
 
 @kernel()
-def _up(w: Floats, x: Floats, y: Floats, z: Floats) -> tuple[Floats, Floats, Floats]:
+def _up(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
     """The vertical, in the sensor's frame."""
     return 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 
-import igl
 import numpy as np
 
 from trocar.core import frames
@@ -11,6 +10,7 @@ from trocar.core.alarms import Alarm, Severity
 from trocar.core.arrays import Floats
 from trocar.core.errors import InputError
 from trocar.geometry.mesh import Mesh
+from trocar.geometry.nearest import closest_approach
 from trocar.geometry.surface.planning import Plan, as_uv
 from trocar.geometry.surface.surface import Surface
 from trocar.procedures.scan.settings import Settings
@@ -76,8 +76,7 @@ def require_clearance(
         axes = [link_axes(outline, radius_mm) for outline in outlines]
         along_mm = np.vstack([np.linspace(a[:-1], a[1:], _POINTS_A_LINK).reshape(-1, 3) for a in axes])
         in_mesh_mm = frames.apply(np.linalg.inv(site.mesh_to_base).astype(float), along_mm)
-        squares = igl.point_mesh_squared_distance(in_mesh_mm, mesh.vertices_mm, mesh.triangles)[0]
-        gap_mm = min(gap_mm, math.sqrt(squares.min()) - radius_mm)
+        gap_mm = min(gap_mm, closest_approach(mesh, in_mesh_mm)[0] - radius_mm)
     if gap_mm < CLEARANCE_MM + _SPARE_MM:
         raise InputError(
             f"on this plan a link of the arm comes within {max(gap_mm, 0):.0f} mm of the tissue "

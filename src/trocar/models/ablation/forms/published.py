@@ -3,12 +3,11 @@
 The paper is Fichera et al., Int J Med Robot 12:53-61 (2016). Depth is in mm, and exposure in s.
 """
 
-import warnings
-
 import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.core.validation import Schema
+from trocar.estimation.mixtures import fit_mixture
 from trocar.models.ablation.coverage import Coverage
 from trocar.models.ablation.cuts import PULSE_NUMBERS, Cuts, Shots
 from trocar.models.ablation.forms.scatter import Scatter, quantile95
@@ -57,30 +56,22 @@ class Mixture(Schema):
 
     @classmethod
     def fit(cls, cuts: Cuts, coverage: Coverage) -> "Mixture":
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.mixture import GaussianMixture
-
         singles = cuts.singles()
         joint = np.column_stack([_inputs(singles.shots, coverage), singles.depth_mm])
         scale = np.maximum(joint.std(axis=0), _LEAST_SD_MM)
         most = np.clip(len(joint) // (_CUTS_PER_COMPONENT_AND_INPUT * joint.shape[1]), 1, _MOST_COMPONENTS)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            # The floor on variance stops a component from collapsing onto one level of a setting.
-            fits = [
-                GaussianMixture(count, reg_covar=0.02 if count > 1 else 1e-6, random_state=0).fit(
-                    joint / scale
-                )
-                for count in range(1, most + 1)
-            ]
+        # The floor on variance stops a component from collapsing onto one level of a setting.
+        fits = [
+            fit_mixture(joint / scale, count, 0.02 if count > 1 else 1e-6) for count in range(1, most + 1)
+        ]
         best = min(fits, key=lambda fit: fit.bic(joint / scale))
         unscored = cls(
-            weights=best.weights_.tolist(),
-            means=(best.means_ * scale).tolist(),
-            covariances=(best.covariances_ * np.outer(scale, scale)).tolist(),
+            weights=best.weights.tolist(),
+            means=(best.means * scale).tolist(),
+            covariances=(best.covariances * np.outer(scale, scale)).tolist(),
             scatter=Scatter(fixed_mm=1.0, quantile=1.0),
         )
-        terms = best.n_components * joint.shape[1]
+        terms = len(best.weights) * joint.shape[1]
         scatter = _scatter(cuts, unscored.depth_and_variance(cuts.shots, coverage)[0], len(joint) - terms)
         widened_mm = scatter.fixed_mm * (1 + terms / len(joint)) ** 0.5
         return unscored.model_copy(
