@@ -1,6 +1,7 @@
 import numpy as np
 
 from trocar.studies.experiments.scan_stereo import CHANGES, run
+from trocar.vision.stereo import METHODS
 
 
 def test_changes_clip_and_touch_only_the_eyes_they_name():
@@ -15,8 +16,8 @@ def test_changes_clip_and_touch_only_the_eyes_they_name():
 def test_every_method_is_scored_under_every_change(tmp_path):
     report = run(seed=1, scenes=2)
     errors_px = {row["method"]: row["error_px"] for row in report.tables["methods"]}
-    assert set(errors_px) == {"semi-global", "structured-light", "direct-regression", "OpenCV SGBM"}
-    assert errors_px["structured-light"] < min(0.7, errors_px["OpenCV SGBM"])
+    assert set(errors_px) == {*METHODS, "OpenCV SGBM"}
+    assert max(errors_px["structured-light"], errors_px["stripes-only"]) < min(0.7, errors_px["OpenCV SGBM"])
     assert [row["change"] for row in report.tables["error_px_by_change"]] == list(CHANGES)
     report.save_html(tmp_path / "study.html")
     assert "image/png" in (tmp_path / "study.html").read_text()

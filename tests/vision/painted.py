@@ -1,15 +1,20 @@
 """Stereo pairs whose geometry is known in closed form."""
 
+import functools
+
 import cv2
 import numpy as np
 
 
+@functools.cache
 def texture(height, width, seed=0, contrast=45):
     """Reddish, with detail at several scales."""
     rng = np.random.default_rng(seed)
     layers = [cv2.GaussianBlur(rng.normal(size=(height, width)), (0, 0), sigma) for sigma in (1, 2.5, 6)]
     shade = sum(layer / layer.std() for layer in layers) / np.sqrt(3)
-    return (120 + contrast * shade)[..., None] * np.array([1.1, 0.7, 0.6])
+    colours = (120 + contrast * shade)[..., None] * np.array([1.1, 0.7, 0.6])
+    colours.flags.writeable = False  # Tests share it.
+    return colours
 
 
 def eight_bit(image):

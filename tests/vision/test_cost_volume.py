@@ -1,9 +1,13 @@
 """The vector kernels against the textbook recurrences."""
 
+import math
+
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 from trocar.vision.matching import volume
+from trocar.vision.matching.features import describe
 from trocar.vision.matching.lanes import LANES
 
 
@@ -26,7 +30,35 @@ def test_smoothing_in_place_equals_two_separate_paths(steps, levels):
     expected = costs + messages(costs, jumps) + messages(costs[::-1], jumps[::-1])[::-1]
     flat, scratch = costs.astype(np.uint8).ravel(), np.full((levels + steps + 1) * LANES, 77, np.uint8)
     volume.smooth(flat, 0, LANES**2 * levels, steps, levels, jumps.astype(np.uint8), 0, scratch)
-    np.testing.assert_array_equal(flat.reshape(costs.shape), np.minimum(expected, 255) // 2)
+    np.testing.assert_array_equal(flat.reshape(costs.shape), (expected + 1) // 2)
+
+
+@pytest.mark.parametrize(("cells", "lowest"), [(10, 0), (7, -9), (4, 5)])
+def test_the_right_eye_gets_the_mean_cost_of_the_cells_that_it_sees(cells, lowest):
+    levels = 13
+    costs = np.random.default_rng(cells).integers(0, volume.COST_CAP, (cells, levels, LANES), np.uint8)
+    right = np.zeros_like(costs)
+    volume.see_from_right(costs.ravel(), 0, cells, levels, lowest, right.ravel(), LANES // 2)
+    beyond = np.pad(costs, [(20, 20), (0, 0), (0, 0)], constant_values=volume.COST_CAP)
+    for level in range(levels):
+        first = 20 + math.ceil((lowest + level) / 2)
+        seen = beyond[first : first + cells, level].reshape(cells, LANES // 2, 2)
+        np.testing.assert_allclose(right[:, level, LANES // 2 :], seen.mean(axis=2), atol=0.5)
+    assert not right[..., : LANES // 2].any()
+
+
+def test_census_bits_and_slopes_equal_numpys():
+    eye = describe(np.random.default_rng(0).integers(0, 256, (130, 70), np.uint8), is_right=False)
+    near, far, slope = eye.planes.transpose(3, 0, 4, 2, 1).reshape(3, -1, 70)[:, :130]
+    windows = sliding_window_view(eye.shade.astype(int), (5, 5))[:130]
+    brighter = windows > windows[..., 2:3, 2:3]
+    bits = [
+        brighter[..., 1::2, 1::2].sum((2, 3)) + brighter[..., 2, :].sum(2),
+        brighter[..., ::2, ::2].sum((2, 3)),
+    ]
+    np.testing.assert_array_equal(np.bitwise_count([near, far]), bits)
+    rise = (windows[..., 2, 3] - windows[..., 2, 1]) * round(64 * eye.gain) // 256
+    np.testing.assert_array_equal(slope, (128 + rise).clip(0, 255))
 
 
 def test_tiles_are_transposed():
@@ -36,13 +68,14 @@ def test_tiles_are_transposed():
     np.testing.assert_array_equal(flat.reshape(tiles.shape), tiles.transpose(0, 3, 2, 1))
 
 
-def test_winners_and_their_lead_beyond_256_levels():
-    costs = np.random.default_rng(0).integers(0, 250, (9, 300, LANES), np.uint8)
+@pytest.mark.parametrize("levels", [1, 4, 256, 257, 600])
+def test_winners_and_their_lead(levels):
+    costs = np.random.default_rng(0).integers(1, 250, (9, levels, LANES), np.uint8)
+    costs[0, -1] = costs[1, 0] = 0
     winners = np.empty((9, 3, LANES), np.uint8)
-    volume.pick_winners(costs.ravel(), 0, 0, 300, winners, 0)
+    volume.pick_winners(costs.ravel(), 0, 0, levels, winners, 0)
     best = costs.argmin(axis=1)
-    distant = np.abs(np.arange(300)[:, None] - best[:, None]) >= volume.RIVAL_DISTANCE
-    assert best.max() > 255
+    distant = np.abs(np.arange(levels)[:, None] - best[:, None]) >= volume.RIVAL_DISTANCE
     np.testing.assert_array_equal(winners[:, 0] + 256 * winners[:, 1].astype(int), best)
     np.testing.assert_array_equal(
         winners[:, 2], np.where(distant, costs, 255).min(axis=1) - costs.min(axis=1)

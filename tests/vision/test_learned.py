@@ -16,7 +16,7 @@ from trocar.vision.learned import DIRECT_WEIGHTS, STRIPE_WEIGHTS
 from trocar.vision.pairs import TRUSTED
 from trocar.vision.scoring import depth_error_mm, mean_error_px, read_scenes
 
-METHODS = ["structured-light", "direct-regression"]
+METHODS = ["structured-light", "stripes-only", "direct-regression"]
 
 
 def shifted_pair(disparity_px, height=90, width=301):
@@ -77,10 +77,11 @@ def test_a_blank_pair_is_dense_and_never_trusted(method, shape):
     assert np.isfinite(found.disparity).all() and (found.confidence < TRUSTED).all()
 
 
-def test_the_real_laparoscopic_pair(data):
+@pytest.mark.parametrize(("method", "most_mm"), [("structured-light", 0.55), ("stripes-only", 1)])
+def test_the_real_laparoscopic_pair(data, method, most_mm):
     (scene,) = read_scenes(data / "stereo" / "stereo-opencas-ct")
-    found = match(scene.left, scene.right, 63, method="structured-light")
-    assert depth_error_mm(found.disparity, scene.truth, 450 * 4.38)[0] < 1
+    found = match(scene.left, scene.right, 63, method=method)
+    assert depth_error_mm(found.disparity, scene.truth, 450 * 4.38)[0] < most_mm
 
 
 def test_the_command_runs_without_torch(tmp_path):

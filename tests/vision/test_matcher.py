@@ -14,7 +14,7 @@ from vision.painted import card_before_wall, eight_bit, shifted_pair
 from trocar import vision
 from trocar.core.errors import InputError
 from trocar.vision import scoring
-from trocar.vision.matching import matcher
+from trocar.vision.matching import Hint, matcher
 from trocar.vision.pairs import TRUSTED
 
 INSIDE = np.s_[8:-8, 40:-40]
@@ -41,6 +41,13 @@ def test_occluded_pixels_take_the_background_and_are_not_trusted():
     assert np.abs(found[hidden] - 10).mean() < 0.5
     assert (confidence[hidden] < TRUSTED).mean() > 0.98
     assert (confidence[:, :8] < TRUSTED).mean() > 0.98
+
+
+def test_no_pixel_floats_between_two_surfaces_up_to_the_images_rim():
+    left, right, _ = card_before_wall()
+    for crop in (np.s_[:, :], np.s_[50:110, :180], np.s_[50:109, :179]):
+        found, confidence = vision.match(left[crop], right[crop], 40)
+        assert (np.abs(np.abs(found - 20) - 10)[confidence >= TRUSTED] < 2).all()
 
 
 @pytest.mark.parametrize(
@@ -124,6 +131,17 @@ def test_a_blank_patch_takes_its_surroundings_and_is_not_trusted():
 def test_unrelated_images_are_not_trusted():
     confidence = vision.match(shifted_pair(0)[0], shifted_pair(0, seed=5)[0], 64).confidence
     assert (confidence >= TRUSTED).mean() < 0.1
+
+
+@pytest.mark.parametrize(("search", "hinted"), [(range(48), 5), (range(48), 37), (range(-250, 50), 21)])
+def test_a_hint_settles_a_repeating_pattern_but_does_not_overrule_the_images(search, hinted):
+    left = np.tile(shifted_pair(0)[0][:, :16], (1, 20, 1))
+    hint = Hint(np.full(left.shape[:2], hinted + 1, np.float32), np.ones(left.shape[:2], bool), 2)
+    repeating = matcher.match(left, np.roll(left, -5, axis=1), search, hint).disparity
+    assert np.abs(repeating[:, 120:200] - hinted).mean() < 0.1
+    assert (
+        np.abs(matcher.match(*shifted_pair(14, width=320), search, hint).disparity[INSIDE] - 14).mean() < 0.1
+    )
 
 
 def test_negative_disparities():
@@ -221,7 +239,7 @@ def test_real_scenes_are_well_under_opencvs_error(middlebury):
         ours.append(scoring.bad_share(vision.disparity(scene.left, scene.right, 80), scene.truth))
         peers.append(scoring.bad_share(scoring.sgbm(scene.left, scene.right, 80), scene.truth))
     assert np.mean(peers) == pytest.approx(0.139, abs=0.003)
-    assert np.mean(ours) < 0.35 * np.mean(peers)
+    assert np.mean(ours) < 0.29 * np.mean(peers)
     assert (np.array(ours) < peers).all()
 
 

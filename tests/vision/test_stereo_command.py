@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,15 +15,24 @@ from trocar.formats.meshes import read_mesh
 from trocar.formats.stereo_calibration import Rectification, StereoCalibration
 
 
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    left, right = painted.raw_views_of_plane()
+    a, b = painted.shifted_pair(12, 240, 320)
+    images = {"left.png": left, "right.png": right, "half.png": left[::2, ::2], "black.png": 0 * left}
+    for name, image in (images | {"a.tif": a, "b.tif": b}).items():
+        write_image(folder / name, image)
+    np.savez(folder / "cameras.npz", **painted.CAMERAS)
+    np.savez(folder / "sized.npz", **painted.CAMERAS, image_size=[640, 480])
+    np.savez(folder / "tilted.npz", **painted.CAMERAS | {"R": np.array([0.06, 0, 0])})
+    return folder
+
+
 @pytest.fixture
-def rig(tmp_path, monkeypatch):
-    """left.png, right.png and cameras.npz, in the working folder."""
-    monkeypatch.chdir(tmp_path)
-    views = painted.raw_views_of_plane()
-    write_image("left.png", views[0])
-    write_image("right.png", views[1])
-    np.savez("cameras.npz", **painted.CAMERAS)
-    return views
+def rig(inputs, tmp_path, monkeypatch):
+    """Those files, in the working folder."""
+    monkeypatch.chdir(shutil.copytree(inputs, tmp_path, dirs_exist_ok=True))
 
 
 def test_raw_images_of_a_plane_give_that_plane(trocar, rig):
@@ -40,7 +51,7 @@ def test_raw_images_of_a_plane_give_that_plane(trocar, rig):
     depth = read_image("depth.tif")
     np.testing.assert_array_equal(np.isfinite(depth), np.load("sure.npy") >= 0.5)
     assert depth[120, 160] == pytest.approx(62, abs=1)
-    assert read_image("view.png").shape == rig[0].shape
+    assert read_image("view.png").shape == (240, 320, 3)
 
 
 def test_the_mesh_is_manifold_and_never_bridges_an_occlusion():
@@ -90,6 +101,28 @@ def test_a_video_gives_a_file_for_each_frame_and_survives_a_dark_one(trocar, tmp
 
 
 @pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda: Path("right/2.png").write_bytes(b"cut"), "2.png: this is not an image"),
+        (lambda: write_image("right/2.png", np.zeros((20, 20), np.uint8)), "differ in size"),
+        (lambda: Path("d_000002.pfm").mkdir(), "not a file"),
+    ],
+)
+def test_a_frame_that_fails_keeps_those_before_it_and_stops_those_after(
+    trocar, tmp_path, monkeypatch, spoil, cause
+):
+    monkeypatch.chdir(tmp_path)
+    for number in range(5):
+        for eye, image in zip(("left", "right"), painted.shifted_pair(5 + number, 48, 96), strict=True):
+            write_image(f"{eye}/{number}.png", image)
+    spoil()
+    result = trocar("stereo", "left", "right", "-o", "d.pfm")
+    assert result.code == 2 and cause in result.err
+    saved = [np.median(read_image(file)) for file in sorted(tmp_path.glob("*.pfm")) if file.is_file()]
+    assert saved == pytest.approx([5, 6], abs=0.2)
+
+
+@pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ("left.png right.png -o out.pfm", "left.png and right.png: the pair is not rectified"),
@@ -113,12 +146,6 @@ def test_a_video_gives_a_file_for_each_frame_and_survives_a_dark_one(trocar, tmp
     ],
 )
 def test_bad_input_names_its_cause_and_writes_nothing(trocar, rig, tmp_path, arguments, cause):
-    write_image("half.png", rig[0][::2, ::2])
-    write_image("black.png", 0 * rig[0])
-    for name, eye in zip(("b.tif", "a.tif"), painted.shifted_pair(12, 240, 320)[::-1], strict=True):
-        write_image(name, eye)
-    np.savez("sized.npz", **painted.CAMERAS, image_size=[640, 480])
-    np.savez("tilted.npz", **painted.CAMERAS | {"R": np.array([0.06, 0, 0])})
     before = set(tmp_path.iterdir())
     result = trocar("stereo", *arguments.split())
     assert (result.code, result.out) == (2, "")
@@ -143,7 +170,7 @@ def test_the_real_surface_lies_on_the_ct(trocar, data, tmp_path, kind, stored):
     rows, columns = np.nonzero(truth)
     rays = np.column_stack([(columns - 360) / 450, (rows - 305) / 450, np.ones(len(rows))])
     ct_points = rays * (1969.02 / truth[rows, columns])[:, None] @ np.array(cameras["R1"])
-    distances_mm, _ = cKDTree(read_mesh(tmp_path / "s.ply").vertices_mm).query(ct_points)
+    distances_mm, _ = cKDTree(read_mesh(tmp_path / "s.ply").vertices_mm, balanced_tree=False).query(ct_points)
     assert distances_mm.mean() < 0.4
     assert (distances_mm < 1).mean() > 0.95
 

@@ -12,6 +12,7 @@ from trocar.core.errors import InputError
 from trocar.core.files import atomic_path, refuse_overwriting
 from trocar.formats.images import Image, write_image
 from trocar.formats.meshes import MESH_SUFFIXES, write_mesh
+from trocar.vision.matching.workers import overlapped
 from trocar.vision.pairs import TRUSTED
 from trocar.vision.reconstruction import Reconstruction, StereoCamera
 
@@ -61,19 +62,28 @@ def export_frames(
     numbered: bool = False,
     sources: Iterable[Path] = (),
 ) -> Iterator[dict[str, Any]]:
-    """Reconstruct and save each pair, and yield its figures. No file in `sources` is overwritten."""
+    """Reconstruct and save each pair, and yield its figures. No file in `sources` is overwritten.
+
+    While one pair is matched, the next is read and the one before is saved.
+    """
     protected = set(map(os.path.realpath, sources))
-    for index, pair in enumerate(pairs):
-        names = outputs.numbered(index) if numbered else outputs
-        for path in names.paths:
-            refuse_overwriting(path, *protected & {os.path.realpath(path)})
+
+    def reconstruct(pair: tuple[Image, Image]) -> Reconstruction:
         frame = camera.reconstruct(*pair)
         if camera.check and not numbered and frame.trusted_share < _LEAST_TRUSTED_SHARE:
             raise InputError(
                 f"only {frame.trusted_share:.0%} of the left image was found in the right",
                 "Give two lit, rectified views of one scene, and a large enough --max-disparity",
             )
-        yield {"file": str(names.main), **_figures(frame), **_save(frame, names, may_be_empty=numbered)}
+        return frame
+
+    def save(index: int, frame: Reconstruction) -> dict[str, Any]:
+        names = outputs.numbered(index) if numbered else outputs
+        for path in names.paths:
+            refuse_overwriting(path, *protected & {os.path.realpath(path)})
+        return {"file": str(names.main), **_figures(frame), **_save(frame, names, may_be_empty=numbered)}
+
+    return overlapped(lambda each: save(*each), enumerate(overlapped(reconstruct, pairs)))
 
 
 def _figures(frame: Reconstruction) -> dict[str, Any]:

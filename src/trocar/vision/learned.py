@@ -9,6 +9,7 @@ import numpy as np
 
 from trocar.core.arrays import Bools
 from trocar.formats.images import Image
+from trocar.vision import matching
 from trocar.vision.correlation import correlate_stripes
 from trocar.vision.inference import WEIGHTS, load_network
 from trocar.vision.matching.workers import thread_count
@@ -20,18 +21,32 @@ DIRECT_WEIGHTS = WEIGHTS / "direct-regression.onnx"
 
 _MOST_PIXELS = 420_000
 """Larger pairs are shrunk, which bounds the networks' memory."""
+_COARSE_SHRINK, _LEAST_COARSE_WIDTH_PX = 4, 128
+_HINT_CONFIDENCE = 0.75
 _CORRELATION_GRADES = (0.8, 0.95, 1.0)
 _SHARPNESS_GRADES = (0.5, 0.75, 1.0)
 _AGREEMENT_GRADES_PX = (-3.0, -0.5, 0.0)
 """The values that earn a confidence of 0, `TRUSTED` and 1. At 0 a pixel is filled in from its neighbours."""
 
 
+def match_stripes_and_images(left: Image, right: Image, search: range, model: Path = STRIPE_WEIGHTS) -> Match:
+    """Stripes on a small copy of the pair tell the matcher roughly where the surface lies."""
+    framing = Framing(left.shape[0], left.shape[1], search, coarse=True)
+    rough = _stripe_match(left, right, framing, model)
+    hint = matching.Hint(rough.disparity, rough.confidence >= _HINT_CONFIDENCE, 1 / framing.scale)
+    return matching.match(left, right, search, hint)
+
+
 def match_stripes(left: Image, right: Image, search: range, model: Path = STRIPE_WEIGHTS) -> Match:
     """Predict the stripes that a projector would cast in each view, and correlate them."""
-    framing = Framing(left.shape[0], left.shape[1], search)
+    return _stripe_match(left, right, Framing(left.shape[0], left.shape[1], search), model)
+
+
+def _stripe_match(left: Image, right: Image, framing: "Framing", model: Path) -> Match:
     pair = framing.enter(grey(left), grey(right))
     own, other = predict(pair, model, "stripes")
-    disparity, correlation = correlate_stripes(own, other, math.ceil((len(search) - 1) * framing.scale) + 1)
+    shifts = math.ceil((len(framing.search) - 1) * framing.scale) + 1
+    disparity, correlation = correlate_stripes(own, other, shifts)
     # Where the network is unsure, its finest stripes fade to grey.
     sharpness = cv2.blur(np.abs(2 * own[-1] - 1), (16, 11))
     confidence = np.minimum(_graded(correlation, _CORRELATION_GRADES), _graded(sharpness, _SHARPNESS_GRADES))
@@ -57,6 +72,8 @@ class Framing(NamedTuple):
     height: int
     width: int
     search: range
+    coarse: bool = False
+    """About a quarter of each side, in a size that the network takes without margins."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -64,7 +81,12 @@ class Framing(NamedTuple):
         shifted = self.width + abs(self.search.start)
         to_range = LARGEST_DISPARITY_PX / max(len(self.search) - 1, 1)
         scale = min(1, to_range, math.sqrt(_MOST_PIXELS / (shifted * self.height)))
-        return max(int(shifted * scale), 1), max(int(self.height * scale), 1)
+        width, height = max(int(shifted * scale), 1), max(int(self.height * scale), 1)
+        if not self.coarse:
+            return width, height
+        rows, columns = SIZE_STEP_PX
+        narrow = min(width, max(shifted // _COARSE_SHRINK // columns * columns, _LEAST_COARSE_WIDTH_PX))
+        return narrow, max(height * narrow // width // rows, 1) * rows
 
     @property
     def scale(self) -> float:

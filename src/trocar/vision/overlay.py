@@ -5,10 +5,10 @@ import numpy as np
 
 from trocar.core.arrays import Bools
 from trocar.formats.images import Image
-from trocar.vision.pairs import grey
+from trocar.vision.pairs import grey, shrunk
 
 _STEEP = 40  # Grey levels between neighbours in a row.
-_CELL_PX, _WINDOW_CELLS = 4, (5, 5)
+_WINDOW_CELLS = (5, 5)
 _LEAST_SHARE_OF_PIXELS, _LEAST_SHARE_OF_EDGES = 0.02, 0.6
 
 
@@ -34,10 +34,10 @@ def covered(left: Image, right: Image, disparity: Image) -> Bools:
 
 
 def _edges(image: Image) -> Image:
-    steps = cv2.absdiff(image[:, 1:], image[:, :-1])
+    steps = cv2.absdiff(image, cv2.copyMakeBorder(image[:, 1:], 0, 0, 0, 1, cv2.BORDER_REPLICATE))
     return cv2.threshold(steps, _STEEP, 255, cv2.THRESH_BINARY)[1]
 
 
 def _density(marks: Image) -> Image:
-    cells = tuple(max(side // _CELL_PX, 1) for side in marks.shape[::-1])
-    return cv2.blur(cv2.resize(marks, cells, interpolation=cv2.INTER_AREA) / np.float32(255), _WINDOW_CELLS)
+    """Around each cell of 4x4 pixels. OpenCV halves ten times as fast as it shrinks by any other factor."""
+    return cv2.blur(shrunk(shrunk(marks, 2), 2) / np.float32(255), _WINDOW_CELLS)

@@ -21,6 +21,8 @@ _GLINT_RARITY = 50
 
 
 class Match(NamedTuple):
+    """The left image's disparity, and how far each pixel of it can be trusted."""
+
     disparity: Image
     """Dense float32 pixels: left column x shows what right column x - disparity shows."""
     confidence: Image
@@ -42,6 +44,11 @@ def _mix_channels(colours: Image, mixed: Image) -> None:
         mixed[pixel] = (
             np.int16(colours[3 * pixel + 1]) * 2 + colours[3 * pixel] + colours[3 * pixel + 2] + 2
         ) >> 2
+
+
+def shrunk(image: Image, by: int) -> Image:
+    rows, columns = image.shape[0] // by, image.shape[1] // by
+    return cv2.resize(image[: by * rows, : by * columns], (columns, rows), interpolation=cv2.INTER_AREA)
 
 
 def checked_pair(left: ArrayLike, right: ArrayLike) -> tuple[Image, Image]:

@@ -33,7 +33,7 @@ class Reconstruction:
 
     @property
     def trusted_share(self) -> float:
-        return float(np.mean(self.confidence >= TRUSTED))
+        return np.count_nonzero(self.confidence >= TRUSTED) / self.confidence.size
 
     def depth_mm(self) -> Image:
         """NaN where the disparity was filled in or is unsure."""
@@ -47,6 +47,7 @@ class Reconstruction:
         return self._geometry().points_mm(trusted)
 
     def surface(self) -> Mesh:
+        """The trusted pixels as a mesh in the raw left camera's frame, open at each break in depth."""
         return surface(Match(self.disparity, self.confidence), self._geometry(), self.image)
 
     def _geometry(self) -> Rectifier:
@@ -77,6 +78,7 @@ class StereoCamera:
     _settled: bool = field(default=False, init=False)
 
     def reconstruct(self, left: ArrayLike, right: ArrayLike) -> Reconstruction:
+        """Rectify one frame if it is raw, and match it."""
         pair = checked_pair(left, right)
         rectifier, lowest = self._rectifier(pair[0]), self.min_disparity
         if not self._settled:

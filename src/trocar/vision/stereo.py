@@ -12,13 +12,14 @@ from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike
 from trocar.formats.images import Image
 from trocar.vision import matching
-from trocar.vision.pairs import Match, checked_pair
-from trocar.vision.survey import shrunk, survey
+from trocar.vision.pairs import Match, checked_pair, shrunk
+from trocar.vision.survey import survey
 
 DEFAULT_METHOD = "semi-global"
 METHODS = {
     "semi-global": "trocar.vision.matching:match",
-    "structured-light": "trocar.vision.learned:match_stripes",
+    "structured-light": "trocar.vision.learned:match_stripes_and_images",
+    "stripes-only": "trocar.vision.learned:match_stripes",
     "direct-regression": "trocar.vision.learned:match_directly",
 }
 """Each is `function(left, right, search: range) -> Match`, for a pair from `checked_pair`, and is imported
@@ -101,5 +102,5 @@ def _disown_outside(result: Match, search: range, rough_px: Image) -> None:
 def _raised(image: Image, rows: float) -> Image:
     """Undo the fraction of a row by which an endoscope's two views drift apart after calibration."""
     whole, fraction = divmod(rows, 1)
-    above, below = (image.take(np.arange(len(image)) + int(whole) + k, axis=0, mode="clip") for k in (0, 1))
-    return cv2.addWeighted(above, 1 - fraction, below, fraction, 0)
+    moved = image.take(np.arange(len(image) + 1) + int(whole), axis=0, mode="clip")
+    return cv2.addWeighted(moved[:-1], 1 - fraction, moved[1:], fraction, 0)

@@ -7,14 +7,13 @@ import math
 import statistics
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from trocar.core.arrays import Floats, Ints, kernel
 from trocar.core.errors import InputError
 from trocar.formats.images import Image
 from trocar.vision.matching.lanes import LANES, hamming, load, plus, spread, store
-from trocar.vision.pairs import grey
+from trocar.vision.pairs import grey, shrunk
 
 _WIDEST = 320
 _GRID = (10, 12)
@@ -153,11 +152,6 @@ def survey(left: Image, right: Image, lowest: float = 0) -> Survey:
 def _median(values: Floats) -> float:
     # On so few values NumPy's own takes ten times as long.
     return statistics.median(map(float, values.tolist()))
-
-
-def shrunk(image: Image, by: int) -> Image:
-    rows, columns = image.shape[0] // by, image.shape[1] // by
-    return cv2.resize(image[: by * rows, : by * columns], (columns, rows), interpolation=cv2.INTER_AREA)
 
 
 def _seek(codes: Image, height: int, width: int, rows: int) -> tuple[Floats, Floats]:

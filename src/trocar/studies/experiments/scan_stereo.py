@@ -48,7 +48,7 @@ def run(seed: int, scenes: int = SCENES) -> Report:
     scores = np.array([score for score, _ in trials])
     errors_px, bad_shares = scores[..., 0], scores[..., 1].mean(axis=0)
     added_px = errors_px[:, 1:].mean(axis=1) - errors_px[:, 0]
-    stripes, direct = _COMPARED.index("structured-light"), _COMPARED.index("direct-regression")
+    stripes, direct = _COMPARED.index("stripes-only"), _COMPARED.index("direct-regression")
     resampled = added_px[np.random.default_rng(seed).integers(scenes, size=(2000, scenes))].mean(axis=1)
     figures = {
         "scenes": scenes,
@@ -77,6 +77,7 @@ def run(seed: int, scenes: int = SCENES) -> Report:
         "hidden ones included. OpenCV's gaps count in its share over 2 px, but not in its error.",
         "Brightness moves by 50 of 255 levels and contrast by 0.4 or 2.5 times, in both eyes or in one. The "
         "added error is the mean over these eight changes; its interval comes from resampling the scenes.",
+        "The figures compare the publication's two methods, stripes-only and direct-regression.",
         "The networks trained on other scenes and textures from this renderer; the matchers did not. "
         "The published error is on the authors' own simulation, so it is context only.",
     ]

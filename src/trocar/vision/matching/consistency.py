@@ -12,8 +12,8 @@ LEAST_LEAD = 5
 UNLIKE_CAP = 40
 NEARNESS_PENALTY = 2
 """For each pixel of disparity that a donor has: what one eye cannot see is usually the farther surface."""
-GENTLE_SLOPE = 0.25
-"""Pixels of disparity for each cell, up to which the two sides of a gap are one surface."""
+GENTLE_SLOPE, GENTLE_STEP_PX = 0.25, 3
+"""Pixels of disparity for each cell, plus a few, up to which the two sides of a gap are one surface."""
 
 
 class Checked(NamedTuple):
@@ -41,32 +41,33 @@ def check(
     stop: int,
     out: Checked,
 ) -> None:
-    """Check the columns from `first` to `stop`. `left` and `right` are each eye's winners."""
+    """Check the columns from `first` to `stop`. `left` holds the cells' winners, `right` the blocks'."""
     rows, columns = left_blind.shape
     for y in range(rows):
         low, high, leads = left[y, 0, first:stop], left[y, 1, first:], left[y, 2, first:]
-        other_low, other_high, other_blind = right[y, 0], right[y, 1], right_blind[y]
+        other_low, other_high, other_blind = right[y >> 1, 0], right[y >> 1, 1], right_blind[y]
         whole, lead, blind = out.whole[y, first:], out.lead[y, first:], left_blind[y, first:]
         for x in range(len(low)):
             level = low[x] + 256 * high[x]
             shift = lowest + level
-            # An odd disparity lands between two cells.
-            a, b = first + x - ((shift + 1) >> 1), first + x - (shift >> 1)
+            block = first + x - ((shift + 1) >> 1)  # As in `volume.see_from_right`.
             passed = False
-            if a >= 0 and b < columns and leads[x] >= LEAST_LEAD and not blind[x] | other_blind[a]:
-                passed = (
-                    abs(other_low[a] + 256 * other_high[a] - level) <= AGREEMENT_PX
-                    or abs(other_low[b] + 256 * other_high[b] - level) <= AGREEMENT_PX
-                )
+            if (
+                0 <= block < columns - (shift & 1)
+                and leads[x] >= LEAST_LEAD
+                and not blind[x] | other_blind[block]
+            ):
+                passed = abs(other_low[block] + 256 * other_high[block] - level) <= AGREEMENT_PX
             whole[x], lead[x] = shift, leads[x] * passed
-    _nearest_passed(out.lead, first, stop, 0, 1, out.above)
-    _nearest_passed(out.lead, first, stop, rows - 1, -1, out.below)
+    # A literal step would compile the kernel twice.
+    _nearest_passed(out.lead, first, stop, np.int64(1), out.above)
+    _nearest_passed(out.lead, first, stop, np.int64(-1), out.below)
 
 
 @kernel(_nrt=False)
-def _nearest_passed(lead: Image, first: int, stop: int, start: int, step: int, nearest: Image) -> None:
+def _nearest_passed(lead: Image, first: int, stop: int, step: np.int64, nearest: Image) -> None:
     for count in range(len(lead)):
-        y = start + step * count
+        y = count if step > 0 else len(lead) - 1 - count
         passed, row, previous = (
             lead[y, first:stop],
             nearest[y, first:],
@@ -109,7 +110,7 @@ def fill(checked: Checked, cells: Image, top: int, out: Image) -> None:
             for direction in range(4):
                 j, i = donors[direction]
                 if min(j, i) >= 0:
-                    score = min(unlike(cells[y], x, cells[j], i, channels), UNLIKE_CAP)
+                    score = min(unlike(cells, y, x, cells, j, i, channels), UNLIKE_CAP)
                     score += abs(j - y) + abs(i - x) + NEARNESS_PENALTY * whole[j, i]
                     if score < best:
                         best, chosen = score, direction
@@ -118,15 +119,17 @@ def fill(checked: Checked, cells: Image, top: int, out: Image) -> None:
                 row[x] = whole[j, i]
                 if min(far_j, far_i) >= 0:
                     rise, span = whole[far_j, far_i] - whole[j, i], abs(far_j - j) + abs(far_i - i)
-                    if abs(rise) <= GENTLE_SLOPE * span:
+                    if abs(rise) <= GENTLE_SLOPE * span + GENTLE_STEP_PX:
                         row[x] += np.rint(rise * (abs(j - y) + abs(i - x)) / span)
 
 
 @kernel(_nrt=False, forceinline=True)
-def unlike(row: Image, x: int, other_row: Image, other_x: int, channels: int) -> int:
+def unlike(image: Image, y: int, x: int, other: Image, other_y: int, other_x: int, channels: int) -> int:
     """The largest difference in any channel between two pixels."""
     largest = 0
-    for channel in range(channels):
-        a, b = row[np.uint64(x * channels + channel)], other_row[np.uint64(other_x * channels + channel)]
+    for channel in range(3):
+        offset = min(channel, channels - 1)
+        a = image[np.uint64(y), np.uint64(x * channels + offset)]
+        b = other[np.uint64(other_y), np.uint64(other_x * channels + offset)]
         largest = max(largest, abs(np.int64(a) - b))
     return largest

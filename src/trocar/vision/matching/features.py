@@ -9,13 +9,17 @@ import numpy as np
 
 from trocar.core.arrays import kernel
 from trocar.formats.images import Image
-from trocar.vision.matching.lanes import LANES
+from trocar.vision.matching.lanes import LANES, rise, spread, store, with_census_bit
+from trocar.vision.matching.volume import transpose_tiles
+from trocar.vision.matching.workers import aligned_bytes
 
 MARGIN = 2
 """Pixels around `Eye.shade`, as far as the census reaches."""
 
 _USUAL_BRIGHTNESS = 190
 _ROW_JUMP, _COLUMN_JUMP, _LEAST_JUMP = 80, 130, 12
+_BLOCK_COLUMN_JUMP = 65
+"""Half, since a block's cost is the mean of two rows."""
 _HALVING_EDGE = 10
 _HIGHLIGHT = 250
 _BLACK = 20
@@ -34,6 +38,7 @@ class Eye(NamedTuple):
     cells: Image
     """The mean colour of each 2x2 pixels."""
     row_jumps: Image
+    """Between the left eye's cells, or the right eye's blocks."""
     column_jumps: Image
     blind: Image
     """Non-zero in cells that show a highlight or the black border of an endoscope."""
@@ -43,35 +48,44 @@ def tiles_for(cells: int) -> int:
     return -(-cells // LANES)
 
 
-def describe(image: Image) -> Eye:
+def describe(image: Image, is_right: bool) -> Eye:
     if image.shape[0] % 2 or image.shape[1] % 2:
         image = cv2.copyMakeBorder(image, 0, image.shape[0] % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
     rows, columns = image.shape[0] // 2, image.shape[1] // 2
     cells = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_AREA)
     channels = cv2.split(cells)
-    sample = channels[len(channels) // 2][::4, ::4]
+    sample = channels[len(channels) // 2][::4, ::4].copy()
     # The brighter half leaves out black borders, whose size says nothing of the exposure.
-    gain = _USUAL_BRIGHTNESS / max(float(sample[sample >= sample.mean()].mean()), 16)
+    brighter = sample >= int(cv2.mean(sample)[0])
+    gain = _USUAL_BRIGHTNESS / max(cv2.mean(sample, brighter.view(np.uint8))[0], 16)
 
-    strips = tiles_for(rows)
-    shade = np.empty((2 * strips * LANES + 2 * MARGIN, 2 * columns + 2 * MARGIN), np.int16)
-    _shade(image.reshape(2 * rows, -1), shade, np.empty((3, shade.shape[1] + 2), np.int16))
-    planes = np.empty((strips, 2 * columns, 2, 3, LANES), np.uint8)
-    _census(cv2.transpose(shade[0::2]), cv2.transpose(shade[1::2]), round(64 * gain), planes)
+    strips, tiles = tiles_for(rows), tiles_for(2 * columns)
+    height, width = 2 * strips * LANES + 2 * MARGIN, 2 * columns + 2 * MARGIN
+    # The census reads whole vectors, and so past the last row.
+    shade = np.empty(height * width + LANES, np.int16)[:-LANES].reshape(height, width)
+    _shade(image.reshape(2 * rows, -1), shade, np.empty((3, width + 2), np.int16))
+    planes = aligned_bytes(strips * tiles * LANES**2 * 6)
+    _census(shade, round(64 * gain), strips, tiles, planes)
+    transpose_tiles(planes, 0, strips * tiles, 6, aligned_bytes(LANES**2))
+    planes = planes.reshape(strips, -1, 2, 3, LANES)[:, : 2 * columns]
 
+    blind = _blind(channels, gain)
+    if is_right:
+        channels = [channel[::2] for channel in channels]
     across = reduce(cv2.max, [cv2.absdiff(channel[:, 1:], channel[:, :-1]) for channel in channels])
     down = reduce(cv2.max, [cv2.absdiff(channel[1:], channel[:-1]) for channel in channels])
     row_jumps = _jumps(cv2.transpose(across), _ROW_JUMP, gain)
-    return Eye(
-        shade, gain, planes, cells, row_jumps, _jumps(down, _COLUMN_JUMP, gain), _blind(channels, gain)
-    )
+    column_jumps = _jumps(down, _BLOCK_COLUMN_JUMP if is_right else _COLUMN_JUMP, gain)
+    return Eye(shade, gain, planes, cells, row_jumps, column_jumps, blind)
 
 
 def _jumps(edges: Image, largest: int, gain: float) -> Image:
     """The penalty for a jump in depth, which is cheap where the colour jumps too."""
     penalties = np.maximum(largest / (1 + np.arange(256) * (gain / _HALVING_EDGE)), _LEAST_JUMP)
     jumps = cv2.LUT(edges, penalties.astype(np.uint8))
-    return cv2.copyMakeBorder(jumps, 1, 1, 0, -edges.shape[1] % LANES, cv2.BORDER_CONSTANT, value=0)
+    # A slab of blocks may begin at any half of a vector.
+    spare = -edges.shape[1] % LANES + LANES
+    return cv2.copyMakeBorder(jumps, 1, 1, 0, spare, cv2.BORDER_CONSTANT, value=0)
 
 
 def _blind(channels: Sequence[Image], gain: float) -> Image:
@@ -114,39 +128,19 @@ def _shade(image: Image, shade: Image, lines: Image) -> None:
 
 
 @kernel(_nrt=False)
-def _census(even: Image, odd: Image, gain_256ths: int, planes: Image) -> None:
-    """From the shade's even and odd rows, transposed: which of 16 neighbours are brighter, and the slope."""
-    for strip in range(planes.shape[0]):
-        for x in range(planes.shape[1]):
-            for parity in range(2):
-                # a holds the rows 2 above, level and 2 below; b holds those 1 above and 1 below.
-                a, b = (odd, even) if parity else (even, odd)
-                top = strip * LANES
-                far_left, left, mid = a[x, top:], a[x + 1, top:], a[x + 2, top:]
-                right, far_right = a[x + 3, top:], a[x + 4, top:]
-                b_left, b_right = b[x + 1, top + parity :], b[x + 3, top + parity :]
-                near, far, slope = (
-                    planes[strip, x, parity, 0],
-                    planes[strip, x, parity, 1],
-                    planes[strip, x, parity, 2],
-                )
-                for y in range(len(near)):
-                    centre = mid[y + 1]
-                    near[y] = (
-                        (b_left[y] > centre) | (b_left[y + 1] > centre) << 1
-                        | (b_right[y] > centre) << 2 | (b_right[y + 1] > centre) << 3
-                        | (left[y + 1] > centre) << 4 | (right[y + 1] > centre) << 5
-                        | (far_left[y + 1] > centre) << 6 | (far_right[y + 1] > centre) << 7
-                    )  # fmt: skip
-                for y in range(len(far)):
-                    centre = mid[y + 1]
-                    far[y] = (
-                        (far_left[y] > centre) | (far_left[y + 1] > centre) << 1
-                        | (far_left[y + 2] > centre) << 2
-                        | (mid[y] > centre) << 3 | (mid[y + 2] > centre) << 4
-                        | (far_right[y] > centre) << 5 | (far_right[y + 1] > centre) << 6
-                        | (far_right[y + 2] > centre) << 7
-                    )  # fmt: skip
-                for y in range(len(slope)):
-                    rise = np.int32(np.int32(right[y + 1] - left[y + 1]) * np.int32(gain_256ths)) >> 8
-                    slope[y] = min(max(np.int32(rise + 128), np.int32(0)), np.int32(255))
+def _census(shade: Image, gain_256ths: int, strips: int, tiles: int, planes: Image) -> None:
+    """Which of 16 neighbours are brighter, and the slope, as tiles whose steps are rows of cells."""
+    width = shade.shape[1]
+    near_offsets = (-width - 1, width - 1, -width + 1, width + 1, -1, 1, -2, 2)
+    far_offsets = (-2 * width - 2, -2, 2 * width - 2, -2 * width, 2 * width, 2 - 2 * width, 2, 2 * width + 2)
+    for y in range(2 * strips * LANES):
+        for tile in range(tiles):
+            centre = (y + MARGIN) * width + MARGIN + tile * LANES
+            near = far = spread(0)
+            for bit in range(8):
+                near = with_census_bit(near, shade, centre + near_offsets[bit], centre)
+                far = with_census_bit(far, shade, centre + far_offsets[bit], centre)
+            at = ((y // (2 * LANES) * tiles + tile) * 2 * LANES + y % (2 * LANES)) * 3 * LANES
+            store(planes, at, near)
+            store(planes, at + LANES, far)
+            store(planes, at + 2 * LANES, rise(shade, centre - 1, centre + 1, gain_256ths))

@@ -1,13 +1,14 @@
 """Vectors of 64 bytes for Numba kernels.
 
-They are plain LLVM vectors, which become AVX-512, AVX2, SSE2 or NEON as the CPU allows. Sums and differences
-saturate. Loads and stores take a flat offset into a contiguous array and check no bounds.
+They are plain LLVM vectors, which become AVX-512, AVX2, SSE2 or NEON as the CPU allows. Lanes are unsigned
+bytes unless a name says otherwise. Loads and stores take a flat offset into a contiguous array and check no
+bounds.
 """
 
 # Numba's extension API has no annotations.
 # mypy: allow-untyped-calls
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -16,22 +17,27 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 64
+FLOAT_LANES = 16
 
 _BYTE = ir.IntType(8)
-_VECTOR = ir.VectorType(_BYTE, LANES)
+_BYTES = ir.VectorType(_BYTE, LANES)
+_WORDS = ir.VectorType(ir.IntType(16), LANES)
+_FLOATS = ir.VectorType(ir.FloatType(), FLOAT_LANES)
 
 
 class _Lanes(types.Type):
-    pass
+    def __init__(self, vector: Any) -> None:
+        super().__init__(str(vector))
+        self.element, self.count = vector.element, vector.count
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, ir.VectorType(numba_type.element, numba_type.count))
 
 
-_lanes = _Lanes("lanes")
+_lanes, _float_lanes = _Lanes(_BYTES), _Lanes(_FLOATS)
 
 
 def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -60,43 +66,72 @@ def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
 
 
 def _llvm(builder: Any, name: str, *vectors: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v64i8"), vectors)
+    kind = vectors[0].type
+    name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
+    signature = ir.FunctionType(kind, [kind] * len(vectors))
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), vectors)
 
 
-def _address(builder: Any, data: Any, offset: Any) -> Any:
-    return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
+def _load(builder: Any, data: Any, offset: Any, kind: Any = _BYTES) -> Any:
+    return builder.load(builder.bitcast(builder.gep(data, [offset]), kind.as_pointer()), align=1)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(ir.IntType(32), LANES), order))
+def _store(builder: Any, data: Any, offset: Any, vector: Any) -> None:
+    builder.store(vector, builder.bitcast(builder.gep(data, [offset]), vector.type.as_pointer()), align=1)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: Sequence[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(list(order)))
+
+
+def _spread(builder: Any, value: Any, count: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, count)(None), value, ir.IntType(32)(0))
+    return _shuffle(builder, first, first, [0] * count)
+
+
+def _all(kind: Any, value: int) -> Any:
+    return kind([value] * kind.count)
 
 
 @_operation(_lanes)
 def load(builder: Any, data: Any, offset: Any) -> Any:
-    return builder.load(_address(builder, data, offset), align=1)
+    return _load(builder, data, offset)
 
 
 @_operation(types.void)
 def store(builder: Any, data: Any, offset: Any, vector: Any) -> None:
-    builder.store(vector, _address(builder, data, offset), align=1)
+    _store(builder, data, offset, vector)
+
+
+@_operation(types.void)
+def store_halved(builder: Any, data: Any, offset: Any, vector: Any) -> None:
+    """Write half a vector: the mean of each two neighbouring lanes, rounded down."""
+    kind = ir.VectorType(_WORDS.element, LANES // 2)
+    pairs = builder.bitcast(vector, kind)
+    sums = builder.add(builder.and_(pairs, _all(kind, 255)), builder.lshr(pairs, _all(kind, 8)))
+    _store(
+        builder,
+        data,
+        offset,
+        builder.trunc(builder.lshr(sums, _all(kind, 1)), ir.VectorType(_BYTE, kind.count)),
+    )
 
 
 @_operation(_lanes)
 def spread(builder: Any, integer: Any) -> Any:
     """The integer's low byte in every lane."""
-    first = builder.insert_element(_VECTOR(None), builder.trunc(integer, _BYTE), ir.IntType(32)(0))
-    return _shuffle(builder, first, first, [0] * LANES)
+    return _spread(builder, builder.trunc(integer, _BYTE), LANES)
 
 
 @_operation(_lanes)
 def plus(builder: Any, a: Any, b: Any) -> Any:
-    return _llvm(builder, "uadd.sat", a, b)
+    """Wraps around, as `minus` does: many CPUs saturate at half the rate."""
+    return builder.add(a, b)
 
 
 @_operation(_lanes)
 def minus(builder: Any, a: Any, b: Any) -> Any:
-    return _llvm(builder, "usub.sat", a, b)
+    return builder.sub(a, b)
 
 
 @_operation(_lanes)
@@ -105,8 +140,9 @@ def least(builder: Any, a: Any, b: Any) -> Any:
 
 
 @_operation(_lanes)
-def halved(builder: Any, a: Any) -> Any:
-    return builder.lshr(a, _VECTOR([1] * LANES))
+def mean(builder: Any, a: Any, b: Any) -> Any:
+    """Rounded up."""
+    return builder.sub(builder.or_(a, b), builder.lshr(builder.xor(a, b), _all(_BYTES, 1)))
 
 
 @_operation(_lanes)
@@ -120,26 +156,78 @@ def hamming(builder: Any, a: Any, b: Any) -> Any:
 
 
 @_operation(_lanes)
-def where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
-    return builder.select(builder.icmp_unsigned("<", a, b), then, otherwise)
+def where_equal(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.icmp_unsigned("==", a, b), then, otherwise)
+
+
+@_operation(_lanes)
+def with_census_bit(builder: Any, bits: Any, image: Any, at: Any, centre: Any) -> Any:
+    """Shift in a 1 where an image of bytes or of int16 is brighter from `at` on than from `centre` on."""
+    kind = ir.VectorType(image.type.pointee, LANES)
+    compare = builder.icmp_unsigned if kind == _BYTES else builder.icmp_signed
+    brighter = compare(">", _load(builder, image, at, kind), _load(builder, image, centre, kind))
+    return builder.sub(builder.add(bits, bits), builder.sext(brighter, _BYTES))
+
+
+@_operation(_lanes)
+def rise(builder: Any, image: Any, before: Any, after: Any, gain_256ths: Any) -> Any:
+    """128 plus the difference in an int16 image of 12 bits, times a gain below 4, and clipped."""
+    wide = ir.VectorType(ir.IntType(32), LANES)
+    step = builder.sub(_load(builder, image, after, _WORDS), _load(builder, image, before, _WORDS))
+    gain = _spread(builder, builder.trunc(gain_256ths, _WORDS.element), LANES)
+    # The high half of a product of words is one instruction.
+    factors = (builder.sext(builder.shl(x, _all(_WORDS, bits)), wide) for x, bits in ((step, 3), (gain, 5)))
+    scaled = builder.trunc(builder.ashr(builder.mul(*factors), _all(wide, 16)), _WORDS)
+    clipped = _llvm(builder, "smin", _llvm(builder, "smax", scaled, _all(_WORDS, -128)), _all(_WORDS, 127))
+    return builder.add(builder.trunc(clipped, _BYTES), _all(_BYTES, 128))
+
+
+@_operation(_float_lanes)
+def load_floats(builder: Any, data: Any, offset: Any) -> Any:
+    return _load(builder, data, offset, _FLOATS)
+
+
+@_operation(_float_lanes)
+def plus_floats_where_near(builder: Any, total: Any, value: Any, a: Any, b: Any, reach: Any) -> Any:
+    reaches = _spread(builder, builder.fptrunc(reach, _FLOATS.element), FLOAT_LANES)
+    near = builder.fcmp_ordered("<=", _llvm(builder, "fabs", builder.fsub(a, b)), reaches)
+    return builder.fadd(total, builder.select(near, value, _all(_FLOATS, 0)))
 
 
 @_operation(types.void)
-def interleave_eight(
-    builder: Any, source: Any, start: Any, stride: Any, target: Any, target_start: Any, target_stride: Any
-) -> None:
-    """Read eight vectors and write them as eight more: all their first bytes, all their second, and so on."""
+def zip_bytes(builder: Any, source: Any, start: Any, stride: Any, target: Any, target_start: Any) -> None:
+    """The first half of a transposition of 64x64 bytes, for 8 rows.
 
-    def row(data: Any, first: Any, step: Any, index: int) -> Any:
-        return _address(builder, data, builder.add(first, builder.mul(step, step.type(index))))
-
-    rows = [builder.load(row(source, start, stride, index), align=1) for index in range(8)]
-    zipped = [lane // 2 + LANES * (lane % 2) for lane in range(2 * LANES)]
+    In bits, byte `abcdef` of row `xyz` becomes byte `abfxyz` of the target's vector `cde`. No byte leaves its
+    group of 16, which before AVX-512 would double the work.
+    """
+    rows = [_load(builder, source, _nth(builder, start, stride, row)) for row in range(8)]
+    low = [lane // 16 * 16 + lane % 16 // 2 + LANES * (lane % 2) for lane in range(LANES)]
     for _ in range(3):
         rows = [
-            _shuffle(builder, rows[index], rows[index + 4], half)
-            for index in range(4)
-            for half in (zipped[:LANES], zipped[LANES:])
+            _shuffle(builder, rows[row], rows[row + 4], [lane + half for lane in low])
+            for row in range(4)
+            for half in (0, 8)
         ]
-    for index, vector in enumerate(rows):
-        builder.store(vector, row(target, target_start, target_stride, index), align=1)
+    for row, vector in enumerate(rows):
+        _store(builder, target, _nth(builder, target_start, stride.type(LANES), row), vector)
+
+
+@_operation(types.void)
+def zip_octets(builder: Any, source: Any, start: Any, target: Any, target_start: Any, stride: Any) -> None:
+    """The second half: of every 8th vector, `uvw`, byte `abfxyz` becomes byte `uvwxyz` of row `ab000f`."""
+    kind = ir.VectorType(ir.IntType(64), 8)
+    rows = [
+        _load(builder, source, _nth(builder, start, start.type(8 * LANES), row), kind) for row in range(8)
+    ]
+    for bit in (1, 2, 4):
+        orders = [[lane & ~bit | half | (8 if lane & bit else 0) for lane in range(8)] for half in (0, bit)]
+        rows = [
+            _shuffle(builder, rows[row & ~bit], rows[row | bit], orders[row & bit > 0]) for row in range(8)
+        ]
+    for row, vector in enumerate(rows):
+        _store(builder, target, _nth(builder, target_start, stride, row // 2 * 16 + row % 2), vector)
+
+
+def _nth(builder: Any, start: Any, stride: Any, index: int) -> Any:
+    return builder.add(start, builder.mul(stride, stride.type(index)))

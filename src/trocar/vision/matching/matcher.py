@@ -1,6 +1,8 @@
 """The matcher's stages, and how their work is shared among threads."""
 
 import math
+import operator
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -10,20 +12,20 @@ from trocar.formats.images import Image
 from trocar.vision.matching import volume
 from trocar.vision.matching.consistency import Checked, check
 from trocar.vision.matching.features import Eye, describe, tiles_for
+from trocar.vision.matching.hints import Hint
 from trocar.vision.matching.lanes import LANES
-from trocar.vision.matching.refinement import refine
+from trocar.vision.matching.refinement import enlarged, refine
 from trocar.vision.matching.workers import aligned_bytes, in_parallel, thread_count, workspace
 from trocar.vision.pairs import Match
 
 MAX_VOLUME_BYTES = 4 << 30
-_SLAB_BYTES = 85 << 20
-_MOST_BYTES_SIDE_BY_SIDE = 16 << 20
+_SLAB_BYTES = 64 << 20
 _CELLS_WORTH_SHARING = 60_000
 _CELLS_IN_CACHE = 50_000
 _THINNEST_PART = 32
 
 
-def match(left: Image, right: Image, search: range) -> Match:
+def match(left: Image, right: Image, search: range, hint: Hint | None = None) -> Match:
     """Match a pair from `checked_pair`."""
     height, width = left.shape[:2]
     rows, columns = (height + 1) // 2, (width + 1) // 2
@@ -36,18 +38,16 @@ def match(left: Image, right: Image, search: range) -> Match:
     threads = thread_count()
     # On a small image, the light stages take no longer than waking a thread for them.
     light = threads if rows * columns > _CELLS_WORTH_SHARING else 1
-    eyes = in_parallel(describe, (left, right), light)
-    # Large volumes take turns in the same memory.
-    at_once = min(threads, 2) if volume_bytes <= _MOST_BYTES_SIDE_BY_SIDE else 1
-    winners = in_parallel(lambda side: _winners(eyes, side, search, threads // at_once), (0, 1), at_once)
+    eyes = in_parallel(lambda side: describe((left, right)[side], is_right=side == 1), (0, 1), light)
+    winners = _winners(eyes[0], eyes[1], search, hint, threads)
 
     checked, seen = Checked.empty((rows, columns)), (winners[0], winners[1], eyes[0].blind, eyes[1].blind)
     parts = _split(columns, light)
     in_parallel(lambda part: check(*seen, search.start, part.start, part.stop, checked), parts, light)
-    result = Match(np.empty((height, width), np.float32), np.empty((height, width), np.float32))
+    fine = Match(*np.empty((2, rows, columns), np.float32))
     bands = _split(rows, threads * math.ceil(rows * columns / (_CELLS_IN_CACHE * threads)))
-    in_parallel(lambda band: refine(left, eyes[0], eyes[1], checked, band, result), bands, threads)
-    return result
+    in_parallel(lambda band: refine(eyes[0], eyes[1], checked, band, fine), bands, threads)
+    return enlarged(fine, eyes[0].cells, left)
 
 
 def _split(lines: int, parts: int) -> list[range]:
@@ -55,45 +55,72 @@ def _split(lines: int, parts: int) -> list[range]:
     return [range(*ends) for ends in pairwise(lines * part // parts for part in range(parts + 1))]
 
 
-def _winners(eyes: list[Eye], side: int, search: range, threads: int) -> Image:
-    """The cheapest disparity of each cell, as seen from the left eye (side 0) or the right (1).
+def _winners(left: Eye, right: Eye, search: range, hint: Hint | None, threads: int) -> list[Image]:
+    """The cheapest disparity of each cell of the left eye, and of each block of the right.
 
     A large volume is worked in slabs that share a row of tiles, and each keeps its own half of that row.
     """
-    rows, columns = eyes[side].blind.shape
+    rows, columns = left.blind.shape
     down = tiles_for(rows)
     at_most = max(3, _SLAB_BYTES // (tiles_for(columns) * LANES**2 * len(search)))
     kept = []
     for first in range(0, max(down - 1, 1), at_most - 1):
         stop = min(first + at_most, down)
-        slab = _slab_winners(eyes, side, search, range(first, stop), threads)
-        kept.append(slab[LANES // 2 if first else 0 : -LANES // 2 if stop < down else None])
-    return np.concatenate(kept)
+        slabs = _slab_winners(left, right, search, hint, range(first, stop), threads)
+        halves = zip(slabs, (LANES // 2, LANES // 4), strict=True)
+        kept.append([slab[half if first else 0 : -half if stop < down else None] for slab, half in halves])
+    return [np.concatenate(parts) for parts in zip(*kept, strict=True)]
 
 
-def _slab_winners(eyes: list[Eye], side: int, search: range, strips: range, threads: int) -> Image:
-    own, other, sign = eyes[side], eyes[1 - side], 1 if side else -1
-    jumps = own.column_jumps[strips.start * LANES : strips.stop * LANES + 1].copy()
-    jumps[0] = jumps[-1] = 0
-    rows, columns, levels = len(jumps) - 1, own.blind.shape[1], len(search)
-    across, tile = tiles_for(columns), LANES**2 * levels
-    costs = workspace(len(strips) * across * tile)
-    winners = np.empty((rows, 3, across * LANES), np.uint8)
-    scratch_bytes = (levels + max(rows, columns, LANES) + 1) * LANES
+def _slab_winners(
+    left: Eye, right: Eye, search: range, hint: Hint | None, strips: range, threads: int
+) -> tuple[Image, Image]:
+    levels, top, bottom = len(search), strips.start * LANES, strips.stop * LANES
+    cells, blocks = _Slab(left, top, bottom, levels), _Slab(right, top // 2, bottom // 2, levels)
+    costs = workspace(cells.size + blocks.size)
+    right_costs = costs[cells.size :]
 
-    def along_rows(strip: int) -> None:
-        start, scratch = (strip - strips.start) * across * tile, aligned_bytes(scratch_bytes)
-        volume.fill_costs(
-            costs, start, levels, own.planes[strip], other.planes[strip], sign * search.start, sign
+    def begin(strip: int) -> None:
+        start, planes = strip * cells.strip_bytes, (eye.planes[strips[strip]] for eye in (left, right))
+        volume.fill_costs(costs, start, levels, *planes, search.start)
+        if hint is not None:
+            hint.add_to_costs(costs, start, strips[strip], search)
+        right_start = strip // 2 * blocks.strip_bytes + strip % 2 * LANES // 2
+        volume.see_from_right(costs, start, cells.columns, levels, search.start, right_costs, right_start)
+        cells.along_rows(costs, strip)
+
+    in_parallel(begin, range(cells.down), threads)
+    rest = [partial(blocks.along_rows, right_costs, strip) for strip in range(blocks.down)]
+    rest += [partial(cells.along_columns, costs, strip) for strip in range(cells.across)]
+    in_parallel(operator.call, rest, threads)
+    in_parallel(partial(blocks.along_columns, right_costs), range(blocks.across), threads)
+    return cells.winners, blocks.winners
+
+
+class _Slab:
+    """The layout of one eye's costs between two of its rows, and the passes over them."""
+
+    def __init__(self, eye: Eye, top: int, bottom: int, levels: int) -> None:
+        self._column_jumps = eye.column_jumps[top : bottom + 1].copy()
+        self._column_jumps[0] = self._column_jumps[-1] = 0
+        self.rows, self.columns = len(self._column_jumps) - 1, len(eye.row_jumps) - 1
+        self.down, self.across = tiles_for(self.rows), tiles_for(self.columns)
+        self._row_jumps, self._top, self._levels, self._tile = eye.row_jumps, top, levels, LANES**2 * levels
+        self.strip_bytes = self.across * self._tile
+        self.size = self.down * self.strip_bytes
+        self.winners = np.empty((self.rows, 3, self.across * LANES), np.uint8)
+
+    def along_rows(self, costs: Image, strip: int) -> None:
+        start, lane, scratch = strip * self.strip_bytes, self._top + strip * LANES, self._scratch()
+        volume.smooth(costs, start, self._tile, self.columns, self._levels, self._row_jumps, lane, scratch)
+        volume.transpose_tiles(costs, start, self.across, self._levels, scratch)
+
+    def along_columns(self, costs: Image, strip: int) -> None:
+        start, stride, lane = strip * self._tile, self.strip_bytes, strip * LANES
+        volume.smooth(
+            costs, start, stride, self.rows, self._levels, self._column_jumps, lane, self._scratch()
         )
-        volume.smooth(costs, start, tile, columns, levels, own.row_jumps, strip * LANES, scratch)
-        volume.transpose_tiles(costs, start, across, levels, scratch)
+        volume.pick_winners(costs, start, stride, self._levels, self.winners, lane)
 
-    def along_columns(strip: int) -> None:
-        start, lane, scratch = strip * tile, strip * LANES, aligned_bytes(scratch_bytes)
-        volume.smooth(costs, start, across * tile, rows, levels, jumps, lane, scratch)
-        volume.pick_winners(costs, start, across * tile, levels, winners, lane)
-
-    in_parallel(along_rows, strips, threads)
-    in_parallel(along_columns, range(across), threads)
-    return winners
+    def _scratch(self) -> Image:
+        return aligned_bytes((self._levels + max(self.rows, self.columns, LANES) + 1) * LANES)

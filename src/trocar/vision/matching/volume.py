@@ -4,6 +4,9 @@ Smoothing the columns of already smoothed rows lets every cell hear from the who
 volume, changed in place. The volume is a grid of tiles of 64x64 cells. A tile is [step][disparity][lane]:
 steps run along the lines being smoothed, and the lanes of a vector are 64 such lines side by side. A strip is
 the row or column of tiles that begins at the offset `start`, with `stride` bytes from one tile to the next.
+
+The right eye serves only to check the left eye's winners. Its volume is made from the left one's costs, for
+blocks of two cells, one above the other.
 """
 
 from trocar.core.arrays import kernel
@@ -11,16 +14,18 @@ from trocar.formats.images import Image
 from trocar.vision.matching.lanes import (
     LANES,
     distance,
-    halved,
     hamming,
-    interleave_eight,
     least,
     load,
+    mean,
     minus,
     plus,
     spread,
     store,
-    where_less,
+    store_halved,
+    where_equal,
+    zip_bytes,
+    zip_octets,
 )
 
 SLOPE_CAP = 6
@@ -32,31 +37,43 @@ RIVAL_DISTANCE = 3
 
 
 @kernel(_nrt=False)
-def fill_costs(
-    volume: Image, start: int, levels: int, own: Image, other: Image, first_shift: int, direction: int
-) -> None:
+def fill_costs(volume: Image, start: int, levels: int, left: Image, right: Image, lowest: int) -> None:
     """Compare two pixels of each cell, on its diagonal. Features are [column][row parity][plane][lane]."""
-    columns, _, planes, _ = own.shape
+    columns, _, planes, _ = left.shape
     parity = planes * LANES
     column = 2 * parity
     for cell in range(columns // 2):
         upper = 2 * cell * column
         lower = upper + column + parity
-        near, far, slope = load(own, upper), load(own, upper + LANES), load(own, upper + 2 * LANES)
-        near2, far2, slope2 = load(own, lower), load(own, lower + LANES), load(own, lower + 2 * LANES)
+        near, far, slope = load(left, upper), load(left, upper + LANES), load(left, upper + 2 * LANES)
+        near2, far2, slope2 = load(left, lower), load(left, lower + LANES), load(left, lower + 2 * LANES)
         for level in range(levels):
-            shift = first_shift + direction * level
+            shift = lowest + level
             cost = spread(COST_CAP)
-            if 0 <= 2 * cell + shift < columns - 1:
-                a, b = upper + shift * column, lower + shift * column
+            if 0 <= 2 * cell - shift < columns - 1:
+                a, b = upper - shift * column, lower - shift * column
                 cost = plus(
-                    plus(hamming(near, load(other, a)), hamming(far, load(other, a + LANES))),
-                    plus(hamming(near2, load(other, b)), hamming(far2, load(other, b + LANES))),
+                    plus(hamming(near, load(right, a)), hamming(far, load(right, a + LANES))),
+                    plus(hamming(near2, load(right, b)), hamming(far2, load(right, b + LANES))),
                 )
-                cost = plus(cost, least(distance(slope, load(other, a + 2 * LANES)), spread(SLOPE_CAP)))
-                cost = plus(cost, least(distance(slope2, load(other, b + 2 * LANES)), spread(SLOPE_CAP)))
+                cost = plus(cost, least(distance(slope, load(right, a + 2 * LANES)), spread(SLOPE_CAP)))
+                cost = plus(cost, least(distance(slope2, load(right, b + 2 * LANES)), spread(SLOPE_CAP)))
                 cost = least(plus(cost, cost), spread(COST_CAP))
             store(volume, start + (cell * levels + level) * LANES, cost)
+
+
+@kernel(_nrt=False)
+def see_from_right(
+    volume: Image, start: int, cells: int, levels: int, lowest: int, right: Image, right_start: int
+) -> None:
+    """Put a strip's costs in the right eye's columns, and average them into half the lanes of its strip."""
+    size = levels * LANES
+    for block in range(cells):
+        for level in range(levels):
+            cell = block + ((lowest + level + 1) >> 1)  # An odd disparity lands between two.
+            at = start + cell * size + level * LANES
+            cost = load(volume, at) if 0 <= cell < cells else spread(COST_CAP)
+            store_halved(right, right_start + block * size + level * LANES, cost)
 
 
 @kernel(_nrt=False)
@@ -66,13 +83,13 @@ def smooth(
     """Add to each cost the cheapest paths to it from both ends of its line, as in semi-global matching.
 
     The forward paths overwrite the costs, and the way back recovers each cost by subtraction, so costs plus
-    `jumps` must stay under 256. The result is halved, to leave room for a second pass. `jumps[step]` lies
-    between that step and the one before; its first and last rows are 0, which makes a path start afresh.
-    `scratch` holds `levels + steps + 1` vectors.
+    `jumps` plus `STEP_PENALTY` must stay under 256. The result is halved, to leave room for a second pass.
+    `jumps[step]` lies between that step and the one before; its first and last rows are 0, which makes a path
+    start afresh. `scratch` holds `levels + steps + 1` vectors.
     """
     size = levels * LANES
     floors = size + LANES
-    small, blocked = spread(STEP_PENALTY), spread(255)
+    small, blocked = spread(STEP_PENALTY), spread(255 - STEP_PENALTY)
     floor, before = spread(0), start
     for step in range(steps):
         here = start + step // LANES * stride + step % LANES * size
@@ -107,7 +124,7 @@ def smooth(
             total = load(volume, here + at)
             path = plus(minus(total, forward), back)
             store(scratch, at, path)
-            store(volume, here + at, halved(plus(total, back)))
+            store(volume, here + at, mean(total, back))
             below, same, back_below, back_same = same, above, back_same, back_above
             lowest = least(lowest, path)
         back_floor = lowest
@@ -115,35 +132,39 @@ def smooth(
 
 @kernel(_nrt=False)
 def transpose_tiles(volume: Image, start: int, tiles: int, levels: int, scratch: Image) -> None:
-    """Swap steps and lanes in a row of tiles. Interleaving by eight, twice, transposes 64x64 bytes."""
+    """Swap steps and lanes in a row of tiles. `scratch` holds `LANES` vectors."""
     size = levels * LANES
     for tile in range(tiles):
         for level in range(levels):
             at = start + tile * LANES * size + level * LANES
             for part in range(8):
-                interleave_eight(volume, at + part * size, 8 * size, scratch, 8 * part * LANES, LANES)
+                zip_bytes(volume, at + 8 * part * size, size, scratch, 8 * part * LANES)
             for part in range(8):
-                interleave_eight(scratch, part * LANES, 8 * LANES, volume, at + 8 * part * size, size)
+                zip_octets(scratch, part * LANES, volume, at + 2 * part * size, size)
 
 
 @kernel(_nrt=False)
 def pick_winners(volume: Image, start: int, stride: int, levels: int, winners: Image, lane: int) -> None:
     """Write [row][low byte of the cheapest level, its high byte, its lead over any distant rival][column]."""
     steps, _, columns = winners.shape
-    zero, blocked = spread(0), spread(255)
+    size, ahead, behind = levels * LANES, RIVAL_DISTANCE * LANES, (RIVAL_DISTANCE - 1) * LANES
+    zero, one, blocked = spread(0), spread(1), spread(255)
     for step in range(steps):
-        here = start + step // LANES * stride + step % LANES * levels * LANES
-        low, high, age = zero, zero, zero
-        best, rival, best_one_back, best_two_back = blocked, blocked, blocked, blocked
-        for level in range(levels):
-            cost = load(volume, here + level * LANES)
-            age = plus(age, spread(1))
-            rival = where_less(age, spread(RIVAL_DISTANCE), rival, least(rival, cost))
-            rival = where_less(cost, best, best_two_back, rival)
-            age = where_less(cost, best, zero, age)
-            low = where_less(cost, best, spread(level), low)
-            high = where_less(cost, best, spread(level >> 8), high)
-            best_two_back, best_one_back, best = best_one_back, best, least(best, cost)
+        here = start + step // LANES * stride + step % LANES * size
+        best = blocked
+        for at in range(0, size, LANES):
+            best = least(best, load(volume, here + at))
+        # Count the levels before the winner. Until it is met rivals lie behind, and from then on ahead.
+        low, high, so_far, rival = zero, zero, blocked, blocked
+        for first in range(0, size, 256 * LANES):
+            if first:
+                high = plus(high, where_equal(so_far, best, zero, one))
+            for at in range(first, min(first + 256 * LANES, size), LANES):
+                so_far = least(so_far, load(volume, here + at))
+                low = plus(low, where_equal(so_far, best, zero, one))
+                later = load(volume, here + at + ahead) if at + ahead < size else blocked
+                earlier = load(volume, here + at - behind) if at >= behind else blocked
+                rival = least(rival, where_equal(so_far, best, later, earlier))
         at = 3 * step * columns + lane
         store(winners, at, low)
         store(winners, at + columns, high)

@@ -1,8 +1,9 @@
 """Threads and working memory, both kept between calls: a video frame is too short to start either anew."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 import cv2
@@ -19,6 +20,10 @@ _Result = TypeVar("_Result")
 _MOST_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _pool = ThreadPoolExecutor(_MOST_THREADS, "trocar-stereo")
 _kept = threading.local()
+
+# glibc keeps freed memory up to twice the largest block that it has seen freed. Without this one it returns
+# each frame's arrays to the system, and mapping them again takes a quarter of the matcher's time.
+np.empty(24 << 20, np.uint8)
 
 
 def thread_count() -> int:
@@ -46,10 +51,26 @@ def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item], thread
     return [results[index] for index, _ in numbered]
 
 
+def overlapped(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+    """Like `map`, in results and in errors, but each item is worked on a thread while the next is fetched."""
+    with ThreadPoolExecutor(1) as worker:
+        waiting = iter(items)
+        running = [worker.submit(work, item) for item in islice(waiting, 1)]
+        while running:
+            try:
+                following = list(islice(waiting, 1))
+            except Exception:
+                yield running[0].result()
+                raise
+            result = running[0].result()
+            running = [worker.submit(work, item) for item in following]
+            yield result
+
+
 def aligned_bytes(size: int) -> Image:
     """Uninitialised, and starting at a cache line, so that no vector straddles two."""
     memory = np.empty(size + LANES, np.uint8)
-    return memory[-memory.ctypes.data % LANES :][:size]
+    return memory[-memory.__array_interface__["data"][0] % LANES :][:size]
 
 
 def workspace(size: int) -> Image:
