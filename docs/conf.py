@@ -19,7 +19,6 @@ highlight_language = "none"
 smartquotes = False  # It would turn the two hyphens of an option into a dash.
 
 autodoc_member_order = "bysource"
-autodoc_preserve_defaults = True
 autodoc_inherit_docstrings = False
 add_module_names = False
 python_use_unqualified_type_names = True
@@ -32,3 +31,4 @@ html_favicon = "../src/trocar/console/static/icon.svg"
 html_static_path = ["site.css"]
 html_css_files = ["site.css"]
 html_copy_source = html_show_copyright = False
+html_show_search_summary = False  # A page that is opened as a file may fetch no other.

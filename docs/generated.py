@@ -7,6 +7,7 @@ The index's links become the site's navigation, the commands' page gets each com
 import ast
 import inspect
 import re
+import textwrap
 from importlib import import_module
 
 import typer
@@ -18,6 +19,7 @@ from trocar.core.ports import Port
 
 MEMBERS = {
     "Table": "names, notes, select, find, numbers, text, time_s",
+    "DepthModel": "held_out, estimate",
     "Tracker": "update, fix",
     "Model": "move, turn, inverse",
     "Surface": "pose, locate",
@@ -80,7 +82,7 @@ def directive(name, value):
     if not inspect.isclass(value):
         return [f".. autofunction:: {name}"]
     lines = [f".. autoclass:: {name}", f"   :members: {MEMBERS.get(name, '')}", "   :undoc-members:"]
-    lines += ["   :inherited-members:"] * issubclass(value, Port)
+    lines += ["   :inherited-members:", "   :exclude-members: defect"] * issubclass(value, Port)
     return lines + ["   :exclude-members: model_config, model_post_init"] * issubclass(value, BaseModel)
 
 
@@ -93,18 +95,47 @@ def extend_page(app, page, source):
         source[0] = with_api(source[0])
 
 
-def drop_filler(app, what, name, value, options, lines):
-    """Python gives named tuples and their fields docstrings that say nothing."""
-    if lines and re.match(r"Alias for field number|\w+\(.*\)$", lines[0]):
+def tidy_docstring(app, what, name, value, options, lines):
+    if lines and re.match(
+        r"Alias for field number|\w+\(.*\)$", lines[0]
+    ):  # Python's filler for named tuples.
         lines.clear()
+    # Unlike Markdown, reStructuredText wants a break after the closing backtick.
+    lines[:] = [
+        re.sub(r"`[^`]+`(?=(\S?))", lambda code: code[0] + "\\ " * bool(code[1]), each) for each in lines
+    ]
 
 
-def drop_schema_signature(app, what, name, value, options, signature, returned):
-    """A schema's fields are listed under it."""
-    return ("", None) if inspect.isclass(value) and issubclass(value, BaseModel) else None
+def signature_as_written(app, what, name, value, options, signature, returned):
+    """Python would spell out aliases such as `ArrayLike`. A class's fields are listed under it."""
+    if what not in ("function", "method", "class", "exception"):
+        return None
+    function = inspect.unwrap(value.__init__ if inspect.isclass(value) else value)
+    try:
+        (definition,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
+    except (OSError, TypeError):  # It is generated, or built in.
+        return "", None
+    if not function.__module__.startswith("trocar"):
+        return "", None
+    for annotation in (
+        definition.returns,
+        *(getattr(n, "annotation", None) for n in ast.walk(definition.args)),
+    ):
+        qualify(annotation, function.__globals__)
+    arguments = re.sub(r"^(self|cls)\b(, )?", "", ast.unparse(definition.args))
+    has_result = definition.returns and not inspect.isclass(value)
+    return f"({arguments})", ast.unparse(definition.returns).strip("'") if has_result else None
+
+
+def qualify(annotation, namespace):
+    """Several of trocar's classes share a name, and a link must lead to the right one."""
+    for node in ast.walk(annotation) if annotation else ():
+        named = namespace.get(node.id) if isinstance(node, ast.Name) else None
+        if inspect.isclass(named) and named.__module__.startswith("trocar"):
+            node.id = f"{named.__module__}.{named.__name__}"
 
 
 def setup(app):
     app.connect("source-read", extend_page)
-    app.connect("autodoc-process-docstring", drop_filler)
-    app.connect("autodoc-process-signature", drop_schema_signature)
+    app.connect("autodoc-process-docstring", tidy_docstring)
+    app.connect("autodoc-process-signature", signature_as_written)

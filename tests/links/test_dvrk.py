@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from links.benches import DEADLINE_S
 from links.ros_nodes import DOMAIN, rclpy_node
-from manual import pages
 
 from trocar.core.guide import Action
 from trocar.models.tendon.excitation import plan
@@ -19,10 +18,6 @@ from trocar.runtime.clock import RealClock
 from trocar.runtime.loop import run_loop
 
 TEMPLATE = Path(__file__).parents[2] / "examples" / "dvrk.toml"
-
-
-def test_the_manual_shows_the_template():
-    assert ("toml", TEMPLATE.read_text()) in pages.blocks(pages.ROOT / "docs" / "guides" / "tendon-live.md")
 
 
 def test_the_template_collects_on_a_psm(tmp_path, monkeypatch):

@@ -82,11 +82,10 @@ def test_commands_within_sentences_exist_with_their_options(page):
             assert {word for word in rest if re.match("--?[a-z]", word)} <= options_of(parser), words
 
 
-@each(pages.TUTORIALS)
-def test_a_tutorials_commands_parse(page):
-    """test_tutorials.py runs them."""
+@each(pages.PAGES)
+def test_commands_in_blocks_parse(page):
     for words in (words for block in pages.blocks(page) for words in pages.commands(block)):
-        name, parser, rest = find([word.replace("touch", "laser") for word in words])  # The reader's own.
+        name, parser, rest = find(["laser" if word == "touch" else word for word in words])  # A tutorial's.
         parser.make_context(name, rest)
 
 
@@ -94,7 +93,6 @@ def test_a_tutorials_commands_parse(page):
 def test_commands_run_in_the_order_of_the_page(page, trocar, supply):
     for words in (words for block in pages.blocks(page) for words in pages.commands(block)):
         name, parser, rest = find(words)
-        parser.make_context(name, list(rest))
         if name in ONLY_PARSED:
             continue
         supply(word for before, word in zip(["", *rest], rest, strict=False) if before not in WRITTEN_BY)

@@ -70,6 +70,8 @@ class Kinematics(NamedTuple):
 
 
 class Chain:
+    """The kinematics of a serial robot. Positions are in mm and rad."""
+
     def __init__(self, description: Description) -> None:
         self.description = description
         self.names = [drive.name for drive in description.drives]
@@ -84,6 +86,7 @@ class Chain:
         return len(self.names)
 
     def kinematics(self, positions: ArrayLike) -> Kinematics:
+        """The tip's pose and Jacobian at these positions of the drives."""
         poses, jacobians = self.along(np.reshape(positions, (1, -1)))
         return Kinematics(poses[0], jacobians[0])
 

@@ -50,6 +50,8 @@ class Turn(NamedTuple):
 
 
 class Model:
+    """A tool's learned kinematics: from motor positions and the state of their backlash to the tip."""
+
     def __init__(self, parameters: Parameters) -> None:
         self.parameters = parameters
         self.chain = Chain(parameters.chain)
