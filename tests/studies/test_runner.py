@@ -9,10 +9,10 @@ import pytest
 from runtime.toy import wait_for
 from studies import trials
 
+from trocar.core.cores import usable_cores
 from trocar.core.errors import TrocarError
 from trocar.studies import journal, software
 from trocar.studies.runner import resumable, run_trials
-from trocar.studies.workers import usable_cores
 
 TESTS = Path(__file__).parents[1]
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from trocar.core.cores import usable_cores
 from trocar.core.errors import DeviceError, InputError, MissingExtraError, TrocarError
 from trocar.studies.software import software
 
@@ -27,11 +28,6 @@ _CONNECT_S = 10
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 _one_trial_at_a_time = threading.Lock()
 _software_when_started = functools.cache(software)
-
-
-def usable_cores() -> int:
-    """Those that `taskset` or a batch system has left to this process."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def on_every_core(calls: Calls) -> _Finishing:
