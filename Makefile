@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile
 
-.PHONY: demo test slow lint docs pictures wheel slicer franka bench guards
+.PHONY: demo test slow lint docs pictures wheel slicer franka bench accuracy guards kernels platforms lowest
 
 demo: $(VENV)/.product
 	$(BIN)/trocar demo $(ARGS)
@@ -44,14 +44,36 @@ franka: $(VENV)/.tests $(VENV)/.franka
 	FRANKY_PYTHON=$(abspath $(VENV))/franka-peer/bin/python OMP_NUM_THREADS=1 unshare --map-root-user --net \
 		sh -c 'ip link set dev lo up && $(BIN)/pytest --capture=no tests/links/check_franka.py $(ARGS)'
 
-bench: $(VENV)/.benchmarks
-	failed=; for script in $(filter-out %/timing.py %/guards.py %/endurance.py %/laser_risk.py,$(wildcard benchmarks/*.py)); do \
-		echo "== $$script"; $(BIN)/python $$script || failed="$$failed $$script"; done; \
-	test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
+SPEED := startup tables laser breathing tendon tendon_inverse scan ultrasound features links openigtlink runtime \
+	steps stereo learned_stereo vein cannulation commands scaling first_run
+# The rest, but for a library module and two long checks.
+ACCURACY := $(filter-out $(SPEED) timing guards endurance,$(basename $(notdir $(wildcard benchmarks/*.py))))
+
+# `make bench SCRIPTS="laser steps"` runs only those. Each script runs, even if one before it has failed.
+bench: SCRIPTS ?= $(SPEED)
+accuracy: SCRIPTS ?= $(ACCURACY)
+bench accuracy: $(VENV)/.benchmarks
+	@failed=; began=$$(date +%s); for script in $(SCRIPTS); do \
+		echo "== benchmarks/$$script.py"; start=$$(date +%s); \
+		$(BIN)/python benchmarks/$$script.py || failed="$$failed $$script"; \
+		echo "== $$script took $$(($$(date +%s) - start)) s"; done; \
+	echo "== All took $$(($$(date +%s) - began)) s"; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
 
 # Removes each safety guard in turn, and expects a test to fail.
 guards: $(VENV)/.tests
 	$(BIN)/python benchmarks/guards.py
+
+# Lists the kernels that each demo compiles at its first start.
+kernels: $(VENV)/.product
+	$(BIN)/python tests/install/list_kernels.py
+
+# Checks that every required package has a wheel for each supported system and Python.
+platforms: $(VENV)/.uv
+	$(BIN)/pytest tests/install/check_platforms.py $(ARGS)
+
+# Installs the oldest versions that pyproject.toml allows, and runs every demo and a cross-section of the tests.
+lowest: $(VENV)/.uv
+	$(BIN)/pytest tests/install/check_lowest.py $(ARGS)
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -61,7 +83,7 @@ $(VENV)/.product: pyproject.toml
 
 # The ROS 2 node that the tests talk to restarts every Python that sees it, so it gets its own environment.
 $(VENV)/.tests: $(VENV)/.product
-	$(PIP) install --no-compile --editable ".[cluster,ros,train]" --group test
+	$(PIP) install --no-compile --editable ".[cluster,dicom,ros,train]" --group test
 	$(BIN)/python -m venv --without-pip $(VENV)/ros-peer
 	$(PIP) --python $(VENV)/ros-peer install --no-compile --group ros-peer
 	touch $@
@@ -81,6 +103,11 @@ $(VENV)/.franka: $(VENV)/.product
 	$(PIP) install --no-compile --editable ".[franka]"
 	$(BIN)/python -m venv --without-pip $(VENV)/franka-peer
 	$(PIP) --python $(VENV)/franka-peer install --no-compile "franky-sim>=1.0.4"
+	touch $@
+
+# pip resolves only for its own system, and only to the newest versions.
+$(VENV)/.uv: $(VENV)/.tests
+	$(PIP) install uv
 	touch $@
 
 $(VENV)/.benchmarks: $(VENV)/.tests

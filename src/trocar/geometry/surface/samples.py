@@ -122,7 +122,8 @@ def _sides(triangles: Ints) -> Ints:
     # Neighbours that agree run along their edge in opposite directions.
     disagree = starts[one] == starts[other]
     kept = np.unique(np.sort([one // 3, other // 3], axis=0).T @ [count, 1], return_index=True)[1]
-    neighbours = coo_array((1.0 + disagree[kept], (one[kept] // 3, other[kept] // 3)), (count, count))
+    pairs = (np.array([one[kept], other[kept]]) // 3).astype(np.int32)  # SciPy 1.15 spans no wider indices.
+    neighbours = coo_array((1.0 + disagree[kept], tuple(pairs)), (count, count))
     # A tree has no loop that could join a sheet's two sides, as a damaged mesh may.
     tree = csgraph.minimum_spanning_tree(neighbours).tocoo()
     met = tree.col + count * (tree.data > 1)
