@@ -9,11 +9,12 @@ from pkgutil import resolve_name
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from numba import typeof, types
 
 from trocar.core.signatures import spelt, typed
 from trocar.procedures import live_procedures
-from trocar.runtime.first_start import KERNELS
+from trocar.runtime import Rig, first_start
 
 LAB = """
 from trocar.core.arrays import kernel
@@ -90,8 +91,20 @@ def test_argument_types_survive_their_spelling():
 
 def test_every_demo_has_its_list_and_the_listed_kernels_exist():
     """If this fails, run `make kernels`."""
-    listed = json.loads(KERNELS.read_text())
+    listed = json.loads(first_start.KERNELS.read_text())
     assert listed["demos"].keys() == set(live_procedures())
     for name, signatures in listed["signatures"].items():
         for signature in signatures:
             inspect.signature(resolve_name(name).py_func).bind(*map(typed, signature))
+
+
+@pytest.mark.parametrize("device", [{"type": "phantom"}, {"type": "file", "path": "run.mcap"}])
+def test_a_rig_compiles_even_the_matcher_before_it_opens_and_a_phantom_only_if_it_has_one(
+    monkeypatch, device
+):
+    asked = []
+    monkeypatch.setattr("trocar.core.compile_ahead.compile_ahead", lambda names, *_: asked.extend(names))
+    monkeypatch.setattr(first_start, "open_station", lambda *_: {name.split(".")[1] for name in asked})
+    rig = Rig.parse({"procedure": "scan", "calibration": "site.json", "devices": {"all": device}})
+    packages = first_start.open_compiled(rig, False)
+    assert {"robot", "vision"} <= packages and ("phantoms" in packages) == (device["type"] == "phantom")

@@ -1,4 +1,4 @@
-"""A demo's first start on a computer, which compiles its kernels."""
+"""A procedure's first start on a computer, which compiles its kernels."""
 
 import json
 import sys
@@ -11,9 +11,12 @@ KERNELS = Path(__file__).with_name("demo_kernels.json")
 """The kernels that each demo calls, and their argument types. `make kernels` writes it."""
 
 
-def open_demo(rig: Rig, scripted: bool) -> Station:
+def open_compiled(rig: Rig, scripted: bool) -> Station:
+    """`open_station`, after compiling what the demos of the rig's procedures call, early or late."""
     listed = json.loads(KERNELS.read_text(encoding="utf-8"))
-    if names := listed["demos"].get(rig.procedure):
+    procedures = [rig.procedure, *(guide.procedure for guide in rig.guides.values())]
+    names = [name for procedure in procedures for name in listed["demos"].get(procedure, ())]
+    if names := [name for name in names if rig.phantom or not name.startswith("trocar.phantoms.")]:
         from trocar.core.compile_ahead import compile_ahead  # Only the loop's process needs Numba.
 
         compile_ahead(names, listed["signatures"], _show)

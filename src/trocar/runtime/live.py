@@ -24,11 +24,10 @@ from trocar.procedures import products_of
 from trocar.runtime.channel import Channel
 from trocar.runtime.control import Job, control
 from trocar.runtime.ending import HUNG_S, WIND_DOWN_S
-from trocar.runtime.first_start import open_demo
+from trocar.runtime.first_start import open_compiled
 from trocar.runtime.recorder import record, reserved
 from trocar.runtime.rig import Rig
 from trocar.runtime.session import Frame, Session, only_healthy
-from trocar.runtime.station import open_station
 
 _FRAMES_KEPT = 100
 _FINISH_S = 60.0
@@ -49,7 +48,7 @@ def start_rig(
     """
     rig = rig if isinstance(rig, Rig) else Rig.load(rig)
     refuse_overwriting(record, *(path for device in rig.devices for path in rig.paths_of(device).values()))
-    opener = partial(open_demo if rig.only_phantom else open_station, rig, scripted)
+    opener = partial(open_compiled, rig, scripted)
     path = None if record is None else Path(record)
     job = Job(opener, path, math.inf if seconds is None else seconds, paced)
     if rig.only_phantom and not (path or scripted):  # The console makes a demo's products from these ticks.

@@ -43,6 +43,7 @@ class Subsurface:
         grid = Grid((float(x_mm[0]), float(y_mm[0]), self._cell_mm / 2), size)
         settings = ReconstructionSettings(output_spacing=(self._cell_mm,) * 3, interpolation="LINEAR")
         self._reconstructor = Reconstructor(settings, grid)
+        self._reconstructor.add(np.full((2, 2), np.nan, np.float32), np.eye(4))  # Only compiles the kernel.
 
     def add(self, image: NDArray[Any], image_to_surface: Floats) -> None:
         """The picture's top edge is the probe's face, and z points out of the tissue."""
