@@ -12,17 +12,22 @@ import sys
 import tarfile
 import venv
 import zipfile
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import plugin
 import pytest
+import SimpleITK
 from manual import inputs
 
 from trocar.cli.app import COMMANDS
 from trocar.procedures import live_procedures
 
 ROOT = Path(__file__).parents[2]
+MOST_MB = 1150
+"""Of files, with byte code. The install page gives the size."""
 # Root writes anywhere, unless it gives up the right to.
 AS_A_USER = [shutil.which("setpriv"), "--bounding-set=-dac_override"] if os.geteuid() == 0 else []
 
@@ -42,17 +47,17 @@ def built(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def environment(built, tmp_path_factory):
-    """Nothing is compiled to install it, and trocar's own folder is then made read-only."""
+    """It is installed with no compiler, and trocar's own folder is then made read-only."""
     folder = tmp_path_factory.mktemp("environment")
     venv.create(folder)
     wanted = shlex.split(os.environ.get("TROCAR_INSTALL", "")) or [built[1]]
     pip = [sys.executable, "-m", "pip", "--python", folder]
-    subprocess.run([*pip, "install", "--no-compile", "--only-binary=:all:", *wanted], check=True)
+    subprocess.run([*pip, "install", "--only-binary=:all:", *wanted], check=True)
     subprocess.run([*pip, "install", "--no-compile", plugin.FOLDER], check=True)
     package = next(folder.glob("lib/*/site-packages/trocar"))
     subprocess.run(["chmod", "-R", "a-w", package], check=True)
     yield folder
-    written = list(package.rglob("__pycache__"))
+    written = list(package.rglob("*.nb?"))
     subprocess.run(["chmod", "-R", "u+w", package], check=True)
     shutil.rmtree(folder)
     assert not written
@@ -96,6 +101,15 @@ def test_the_archives_hold_the_project_and_nothing_else(built):
     assert [name for name in networks if name.encode() not in cards] == []
 
 
+def test_the_installation_has_not_grown(environment):
+    files = (path for path in (environment / "lib").rglob("*") if path.is_file())
+    sizes = Counter()
+    for path in files:
+        sizes["byte code" if path.suffix == ".pyc" else "the rest"] += path.stat().st_size / 1e6
+    print(f"Installed: {sizes.total():.0f} MB, of which {sizes['byte code']:.0f} MB is byte code")
+    assert sizes["byte code"] and sizes.total() < MOST_MB
+
+
 def test_an_attempt_to_reach_another_host_would_be_noticed(installed, tmp_path):
     """Only the audit event is raised; there is no socket."""
     with pytest.raises(AssertionError, match="elsewhere"):
@@ -105,7 +119,8 @@ def test_an_attempt_to_reach_another_host_would_be_noticed(installed, tmp_path):
 def test_every_module_imports_without_the_extras(installed):
     script = """
 import importlib.util, pkgutil, trocar
-assert not any(map(importlib.util.find_spec, ["torch", "distributed", "cyclonedds"]))
+assert not any(map(importlib.util.find_spec, ["torch", "distributed", "cyclonedds", "gdcm"]))
+assert not any(map(importlib.util.find_spec, ["igl", "sklearn", "vqf"]))
 for module in pkgutil.walk_packages(trocar.__path__, "trocar."):
     if not module.name.startswith(("trocar.training", "trocar.links.ros2.")):
         importlib.import_module(module.name)
@@ -145,6 +160,24 @@ def test_the_shipped_networks_and_reports_work(installed, tmp_path, command):
     assert (tmp_path / command.split()[-1]).exists()
 
 
+def test_the_publications_baselines_need_no_extra(installed, tmp_path):
+    inputs.maker_of("minute.csv")(tmp_path / "minute.csv")
+    command = "breathing fit minute.csv --surrogate belt --model rakeld -o cal.json"
+    installed("trocar", *command.split(), warm=True)
+    assert "gmr" in installed("trocar", "study", "laser", warm=True)
+
+
+def test_jpeg_2000_needs_no_extra(installed, tmp_path):
+    writer, pixels = SimpleITK.ImageFileWriter(), np.arange(4096, dtype=np.uint16).reshape(64, 64)
+    writer.SetFileName(str(tmp_path / "a.dcm"))
+    writer.SetUseCompression(True)
+    writer.SetCompressor("JPEG2000")
+    writer.Execute(SimpleITK.GetImageFromArray(pixels))
+    assert "JPEG 2000" in installed("trocar", "inspect", "a.dcm")
+    script = "from trocar.formats.sources import open_source as o; print(o('a.dcm').streams[0].array().sum())"
+    assert int(installed("python", "-c", script)) == pixels.sum()
+
+
 def test_kernels_compile_even_with_nowhere_to_keep_them(installed, tmp_path):
     (tmp_path / "home").mkdir(mode=0o555)
     installed("trocar", "tendon", "excite", "--tool=dvrk-psm", "-o", "plan.csv", home=tmp_path / "home")
@@ -155,6 +188,7 @@ def test_kernels_compile_even_with_nowhere_to_keep_them(installed, tmp_path):
     ("extra", "command"),
     [
         ("cluster", "study laser --cluster tcp://127.0.0.1:0"),
+        ("dicom", f"inspect {ROOT}/tests/cases/dicom-damaged/jpeg_lossless.dcm"),
         ("ros", "phantom breathing --link ros2 --seconds 0"),
         ("train", "light train -o network.onnx"),
     ],

@@ -15,9 +15,9 @@ PEERS = ["hypothesis", "libigl", "openpyxl", "pandas", "psutil", "pyigtl", "pynr
 PEERS += ["scikit-learn", "simpleitk", "vqf"]
 # Between them these use every required package.
 TESTS = """
-formats geometry estimation stored core/test_foundations.py robot/test_arm.py
-links/test_igtl_pyigtl.py links/test_serial.py links/test_video.py console/test_access.py console/test_protocol.py
-breathing/test_commands.py laser/test_commands.py scan/test_api.py studies/test_report.py vein/test_commands.py
+formats geometry estimation stored core robot/test_arm.py runtime/test_first_start.py studies/test_report.py
+links/test_igtl_pyigtl.py links/test_serial.py links/test_video.py console/test_access.py
+console/test_protocol.py breathing/test_commands.py laser/test_commands.py scan/test_api.py
 """
 
 
