@@ -290,15 +290,15 @@ def check_random_run(seed, seconds):
         assert np.all(np.abs(shown["path_mm"]) <= np.array(FIELD_MM) / 2)
         if rig.time_s < settled_s or depth.high95 is None:
             continue
-        assert (shown["power_w"], shown["pulse_s"]) == pytest.approx(
-            (phantom.source.power_w, phantom.source.pulse_s), rel=0.01
-        )
-        np.testing.assert_array_equal(shown["path_mm"], phantom.path_mm)
+        # Plain comparisons, since those of pytest and NumPy cost as much as the tick itself.
+        assert abs(shown["power_w"] - phantom.source.power_w) <= 0.01 * phantom.source.power_w
+        assert abs(shown["pulse_s"] - phantom.source.pulse_s) <= 0.01 * phantom.source.pulse_s
+        assert shown["path_mm"].tolist() == phantom.path_mm.tolist()
         # The interval holds 95%, so its reach is doubled. A lost edge may hide a few passes of the beam.
         slack_mm = (depth.high95 - depth.low95) / 2 + 0.05
         # Nothing is promised for the 5% of specimens beyond it, until one is measured.
         softness = phantom.specimen.softness
-        beyond = 1.0 if shown["measured_mm"] else softness / np.clip(softness, 1 / RATE_95, RATE_95)
+        beyond = 1.0 if shown["measured_mm"] else softness / min(max(softness, 1 / RATE_95), RATE_95)
         assert depth.low95 - slack_mm <= truth["deepest_mm"] / beyond <= depth.high95 + slack_mm, rig.time_s
         assert shown["past_target"] or not depth.value or depth.value <= 1.1 * shown["target_mm"]
     return np.mean(firing)

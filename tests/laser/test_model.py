@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from trocar.models.ablation.depth_model import fit_unscored
+from trocar.models.ablation.forms import monotone
 from trocar.models.ablation.forms.design import Design
+from trocar.models.ablation.forms.pieces import Pieces
 from trocar.procedures.laser import Cuts, Setting, Shots, fit, load, next_cuts, plan_exposure, update
 
 LAWS = {
@@ -87,6 +89,40 @@ def test_the_gradient_matches_finite_differences():
         for step in 1e-7 * np.eye(len(at))
     ]
     assert design.depth_and_gradient(at)[1] == pytest.approx(np.array(steps).T, rel=1e-4, abs=1e-6)
+
+
+def test_many_shots_at_a_few_settings_get_what_each_would_alone():
+    random = np.random.default_rng(9)
+    shots = Shots.of(
+        random.uniform(0, 6, 4000).round(2),
+        power_w=random.choice([2, 5], 4000),
+        pulse_s=random.choice([0, 0.3], 4000),
+        tissue=random.choice(["fat", "liver"], 4000),
+    )
+    some = shots[(shots.exposure_s > 0.5) & (shots.exposure_s < 5)][:40]
+    depth_mm = LAWS["three layers"](some.beam_on_s * some.settings["power_w"] / 3) * random.lognormal(
+        0, 0.05, 40
+    )
+    model = fit_unscored(Cuts(some, depth_mm, np.zeros(40), np.ones(40)))
+    given, at = (model.coverage, model.form.log_dose_span, shots), np.array(model.form.coefficients)
+    for quick, plain in zip(
+        Pieces.if_quicker(*given).depth_and_gradient(at), Design(*given).depth_and_gradient(at), strict=True
+    ):
+        np.testing.assert_allclose(quick, plain, atol=1e-10)
+    (band, reasons), (alone, why) = model.band_in_range(shots), model.band_in_range(shots[:300])
+    np.testing.assert_allclose(np.array(band)[:, :300], alone, atol=1e-10)
+    assert reasons[:300] == why and 0 < why.count("") < 300
+
+
+def test_a_large_table_fits_as_it_would_with_no_short_cut(monkeypatch):
+    cuts, sd_mm = draw(np.random.default_rng(10), 3200, LAWS["hyperbolic"])
+    cuts.depth_mm[5] *= 10
+    quick = fit_unscored(cuts)
+    for limit in ("_MANY_CELLS", "_SAMPLE_CELLS"):
+        monkeypatch.setattr(monotone, limit, len(cuts))
+    plain = fit_unscored(cuts)
+    assert quick.form.set_aside == plain.form.set_aside == [5]
+    np.testing.assert_allclose(quick.band(cuts.shots), plain.band(cuts.shots), atol=0.03 * sd_mm[0])
 
 
 def test_a_summary_fits_exactly_as_its_single_cuts_do():

@@ -88,7 +88,7 @@ def predict(
     check_outputs([output], [calibration, settings])
     model, table = ablation.load(calibration), read_table(settings)
     depths = model.predict(table)
-    write_table(output, {column.name: column.to_list() for column in depths})
+    write_table(output, depths.to_dict())
     reasons, notes = depths["reason"].to_list(), reading_notes(table, model.coverage.sole_values())
     if (row := next((row for row, reason in enumerate(reasons) if reason), None)) is not None:
         notes.append(f"The first row without a depth is {table.place(row)}: {reasons[row]}.")

@@ -11,7 +11,7 @@ from trocar.core.files import PathLike, atomic_path
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 
 
-def write_table(path: PathLike, columns: Mapping[str, NDArray[Any] | Sequence[Any]]) -> None:
+def write_table(path: PathLike, columns: Mapping[str, NDArray[Any] | Sequence[Any] | pl.Series]) -> None:
     """Write all of the table or none of it. NaN gives an empty cell, and text never becomes a formula."""
     names = _defused(pl.Series(list(columns), dtype=pl.String))
     frame = pl.DataFrame(

@@ -81,8 +81,9 @@ class Coverage(Schema):
         ):
             reasons |= {row: _outside("exposure_s", f"{exposure_s[row]:g}", limit) for row in _rows(wrong)}
         pulsed = settings["mode"] == "rp" if "mode" in settings else np.zeros(len(shots), dtype=bool)
+        every = np.ones(len(shots), dtype=bool)
         for name in (*NUMBERS, *LABELS):
-            applies = pulsed if name in PULSE_NUMBERS else np.ones(len(shots), dtype=bool)
+            applies = pulsed if name in PULSE_NUMBERS else every
             if name in settings:
                 wrong = applies & ~self._covers(name, settings[name])
                 reasons |= {row: self._why_not(name, settings[name][row].item()) for row in _rows(wrong)}

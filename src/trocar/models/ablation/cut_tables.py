@@ -93,18 +93,18 @@ def read_cuts(table: Table, stated: Mapping[str, Any] | None = None) -> tuple[Cu
     return cuts[exposed], [table.place(row) for row in exposed.tolist()]
 
 
-def read_shots(table: Table, stated: Mapping[str, Any]) -> tuple[Shots, list[str]]:
-    """The shots that a table of settings asks about, and for each what it leaves out, or an empty string."""
+def read_shots(table: Table, stated: Mapping[str, Any]) -> tuple[Shots, dict[int, str]]:
+    """The shots that a table of settings asks about, and by row what any of them leaves out."""
     settings = _settings(table, stated)
     exposure_s = _exposure_s(table, {name: np.nan_to_num(column) for name, column in settings.items()})
-    gaps = np.where(np.isnan(exposure_s), "exposure_s is missing", "").astype(object)
+    gaps = dict.fromkeys(np.flatnonzero(np.isnan(exposure_s)).tolist(), "exposure_s is missing")
     for name, column in settings.items():
         empty = column == "" if name in LABELS else np.isnan(column)
         if name in LABELS or name == "power_w":
-            gaps[empty] = f"{name} is missing"
+            gaps |= dict.fromkeys(np.flatnonzero(empty).tolist(), f"{name} is missing")
         if name not in LABELS:
             settings[name] = np.where(empty, stated.get(name, 0.0) if name in PULSE_NUMBERS else 0.0, column)
-    return Shots.of(np.nan_to_num(exposure_s), **settings), gaps.tolist()
+    return Shots.of(np.nan_to_num(exposure_s), **settings), gaps
 
 
 def _settings(table: Table, stated: Mapping[str, Any]) -> dict[str, NDArray[Any]]:

@@ -15,6 +15,8 @@ NUMBERS = ("power_w", "scan_time_ms", "length_mm", *PULSE_NUMBERS)
 LABELS = ("mode", "tissue", "laser")
 DEEPEST_MM = 50.0
 """A greater depth must be in another unit."""
+_FEW_VALUES = 100
+"""Among so few, a search for each row is quicker than sorting the rows."""
 
 Columns = Mapping[str, NDArray[Any]]
 
@@ -71,14 +73,32 @@ class Shots:
         duty = self.settings.get("duty", np.zeros(len(self)))
         return np.where(duty > 0, duty, 1.0)
 
+    @property
+    def averaged_s(self) -> Floats:
+        """The beam time if the pulses were spread evenly."""
+        return self.exposure_s * self.duty if "duty" in self.settings else self.exposure_s
+
     def groups(self, *, by_exposure: bool) -> tuple[Ints, Ints]:
         """The first row of each distinct setting, and every row's group."""
-        group = np.zeros(len(self), dtype=np.int64)
+        group, count = np.zeros(len(self), dtype=np.int64), min(len(self), 1)
         for column in (*self.settings.values(), *([self.exposure_s] if by_exposure else [])):
             if (column != column[:1]).any():
-                values, index = np.unique(column, return_inverse=True)
-                group = np.unique(group * len(values) + index, return_inverse=True)[1]
-        return np.unique(group, return_index=True)[1], group
+                ranks, distinct = _ranked(column)
+                group = np.unique(group * distinct + ranks, return_inverse=True)[1] if count > 1 else ranks
+                count = int(group.max()) + 1
+        first = np.zeros(count, dtype=np.int64)
+        if count > 1:
+            first += len(self)
+            np.minimum.at(first, group, np.arange(len(self)))
+        return first, group
+
+
+def _ranked(column: NDArray[Any]) -> tuple[Ints, int]:
+    """Each value's place among the distinct ones, and their number."""
+    values = np.unique(column)
+    if len(values) > _FEW_VALUES:
+        return np.unique(column, return_inverse=True)[1], len(values)
+    return np.searchsorted(values, column), len(values)
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,6 @@ Form = Monotone | LeastSquares | Mixture
 MODELS: dict[str, type[Form]] = {"monotone": Monotone, "linear": LeastSquares, "gmr": Mixture}
 DEFAULT_MODEL = "monotone"
 
-_ROWS_AT_ONCE = 2048
-
 
 class Band(NamedTuple):
     """Depths, and the interval that holds 95% of single cuts."""
@@ -41,6 +39,8 @@ class _Parameters(Schema):
 
 @dataclass(frozen=True)
 class DepthModel:
+    """Depth against exposure and settings, with the range in which it is valid."""
+
     form: Form
     coverage: Coverage
     cuts: Cuts | None = None
@@ -84,14 +84,15 @@ class DepthModel:
 
     def band_in_range(self, shots: Shots) -> tuple[Band, list[str]]:
         """NaN for a shot outside the calibration, and for each shot the reason why, or an empty string."""
-        reasons, is_covered = [""] * len(shots), np.ones(len(shots), dtype=bool)
-        for row, reason in self.coverage.objections(shots).items():
-            reasons[row], is_covered[row] = reason, False
-        covered = np.flatnonzero(is_covered)
-        found = np.full((3, len(shots)), np.nan)
-        for start in range(0, len(covered), _ROWS_AT_ONCE):
-            rows = covered[start : start + _ROWS_AT_ONCE]
-            found[:, rows] = self.band(shots[rows])
+        reasons = [""] * len(shots)
+        if objections := self.coverage.objections(shots):
+            found, covered = np.full((3, len(shots)), np.nan), np.ones(len(shots), dtype=bool)
+            for row, reason in objections.items():
+                reasons[row], covered[row] = reason, False
+            if covered.any():
+                found[:, covered] = self.band(shots[covered])
+        else:
+            found = np.array(self.band(shots)) if len(shots) else np.empty((3, 0))
         for row in np.flatnonzero(found[0] > self.coverage.deepest_mm).tolist():
             found[:, row] = np.nan
             reasons[row] = "together these settings would cut far deeper than any calibration cut"
@@ -100,7 +101,8 @@ class DepthModel:
     def band(self, shots: Shots) -> Band:
         """The model's answer, whether or not the calibration covers the shots."""
         # The live gauge knows a cut by its beam time alone, so no answer may depend on more than that.
-        shots = Shots(shots.beam_on_s / shots.duty, shots.beam_on_s, shots.settings)
+        if "duty" in shots.settings:
+            shots = Shots(shots.beam_on_s / shots.duty, shots.beam_on_s, shots.settings)
         depth_mm, low_mm, high_mm = self._raw_band(shots)
         shortest_s = self.coverage.shortest_beam_on_s
         short = shots.beam_on_s < shortest_s * (1 - 1e-9)
@@ -118,7 +120,7 @@ class DepthModel:
     def _raw_band(self, shots: Shots) -> Band:
         depth_mm, variance_mm2 = self.form.depth_and_variance(shots, self.coverage)
         reach_mm = self.form.scatter.quantile * np.sqrt(variance_mm2)
-        return Band(*np.maximum([depth_mm, depth_mm - reach_mm, depth_mm + reach_mm], 0.0))
+        return Band(*(np.maximum(part, 0.0) for part in (depth_mm, depth_mm - reach_mm, depth_mm + reach_mm)))
 
     def calibration(self) -> Calibration:
         return Calibration(

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from trocar.core.files import PathLike
 from trocar.formats.report import Plot, Report
-from trocar.formats.tables import TableLike
+from trocar.formats.tables import Table, TableLike
 from trocar.models.ablation.cross_validation import held_out_band
 from trocar.models.ablation.cut_tables import read_shots, table_and_setting
 from trocar.models.ablation.depth_model import Band, DepthModel
@@ -46,11 +46,11 @@ class FittedModel(DepthModel):
         table, stated = table_and_setting({"exposure_s": data} if _is_numbers(data) else data, setting)
         shots, gaps = read_shots(table, self.coverage.sole_values() | stated)
         band, reasons = self.band_in_range(shots)
-        depths_mm = np.where([bool(gap) for gap in gaps], np.nan, band).round(_DECIMALS)
+        depths_mm = np.round(band, _DECIMALS)
+        for row, gap in gaps.items():
+            depths_mm[:, row], reasons[row] = np.nan, gap
         added = [pl.Series(*part, nan_to_null=True) for part in zip(Band._fields, depths_mm, strict=True)]
-        added.append(
-            pl.Series("reason", [gap or why for gap, why in zip(gaps, reasons, strict=True)], pl.String)
-        )
+        added.append(pl.Series("reason", reasons, pl.String))
         given = []
         for column in table.cells:
             if table.decimal_mark == "," and column.name in table.numeric_names:
@@ -99,5 +99,9 @@ class FittedModel(DepthModel):
 
 
 def _is_numbers(data: Any) -> bool:
+    if isinstance(data, Table) or hasattr(data, "columns"):
+        return False
+    if isinstance(data, np.ndarray) and data.dtype.kind in "fiu":
+        return data.ndim <= 1
     values = np.asarray(data, dtype=object)
     return values.ndim <= 1 and all(isinstance(value, Real) for value in values.flat)

@@ -25,6 +25,7 @@ class Plan(NamedTuple):
 
 
 def plan_exposure(model: DepthModel, depth_mm: float, setting: Setting | None = None) -> Plan:
+    """The exposure that is expected to cut this deep, with the interval of that cut."""
     if not 0 < depth_mm < math.inf:
         raise InputError(f"the wanted depth is {depth_mm:g} mm", "Ask for a depth above zero")
     setting = model.complete(setting or Setting())

@@ -20,7 +20,7 @@ from trocar.core.arrays import Floats, Ints
 from trocar.models.ablation.coverage import Coverage
 from trocar.models.ablation.cuts import PULSE_NUMBERS, Shots
 
-_SEGMENTS = 32
+SEGMENTS = 32
 _RIPPLES = 10
 _TYPICAL_SHIFT = {"power_w": 0.8, "length_mm": -0.6}
 """Depth roughly follows energy per length."""
@@ -62,6 +62,20 @@ def typical_log_dose(coverage: Coverage, shots: Shots) -> Floats:
     return np.asarray(np.log(shots.beam_on_s) + shift)
 
 
+def cutting_time(beam_on_s: Floats, averaged_s: Floats, coefficients: Floats) -> tuple[Floats, Floats]:
+    """With its logarithm's derivative in the last coefficient.
+
+    That leaves it to the cuts whether depth rises in steps with the pulses, or smoothly.
+    """
+    stepped, ripple_s = (1 + np.tanh(coefficients[-1] / 2)) / 2, beam_on_s - averaged_s
+    time_s = np.maximum(averaged_s + stepped * ripple_s, 1e-300)
+    return time_s, stepped * (1 - stepped) * ripple_s / time_s
+
+
+def depth_of(log_depth: Floats, beam_on_s: Floats) -> Floats:
+    return np.asarray(np.exp(np.minimum(log_depth, 30.0)) * (beam_on_s > 0))
+
+
 class Design:
     """The model's depth, and its gradient in the coefficients, for a fixed set of shots.
 
@@ -74,8 +88,8 @@ class Design:
             np.array([term.column for term in terms]).reshape(-1, len(shots))
             for terms in (level, shift, shapers)
         )
-        self._beam_on_s, self._averaged_s = shots.beam_on_s, shots.exposure_s * shots.duty
-        self._starts, self._ends, self._anchor, bends = _segments(*log_dose_span)
+        self._beam_on_s, self._averaged_s = shots.beam_on_s, shots.averaged_s
+        self.knots, self._starts, self._ends, self._anchor, bends = _segments(*log_dose_span)
         self._bends = np.array([term.column for term in bends])
         shapes = [term for term in shapers for _ in bends[:2]]  # Each may change the exponent and saturation.
         self._terms = [*level, *shift, *bends, *shapes, _PULSE_STEPS]
@@ -88,12 +102,24 @@ class Design:
 
     def depth_and_gradient(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """The gradient has a row for each shot."""
-        level, shift, bend, shape = (coefficients[part] for part in self._parts)
-        # Whether depth rises in steps with the pulses or smoothly is left to the cuts.
-        stepped = (1 + np.tanh(coefficients[-1] / 2)) / 2
-        ripple_s = self._beam_on_s - self._averaged_s
-        time_s = np.maximum(self._averaged_s + stepped * ripple_s, 1e-300)
-        log_dose = np.log(time_s) + shift @ self._shift
+        time_s, by_steps = cutting_time(self._beam_on_s, self._averaged_s, coefficients)
+        log_dose = np.log(time_s) + self.shift(coefficients)
+        log_depth, _, gradient = self.log_depth_and_gradient(coefficients, log_dose, by_steps)
+        depth_mm = depth_of(log_depth, self._beam_on_s)
+        gradient *= depth_mm
+        return depth_mm, gradient.T
+
+    def shift(self, coefficients: Floats) -> Floats:
+        return coefficients[self._parts[1]] @ self._shift
+
+    def segment_of(self, log_dose: Floats) -> Ints:
+        return np.asarray((log_dose > self._ends).view(np.uint8).sum(axis=0, dtype=np.uint8), np.int64)
+
+    def log_depth_and_gradient(
+        self, coefficients: Floats, log_dose: Floats, by_steps: Floats | float
+    ) -> tuple[Floats, Floats, Floats]:
+        """With the local exponent between them. This gradient has a column for each shot."""
+        level, _, bend, shape = (coefficients[part] for part in self._parts)
         log_exponents = (bend @ self._bends)[:, None]
         if len(shape):  # Otherwise all shots share one column.
             log_exponents = log_exponents + self._bends[:2].T @ (shape.reshape(-1, 2).T @ self._shapers)
@@ -101,26 +127,24 @@ class Design:
         rises = log_dose.clip(self._starts, self._ends)
         rises -= self._anchor
         rises *= exponents
-        depth_mm = np.exp(np.minimum(level @ self._level + rises.sum(axis=0), 30.0)) * (self._beam_on_s > 0)
 
-        segment = (log_dose > self._ends).sum(axis=0, dtype=np.uint8, keepdims=True)
-        exponent = np.take_along_axis(exponents, segment, axis=0)[0]
+        exponent = np.take_along_axis(exponents, self.segment_of(log_dose)[None], axis=0)
         by_bend = self._bends @ rises
-        by_shape = (self._shapers[:, None] * by_bend[:2]).reshape(-1, len(depth_mm))
-        by_steps = exponent * (stepped * (1 - stepped) * ripple_s / time_s)
-        gradient = np.concatenate([self._level, self._shift * exponent, by_bend, by_shape, by_steps[None]])
-        gradient *= depth_mm
-        return depth_mm, gradient.T
+        by_shape = (self._shapers[:, None] * by_bend[:2]).reshape(-1, len(log_dose))
+        gradient = np.concatenate(
+            [self._level, self._shift * exponent, by_bend, by_shape, exponent * by_steps]
+        )
+        return level @ self._level + rises.sum(axis=0), exponent[0], gradient
 
 
 @lru_cache(maxsize=8)
-def _segments(low: float, high: float) -> tuple[Floats, Floats, Floats, list[_Term]]:
-    """Each segment's start, end and place nearest the middle knot, in log dose, and the terms of its bend."""
+def _segments(low: float, high: float) -> tuple[Floats, Floats, Floats, Floats, list[_Term]]:
+    """The knots in log dose; each segment's start, end and place nearest the middle; and the bend's terms."""
     # Knots are even in the cube root of dose, between log spacing and the linear one that errors have.
-    knots = 3 * np.log(np.linspace(np.exp(low / 3), np.exp(high / 3), _SEGMENTS + 1))
+    knots = 3 * np.log(np.linspace(np.exp(low / 3), np.exp(high / 3), SEGMENTS + 1))
     edges = np.concatenate([[-np.inf], knots[1:-1], [np.inf]])[:, None]
-    anchor = np.clip(knots[_SEGMENTS // 2], edges[:-1], edges[1:])
-    return edges[:-1], edges[1:], anchor, _bend_terms((knots[1:] + knots[:-1]) / 2)
+    anchor = np.clip(knots[SEGMENTS // 2], edges[:-1], edges[1:])
+    return knots, edges[:-1], edges[1:], anchor, _bend_terms((knots[1:] + knots[:-1]) / 2)
 
 
 def _bend_terms(log_dose: Floats) -> list[_Term]:
@@ -128,9 +152,9 @@ def _bend_terms(log_dose: Floats) -> list[_Term]:
     dose = np.exp(log_dose - log_dose[-1])
     reach = 1 - dose[0]
     early = dose[0] ** 0.7 * dose**-0.7
-    place = (np.arange(_SEGMENTS) + 0.5) / _SEGMENTS
+    place = (np.arange(SEGMENTS) + 0.5) / SEGMENTS
     return [
-        _Term(np.ones(_SEGMENTS), 1.2, mean=-0.2),
+        _Term(np.ones(SEGMENTS), 1.2, mean=-0.2),
         _Term(dose.mean() - dose, 0.7, Group.SATURATION),
         _Term(early - early.mean(), 0.7, Group.ONSET),
         *(
