@@ -60,7 +60,7 @@ GUARDS = {
     ],
     ("models/ablation/area/scanned_site.py", "laser/test_area_guide.py"): [
         (5, "DEEPEST_MM * under", "0.0", "stays_unknown"),
-        (6, "float(to_threshold_s[under].min())", "math.inf", "unmeasured_raster"),
+        (6, "self._survey().seconds_to_threshold(threshold_mm)", "math.inf", "unmeasured_raster"),
         (24, "site.hand_over(beam, relief.x_mm, relief.y_mm)", "0.0, 0.0", "lines_under_it"),
     ],
     ("models/ablation/area/crater.py", "laser/test_area.py"): [

@@ -90,6 +90,18 @@ def test_hazard_5_an_area_that_was_cut_outside_the_calibration_stays_unknown(dem
     assert rig.permitted
 
 
+def test_hazard_6_a_probe_that_reports_all_the_time_does_not_hold_an_areas_depth_back(demo):
+    rig = rig_of(demo, LaserPhantom(video=False))
+    rig.run(0.1, STRONG, Action("area", [[-1, -1], [1, 1]]))
+    rig.pedal(True)
+    rig.run(0.2)
+    shown_mm = [rig.depth.value]
+    for _ in range(8):
+        rig.run(0.02, samples=[Sample("depth", rig.now + 0.02, np.array(shown_mm[-1:]))])
+        shown_mm.append(rig.depth.value)
+    assert len(set(shown_mm)) == len(shown_mm)
+
+
 def test_hazard_15_a_surface_that_is_a_photograph_stops_the_beam(demo):
     rig = rig_of(demo, LaserPhantom(video=False))
     assert "surface" in rig.run(0.1, samples=[Sample("surface", rig.now, np.ones((9, 9), np.uint8))])

@@ -1,5 +1,7 @@
 """The site under the beam, kept as lines on flat and still tissue for as long as that is what it is."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -167,7 +169,9 @@ class Field:
 
     def _map_if_followed(self, beam: BeamTime) -> None:
         site, self._unmapped = self.site, ""
-        is_area = not np.isclose(site.path.length_mm, site.setting.length_mm or 0.0)
+        is_area = not math.isclose(
+            site.path.length_mm, site.setting.length_mm or 0.0, rel_tol=1e-5, abs_tol=1e-8
+        )
         if is_area or self._motion.reported or self._surface.reported:
             try:
                 self._map(beam)

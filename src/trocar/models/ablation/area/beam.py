@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trocar.core.arrays import Floats
 from trocar.models.ablation.area.relief import Relief, Window
@@ -110,17 +111,20 @@ def scanned(
     relief: Relief, beam: Beam, places_mm: Floats, distances_mm: Floats, speed_mm_s: float, blur_mm: float
 ) -> Sweep:
     """A beam from straight above, which a scanner spreads evenly over many places on the map."""
-    variances_mm2 = (beam.radius_at(distances_mm) ** 2 / 4 + blur_mm**2)[:, None]
-    x_mm, y_mm = places_mm.T.tolist()
+    variances_mm2 = beam.radius_at(distances_mm) ** 2 / 4 + blur_mm**2
+    x_mm, y_mm = np.array([places_mm.min(axis=0), places_mm.max(axis=0)]).T.tolist()
     window = relief.window(x_mm, y_mm, 2 * REACH * math.sqrt(variances_mm2.max()))
-    # Far tails are cut off, since arithmetic on the tiniest numbers is slow.
-    down, across = (
-        np.exp(np.maximum((axis_mm - middles_mm[:, None]) ** 2 / (-2 * variances_mm2), -30.0))
-        for axis_mm, middles_mm in (
-            (relief.y_mm[window[0]], places_mm[:, 1]),
-            (relief.x_mm[window[1]], places_mm[:, 0]),
-        )
-    )
-    dose = down.T @ (across / (math.tau * variances_mm2 * len(places_mm)))
-    steepest = math.sqrt(np.sum(relief.slopes[window] ** 2, axis=-1).max())
+    down = _bells(relief.y_mm[window[0]], places_mm[:, 1], variances_mm2)
+    across = _bells(relief.x_mm[window[1]], places_mm[:, 0], variances_mm2)
+    across /= (math.tau * len(places_mm) * variances_mm2).astype(np.float32)
+    dose, steepest = (down @ across.T).astype(float), relief.steepness[window].max()
     return Sweep(window, dose, speed_mm_s, math.atan(steepest), float(distances_mm.mean()) - beam.focus_mm)
+
+
+def _bells(axis_mm: Floats, middles_mm: Floats, variances_mm2: Floats) -> NDArray[np.float32]:
+    """A column for each middle. In single precision, whose exponential is several times as quick."""
+    cells_mm, places_mm = ((each - axis_mm[0]).astype(np.float32) for each in (axis_mm, middles_mm))
+    bells = np.square(cells_mm[:, None] - places_mm)
+    bells *= (-0.5 / variances_mm2).astype(np.float32)
+    # Far tails are cut off, since arithmetic on the tiniest numbers is slow.
+    return np.asarray(np.exp(np.maximum(bells, -30, out=bells), out=bells))

@@ -57,6 +57,11 @@ class Crater:
         return np.array(self._depths.cells[DEPTH])
 
     @property
+    def live_depth_mm(self) -> Floats:
+        """Not a copy, so neither keep it nor change it."""
+        return np.asarray(self._depths.cells[DEPTH])
+
+    @property
     def expected_mm(self) -> Floats:
         """By the calibration alone."""
         return np.array(self._depths.cells[TOTAL])
@@ -141,8 +146,18 @@ class Crater:
 
     def trial(self, swept: Sweep, seconds: float, *sds: float) -> list[Floats]:
         """The depth in the sweep's window if it were fired, and then its bound at each number of SDs."""
-        cells = self._after(swept, seconds, self._conditions.covers(swept, self._depth_share(swept.window)))
-        return [cells[DEPTH], *(self._depths.bound_mm(cells, swept.window, each) for each in sds)]
+        cells = self._depths.cells[:, *swept.window]
+        if seconds:
+            cells = self._after(
+                swept, seconds, self._conditions.covers(swept, self._depth_share(swept.window))
+            )
+        return [cells[DEPTH].copy(), *self._depths.bounds_mm(cells, swept.window, sds)]
+
+    def depth_after(self, swept: Sweep, seconds: float) -> Floats:
+        """As `trial`, and quicker for the depth alone."""
+        cells = self._depths.cells[:, *swept.window]
+        more_mm = self._response.deepening_mm(cells[TOTAL], seconds * swept.dose_per_mm2)
+        return np.asarray(cells[DEPTH] + self.rate[swept.window] * more_mm)
 
     def dose_for(self, deepening_mm: Floats, window: Window = WHOLE) -> Floats:
         """In seconds of beam for each mm²."""

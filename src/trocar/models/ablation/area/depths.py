@@ -4,6 +4,7 @@ A cell is as deep as when it was last measured, plus the rate there times what t
 dose since. Errors of rate add up from layer to layer; those of aim and of measurement are independent.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +42,15 @@ class Depths:
         self.cells = np.zeros((6, *relief.height_mm.shape))
 
     def bound_mm(self, cells: Floats, window: Window, sds: float, noise_mm2: Floats | float = 0.0) -> Floats:
-        variance_mm2 = self.shared_mm(cells, window, sds) ** 2 + self.own_mm2(cells, window) + noise_mm2
-        return np.asarray(cells[DEPTH] + sds * np.sqrt(variance_mm2))
+        return self.bounds_mm(cells, window, [sds], noise_mm2)[0]
+
+    def bounds_mm(
+        self, cells: Floats, window: Window, sds: Sequence[float], noise_mm2: Floats | float = 0.0
+    ) -> list[Floats]:
+        own_mm2 = self.own_mm2(cells, window) + noise_mm2
+        return [
+            cells[DEPTH] + each * np.sqrt(self.shared_mm(cells, window, each) ** 2 + own_mm2) for each in sds
+        ]
 
     def shared_mm(self, cells: Floats, window: Window, sds: float = 0.0) -> Floats:
         """The SD from the rate, which is log-normal: so it is greater above the estimate than below."""

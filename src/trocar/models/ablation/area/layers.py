@@ -14,6 +14,8 @@ from trocar.models.ablation.area.depths import UNCUT_MM
 from trocar.models.ablation.area.relief import Relief, Window
 
 MOST_LAYERS = 60
+MEASUREMENT_SD_MM = 0.05
+_LAYER_MM, _FASTEST_MM_S = 0.5, 10.0
 _SPACING, _STRIDE = 0.8, 0.5
 """Between passes, and between changes of speed along one, in radii. The floor then ripples by under 0.1%."""
 _WIDENING = 1.1
@@ -58,8 +60,8 @@ def plan_layer(
     wanted_mm: Floats,
     limit_mm: Floats,
     keep_out: Bools | None = None,
-    layer_mm: float = 0.5,
-    fastest_mm_s: float = 10.0,
+    layer_mm: float = _LAYER_MM,
+    fastest_mm_s: float = _FASTEST_MM_S,
     number: int = 0,
 ) -> Layer | None:
     """The next layer from the crater as it is, or None if no more can be cut.
@@ -111,10 +113,10 @@ def plan_layers(
     wanted_mm: Floats,
     limit_mm: Floats,
     keep_out: Bools | None = None,
-    layer_mm: float = 0.5,
-    fastest_mm_s: float = 10.0,
+    layer_mm: float = _LAYER_MM,
+    fastest_mm_s: float = _FASTEST_MM_S,
     number: int = 0,
-    measurement_sd_mm: float = 0.05,
+    measurement_sd_mm: float = MEASUREMENT_SD_MM,
 ) -> list[Layer]:
     """All the rest, if each layer is measured and found as expected. The crater is left as it is."""
     crater, layers = copy.deepcopy(crater), []
@@ -178,15 +180,16 @@ class _Raster:
     def passes(self, dwell_s: Floats, floor_mm: Floats) -> list[Pass]:
         lines_mm, stops_mm = self._stops_mm[::-1] if self._along_y else self._stops_mm
         edges_mm = np.append(stops_mm - self.stride_mm / 2, stops_mm[-1] + self.stride_mm / 2)
+        along_mm, across_mm = np.meshgrid(edges_mm, lines_mm)
+        xy_mm = np.stack([across_mm, along_mm] if self._along_y else [along_mm, across_mm], axis=-1)
+        heights_mm = self._relief.at(floor_mm, xy_mm.reshape(-1, 2)).reshape(along_mm.shape)
+        lines_s = dwell_s.T if self._along_y else dwell_s
+        turns = np.diff(lines_s > 0, prepend=False, append=False)
         passes, way = [], 1
-        for line_mm, line_s in zip(lines_mm, dwell_s.T if self._along_y else dwell_s, strict=True):
-            runs = np.flatnonzero(np.diff(np.pad(line_s > 0, 1))).reshape(-1, 2)
-            for first, last in runs[::way]:
-                along_mm = edges_mm[first : last + 1][::way]
-                xy_mm = np.column_stack(
-                    [along_mm, np.full(len(along_mm), line_mm)][:: -1 if self._along_y else 1]
-                )
-                points_mm = np.column_stack([xy_mm, self._relief.at(floor_mm, xy_mm)])
-                passes.append(Pass(points_mm, np.append(0.0, np.cumsum(line_s[first:last][::way]))))
+        for points_mm, line_s, turning in zip(np.dstack([xy_mm, heights_mm]), lines_s, turns, strict=True):
+            runs = np.flatnonzero(turning).reshape(-1, 2)
+            for first, last in runs[::way].tolist():
+                times_s = np.append(0.0, np.cumsum(line_s[first:last][::way]))
+                passes.append(Pass(points_mm[first : last + 1][::way].copy(), times_s))
             way *= -1 if len(runs) else 1
         return passes

@@ -13,7 +13,7 @@ from trocar.formats.report import Plot, Report
 from trocar.formats.tables import TableLike
 from trocar.models.ablation.area.beam import Beam, Sweep
 from trocar.models.ablation.area.crater import Crater
-from trocar.models.ablation.area.layers import Layer, allowance, plan_layers
+from trocar.models.ablation.area.layers import MEASUREMENT_SD_MM, Layer, allowance, plan_layers
 from trocar.models.ablation.area.relief import WHOLE
 from trocar.models.ablation.area.wanted import Wanted, read_wanted
 from trocar.models.ablation.depth_model import DepthModel
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _ASIDE_RADII = 2.0
-_MEASUREMENT_SD_MM = 0.05
 _NEARLY_ALL = 0.9
 _ONE_LAYER = (
     "These are expectations, and the calibration does not cover all of this plan. So cut only its "
@@ -114,19 +113,12 @@ def plan_area(
     wanted = read_wanted(data, chosen.beam_radius_mm)
     relief, setting = wanted.relief, model.complete(setting or Setting())
     crater = Crater(model, setting, Beam(chosen.beam_radius_mm), relief)
-    crater.add_cut(wanted.cut_mm, np.where(wanted.cut_mm > 0, _MEASUREMENT_SD_MM, 0.0))
+    crater.add_cut(wanted.cut_mm, np.where(wanted.cut_mm > 0, MEASUREMENT_SD_MM, 0.0))
     limit_mm = allowance(
         relief, wanted.depth_mm, chosen.beyond_mm, _ASIDE_RADII * chosen.beam_radius_mm, wanted.keep_out
     )
     layers = plan_layers(
-        crater,
-        wanted.depth_mm,
-        limit_mm,
-        wanted.keep_out,
-        chosen.layer_mm,
-        chosen.fastest_mm_s,
-        0,
-        _MEASUREMENT_SD_MM,
+        crater, wanted.depth_mm, limit_mm, wanted.keep_out, chosen.layer_mm, chosen.fastest_mm_s
     )
     if not layers:
         return AreaPlan(wanted, [], [])
@@ -134,6 +126,6 @@ def plan_area(
     speed_mm_s = (
         sum(np.linalg.norm(each.points_mm[-1] - each.points_mm[0]) for each in passes) / layers[0].beam_s
     )
-    steepest_rad = np.arctan(np.linalg.norm(relief.slopes[wanted.depth_mm > 0], axis=-1).max())
+    steepest_rad = np.arctan(relief.steepness[wanted.depth_mm > 0].max())
     first = Sweep(WHOLE, layers[0].dose_s_mm2, float(speed_mm_s), float(steepest_rad))
     return AreaPlan(wanted, layers, crater.uncovered_with(first))

@@ -78,6 +78,10 @@ class Relief:
         """Each cell's rise along x and along y."""
         return np.stack([np.gradient(self.height_mm, self.cell_mm, axis=axis) for axis in (1, 0)], axis=-1)
 
+    @cached_property
+    def steepness(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.slopes, axis=-1))
+
     def at(self, values: Floats, xy_mm: ArrayLike) -> Floats:
         """A map's values between its cells. Outside the grid they are those of its edge."""
         places = self._places(np.atleast_2d(xy_mm))

@@ -7,18 +7,17 @@ over the whole path, and the bounds allow for the round trip that a press may le
 import math
 
 import numpy as np
-from scipy.ndimage import maximum_filter
 
-from trocar.core.arrays import Bools, Floats
+from trocar.core.arrays import Floats
 from trocar.core.errors import InputError
 from trocar.core.estimate import Estimate
 from trocar.models.ablation.area.beam import Beam, Sweep, scanned
 from trocar.models.ablation.area.crater import SDS95, UNDER_BEAM, Crater
 from trocar.models.ablation.area.depths import UNCUT_MM, Doubt
+from trocar.models.ablation.area.outlook import ON_PATH, PROBE_S, Outlook, on_path
 from trocar.models.ablation.area.relief import Relief
 from trocar.models.ablation.area.response import GUARDED_SDS, Response
 from trocar.models.ablation.cuts import DEEPEST_MM
-from trocar.models.ablation.depth_map import PROFILE_POINTS
 from trocar.models.ablation.dose import Setting
 from trocar.models.ablation.footprint import Footprint
 from trocar.models.ablation.meter import BeamTime
@@ -27,9 +26,6 @@ from trocar.models.ablation.specimen import MeasuredCut
 from trocar.models.ablation.tracking import CREDIBLE_SDS
 
 _BATCH_S = 0.025
-_PROBE_S = 0.25
-"""Limits are found from the bound's rise over this beam time, and found again after each batch."""
-_ON_PATH = 0.5
 _WEAKER = 0.9
 _SHOWN_CELLS, _MANY_PLACES = 32, 200
 _UNKNOWN = "the beam was on here at a setting that is not calibrated"
@@ -52,6 +48,7 @@ class ScannedSite(SiteBase):
         self._unsure_s, self._presses, self._was_on = 0.0, 0, False
         self._offset_mm, self._drift_mm = np.zeros(3), 0.0
         self._measured_at_mm = math.nan
+        self._outlook: Outlook | None = None
         self._aim()
 
     @property
@@ -72,15 +69,13 @@ class ScannedSite(SiteBase):
         if beam == self._delivered or (is_on and beam.most_s - self._delivered.most_s < _BATCH_S):
             return False
         self._deliver(beam)
-        self._survey()
         return True
 
     def move(self, offset_mm: Floats, speed_mm_s: float, beam: BeamTime) -> None:
         """The path lay this far aside in the tissue's frame, with the tissue this much further away."""
-        self._offset_mm, self._drift_mm = offset_mm, speed_mm_s * _PROBE_S
-        self._swept = self._sweep()
+        self._offset_mm, self._drift_mm = offset_mm, speed_mm_s * PROBE_S
+        self._aim()
         self._deliver(beam)
-        self._survey()
 
     def reshape(self, relief: Relief) -> None:
         self.crater.reshape(relief)
@@ -113,13 +108,13 @@ class ScannedSite(SiteBase):
         if max(now_mm, depth_mm - CREDIBLE_SDS * sd_mm) <= 0:
             raise NoEstimateError("nothing has been cut here")
         since_mm = np.zeros(crater.floor_mm.shape)
-        since_mm[self._swept.window] = crater.trial(self._swept, max(self._last.likely_s - beam_s, 0.0))[0]
+        since_mm[self._swept.window] = crater.depth_after(self._swept, max(self._last.likely_s - beam_s, 0.0))
         depth_mm += max(float(crater.relief.at(since_mm, place_mm)[0]) - now_mm, 0.0)
         if abs(now_mm - self._measured_at_mm) < UNCUT_MM and abs(depth_mm - now_mm) < CREDIBLE_SDS * sd_mm:
             return True  # A probe may report on every tick, and this would add nothing.
         height_mm = float(crater.relief.at(crater.relief.height_mm, place_mm)[0])
         if now_mm <= 0:  # A cut that the map lacks is taken to lie all along the path.
-            shares = np.minimum(self._swept.dose_per_mm2 / self._swept.dose_per_mm2.max() / _ON_PATH, 1.0)
+            shares = np.minimum(self._swept.dose_per_mm2 / self._swept.dose_per_mm2.max() / ON_PATH, 1.0)
             crater.add_cut(depth_mm * shares, depth_mm * shares * crater.doubt.uneven, self._swept.window)
         credible = self._learn(np.append(place_mm, height_mm - depth_mm)[None], sd_mm)
         self._measured_at_mm = float(crater.relief.at(crater.depth_mm, place_mm)[0])
@@ -136,29 +131,30 @@ class ScannedSite(SiteBase):
     ) -> bool:
         crater, before_mm = self.crater, self.crater.depth_mm
         credible = crater.measure(points_mm, sd_mm, offset_sd_mm, blur_mm)
-        window, on_path = self._swept.window, self._on_path()
-        if on_path.any() and not np.array_equal(before_mm, crater.depth_mm):
+        window, along = self._swept.window, on_path(self._swept)
+        if along.any() and not np.array_equal(before_mm, crater.depth_mm):
             expected_mm, depth_mm = (
-                part[window][on_path].mean() for part in (crater.expected_mm, crater.depth_mm)
+                part[window][along].mean() for part in (crater.expected_mm, crater.depth_mm)
             )
             cut = MeasuredCut(self.setting.tissue, float(expected_mm), float(depth_mm), sd_mm)
             self._measured = cut if cut.tells_rate else self._measured
-        self._survey()
+        self._outlook = None
         return credible
 
     def read(self, beam: BeamTime) -> tuple[Estimate, Floats]:
-        return self._reading
+        outlook = self._survey()
+        if self.objection or outlook.high_mm >= DEEPEST_MM / 2:
+            withheld = Estimate.withheld(self.objection or _UNKNOWN, at_least=outlook.low_mm)
+            return withheld, outlook.profile_mm * np.nan
+        high_mm = outlook.high_mm if outlook.deepest_mm or self._unsure_s else 0.0
+        return Estimate(outlook.deepest_mm, outlook.low_mm, high_mm), outlook.profile_mm
 
     def limits_s(self, target_mm: float, threshold_mm: float) -> Limits:
         if self.objection:
             return Limits(math.inf, math.inf, math.inf)
-        (depth_mm, guarded_mm), (deeper_mm, later_mm) = self._now_mm, self._probed_mm
-        under = self._near.dose_per_mm2 >= UNDER_BEAM * self._near.dose_per_mm2.max()
-        to_target_s = (target_mm - depth_mm) / np.maximum(deeper_mm - depth_mm, 1e-12) * _PROBE_S
-        to_threshold_s = (threshold_mm - guarded_mm) / np.maximum(later_mm - guarded_mm, 1e-12) * _PROBE_S
         return Limits(
-            self._delivered.likely_s + float(to_target_s[self._on_path()].min()),
-            self._delivered.most_s + float(to_threshold_s[under].min()),
+            self._delivered.likely_s + self._survey().seconds_to_target(target_mm),
+            self._delivered.most_s + self._survey().seconds_to_threshold(threshold_mm),
             math.inf,
         )
 
@@ -166,26 +162,26 @@ class ScannedSite(SiteBase):
         if self.objection:
             return math.nan
         seconds = min(max(most_s - self._delivered.most_s, 0.0), 1e4)
-        return float(self.crater.trial(self._swept, seconds)[0][self._on_path()].max())
+        return float(self.crater.depth_after(self._swept, seconds)[on_path(self._swept)].max())
 
     def shown_map(self) -> tuple[Floats, Floats]:
         """A coarse map of all that is cut, by each block's deepest cell, and the corners of its box."""
-        depth_mm, relief = self.crater.depth_mm, self.crater.relief
+        depth_mm, relief = self.crater.live_depth_mm, self.crater.relief
         cut = depth_mm > UNCUT_MM / 2
         rows, columns = np.flatnonzero(cut.any(axis=1)), np.flatnonzero(cut.any(axis=0))
         if not len(rows):
             return np.empty((0, 0)), np.zeros((2, 2))
-        step = math.ceil((max(np.ptp(rows), np.ptp(columns)) + 1) / _SHOWN_CELLS)
-        for axis, used in enumerate((rows, columns)):
-            depth_mm = np.maximum.reduceat(depth_mm, np.arange(used[0], used[-1] + 1, step), axis)
+        step = math.ceil((max(rows[-1] - rows[0], columns[-1] - columns[0]) + 1) / _SHOWN_CELLS)
+        depth_mm = depth_mm[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        for axis in (0, 1):
+            depth_mm = np.maximum.reduceat(depth_mm, np.arange(0, depth_mm.shape[axis], step), axis)
         corner_mm = np.array([relief.x_mm[columns[0]], relief.y_mm[rows[0]]]) - relief.cell_mm / 2
         return depth_mm, np.array(
             [corner_mm, corner_mm + relief.cell_mm * step * np.array(depth_mm.shape[::-1])]
         )
 
     def _aim(self) -> None:
-        self._swept = self._sweep()
-        self._survey()
+        self._swept, self._outlook = self._sweep(), None
 
     def _sweep(self) -> Sweep:
         crater, scan_ms = self.crater, self.scan_time_ms
@@ -201,6 +197,8 @@ class ScannedSite(SiteBase):
         return swept._replace(is_line=math.isclose(self.path.length_mm, self.setting.length_mm or 0.0))
 
     def _deliver(self, beam: BeamTime) -> None:
+        if beam == self._delivered:
+            return
         likely_s, most_s = beam.likely_s - self._delivered.likely_s, beam.most_s - self._delivered.most_s
         if self.objection and most_s > 0:
             under = self._swept.dose_per_mm2 >= UNDER_BEAM * self._swept.dose_per_mm2.max()
@@ -209,7 +207,7 @@ class ScannedSite(SiteBase):
             if likely_s > 0:
                 self.crater.deliver(self._swept, likely_s)
             self._unsure_s = max(self._unsure_s + most_s - max(likely_s, 0.0), 0.0)
-        self._delivered = beam
+        self._delivered, self._outlook = beam, None
 
     def _extra_s(self) -> float:
         """The beam time that some place may have had beyond what the map holds."""
@@ -218,40 +216,15 @@ class ScannedSite(SiteBase):
     def _settle_doubt(self) -> None:
         """Beam time that is in doubt stays where the beam was."""
         if self._presses or self._unsure_s:
-            (before_mm,), (after_mm,) = (
-                self.crater.trial(self._swept, each) for each in (0.0, self._extra_s())
+            before_mm, after_mm = (
+                self.crater.depth_after(self._swept, each) for each in (0.0, self._extra_s())
             )
             self.crater.add_cut(0.0, (after_mm - before_mm) / SDS95, self._swept.window)
         self._unsure_s, self._presses = 0.0, 0
 
-    def _on_path(self) -> Bools:
-        return np.asarray(self._swept.dose_per_mm2 >= _ON_PATH * self._swept.dose_per_mm2.max())
-
-    def _survey(self) -> None:
-        """Work out the reading, and the bounds from which the limits follow."""
-        crater, swept, extra_s, on_path = self.crater, self._swept, self._extra_s(), self._on_path()
-        # Where the beam drifts over the tissue, it may be anywhere near before it can be stopped.
-        reach = round(self._drift_mm / crater.relief.cell_mm)
-        self._near = (
-            swept._replace(dose_per_mm2=maximum_filter(swept.dose_per_mm2, 2 * reach + 1)) if reach else swept
-        )
-        depth_mm, low_mm = crater.trial(swept, 0.0, -SDS95)
-        _, high_mm, guarded_mm = crater.trial(self._near, extra_s, SDS95, GUARDED_SDS)
-        self._now_mm = depth_mm, guarded_mm
-        self._probed_mm = (
-            crater.trial(swept, _PROBE_S)[0],
-            crater.trial(self._near, extra_s + _PROBE_S, GUARDED_SDS)[1],
-        )
-
-        deepest_mm, low, high = (max(float(part[on_path].max()), 0.0) for part in (depth_mm, low_mm, high_mm))
-        picked = ((np.arange(PROFILE_POINTS) + 0.5) / PROFILE_POINTS * len(self.path.places_mm)).astype(
-            np.int64
-        )
-        profile_mm = crater.relief.at(crater.depth_mm, self.path.places_mm[picked] + self._offset_mm[:2])
-        if self.objection or high >= DEEPEST_MM / 2:
-            self._reading = Estimate.withheld(self.objection or _UNKNOWN, at_least=low), profile_mm * np.nan
-        else:
-            self._reading = (
-                Estimate(deepest_mm, low, high if deepest_mm or self._unsure_s else 0.0),
-                profile_mm,
-            )
+    def _survey(self) -> Outlook:
+        """Worked out only when asked for, as a tick may change the map twice."""
+        if self._outlook is None:
+            places_mm = self.path.places_mm + self._offset_mm[:2]
+            self._outlook = Outlook(self.crater, self._swept, places_mm, self._extra_s(), self._drift_mm)
+        return self._outlook

@@ -106,7 +106,7 @@ class _Mesh:
         self._weights = np.concatenate([weights, 1 - weights.sum(axis=-1, keepdims=True)], axis=-1)
         self._corners = triangles.simplices[found]
         self._xy_mm, self._relief = xy_mm, relief
-        self._distance_mm, self._nearest = KDTree(xy_mm).query(cells_mm)
+        self._cells_mm = cells_mm
         self._spacing_mm = float(np.median(longest_mm))
 
     def between(self, values: Floats) -> Floats:
@@ -114,7 +114,10 @@ class _Mesh:
 
     def near(self, chosen: Bools) -> Bools:
         """The cells that are nearest to a chosen point, and at least the one that holds it."""
-        cells = chosen[self._nearest] & (self._distance_mm <= self._spacing_mm)
+        if not chosen.any():
+            return np.zeros(self._inside.shape, dtype=bool)
+        distance_mm, nearest = KDTree(self._xy_mm).query(self._cells_mm)
+        cells = chosen[nearest] & (distance_mm <= self._spacing_mm)
         cells[*self._relief.cells_of(self._xy_mm[chosen]).T] = True
         return np.asarray(cells)
 
