@@ -17,7 +17,7 @@ from trocar.core.states import State
 from trocar.core.streams import Health
 from trocar.core.supervisor import Outcome, Tick
 from trocar.formats.recording import Label, Run, Status, StreamStatus
-from trocar.formats.recording.history import Quantity
+from trocar.formats.recording.quantities import Quantity
 from trocar.formats.recording.writer import RecordingWriter
 from trocar.formats.tables import read_table
 from trocar.studies import report_runs
@@ -191,6 +191,18 @@ def test_keeping_only_changes_loses_nothing(values):
         quantity.add(tick, value)
     expected = [np.nan if value in (None, "text") else value for value in values]
     np.testing.assert_array_equal(quantity.at(np.arange(len(values))).value[:, 0], expected)
+
+
+def test_a_quantity_may_begin_late_in_a_long_run_and_keeps_to_its_first_size():
+    quantity, withheld = Quantity(), {"value": None, "low95": 1.0, "high95": None, "radius95": None}
+    point = withheld | {"value": [1.0, "NaN"], "radius95": "Infinity"}
+    for tick, value in enumerate([withheld] * 3000 + [point, [3.0], [4.0, 5.0], {"crc32": 0}] * 800):
+        quantity.add(tick, value)
+    value, low, _, radius = quantity.at(np.array([0, 3000, 3001, 6198, 6199]))
+    absent = [np.nan] * 2
+    np.testing.assert_array_equal(value, [absent, [1, np.nan], absent, [4, 5], absent])
+    assert (low[0], radius[1], quantity.bounds_given) == (1, np.inf, ["low95", "radius95"])
+    assert len(quantity.changes_s) == 3201
 
 
 def test_thinning_a_long_trace_keeps_its_peak_and_its_gap():

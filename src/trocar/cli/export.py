@@ -7,7 +7,6 @@ import typer
 
 from trocar.cli.app import new_app
 from trocar.cli.common import JsonOption, OutputOption, check_outputs, show
-from trocar.core.errors import InputError
 from trocar.formats.report import Report, evidence_of
 
 app = new_app()
@@ -24,10 +23,8 @@ def main(
 ) -> None:
     """Save a recording as a table (.csv), or as a PLUS sequence (.igs.mha or .igs.nrrd) for 3D Slicer."""
     check_outputs([output], [recording])
-    if (suffix := output.suffix.lower()) not in (".csv", ".mha", ".nrrd"):
-        remedy = "End its name in .csv, .igs.mha or .igs.nrrd"
-        raise InputError("cannot write this kind of file", remedy, file=output)
-    show(_table(recording, output) if suffix == ".csv" else _sequence(recording, output, image), as_json)
+    is_table = output.suffix.lower() == ".csv"
+    show(_table(recording, output) if is_table else _sequence(recording, output, image), as_json)
 
 
 def _table(recording: Path, output: Path) -> Report:
@@ -43,7 +40,9 @@ def _table(recording: Path, output: Path) -> Report:
 def _sequence(recording: Path, output: Path, image: str | None) -> Report:
     from trocar.formats.plus.writer import write_sequence
     from trocar.formats.sources import open_source
+    from trocar.formats.volumes import require_raster_name
 
+    require_raster_name(output, "End its name in .csv, .igs.mha or .igs.nrrd")
     source = open_source(recording)
     frames, fields = write_sequence(output, source, image)
     rows = [{"stream": stream, "field": field} for stream, field in fields.items()]

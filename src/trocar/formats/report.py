@@ -9,6 +9,7 @@ import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -56,6 +57,8 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Report:
+    """Figures, tables, notes and plots, to print or to save."""
+
     title: str
     evidence: Evidence
     figures: Mapping[str, Any]
@@ -83,11 +86,12 @@ class Report:
         return _figure(self.plots, captioned=True)
 
     def save_html(self, path: PathLike) -> None:
+        """One page, which needs no other file."""
         import jinja2
 
         pages = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
         pages.filters.update(cell=cell, heading=heading, columns=columns_of)
-        pictures = [(plot.caption, _png_base64(plot)) for plot in self.plots]
+        pictures = [(plot.caption, _png_base64(figure)) for plot, figure in self._drawn]
         page = pages.get_template("report.html").render(report=self, pictures=pictures, version=__version__)
         with atomic_path(path) as scratch:
             scratch.write_text(page, encoding="utf-8")
@@ -101,14 +105,22 @@ class Report:
         for name, rows in {"summary": [self.figures], **self.tables}.items():
             columns = {column: [_scalar(row.get(column)) for row in rows] for column in columns_of(rows)}
             write_table(Path(folder, f"{_file_name(name)}.csv"), columns)
-        for number, plot in enumerate(self.plots, 1):
+        for number, (plot, figure) in enumerate(self._drawn, 1):
             name = _file_name(plot.name or f"figure {number}")
             # Journals want text that can be edited, and refuse Type 3 fonts.
             with (
                 matplotlib.rc_context({"svg.fonttype": "none", "pdf.fonttype": 42}),
                 atomic_path(Path(folder, f"{name}.{figures}")) as scratch,
             ):
-                _figure([plot], captioned=False).savefig(scratch)
+                figure.savefig(scratch)
+
+    @cached_property
+    def _drawn(self) -> list[tuple[Plot, "Figure"]]:
+        """Each plot laid out once, for the page and for its own file."""
+        drawn = [(plot, _figure([plot], captioned=False)) for plot in self.plots]
+        for _, figure in drawn:
+            figure.set_layout_engine(None)  # Or each save would lay it out and draw it twice more.
+        return drawn
 
 
 def evidence_of(*inputs: PathLike | None) -> Evidence:
@@ -170,9 +182,9 @@ def columns_of(rows: Rows) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
-def _png_base64(plot: Plot) -> str:
+def _png_base64(figure: "Figure") -> str:
     png = io.BytesIO()
-    _figure([plot], captioned=False).savefig(png, format="png", dpi=130)
+    figure.savefig(png, format="png", dpi=130)
     return base64.b64encode(png.getvalue()).decode()
 
 

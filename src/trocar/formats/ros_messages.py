@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,7 @@ class Measurement(NamedTuple):
     stamp_s: float | None
 
 
+@cache
 def kind_of(message_type: str) -> Kind | None:
     """None for a type that is not decoded."""
     if _NUMBER.fullmatch(message_type):
@@ -49,7 +51,10 @@ def kind_of(message_type: str) -> Kind | None:
 
 
 def measurements(topic: str, kind: Kind, message: Any) -> Iterator[Measurement]:
-    """An image stays the message, for `image_of`. tf's transforms get PLUS's names, as `ProbeToTracker`."""
+    """Numbers are as ROS has them, for `in_our_layout`, and an image stays the message, for `image_of`.
+
+    tf's transforms get PLUS's names, as `ProbeToTracker`.
+    """
     if hasattr(message, "transforms"):
         for one in message.transforms:
             name = f"{_camel(one.child_frame_id)}To{_camel(one.header.frame_id)}"
@@ -58,6 +63,12 @@ def measurements(topic: str, kind: Kind, message: Any) -> Iterator[Measurement]:
     yield Measurement(topic, kind, _value(kind, message), stamp_of(message))
     if kind is Kind.IMU and (turn := orientation_of(message)) is not None:
         yield Measurement(f"{topic}/orientation", Kind.ORIENTATION, turn, stamp_of(message))
+
+
+def in_our_layout(kind: Kind, numbers: Floats) -> Floats:
+    """From a row of `numbers_of` for each message. They are scaled in place."""
+    numbers[:, _LENGTHS.get(kind, slice(0))] *= _MM_PER_M
+    return pose_matrices(numbers[:, :3], numbers[:, 3:]) if kind is Kind.POSE else numbers
 
 
 def numbers_of(kind: Kind | None, message: Any) -> Floats:
@@ -99,9 +110,7 @@ def stamp_of(message: Any) -> float | None:
 def _value(kind: Kind, message: Any) -> Any:
     if kind in (Kind.IMAGE, Kind.TEXT):
         return message.data if kind is Kind.TEXT else message
-    numbers = numbers_of(kind, message)
-    numbers[_LENGTHS.get(kind, slice(0))] *= _MM_PER_M
-    return pose_matrices(numbers[None, :3], numbers[None, 3:])[0] if kind is Kind.POSE else numbers
+    return numbers_of(kind, message)
 
 
 def _xyz(vector: Any) -> list[float]:
@@ -112,5 +121,6 @@ def _wxyz(quaternion: Any) -> list[float]:
     return [quaternion.w, *_xyz(quaternion)]
 
 
+@lru_cache(maxsize=1024)
 def _camel(frame: str) -> str:
     return "".join(word[0].upper() + word[1:] for word in re.findall(r"[^\W_]+", frame))

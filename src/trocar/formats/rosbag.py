@@ -1,32 +1,57 @@
 """ROS 1 and ROS 2 bags as streams. What cannot be decoded is counted, and spoils nothing else."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from trocar.core import limits
+from trocar.core.arrays import Floats
 from trocar.core.errors import InputError, blamed_on
 from trocar.core.samples import Kind
 from trocar.formats.bag_storage import SUFFIXES, Stored, is_ros1, stored_messages
 from trocar.formats.ros_images import image_of
-from trocar.formats.ros_messages import kind_of, measurements
+from trocar.formats.ros_messages import in_our_layout, kind_of, measurements
 from trocar.formats.streams import Source, Stream
 
 _SAME_CLOCK_S = 5.0
 """Stamps that lie further than this from another topic's, at one time of arrival, are of another clock."""
 
 
-class _Sample(NamedTuple):
+@dataclass
+class _Samples:
+    """As columns, since a bag holds millions."""
+
     kind: Kind
-    value: Any
-    stamp_s: float | None
-    arrived_s: float
+    values: list[Any] = field(default_factory=list)
+    stamps_s: list[float | None] = field(default_factory=list)
+    arrived_s: list[float] = field(default_factory=list)
+
+    def joined(self, other: "_Samples") -> "_Samples":
+        """In the order of their arrival."""
+        order = np.argsort(self.arrived_s + other.arrived_s, kind="stable").tolist()
+        columns: list[list[Any]] = [
+            self.values + other.values,
+            self.stamps_s + other.stamps_s,
+            self.arrived_s + other.arrived_s,
+        ]
+        return _Samples(self.kind, *([column[row] for row in order] for column in columns))
+
+    @cached_property
+    def ahead_s(self) -> float:
+        """Of the stamps' clock against the recorder's."""
+        gaps_s = np.array(self.stamps_s, float) - self.arrived_s
+        return 0.0 if np.isnan(gaps_s).all() else float(np.nanmedian(gaps_s))
+
+    @property
+    def time_s(self) -> Floats:
+        stamps_s = np.array(self.stamps_s, float)
+        return np.where(np.isnan(stamps_s), np.add(self.arrived_s, self.ahead_s), stamps_s)
 
 
 @dataclass
@@ -38,9 +63,7 @@ class _Topic:
     image_shape: tuple[int, ...] = ()
     joints: dict[frozenset[str], tuple[str, ...]] = field(default_factory=dict)
     """Each set of joints that is published here, in the order of its first message."""
-    samples: dict[tuple[str, tuple[str, ...]], list[_Sample]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
+    samples: dict[tuple[str, tuple[str, ...]], _Samples] = field(default_factory=dict)
     """By stream and joints."""
 
     def add(self, stored: Stored) -> None:
@@ -65,7 +88,11 @@ class _Topic:
             elif part is Kind.JOINTS and len(set(message.name)) == len(message.name) == len(value) > 0:
                 joints = self.joints.setdefault(frozenset(message.name), tuple(message.name))
                 value = value[[message.name.index(joint) for joint in joints]]
-            self.samples[name, joints].append(_Sample(part, value, stamp_s, stored.arrived_s))
+            if (samples := self.samples.get((name, joints))) is None:
+                samples = self.samples[name, joints] = _Samples(part)
+            samples.values.append(value)
+            samples.stamps_s.append(stamp_s)
+            samples.arrived_s.append(stored.arrived_s)
 
     def note(self, name: str) -> str:
         cause = next(iter(self.undecoded.values()))
@@ -105,7 +132,7 @@ def read_bag(path: Path) -> Source:
         details["joints"] = [{"stream": name, "joints": ", ".join(names)} for name, names in joints.items()]
         streams = [replace(stream, components=joints.get(stream.name, ())) for stream in streams]
     notes = [topic.note(name) for name, topic in topics.items() if topic.undecoded]
-    ahead_s = {name: _ahead_s(found.get(name, [])) for name in (stream.name for stream in streams)}
+    ahead_s = {one.name: found[one.name].ahead_s if one.name in found else 0.0 for one in streams}
     first, last = (pick(ahead_s, key=ahead_s.__getitem__, default="") for pick in (min, max))
     if first and (apart_s := ahead_s[last] - ahead_s[first]) > _SAME_CLOCK_S:
         details["duration_s"] = max(np.ptp(arrived_s), *(np.ptp(stream.time_s) for stream in streams))
@@ -118,37 +145,30 @@ def read_bag(path: Path) -> Source:
     return Source(path, form, max(images, default=len(arrived_s)), streams, None, details, notes)
 
 
-def _by_stream(topics: dict[str, _Topic]) -> tuple[dict[str, list[_Sample]], dict[str, tuple[str, ...]]]:
+def _by_stream(topics: dict[str, _Topic]) -> tuple[dict[str, _Samples], dict[str, tuple[str, ...]]]:
     """An arm and its gripper share /joint_states. The larger set keeps the name, and others add a joint's."""
-    found: dict[str, list[_Sample]] = defaultdict(list)
+    found: dict[str, _Samples] = {}
     joints: dict[str, tuple[str, ...]] = {}
     for topic in topics.values():
         for (name, names), samples in sorted(topic.samples.items(), key=lambda entry: -len(entry[0][1])):
             while name in joints:
                 name = f"{name}/{names[0] if names else 'unnamed'}"
-            if found[name]:  # One transform can come on /tf and on /tf_static.
-                samples = sorted([*found[name], *samples], key=lambda sample: sample.arrived_s)
-            found[name] = samples
+            # One transform can come on /tf and on /tf_static.
+            found[name] = found[name].joined(samples) if name in found else samples
             joints |= {name: names} if names else {}
     return found, joints
 
 
-def _ahead_s(samples: list[_Sample]) -> float:
-    """Of the stamps' clock against the recorder's."""
-    return float(np.median([one.stamp_s - one.arrived_s for one in samples if one.stamp_s] or [0]))
-
-
-def _stream(path: Path, name: str, samples: list[_Sample], topic: _Topic | None) -> Stream:
-    kind, ahead_s = samples[0].kind, _ahead_s(samples)
-    time_s = np.array([sample.stamp_s or sample.arrived_s + ahead_s for sample in samples])
-    values, all_valid = [sample.value for sample in samples], np.ones(len(samples), bool)
+def _stream(path: Path, name: str, samples: _Samples, topic: _Topic | None) -> Stream:
+    kind, time_s, values = samples.kind, samples.time_s, samples.values
+    all_valid = np.ones(len(values), bool)
     if kind is Kind.IMAGE and topic:
         return Stream(name, kind, time_s, all_valid, partial(_images, path, name, topic), topic.image_shape)
     if kind is Kind.TEXT:
         return Stream(name, kind, time_s, all_valid, lambda: values)
     ((usual, _),) = Counter(value.shape for value in values).most_common(1)
     numbers = np.array([value if value.shape == usual else np.full(usual, np.nan) for value in values])
-    return Stream.of(name, kind, time_s, numbers)
+    return Stream.of(name, kind, time_s, in_our_layout(kind, numbers))
 
 
 def _images(path: Path, name: str, topic: _Topic) -> Iterator[NDArray[Any]]:

@@ -79,6 +79,10 @@ class Source:
     def of_kind(self, *kinds: Kind) -> list[Stream]:
         return [stream for stream in self.streams if stream.kind in kinds]
 
+    @property
+    def numeric(self) -> list[Stream]:
+        return [stream for stream in self.streams if stream.kind not in (Kind.IMAGE, Kind.TEXT, None)]
+
     def stream(self, name: str | None, *kinds: Kind) -> Stream:
         """The stream of this name among those of `kinds`; without a name, the only one."""
         found = {stream.name: stream for stream in (self.of_kind(*kinds) if kinds else self.streams)}

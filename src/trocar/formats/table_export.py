@@ -7,12 +7,11 @@ import numpy as np
 from trocar.core.arrays import Floats
 from trocar.core.errors import InputError
 from trocar.core.files import PathLike
-from trocar.core.samples import Kind
 from trocar.estimation.poses import advancing
 from trocar.formats.address import Address
-from trocar.formats.recording.history import Span, read_history
+from trocar.formats.recording.history import Span
 from trocar.formats.recording.reader import Recording, is_recording
-from trocar.formats.recording.table import recording_columns, shared_rows, spread
+from trocar.formats.recording.table import history_columns, shared_rows, spread, stream_columns, whole_history
 from trocar.formats.sources import open_source
 from trocar.formats.streams import Source
 
@@ -31,13 +30,14 @@ def exported_columns(path: PathLike) -> tuple[dict[str, Any], list[str]]:
 
 
 def _run_columns(recording: Recording) -> dict[str, Any]:
-    columns: dict[str, Any] = recording_columns(recording)
-    time_s, history = columns["time_s"], read_history(recording)
+    history = whole_history(recording)
+    columns: dict[str, Any] = history_columns(history)
+    time_s = columns["time_s"]
     if recording.run.procedure and len(time_s):
         columns["state"] = _standing(history.states, time_s)
         columns |= {f"reading_{name}": _standing(spans, time_s) for name, spans in history.texts.items()}
         for name, truth in history.truths.items():
-            if len(truth.changes_s):
+            if truth.width:
                 values = truth.at(time_s).value
                 columns |= spread(f"truth_{name}", None, values, np.arange(len(time_s)), len(time_s))
     return columns
@@ -50,15 +50,14 @@ def _standing(spans: list[Span], time_s: Floats) -> list[str]:
 
 
 def _source_columns(source: Source) -> tuple[dict[str, Any], list[str]]:
-    streams = [source.timed(one) for one in source.streams if one.kind not in (Kind.IMAGE, Kind.TEXT, None)]
+    streams = [source.timed(one) for one in source.numeric]
     kept = {stream.name: advancing(stream.time_s) for stream in streams}
     time_s, rows = shared_rows({stream.name: stream.time_s[kept[stream.name]] for stream in streams})
     columns, notes = {"time_s": time_s}, list(source.notes)
     for stream in streams:
-        valid = stream.valid[kept[stream.name]]
-        values = stream.array().reshape(len(stream), -1)[kept[stream.name]][valid]
-        name = stream.name.strip("/").replace("/", "_")
-        columns |= spread(name, stream.kind, values, rows[stream.name][valid], len(time_s))
-        if left_out := len(stream) - len(valid):
+        places = np.full(len(stream), -1)
+        places[kept[stream.name]] = rows[stream.name]
+        columns |= stream_columns(stream, places, len(time_s))
+        if left_out := np.count_nonzero(places < 0):
             notes.append(f"Samples of {stream.name} whose time does not advance were left out: {left_out}.")
     return columns, notes

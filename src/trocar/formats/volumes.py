@@ -51,9 +51,9 @@ def read_volume(path: PathLike) -> Volume:
     return Volume(raster.array(), raster.index_to_lps)
 
 
-def require_raster_name(path: PathLike) -> None:
+def require_raster_name(path: PathLike, remedy: str = "End its name in .mha or .nrrd") -> None:
     if Path(path).suffix.lower() not in (".mha", ".nrrd"):
-        raise InputError("cannot write this kind of file", "End its name in .mha or .nrrd", file=path)
+        raise InputError("cannot write this kind of file", remedy, file=path)
 
 
 def write_volume(path: PathLike, volume: Volume) -> None:
@@ -83,16 +83,20 @@ def write_volume(path: PathLike, volume: Volume) -> None:
 
 
 def metaimage_header(
-    shape: tuple[int, ...], dtype: np.dtype[Any], compressed_bytes: int, fields: Mapping[str, str]
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    compressed_bytes: int,
+    fields: Mapping[str, str],
+    digits: int = 1,
 ) -> bytes:
-    """For little-endian pixels in one zlib stream, or for none."""
+    """For little-endian pixels in one zlib stream, or for none. Spaces pad its size to `digits`."""
     header = {
         "ObjectType": "Image",
         "NDims": len(shape),
         "BinaryData": True,
         "BinaryDataByteOrderMSB": False,
         "CompressedData": compressed_bytes > 0,
-        **({"CompressedDataSize": compressed_bytes} if compressed_bytes else {}),
+        **({"CompressedDataSize": f"{compressed_bytes:<{digits}}"} if compressed_bytes else {}),
         "DimSize": spelt(shape[::-1]),
         "ElementType": next(name for name, code in META_TYPES.items() if code == dtype.str[1:]),
         **fields,

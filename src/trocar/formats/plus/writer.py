@@ -1,8 +1,6 @@
 """Writing streams as a PLUS sequence, which PLUS and 3D Slicer open."""
 
 import re
-import shutil
-import tempfile
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -22,6 +20,7 @@ from trocar.geometry.rotations import pose_matrices
 
 _PLACES = (Kind.POSE, Kind.POINT, Kind.ORIENTATION)
 _ZLIB, _GZIP = 15, 31
+_SIZE_DIGITS = 15
 
 
 class Export(NamedTuple):
@@ -37,7 +36,7 @@ def write_sequence(path: PathLike, source: Source, image: str | None = None) -> 
     become frame fields that hold their newest value. Text is left out, as it may name a patient.
     """
     require_raster_name(path)
-    numeric = [stream for stream in source.streams if stream.kind not in (Kind.IMAGE, Kind.TEXT, None)]
+    numeric = source.numeric
     video = source.stream(image, Kind.IMAGE) if image or source.of_kind(Kind.IMAGE) else None
     if video is None and not numeric:
         raise InputError("it holds no images, poses or numbers", "See 'trocar inspect'", file=source.path)
@@ -63,24 +62,25 @@ def write_sequence(path: PathLike, source: Source, image: str | None = None) -> 
         for name, column in columns.items()
     }
     is_nrrd = Path(path).suffix.lower() == ".nrrd"
-    with (
-        atomic_path(path) as scratch,
-        scratch.open("wb") as file,
-        tempfile.TemporaryFile(dir=scratch.parent) as pixels,
-    ):
-        dtype = (
-            _compress(pixels, source, video, keep, _GZIP if is_nrrd else _ZLIB) if video else np.dtype("u1")
-        )
-        shape = (len(time_s), *(video.shape if video else (0, 0)))
-        spacing_mm = source.spacing_mm[:2] if source.spacing_mm else (1, 1)
-        header = (
+    dtypes = (np.asarray(sample.value).dtype for sample in (video.samples() if video else ()) if sample.valid)
+    dtype, shape = next(dtypes, np.dtype("u1")), (len(time_s), *(video.shape if video else (0, 0)))
+    spacing_mm = source.spacing_mm[:2] if source.spacing_mm else (1, 1)
+
+    def header(size: int) -> bytes:
+        return (
             _nrrd(shape, dtype, spacing_mm, fields)
             if is_nrrd
-            else _metaimage(shape, dtype, spacing_mm, pixels.tell(), fields)
+            else _metaimage(shape, dtype, spacing_mm, size, fields)
         )
-        file.write(header)
-        pixels.seek(0)
-        shutil.copyfileobj(pixels, file)
+
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        start = file.write(header(video is not None))
+        if video:
+            _compress(file, source, video, keep, dtype, _GZIP if is_nrrd else _ZLIB)
+            # A MetaImage states the size of its pixels ahead of them, so its header is written again.
+            size = file.tell() - start
+            file.seek(0)
+            file.write(header(size))
     return Export(len(time_s), names)
 
 
@@ -115,9 +115,10 @@ def _statuses(valid: Bools) -> list[str]:
     return ["OK" if is_valid else "INVALID" for is_valid in valid]
 
 
-def _compress(file: IO[bytes], source: Source, video: Stream, keep: Bools, container: int) -> np.dtype[Any]:
+def _compress(
+    file: IO[bytes], source: Source, video: Stream, keep: Bools, dtype: np.dtype[Any], container: int
+) -> None:
     """An invalid frame is written black, as PLUS does."""
-    dtype = next((sample.value.dtype for sample in video.samples() if sample.valid), np.dtype("u1"))  # type: ignore[union-attr]
     packer = isal_zlib.compressobj(wbits=container)
     for index, frame in enumerate(with_progress(video.values(), "Writing", len(video))):
         frame = frame if video.valid[index] else np.zeros(video.shape, dtype)
@@ -125,9 +126,8 @@ def _compress(file: IO[bytes], source: Source, video: Stream, keep: Bools, conta
             cause = f"{video.name} changes its size or type, which a sequence cannot"
             raise InputError(cause, "Export each part alone", file=source.path, place=f"frame {index}")
         if keep[index]:
-            file.write(packer.compress(frame.astype(dtype.newbyteorder("<"), copy=False).tobytes()))
+            file.write(packer.compress(np.ascontiguousarray(frame, dtype.newbyteorder("<")).data.cast("B")))
     file.write(packer.flush())
-    return dtype
 
 
 def _metaimage(
@@ -144,7 +144,7 @@ def _metaimage(
         "UltrasoundImageOrientation": "MFA",
         "UltrasoundImageType": "RGB_COLOR" if len(shape) > 3 else "BRIGHTNESS",
     }
-    return metaimage_header(shape[:3], dtype, size, fields | frames)
+    return metaimage_header(shape[:3], dtype, size, fields | frames, _SIZE_DIGITS)
 
 
 def _nrrd(

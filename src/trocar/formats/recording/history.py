@@ -1,4 +1,4 @@
-"""A recording as what changed and when, read in one pass, for reports."""
+"""A recording as what changed and when, read in one pass, for reports and tables."""
 
 import array
 import math
@@ -8,17 +8,18 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic_core import from_json
 
 from trocar.core.alarms import Alarm
 from trocar.core.arrays import Bools, Floats
 from trocar.core.composite import share_of
 from trocar.core.errors import InputError
-from trocar.core.estimate import Estimate
 from trocar.core.ports import Input
 from trocar.core.samples import Kind
 from trocar.core.states import State
-from trocar.core.streams import StreamMonitor
-from trocar.formats.recording.messages import Decoder, decode_sample
+from trocar.core.streams import Health, StreamMonitor
+from trocar.formats.recording.messages import Decoder, alarms_in, decode_sample
+from trocar.formats.recording.quantities import POINT_NUMBERS, Bounded, Group, Quantity
 from trocar.formats.recording.reader import Recording
 from trocar.formats.recording.run import Status
 
@@ -31,59 +32,6 @@ class Span(NamedTuple):
     @property
     def duration_s(self) -> float:
         return self.end_s - self.start_s
-
-
-class Bounded(NamedTuple):
-    """A quantity at several times, as an `Estimate` has it at one. NaN where a part was not shown."""
-
-    value: Floats
-    """A row for each time, of one number or of a point's coordinates."""
-    low95: Floats
-    high95: Floats
-    radius95: Floats
-
-    @property
-    def shown(self) -> Bools:
-        return np.asarray(np.isfinite(self.value).all(axis=1))
-
-
-class Quantity:
-    """A number, a point or an estimate of either. Only its changes are kept, as most readings seldom move."""
-
-    _MOST_NUMBERS = 3
-    _ABSENT = (math.nan,) * (3 + _MOST_NUMBERS)
-
-    def __init__(self) -> None:
-        self.width = 1
-        self._last = self._ABSENT
-        self._rows = array.array("d", (-math.inf, *self._ABSENT))
-
-    @property
-    def changes_s(self) -> Floats:
-        return self._table()[1:, 0]
-
-    def add(self, time_s: float, reading: Any) -> None:
-        value, *bounds = reading[:4] if isinstance(reading, Estimate) else (reading, None, None, None)
-        row = self._ABSENT
-        if isinstance(value, np.ndarray) and value.ndim == 1 and 0 < len(value) <= self._MOST_NUMBERS:
-            numbers = value.tolist()
-        else:
-            numbers = [value] if isinstance(value, int | float) else []
-        if numbers:
-            self.width = len(numbers)
-            row = (*(math.nan if bound is None else bound for bound in bounds), *numbers, *row)[: len(row)]
-        if row != self._last:  # The one NaN object is equal to itself inside a tuple.
-            self._last = row
-            self._rows.extend((time_s, *row))
-
-    def at(self, time_s: Floats) -> Bounded:
-        """As it stood at each time."""
-        table = self._table()
-        rows = table[np.searchsorted(table[:, 0], time_s, side="right") - 1]
-        return Bounded(rows[:, 4 : 4 + self.width], rows[:, 1], rows[:, 2], rows[:, 3])
-
-    def _table(self) -> Floats:
-        return np.frombuffer(self._rows).reshape(-1, 1 + len(self._ABSENT))
 
 
 class _Spans:
@@ -104,6 +52,28 @@ class _Spans:
             self._open.setdefault(name, (value, time_s))
 
 
+class _Alarms:
+    """An alarm's words may hold a figure that changes on every tick, so its code identifies it."""
+
+    def __init__(self) -> None:
+        self.spans = _Spans()
+        self._severities: dict[str, Any] = {}
+        self._worded: dict[tuple[str, float], Alarm] = {}
+
+    def add(self, time_s: float, present: list[Alarm]) -> None:
+        before, self._severities = self._severities, {alarm.code: alarm.severity for alarm in present}
+        self.spans.add(time_s, self._severities)
+        self._worded |= {(one.code, time_s): one for one in present if before.get(one.code) != one.severity}
+
+    def as_first_worded(self) -> list[Span]:
+        raised = (
+            span._replace(value=self._worded[code, span.start_s])
+            for code, spans in self.spans.closed.items()
+            for span in spans
+        )
+        return sorted(raised, key=lambda span: span.start_s)
+
+
 @dataclass(frozen=True)
 class History:
     recording: Recording
@@ -118,9 +88,12 @@ class History:
     truths: dict[str, Quantity]
     """A phantom's."""
     inputs: dict[str, Quantity]
-    """Those that were asked for, at the times when they were measured. A pose counts as its position."""
+    """Those that were asked for, at the times when they were measured."""
+    measured_s: dict[str, Floats]
+    """Those times."""
+    commands: dict[str, Quantity]
     status: Status | None
-    """The last."""
+    """The last, in which a large truth may be missing."""
 
     @property
     def duration_s(self) -> float:
@@ -163,55 +136,53 @@ class History:
         return np.asarray(np.searchsorted(edges, self.time_s, side="right") % 2 == 1)
 
 
-def read_history(recording: Recording, inputs: Collection[str] = ()) -> History:
-    ticks_s, decoder, status = array.array("d"), Decoder(), None
-    readings: dict[str, Quantity] = defaultdict(Quantity)
-    truths: dict[str, Quantity] = defaultdict(Quantity)
-    streams = {name: Quantity() for name in inputs}
+def read_history(recording: Recording, inputs: Collection[str] = (), *, whole: bool = False) -> History:
+    """Only numbers and points are kept, with a pose as its position. `whole` adds arrays and commands."""
+    most_numbers = math.inf if whole else POINT_NUMBERS
+    readings, commands, truths = Group(most_numbers), Group(most_numbers), Group(POINT_NUMBERS)
+    streams = {name: Quantity(most_numbers) for name in inputs}
+    measured_s = {name: array.array("d") for name in inputs}
     monitors = {name: StreamMonitor(Input(name=name, kind=recording.run.inputs[name])) for name in inputs}
-    states, alarms, health, texts = _Spans(), _Spans(), _Spans(), _Spans()
-    worded: dict[tuple[str, float], Alarm] = {}
-    severities: dict[str, Any] = {}
+    states, health, texts, alarms = _Spans(), _Spans(), _Spans(), _Alarms()
+    ticks_s, status, last = array.array("d"), None, dict.fromkeys(("state", "health", "alarms"))
     for entry in recording.entries():
-        outcome = decoder.outcome(entry.decision)
-        ticks_s.append(now := outcome.time_s)
-        for name in outcome.readings.keys() | readings.keys():
-            readings[name].add(now, outcome.readings.get(name))
-        states.add(now, {"": outcome.state})
-        health.add(now, dict(outcome.health))
-        texts.add(now, {name: text for name, text in outcome.readings.items() if isinstance(text, str)})
-        # An alarm's words may hold a figure that changes on every tick, so its code identifies it.
-        before, severities = severities, {alarm.code: alarm.severity for alarm in outcome.alarms}
-        alarms.add(now, severities)
-        worded |= {
-            (one.code, now): one for one in outcome.alarms if before.get(one.code) != severities[one.code]
-        }
+        # Little changes from tick to tick, so a decision is compared as JSON, and only its news is decoded.
+        decision = from_json(entry.decision)
+        ticks_s.append(now := decision["time_s"])
+        readings.add(now, decision["readings"])
+        texts.add(now, readings.texts)
+        if whole:
+            commands.add(now, decision["commands"])
+        if decision["state"] != last["state"]:
+            states.add(now, {"": State(decision["state"])})
+        if decision["health"] != last["health"]:
+            health.add(now, {name: Health(word) for name, word in decision["health"].items()})
+        if decision["alarms"] != last["alarms"]:
+            alarms.add(now, alarms_in(decision))
+        last = decision
         if entry.status:
-            status = decoder.status(entry.status)
-            for name, truth in status.truth.items():
-                truths[name].add(now, truth)
+            truths.add(now, from_json(status := entry.status)["truth"])
         for name, data in entry.inputs:
             if name in monitors and monitors[name].accept(now, sample := decode_sample(name, data)):
-                value, is_pose = np.asarray(sample.value), monitors[name].port.kind is Kind.POSE
-                streams[name].add(sample.time_s, value[:3, 3] if is_pose else value)
+                value: Any = sample.value
+                is_reduced = not whole and monitors[name].port.kind is Kind.POSE
+                streams[name].add(sample.time_s, (value[:3, 3] if is_reduced else value.ravel()).tolist())
+                measured_s[name].append(sample.time_s)
     if not ticks_s:
         raise InputError("this recording holds no ticks", "Record for longer", file=recording.path)
-    for spans in (states, alarms, health, texts):
+    for spans in (states, alarms.spans, health, texts):
         spans.add(ticks_s[-1] + recording.run.tick_s, {})
-    raised = [
-        span._replace(value=worded[code, span.start_s])
-        for code, spans_of_code in alarms.closed.items()
-        for span in spans_of_code
-    ]
     return History(
         recording,
         np.array(ticks_s),
         states.closed[""],
-        sorted(raised, key=lambda span: span.start_s),
+        alarms.as_first_worded(),
         dict(health.closed),
         dict(texts.closed),
-        dict(sorted(readings.items())),
-        dict(truths),
+        readings.quantities if whole else dict(sorted(readings.quantities.items())),
+        truths.quantities,
         streams,
-        status,
+        {name: np.array(times_s) for name, times_s in measured_s.items()},
+        commands.quantities,
+        Decoder().status(status) if status else None,
     )

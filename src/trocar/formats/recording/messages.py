@@ -65,7 +65,7 @@ def encode_alarms(alarms: Sequence[Alarm]) -> bytes:
 
 
 def decode_alarms(data: bytes) -> list[Alarm]:
-    return _alarms_in(from_json(data))
+    return alarms_in(from_json(data))
 
 
 def encode_outcome(outcome: Outcome, *, whole: bool) -> bytes:
@@ -96,6 +96,10 @@ def encode_status(status: Status, *, whole: bool) -> bytes:
     )
 
 
+def is_text(plain: Any) -> bool:
+    return isinstance(plain, str) and plain not in _NOT_FINITE
+
+
 class Decoder:
     """Reads decisions and statuses in order. A large array that left only a checksum keeps its last value."""
 
@@ -109,7 +113,7 @@ class Decoder:
             State(fields["state"]),
             self._values(fields, "readings"),
             self._values(fields, "commands"),
-            _alarms_in(fields),
+            alarms_in(fields),
             {name: Health(health) for name, health in fields["health"].items()},
             fields["operator"] or None,
             fields["silenced"],
@@ -154,7 +158,7 @@ def _dump(fields: dict[str, Any]) -> bytes:
     return to_json(fields, inf_nan_mode="strings", fallback=lambda value: value.tolist())
 
 
-def _alarms_in(fields: dict[str, Any]) -> list[Alarm]:
+def alarms_in(fields: dict[str, Any]) -> list[Alarm]:
     return [
         Alarm(Severity(found["severity"]), found["code"], found["cause"], found["remedy"])
         for found in fields["alarms"]

@@ -63,6 +63,10 @@ class Run(BaseModel):
     """The rig file's content, without folders, since those are often named for patients."""
     written_by: str = RELEASE
 
+    @property
+    def numeric_inputs(self) -> list[str]:
+        return [name for name, kind in self.inputs.items() if kind not in (Kind.IMAGE, Kind.TEXT)]
+
     def declaring(self, interface: Interface) -> "Run":
         actions = {name: spec.json_schema() for name, spec in interface.actions.items()}
         return self.model_copy(update={"readings": dict(interface.readings), "actions": actions})

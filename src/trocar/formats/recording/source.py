@@ -35,11 +35,7 @@ def recording_source(recording: Recording) -> Source:
                     f"command_{name}", tick.outcome.time_s, "" if value is None else value, value is not None
                 )
 
-    monitors = {
-        name: StreamMonitor(Input(name=name, kind=kind))
-        for name, kind in run.inputs.items()
-        if kind not in (Kind.IMAGE, Kind.TEXT)
-    }
+    monitors = {name: StreamMonitor(Input(name=name, kind=run.inputs[name])) for name in run.numeric_inputs}
     for sample in samples():
         if sample.sequence is not None and _is_repeat(monitors.get(sample.stream), sample):
             continue

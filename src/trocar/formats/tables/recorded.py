@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-from trocar.core.samples import Kind
 from trocar.formats.tables.layout import no_rows
 from trocar.formats.tables.table import Table
 
@@ -31,18 +30,15 @@ def recording_table(path: Path) -> Table | None:
 
 def stream_tables(path: Path) -> dict[str, Table]:
     """A table for each stream of numbers, on its own clock."""
-    from trocar.formats.recording.table import spread
+    from trocar.formats.recording.table import stream_columns
     from trocar.formats.stream_files import open_streams
 
     if (source := open_streams(path)) is None:
         raise no_rows(path)
     tables = {}
-    for stream in source.streams:
-        if stream.kind not in (Kind.IMAGE, Kind.TEXT, None):
-            rows = np.flatnonzero(stream.valid)
-            values = stream.array().reshape(len(stream), -1)[rows]
-            columns = spread(stream.name.strip("/").replace("/", "_"), stream.kind, values, rows, len(stream))
-            tables[stream.name] = Table.from_columns(path, {"time_s": stream.time_s, **columns}, source.notes)
+    for stream in source.numeric:
+        columns = stream_columns(stream, np.arange(len(stream)), len(stream))
+        tables[stream.name] = Table.from_columns(path, {"time_s": stream.time_s, **columns}, source.notes)
     if not tables:
         raise no_rows(path)
     return tables

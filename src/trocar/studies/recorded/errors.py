@@ -6,7 +6,7 @@ import numpy as np
 
 from trocar.core.arrays import Floats
 from trocar.estimation.scores import percentile, rms
-from trocar.formats.recording.history import Bounded, Quantity
+from trocar.formats.recording.quantities import Bounded, Quantity
 
 
 class Comparison(NamedTuple):
@@ -17,10 +17,10 @@ class Comparison(NamedTuple):
     truth: Floats
 
     @classmethod
-    def of(cls, reading: Quantity, truth: Quantity, before_s: float = 0.0) -> "Comparison":
+    def of(cls, reading: Quantity, truth: Quantity, just_before: bool = False) -> "Comparison":
         time_s = truth.changes_s
         time_s = time_s[truth.at(time_s).shown]
-        return cls(time_s, reading.at(time_s - before_s), truth.at(time_s).value)
+        return cls(time_s, reading.at(time_s, just_before=just_before), truth.at(time_s).value)
 
     @property
     def errors(self) -> Floats:

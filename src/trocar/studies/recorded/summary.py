@@ -6,7 +6,6 @@ from typing import Any
 from trocar.core.errors import InputError, unknown_name
 from trocar.core.files import PathLike
 from trocar.core.plugins import PROCEDURES, load
-from trocar.core.samples import Kind
 from trocar.core.states import State
 from trocar.core.streams import Health
 from trocar.formats.recording import Label, Recording
@@ -15,16 +14,13 @@ from trocar.formats.recording.outcomes import Outcomes
 from trocar.formats.report import Rows
 from trocar.studies.recorded.errors import Comparison
 
-_JUST_BEFORE_S = 1e-9
-"""A guide must not be scored on the tick at which it read the very sample that it is scored against."""
-
 
 class Summary:
     def __init__(self, path: PathLike, truths: Mapping[str, str]) -> None:
         """`truths` names, for a reading, the recorded stream that measures the same thing."""
         recording = Recording(path)
         self.run = recording.run
-        measured = [name for name, kind in self.run.inputs.items() if kind not in (Kind.IMAGE, Kind.TEXT)]
+        measured = self.run.numeric_inputs
         for stream in set(truths.values()).difference(measured):
             raise unknown_name("stream of numbers", stream, measured, file=path)
         self.history = read_history(recording, truths.values())
@@ -132,14 +128,15 @@ class Summary:
 
     def _compare(self, reading: str, stream: str) -> None:
         readings, path = self.history.readings, self.history.recording.path
-        scorable = [name for name, quantity in readings.items() if len(quantity.changes_s)]
+        scorable = [name for name, quantity in readings.items() if quantity.width]
         if reading not in scorable:
             raise unknown_name("reading of a number or a point", reading, scorable, file=path)
         truth = self.history.inputs[stream]
-        if not len(truth.changes_s) or truth.width != readings[reading].width:
+        if truth.width != readings[reading].width:
             cause = f"{stream} has no samples of {readings[reading].width} numbers, as {reading} has"
             raise InputError(cause, "See its streams with 'trocar inspect'", file=path)
-        self.comparisons[reading] = Comparison.of(readings[reading], truth, _JUST_BEFORE_S)
+        # A guide must not be scored on the tick at which it read the very sample that it is scored against.
+        self.comparisons[reading] = Comparison.of(readings[reading], truth, just_before=True)
         self.true_names[reading] = f"the stream {stream}"
 
 
