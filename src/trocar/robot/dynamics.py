@@ -14,6 +14,9 @@ TURN_LENGTH_M = 0.3
 """Weighs a turn against a shift, where one number must stand for both."""
 _DAMPING_M = 0.01
 _LONGEST_STEP_RAD = 0.3
+_AS_LENGTHS = np.repeat([1.0, TURN_LENGTH_M], 3)
+_DAMPING_M2 = np.diag((_DAMPING_M / _AS_LENGTHS) ** 2)
+"""For the Jacobian as it is, whose turns are not weighed."""
 
 
 def build_model(arm: Arm) -> Any:
@@ -92,19 +95,22 @@ class Dynamics:
         """A lower bound on how far the tip moves for a radian, in its worst direction. Zero is singular."""
         return _dexterity(self.jacobian)
 
-    def step_towards(self, tip_to_base: Floats, drift: Floats | float = 0.0) -> tuple[Floats, float]:
+    def step_towards(self, tip_to_base: Floats, drift: Floats | None = None) -> tuple[Floats, float]:
         """A damped least-squares step from the last placing, and how far off that was, in metres.
 
         As much of `drift` is added as leaves the tip where it is.
         """
-        error = np.empty(6)
-        error[:3] = (tip_to_base[:3, 3] - self.tip_to_base[:3, 3]) / MM_PER_M
-        error[3:] = turn_between(self.tip_to_base, tip_to_base)
-        scale = np.repeat([1.0, TURN_LENGTH_M], 3)
-        jacobian, error = scale[:, None] * self.jacobian, scale * error
-        gram = jacobian @ jacobian.T + _DAMPING_M**2 * np.eye(6)
-        step = drift + jacobian.T @ np.linalg.solve(gram, error - (jacobian * drift).sum(axis=1))
-        return step / max(1.0, np.abs(step).max() / _LONGEST_STEP_RAD), math.sqrt(error @ error)
+        shift_m = (tip_to_base[:3, 3] - self.tip_to_base[:3, 3]) / MM_PER_M
+        error, jacobian = (
+            np.array([*shift_m.tolist(), *turn_between(self.tip_to_base, tip_to_base)]),
+            self.jacobian,
+        )
+        left = error if drift is None else error - jacobian @ drift
+        step = inverse(times_transpose(jacobian, jacobian) + _DAMPING_M2) @ left @ jacobian
+        if drift is not None:
+            step += drift
+        longest_rad = max(map(abs, step.tolist()))
+        return step / max(1.0, longest_rad / _LONGEST_STEP_RAD), math.hypot(*(_AS_LENGTHS * error).tolist())
 
     def reach(self, tip_to_base: Floats, start: Floats, steps: int = 60) -> Floats | None:
         """Positions near `start` that put the tip there, or None."""

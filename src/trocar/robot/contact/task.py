@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from trocar.core.arrays import Floats, kernel
+from trocar.geometry.rotations import pose_of
 from trocar.geometry.surface.coordinates import leaf_frame, locate, tilt
 from trocar.geometry.surface.surface import Surface
 from trocar.robot.dynamics import turn_between
@@ -70,8 +70,7 @@ class Task:
         upright = self.surface.pose(u, v, 0.0, self._heading_rad)
         pose, normal = self.surface.tilted(u, v, upright), upright[:3, 2]
         pose[:3, 3] += d * normal + risen_mm * self.up + self._lift_mm(d) * (normal - pose[:3, 2])
-        if coordinates[3:].any():
-            pose[:3, :3] = Rotation.from_rotvec(coordinates[3:]).as_matrix() @ pose[:3, :3]
+        pose[:3, :3] = pose_of(coordinates)[:3, :3] @ pose[:3, :3]
         return pose
 
     def _lift_mm(self, d: float) -> float:
