@@ -24,7 +24,7 @@ _PRINTED_PX = 0.02
 
 def bright_spots(picture: NDArray[Any]) -> Floats:
     """Rows of column, row and strength, strongest first, padded with NaN to twice `MOST_SPOTS`."""
-    shrink = max(1, max(picture.shape[:2]) // _WORKING_PX)
+    shrink = max(1, round(max(picture.shape[:2]) / _WORKING_PX))
     relief = _relief(picture, shrink)
     is_peak = (relief >= cv2.dilate(relief, np.ones((3, 3), np.uint8))) & (relief > _FAINTEST * relief.max())
     rows, columns = np.divmod(np.flatnonzero(is_peak), relief.shape[1])
