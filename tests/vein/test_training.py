@@ -11,17 +11,24 @@ from trocar.phantoms.rendering.duplex import Doppler
 from trocar.phantoms.rendering.examinations import Examination
 from trocar.procedures.vein import Segmenter
 from trocar.studies.experiments import vein_imaging, vein_kinds
-from trocar.training.vessels import scanners, veins
-from trocar.training.vessels.clips import Clip, cut_window, pack
+from trocar.training.trainer import Budget, Task, train
+from trocar.training.vessels import infrared, scanners, veins
+from trocar.training.vessels.clips import BatchPart, Clip, batches, cut_window, pack
 from trocar.training.vessels.collage import collage
 from trocar.training.vessels.jugular import jugular_points, spare_the_jugular
 from trocar.training.vessels.losses import disparity_loss, kind_loss, mask_loss
 from trocar.training.vessels.lumens import trace_lumen
-from trocar.training.vessels.network import ultrasound_network
+from trocar.training.vessels.network import infrared_network, ultrasound_network
 from trocar.training.vessels.public_data import CAROTID, FOREARM, PERIPHERAL, named_stills, read_stills
 from trocar.vision.scoring import TUNING_GROUPS, read_scenes
+from trocar.vision.vessels.labelled import Still
 from trocar.vision.vessels.labels import Label
 from trocar.vision.vessels.scores import dice
+
+
+@pytest.fixture(scope="module")
+def necks(data):
+    return named_stills(data / "vessels", CAROTID, "train", "tune")
 
 
 @pytest.mark.parametrize("unit", ["gru", "lstm", "rnn", "none"])
@@ -66,21 +73,35 @@ def test_augmentation_moves_a_mask_with_its_image():
         assert dice(seen.images[..., 1] > 0.5, seen.labels > 0) > 0.98
 
 
-def test_the_jugular_is_left_unlabelled_and_the_artery_whole(data):
-    still = read_stills(data / "vessels", CAROTID, "tune")[0]
+def test_polishing_the_forearm_masks_leaves_the_stem_that_disparity_shares():
+    labels = np.zeros((512, 512), np.uint8)
+    labels[250:260, 100:400] = Label.VEIN
+    clip, network = infrared.stored(Still(200 - 20 * labels, labels)), infrared_network()
+    seen = infrared.vary_gently(clip, np.random.default_rng(0))
+    assert dice(seen.images[..., 1] < -1, seen.labels > 0) > 0.8
+    before = {name: weights.clone() for name, weights in network.state_dict().items()}
+    draw = batches([BatchPart([clip], infrared.vary_gently, 2)])
+    train(Task("polish", lambda: network, draw, infrared.loss_past_the_stem), Budget(2))
+    changed = {
+        name.split(".")[0] for name, now in network.state_dict().items() if (now != before[name]).any()
+    }
+    assert changed == {"hourglass", "head"}
+
+
+def test_the_jugular_is_left_unlabelled_and_the_artery_whole(necks):
+    still = next(still for name, still in necks.items() if name.startswith("s01"))
     spared = spare_the_jugular(still).labels
     assert np.array_equal(spared == Label.UNKNOWN, still.labels > 0)
     assert 0.02 < np.mean(spared == Label.UNLABELLED) < 0.3
     assert still.image[spared == Label.UNLABELLED].mean() < 30
 
 
-def test_jugular_points_give_a_dark_lumen_apart_from_the_artery(data):
-    stills = named_stills(data / "vessels", CAROTID, "train", "tune")
+def test_jugular_points_give_a_dark_lumen_apart_from_the_artery(necks):
     for name, point in list(jugular_points().items())[::10]:
-        image, artery = stills[name]
-        jugular = spare_the_jugular(stills[name], point).labels == Label.VEIN
+        image, artery = necks[name]
+        jugular = spare_the_jugular(necks[name], point).labels == Label.VEIN
         rim = binary_dilation(jugular, iterations=3)
-        assert 150 < jugular.sum() < 4500
+        assert 150 < jugular.sum() < 4500  # A full one is as large as its carotid: up to 4,090.
         assert image[jugular].mean() < 0.7 * image[rim & ~jugular].mean()
         assert not artery[rim].any()
 
@@ -123,19 +144,18 @@ def test_a_collage_keeps_each_vessel_under_its_label():
 
 @pytest.mark.parametrize(
     ("name", "modality", "every", "least"),
-    [(CAROTID, "us", 20, 0.8), (PERIPHERAL, "us", 2, 0.7), (FOREARM, "nir", 1, 0.55)],
+    [(CAROTID, "us", 20, 0.8), (PERIPHERAL, "us", 2, 0.7), (FOREARM, "nir", 1, 0.61)],
 )
 def test_the_shipped_networks_find_real_vessels_they_were_not_trained_on(data, name, modality, every, least):
     segmenter, stills = Segmenter(modality), read_stills(data / "vessels", name, "test")[::every]
     assert np.mean([dice(segmenter.still(image).mask > 0, labels > 0) for image, labels in stills]) > least
 
 
-def test_the_shipped_network_outlines_the_jugular_apart_from_the_carotid(data):
-    segmenter, stills = Segmenter("us"), named_stills(data / "vessels", CAROTID, "train", "tune")
-    found = []
+def test_the_shipped_network_outlines_the_jugular_apart_from_the_carotid(necks):
+    segmenter, found = Segmenter("us"), []
     for name, (column, row) in list(jugular_points().items())[::30]:
-        parts, _ = label(segmenter.still(stills[name].image).mask)
-        found.append(parts[row, column] not in (0, np.bincount(parts[stills[name].labels > 0]).argmax()))
+        parts, _ = label(segmenter.still(necks[name].image).mask)
+        found.append(parts[row, column] not in (0, np.bincount(parts[necks[name].labels > 0]).argmax()))
     assert np.mean(found) > 0.8
 
 

@@ -56,8 +56,25 @@ def vary(clip: Clip, rng: np.random.Generator) -> Clip:
         bright = cv2.pow(image + 1e-4, gamma) * light
         bright += sharpening * (bright - cv2.blur(bright, (15, 15)))
         bright = np.maximum(bright + noise * rng.standard_normal(bright.shape, np.float32), 0)
-        frames.append(np.dstack([bright, relief(bright), np.zeros((CROP, CROP, 2), np.float32)]))
+        frames.append(_single_camera(bright))
     return Clip(np.array(frames, np.float32), seen.labels)
+
+
+def vary_gently(clip: Clip, rng: np.random.Generator) -> Clip:
+    """A still much as its camera took it, seen round a vein. Noise would hide the faint ones."""
+    veins = np.argwhere(is_vessel(clip.labels[0, ::4, ::4])) * 4
+    span = 2 * CROP * np.exp(rng.normal(0, 0.06))
+    centre = veins[rng.integers(len(veins)), ::-1] + rng.uniform(-0.25, 0.25, 2) * span
+    angle_rad, stretch = rng.normal(0, 0.25), np.exp(rng.normal(0, 0.05))
+    flips = (rng.choice([1, -1]), rng.choice([1, -1]))
+    view = View((centre[0], centre[1]), span, angle_rad, stretch, flips, 0.01 * rng.random())
+    seen = look(clip, view, CROP, rng, mirrored=True)
+    gamma, gain = np.exp(rng.normal(0, 0.12)), np.float32(np.exp(rng.normal(0, 0.03)))
+    return Clip(_single_camera(cv2.pow(seen.images[0, ..., 0] + 1e-4, gamma) * gain)[None], seen.labels)
+
+
+def _single_camera(bright: Planes) -> Planes:
+    return np.dstack([bright, relief(bright), np.zeros((CROP, CROP, 2), np.float32)])
 
 
 def vary_photograph(clip: Clip, rng: np.random.Generator) -> Clip:
@@ -111,6 +128,14 @@ def simulated_parts(clips: Sequence[Clip], sequences: int, stills: int) -> list[
 
 def single_camera_loss(network: RecFCN, batch: Mapping[str, Tensor]) -> Tensor:
     logits, _ = network(batch["images"][:, :2], batch["counts"].tolist())
+    return mask_loss(logits[:, 0], batch["labels"])
+
+
+def loss_past_the_stem(network: RecFCN, batch: Mapping[str, Tensor]) -> Tensor:
+    """The stem learns nothing from it, so the disparity decoder that shares the stem is not disturbed."""
+    with torch.no_grad():
+        stem = network.stem.eval()(batch["images"][:, :2].contiguous(memory_format=torch.channels_last))
+    logits, _ = network.decode(stem, batch["counts"].tolist())
     return mask_loss(logits[:, 0], batch["labels"])
 
 

@@ -36,8 +36,9 @@ ULTRASOUND_POLISH = Budget(3000, seed=2, learning_rate=5e-4, weight_decay=0.01)
 ULTRASOUND_VEINS = Budget(6500, seed=3, learning_rate=1.5e-3, weight_decay=0.05)
 INFRARED = Budget(4000, learning_rate=4e-3, weight_decay=0.05)
 INFRARED_FINISH = Budget(4000, seed=1, learning_rate=2.5e-3, weight_decay=0.05)
+INFRARED_POLISH = Budget(1700, seed=2, learning_rate=1.5e-3, weight_decay=0.05)
 _KEPT_SHARE = 0.3
-"""Of the weights before the last stage. The blend finds veins as well, and forgets less of the limbs."""
+"""Of the weights before the last stage. The blend finds real veins as well, and forgets less of the rest."""
 
 
 def ultrasound_stills(data: Path, *parts: Part) -> list[BatchPart]:
@@ -105,10 +106,13 @@ def train_ultrasound(data: Path, work: Path) -> RecFCN:
 
     draw = vein_batches(data, real, ultrasound.simulate(300, doppler_share=0.25) + crowds[:400])
     task = Task("ultrasound, veins", lambda: deepcopy(polished), draw, ultrasound.loss)
-    taught = train(task, ULTRASOUND_VEINS, work / "us-veins.checkpoint").network
+    return _blended(train(task, ULTRASOUND_VEINS, work / "us-veins.checkpoint").network, polished)
+
+
+def _blended(taught: RecFCN, earlier: RecFCN) -> RecFCN:
     for name, weights in taught.state_dict().items():
         if weights.is_floating_point():
-            weights.lerp_(polished.state_dict()[name], _KEPT_SHARE)
+            weights.lerp_(earlier.state_dict()[name], _KEPT_SHARE)
     return taught
 
 
@@ -140,7 +144,20 @@ def train_infrared(data: Path, work: Path) -> StereoRecFCN:
     first = Task("infrared, real and simulated", StereoRecFCN, _forearms(data, clips, "train"), infrared.loss)
     started = train(first, INFRARED, work / "nir.checkpoint").network
     second = Task("infrared, finish", lambda: started, _forearms(data, clips, "train", "tune"), infrared.loss)
-    return train(second, INFRARED_FINISH, work / "nir-finish.checkpoint").network
+    finished = train(second, INFRARED_FINISH, work / "nir-finish.checkpoint").network
+    draw = _plain_forearms(data, clips[:150])
+    third = Task("infrared, polish", lambda: deepcopy(finished.masks), draw, infrared.loss_past_the_stem)
+    polished = train(third, INFRARED_POLISH, work / "nir-polish.checkpoint").network
+    finished.masks = _blended(polished, finished.masks)
+    return finished
+
+
+def _plain_forearms(data: Path, clips: list[Clip]) -> Draw:
+    stills = read_stills(data / "vessels", FOREARM, "train", "tune")
+    real = BatchPart([*map(infrared.stored, stills)], infrared.vary_gently, 8)
+    photograph = BatchPart([*map(infrared.stored, _photographs(data))], infrared.vary_photograph, 1)
+    moving = [real._replace(number=6), *infrared.simulated_parts(clips, 1, 0)]
+    return _either(0.75, [real, photograph, *infrared.simulated_parts(clips, 0, 2)], moving)
 
 
 def _forearms(data: Path, clips: list[Clip], *parts: Part) -> Draw:

@@ -126,7 +126,7 @@ def _brighter(first: Image, second: Image) -> Image:
 def _refused(reason: str, stems: list[str], total: int) -> str:
     names = ", ".join(stems[:3]) + (", ..." if len(stems) > 3 else "")
     remedy = "Give --any-probe to look all the same, or your own --model"
-    return f"No vessel was sought in {len(stems)} of {total} frames ({names}): {reason}. {remedy}."
+    return f"No vessel is given in {len(stems)} of {total} frames ({names}): {reason}. {remedy}."
 
 
 def _rescaled(footage: Footage, spacing_mm: float) -> Footage:

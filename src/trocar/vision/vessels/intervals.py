@@ -24,8 +24,8 @@ class Multiples(NamedTuple):
     """Of the distance between the centres, in found diameters."""
 
 
-STILL: dict[Modality, Multiples] = {"us": Multiples(1.98, 4.16), "nir": Multiples(0.83, 4.21)}
-STREAMED: dict[Modality, Multiples] = {"us": Multiples(1.74, 2.15), "nir": Multiples(0.83, 2.25)}
+STILL: dict[Modality, Multiples] = {"us": Multiples(1.98, 4.16), "nir": Multiples(0.75, 2.31)}
+STREAMED: dict[Modality, Multiples] = {"us": Multiples(1.74, 2.15), "nir": Multiples(0.95, 2.39)}
 """A streamed lumen's diameter has a wider bound than the fit gives, which covers 89% on other scanners."""
 UNMEASURED = Multiples(math.nan, math.nan)
 

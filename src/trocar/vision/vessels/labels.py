@@ -12,6 +12,8 @@ Modality = Literal["us", "nir"]
 
 
 class Label(IntEnum):
+    """What a pixel of a mask shows, or the kind of a vessel."""
+
     BACKGROUND = 0
     VEIN = 1
     ARTERY = 2

@@ -14,7 +14,8 @@ from trocar.vision.vessels.evidence import FROZEN, Verdict, classify
 from trocar.vision.vessels.intervals import Multiples, bounds_px, multiples_for, uncertainty
 from trocar.vision.vessels.labels import Label, Modality
 from trocar.vision.vessels.networks import SHIPPED, Maps, VesselNetwork
-from trocar.vision.vessels.planes import eight_bit
+from trocar.vision.vessels.perfusion import PERFUSED, outside_perfused_tissue
+from trocar.vision.vessels.planes import eight_bit, ultrasound_planes
 from trocar.vision.vessels.regions import Region, Regions, Rules
 from trocar.vision.vessels.scanned_area import ScannedArea, find_scanned_area
 from trocar.vision.vessels.sights import Sight, Vessel
@@ -25,8 +26,8 @@ __all__ = ["RULES", "Segmenter", "Sight", "Vessel", "diameter_of"]
 
 RULES: dict[Modality, Rules] = {"us": Rules(0.45, 0.87, 4e-4, True), "nir": Rules(0.3, 0.55, 4e-4, False)}
 _STILL_RULES: dict[Modality, Rules] = {
-    **RULES,
     "us": Rules(0.6, 0.7, 4e-4, True, large_peak=0.42, lifted=True),
+    "nir": Rules(0.45, 0.55, 4e-4, False),
 }
 """Averaging several looks lowers a true vessel's peak, and a false one's much more."""
 
@@ -58,7 +59,8 @@ class Segmenter:
         """Unless `recurrent`, the network sees each frame afresh. Tracks and evidence still carry on.
 
         `by_flow` lets steady colour name a vein, which a scanner's settings can fake: it is for a caller that
-        goes on to squeeze the vessel. `any_probe` seeks vessels in a fan too, as a lab's own network does.
+        goes on to squeeze the vessel. `any_probe` refuses no picture, not even a fan, as with a lab's own
+        network.
         """
         if modality not in get_args(Modality):
             raise unknown_name("modality", modality, get_args(Modality))
@@ -127,7 +129,9 @@ class Segmenter:
             maps = self._network(padded, other)
         maps = self._screened(maps, _sample(padded))
         regions = Regions(maps.vessel, _STILL_RULES[self.modality])
-        found = _plausible(regions.found) if self.modality == "us" else regions.found
+        found = regions.found
+        if self.modality == "us":
+            found = _plausible(found if self._any_probe else self._lumens(found, maps, padded))
         verdict = _NO_PULSE if self.modality == "us" else _SUPERFICIAL
         verdicts = [(track, verdict) for track in self._tracker.follow(found, 0)]
         sight = self._sight(maps, regions, verdicts, self._still, image.shape[:2], padded.shape[:2])
@@ -151,6 +155,13 @@ class Segmenter:
         if blank or (self._area and self._area.refusal):
             return maps._replace(vessel=np.zeros_like(maps.vessel))
         return maps
+
+    def _lumens(self, found: list[Region], maps: Maps, image: Image) -> list[Region]:
+        flow = ultrasound_planes(image, self._network.size)[..., 1]
+        lumens = outside_perfused_tissue(found, maps.vessel, flow)
+        if found and not lumens and self._area:
+            self._area = self._area._replace(refusal=PERFUSED)
+        return lumens
 
     def _weigh(self, shown: list[Track], image: Image, maps: Maps, time_s: float) -> None:
         from trocar.vision.vessels.signs import gather_signs  # Numba is slow to load, and stills need none.

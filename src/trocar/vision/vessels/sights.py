@@ -10,7 +10,7 @@ from trocar.vision.vessels.scanned_area import ScannedArea
 
 
 class Vessel(NamedTuple):
-    """In the frame's own pixels."""
+    """One vessel in one frame: its kind, place and size, in the frame's own pixels."""
 
     track: int
     """The same from frame to frame."""
@@ -33,6 +33,8 @@ class Vessel(NamedTuple):
 
 
 class Sight(NamedTuple):
+    """The vessels that a `Segmenter` finds in one frame, and their mask."""
+
     mask: Mask
     """Of the frame's size, holding `Label`s."""
     vessels: list[Vessel]
@@ -45,7 +47,7 @@ class Sight(NamedTuple):
 
     @property
     def refusal(self) -> str:
-        """Why no vessel was sought, if none was."""
+        """Why no vessel is given, if the picture is not of the kind that the network knows."""
         return self.area.refusal if self.area else ""
 
     def placed(self, area: ScannedArea, shape: tuple[int, ...]) -> "Sight":
