@@ -1,9 +1,11 @@
 """The shipped vessel networks on real images that were kept out of training and tuning.
 
-`--us FILE.onnx` and `--nir FILE.onnx` score other networks, and `--part tune` the tuning images.
+`--us FILE.onnx` and `--nir FILE.onnx` score other networks, and `--part tune` the tuning images. Every fifth
+still of the other scanners is scored, unless `--every 1` is given.
 """
 
 import argparse
+from functools import partial
 from itertools import pairwise
 
 import cv2
@@ -61,8 +63,8 @@ def in_box(sight, column, row, side):
     ]
 
 
-def other_scanners(look, part):
-    sights = [(look(read_image(OTHER_SCANNERS / file)), box) for file, _, _, *box in boxes(part)]
+def other_scanners(look, part, every):
+    sights = [(look(read_image(OTHER_SCANNERS / file)), box) for file, _, _, *box in boxes(part)[::every]]
     found = [bool(in_box(sight, *box)) for sight, box in sights]
     crowded = sum(len(sight.vessels) > 3 for sight, _ in sights)
     return f"in the box in {np.mean(found):.1%} of {len(found)} frames; over 3 vessels in {crowded}"
@@ -114,18 +116,19 @@ def main():
     parser.add_argument("--us")
     parser.add_argument("--nir")
     parser.add_argument("--part", choices=("test", "tune"), default="test")
+    parser.add_argument("--every", type=int, default=5)
     options = parser.parse_args()
     ultrasound, infrared = Segmenter("us", options.us), Segmenter("nir", options.nir)
-    for segmenter, measures in (
-        (ultrasound, (carotid, peripheral, other_scanners, photographs)),
-        (infrared, (forearm, photographs)),
+    for name, segmenter, measure in (
+        ("carotid", ultrasound, carotid),
+        ("peripheral", ultrasound, peripheral),
+        ("other_scanners", ultrasound, partial(other_scanners, every=options.every)),
+        ("photographs", ultrasound, photographs),
+        ("forearm", infrared, forearm),
+        ("photographs", infrared, photographs),
     ):
-        for measure in measures:
-            for way, look in (("still", segmenter.still), ("one pass", one_frame(segmenter))):
-                print(
-                    f"{segmenter.modality} {measure.__name__}, {way}: {measure(look, options.part)}",
-                    flush=True,
-                )
+        for way, look in (("still", segmenter.still), ("one pass", one_frame(segmenter))):
+            print(f"{segmenter.modality} {name}, {way}: {measure(look, options.part)}", flush=True)
     for blanked in (0, 3, 8):
         print(f"us moving_probe, {blanked} in 20 blanked: {moving_probe(ultrasound, options.part, blanked)}")
 

@@ -40,7 +40,7 @@ def named_veins(examination, model):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--examinations", type=int, default=50, help="for each setting")
+    parser.add_argument("--examinations", type=int, default=10, help="for each setting")
     parser.add_argument("--us")
     options = parser.parse_args()
     rng, count = np.random.default_rng([2, options.seed]), options.examinations

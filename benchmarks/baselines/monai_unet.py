@@ -14,7 +14,7 @@ from monai.networks.nets import UNet
 from trocar.training.export import export_onnx
 from trocar.training.trainer import Budget, Task, train
 from trocar.training.vessels import infrared, recipes, ultrasound
-from trocar.training.vessels.clips import Serving, batches
+from trocar.training.vessels.clips import BatchPart, batches
 from trocar.training.vessels.losses import mask_loss
 from trocar.vision.vessels.planes import INFRARED_SIDE, ULTRASOUND_SIDE
 
@@ -29,12 +29,12 @@ def loss(network, batch, small_weight):
 
 def main(data, modality, steps, output):
     if modality == "us":
-        menu = recipes.ultrasound_stills(Path(data), "train", "tune")
+        mixture = recipes.ultrasound_stills(Path(data), "train", "tune")
     else:
-        menu = [Serving(recipes.real_infrared(Path(data), "train", "tune"), infrared.vary, 10)]
+        mixture = [BatchPart(recipes.real_infrared(Path(data), "train", "tune"), infrared.vary, 10)]
     budget = Budget(int(steps), learning_rate=3e-3, weight_decay=0.05)
     weighted = partial(loss, small_weight=ultrasound.SMALL_VESSEL_WEIGHT if modality == "us" else 0)
-    task = Task(f"MONAI UNet, {modality}", unet, batches(menu), weighted)
+    task = Task(f"MONAI UNet, {modality}", unet, batches(mixture), weighted)
     network = train(task, budget, f"{output}.checkpoint").network
     side = ULTRASOUND_SIDE if modality == "us" else INFRARED_SIDE
     example = {"planes": np.random.default_rng(0).random((1, 2, side, side), np.float32)}
