@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from trocar.vision.matching import volume
 from trocar.vision.matching.features import describe
+from trocar.vision.matching.hints import hint_lanes
 from trocar.vision.matching.lanes import LANES
 
 
@@ -34,17 +35,25 @@ def test_smoothing_in_place_equals_two_separate_paths(steps, levels):
 
 
 @pytest.mark.parametrize(("cells", "lowest"), [(10, 0), (7, -9), (4, 5)])
-def test_the_right_eye_gets_the_mean_cost_of_the_cells_that_it_sees(cells, lowest):
-    levels = 13
-    costs = np.random.default_rng(cells).integers(0, volume.COST_CAP, (cells, levels, LANES), np.uint8)
-    right = np.zeros_like(costs)
-    volume.see_from_right(costs.ravel(), 0, cells, levels, lowest, right.ravel(), LANES // 2)
-    beyond = np.pad(costs, [(20, 20), (0, 0), (0, 0)], constant_values=volume.COST_CAP)
-    for level in range(levels):
-        first = 20 + math.ceil((lowest + level) / 2)
-        seen = beyond[first : first + cells, level].reshape(cells, LANES // 2, 2)
-        np.testing.assert_allclose(right[:, level, LANES // 2 :], seen.mean(axis=2), atol=0.5)
-    assert not right[..., : LANES // 2].any()
+def test_both_eyes_costs_equal_numpys(cells, lowest):
+    levels, cap = 13, volume.COST_CAP
+    left, right = np.random.default_rng(cells).integers(0, 16, (2, 2 * cells, 2, 3, LANES), np.uint8)
+    own, other = both = np.zeros((2, cells, levels, LANES), np.uint8)
+    starts, hints = (0, own.size + LANES // 2), hint_lanes(None, 0, range(levels))
+    volume.fill_costs(both.ravel(), *starts, left, right, lowest, levels, *hints)
+
+    def cost(cell, shift):
+        if not (0 <= cell < cells and 0 <= 2 * cell - shift < 2 * cells - 1):
+            return np.full(LANES, cap)
+        a, b = (eye[[x, x + 1], [0, 1]] for eye, x in ((left, 2 * cell), (right, 2 * cell - shift)))
+        slopes = np.minimum(np.abs(a[:, 2].astype(int) - b[:, 2]), volume.SLOPE_CAP)
+        return np.minimum(2 * (np.bitwise_count(a ^ b)[:, :2].sum((0, 1)) + slopes.sum(0)), cap)
+
+    shifts = range(lowest, lowest + levels)
+    np.testing.assert_array_equal(own, [[cost(cell, shift) for shift in shifts] for cell in range(cells)])
+    seen = np.array([[cost(x + math.ceil(shift / 2), shift) for shift in shifts] for x in range(cells)])
+    np.testing.assert_array_equal(other[..., LANES // 2 :], (seen[..., ::2] + seen[..., 1::2]) / 2)
+    assert not other[..., : LANES // 2].any()
 
 
 def test_census_bits_and_slopes_equal_numpys():

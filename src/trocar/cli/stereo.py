@@ -1,5 +1,8 @@
 """`trocar stereo`"""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
@@ -23,7 +26,19 @@ def _file(text: str) -> typer.models.OptionInfo:
     return option
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Loading Numba makes objects that stay, and searching them for garbage takes as long as ten frames."""
+    usual = gc.get_threshold()
+    gc.set_threshold(2_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 @app.command(no_args_is_help=True)
+@_seldom_collecting()
 def stereo(
     left: Annotated[Path, typer.Argument(help="An image, a stack, a video or a folder of images.")],
     output: OutputOption,

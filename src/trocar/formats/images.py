@@ -148,9 +148,14 @@ def write_image(path: PathLike, image: Image) -> None:
     if suffix not in allowed:
         remedy = f"Use one of {', '.join(allowed)}" if allowed else "Convert it to uint8, uint16 or float32"
         raise InputError(f"a {suffix!r} file cannot hold a {image.dtype} image", remedy, file=path)
-    _, encoded = cv2.imencode(suffix, _swap_red_and_blue(image))
-    with atomic_path(path) as scratch:
-        encoded.tofile(scratch)
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        if suffix == ".pfm":  # OpenCV would write it to a temporary file, and read that back.
+            file.write(
+                f"{'PF' if image.ndim == 3 else 'Pf'}\n{image.shape[1]} {image.shape[0]}\n-1\n".encode()
+            )
+            file.write(np.ascontiguousarray(image[::-1], "<f4").data)
+        else:
+            file.write(cv2.imencode(suffix, _swap_red_and_blue(image))[1].data)
 
 
 def list_images(folder: PathLike, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[Path]:

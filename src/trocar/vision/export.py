@@ -90,7 +90,9 @@ def _figures(frame: Reconstruction) -> dict[str, Any]:
     figures: dict[str, Any] = {"trusted_share": frame.trusted_share}
     trusted = frame.disparity[::4, ::4][frame.confidence[::4, ::4] >= TRUSTED]
     if len(trusted):
-        figures["disparity_px"] = np.percentile(trusted, [1, 50, 99])
+        # NumPy sorts several times faster than it finds percentiles.
+        ranks = np.array([0.01, 0.5, 0.99]) * (len(trusted) - 1)
+        figures["disparity_px"] = np.sort(trusted)[ranks.round().astype(int)].astype(float)
     if frame.rectifier is not None:
         figures["baseline_mm"] = frame.rectifier.baseline_mm
         if len(trusted):

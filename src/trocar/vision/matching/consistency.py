@@ -50,7 +50,7 @@ def check(
         for x in range(len(low)):
             level = low[x] + 256 * high[x]
             shift = lowest + level
-            block = first + x - ((shift + 1) >> 1)  # As in `volume.see_from_right`.
+            block = first + x - ((shift + 1) >> 1)  # As in `volume.fill_costs`.
             passed = False
             if (
                 0 <= block < columns - (shift & 1)

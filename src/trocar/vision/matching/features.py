@@ -98,8 +98,9 @@ def _blind(channels: Sequence[Image], gain: float) -> Image:
     if len(corners) >= 2:
         black = max(int(brightest[y, x]) for x, y in corners) + int(_BORDER_NOISE * dimness)
         dark = (brightest <= black).view(np.uint8)
-        for corner in corners:
-            cv2.floodFill(dark, None, corner, (2,))
+        for x, y in corners:
+            if dark[y, x] == 1:
+                cv2.floodFill(dark, None, (x, y), (2,))
         blind = cv2.max(blind, cv2.dilate((dark == 2).view(np.uint8), np.ones((3, 3), np.uint8)))
     return cv2.dilate(blind, np.ones((3, 3), np.uint8))
 

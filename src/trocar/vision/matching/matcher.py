@@ -12,7 +12,7 @@ from trocar.formats.images import Image
 from trocar.vision.matching import volume
 from trocar.vision.matching.consistency import Checked, check
 from trocar.vision.matching.features import Eye, describe, tiles_for
-from trocar.vision.matching.hints import Hint
+from trocar.vision.matching.hints import Hint, hint_lanes
 from trocar.vision.matching.lanes import LANES
 from trocar.vision.matching.refinement import enlarged, refine
 from trocar.vision.matching.workers import aligned_bytes, in_parallel, thread_count, workspace
@@ -81,12 +81,15 @@ def _slab_winners(
     right_costs = costs[cells.size :]
 
     def begin(strip: int) -> None:
-        start, planes = strip * cells.strip_bytes, (eye.planes[strips[strip]] for eye in (left, right))
-        volume.fill_costs(costs, start, levels, *planes, search.start)
-        if hint is not None:
-            hint.add_to_costs(costs, start, strips[strip], search)
-        right_start = strip // 2 * blocks.strip_bytes + strip % 2 * LANES // 2
-        volume.see_from_right(costs, start, cells.columns, levels, search.start, right_costs, right_start)
+        starts = (
+            strip * cells.strip_bytes,
+            cells.size + strip // 2 * blocks.strip_bytes + strip % 2 * LANES // 2,
+        )
+        planes, hints = (
+            (eye.planes[strips[strip]] for eye in (left, right)),
+            hint_lanes(hint, strips[strip], search),
+        )
+        volume.fill_costs(costs, *starts, *planes, search.start, levels, *hints)
         cells.along_rows(costs, strip)
 
     in_parallel(begin, range(cells.down), threads)

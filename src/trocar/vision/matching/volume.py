@@ -37,12 +37,28 @@ RIVAL_DISTANCE = 3
 
 
 @kernel(_nrt=False)
-def fill_costs(volume: Image, start: int, levels: int, left: Image, right: Image, lowest: int) -> None:
-    """Compare two pixels of each cell, on its diagonal. Features are [column][row parity][plane][lane]."""
+def fill_costs(
+    volume: Image,
+    start: int,
+    right_start: int,
+    left: Image,
+    right: Image,
+    lowest: int,
+    levels: int,
+    hints: Image,
+    dropped_bits: int,
+    tolerance: int,
+) -> None:
+    """Compare two pixels of each cell, on its diagonal. Features are [column][row parity][plane][lane].
+
+    The costs fill a strip of the left eye, and half the lanes of a strip of the right. `hints` is empty, or
+    [column][expected level, most that missing it costs][lane], with levels short of their `dropped_bits`.
+    """
     columns, _, planes, _ = left.shape
     parity = planes * LANES
     column = 2 * parity
-    for cell in range(columns // 2):
+    cells = columns // 2
+    for cell in range(cells):
         upper = 2 * cell * column
         lower = upper + column + parity
         near, far, slope = load(left, upper), load(left, upper + LANES), load(left, upper + 2 * LANES)
@@ -59,21 +75,18 @@ def fill_costs(volume: Image, start: int, levels: int, left: Image, right: Image
                 cost = plus(cost, least(distance(slope, load(right, a + 2 * LANES)), spread(SLOPE_CAP)))
                 cost = plus(cost, least(distance(slope2, load(right, b + 2 * LANES)), spread(SLOPE_CAP)))
                 cost = least(plus(cost, cost), spread(COST_CAP))
+                if len(hints):
+                    away = distance(spread(level >> dropped_bits), load(hints, 2 * cell * LANES))
+                    away = minus(away, least(away, spread(tolerance)))
+                    cost = plus(cost, least(away, load(hints, (2 * cell + 1) * LANES)))
             store(volume, start + (cell * levels + level) * LANES, cost)
-
-
-@kernel(_nrt=False)
-def see_from_right(
-    volume: Image, start: int, cells: int, levels: int, lowest: int, right: Image, right_start: int
-) -> None:
-    """Put a strip's costs in the right eye's columns, and average them into half the lanes of its strip."""
-    size = levels * LANES
-    for block in range(cells):
-        for level in range(levels):
-            cell = block + ((lowest + level + 1) >> 1)  # An odd disparity lands between two.
-            at = start + cell * size + level * LANES
-            cost = load(volume, at) if 0 <= cell < cells else spread(COST_CAP)
-            store_halved(right, right_start + block * size + level * LANES, cost)
+            # Cells whose match lies outside wrap around, onto just those blocks whose match does.
+            block = cell - ((shift + 1) >> 1)
+            while block < 0:
+                block += cells
+            while block >= cells:
+                block -= cells
+            store_halved(volume, right_start + (block * levels + level) * LANES, cost)
 
 
 @kernel(_nrt=False)
