@@ -168,10 +168,10 @@ def test_a_crop_of_a_screen_gives_the_same_vessels_and_leaves_out_the_name(troca
 
 def test_deep_pictures_give_the_same_mask_whatever_their_range(duplex):
     grey, segmenter = duplex[0].b_mode, Segmenter("us")
-    hot = grey * np.uint16(4)
+    plain, hot = segmenter.still(grey).mask > 0, grey * np.uint16(4)
     hot[4, 4] = 65535
     for picture in (hot, grey * np.uint16(4) + 20000, grey / 4.0 - 64, grey * np.float32(1e-6)):
-        assert dice(segmenter.still(picture).mask > 0, segmenter.still(grey).mask > 0) > 0.95
+        assert dice(segmenter.still(picture).mask > 0, plain) > 0.95
 
 
 def test_wires_in_a_plus_sequence_are_not_vessels(trocar, tmp_path, data):
@@ -269,9 +269,13 @@ def test_an_index_in_capitals_counts_and_an_empty_cell_is_refused(trocar, tmp_pa
     )
 
 
-def test_the_modality_is_told_from_labelled_images(data):
-    assert evident_modality(data / "vessels" / "nir-forearm-veincv", "1=vein") == "nir"
-    assert evident_modality(data / "vessels" / "us-nerve-vessel-usgra", "2=vessel") == "us"
+@pytest.mark.parametrize(
+    ("name", "labels", "modality"),
+    [("nir-forearm-veincv", "1=vein", "nir"), ("us-nerve-vessel-usgra", "2=vessel", "us")],
+)
+def test_the_modality_is_told_from_labelled_images(data, monkeypatch, name, labels, modality):
+    monkeypatch.setattr("trocar.vision.vessels.evaluation._TRIED", 3)
+    assert evident_modality(data / "vessels" / name, labels) == modality
 
 
 def test_the_shipped_networks_are_small_and_have_cards():

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import chain
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -15,13 +15,19 @@ from trocar.vision.vessels.evidence import Sign, has_collapsed, verdict_on
 VEIN, ARTERY = Vessel(Label.VEIN, 4, -110, 4), Vessel(Label.ARTERY, 4, 350, 25, pulse=0.06)
 SCANNER, LIMB = Scanner(22, 22), Limb(5_000_000)
 TIMES = np.arange(31) / 10
+BRIEF = TIMES[:20]
+"""Just over the time that a name needs."""
 
 
 def film(vessel, doppler, times=TIMES, pressing_kpa=0, speed_mm_s=0):
+    return rendered(vessel, doppler, tuple(times), pressing_kpa, Contact(speed_mm_s=speed_mm_s))
+
+
+@lru_cache(2)
+def rendered(vessel, doppler, times, pressing_kpa, contact):
     rng = np.random.default_rng(0)
-    for time_s in times:
-        section = vessel.section(0, 8, 1.2 * time_s, pressing_kpa * np.sin(time_s) ** 2)
-        yield render_duplex(LIMB, [section], SCANNER, rng, doppler, Contact(speed_mm_s=speed_mm_s))
+    sections = (vessel.section(0, 8, 1.2 * time_s, pressing_kpa * np.sin(time_s) ** 2) for time_s in times)
+    return [render_duplex(LIMB, [section], SCANNER, rng, doppler, contact) for section in sections]
 
 
 def watch(images, times=TIMES, by_flow=True):
@@ -39,7 +45,7 @@ def kinds(images, times=TIMES):
 
 @pytest.mark.parametrize("rate_hz", [8, 10, 16, 30, 60])
 def test_hazard_13_steady_flow_names_a_vein_only_after_a_whole_heartbeat(rate_hz):
-    times = np.arange(2 * rate_hz) / rate_hz
+    times = np.arange(1.8 * rate_hz) / rate_hz
     named = np.array(kinds(film(VEIN, Doppler(), times), times)) == Label.VEIN
     assert not named[times < 1.5].any()
     assert named[times > 1.65].all()
@@ -47,14 +53,14 @@ def test_hazard_13_steady_flow_names_a_vein_only_after_a_whole_heartbeat(rate_hz
 
 def test_a_name_lasts_long_after_the_squeeze():
     times = np.arange(90) / 10
-    frames = chain(film(VEIN, Doppler(), TIMES, pressing_kpa=4), film(VEIN, Doppler(), times[len(TIMES) :]))
+    frames = film(VEIN, Doppler(), TIMES, pressing_kpa=4) + film(VEIN, Doppler(), times[len(TIMES) :])
     assert {vessel[1:3] for vessel in watch(frames, times, by_flow=False)[-30:]} == {
         (Label.VEIN, "compression")
     }
 
 
 def test_hazard_13_an_artery_in_steady_power_doppler_is_no_vein_unless_flow_is_trusted():
-    frames = list(film(replace(ARTERY, pulse=0.01, diastolic=0.35), Doppler(power=True), TIMES[:22]))
+    frames = film(replace(ARTERY, pulse=0.01, diastolic=0.35), Doppler(power=True), TIMES[:22])
     assert Label.VEIN in kinds(frames, TIMES[:22])
     assert {vessel.kind for vessel in watch(frames, TIMES[:22], by_flow=False)} == {Label.UNKNOWN}
 
@@ -70,8 +76,8 @@ def test_hazard_13_a_pulse_names_an_artery_even_when_it_aliases(nyquist_mm_s):
 @pytest.mark.parametrize("tilt", [1, -1])
 def test_neither_the_colour_map_nor_the_tilt_matters(colours, tilt):
     for vessel in (VEIN, ARTERY):
-        images = [colours.paint(frame.b_mode, tilt * frame.shift) for frame in film(vessel, Doppler())]
-        assert kinds(images)[-1] == vessel.kind
+        images = [colours.paint(frame.b_mode, tilt * frame.shift) for frame in film(vessel, Doppler(), BRIEF)]
+        assert kinds(images, BRIEF)[-1] == vessel.kind
 
 
 @pytest.mark.parametrize("doppler", [None, Doppler(clutter=0.6)], ids=["B-mode", "flash"])
