@@ -6,13 +6,17 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --dist loadfile
 
-.PHONY: demo test slow lint docs pictures wheel slicer franka bench accuracy guards kernels platforms lowest
+.PHONY: demo test peers slow lint docs pictures wheel slicer franka bench accuracy guards kernels platforms lowest
 
 demo: $(VENV)/.product
 	$(BIN)/trocar demo $(ARGS)
 
 test: $(VENV)/.tests
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow and not peers" $(ARGS)
+
+# Needs the Debian packages that .ci/run lists.
+peers: $(VENV)/.tests
+	$(PYTEST) -m "peers and not slow" $(ARGS)
 
 slow: $(VENV)/.tests
 	$(PYTEST) -m slow $(ARGS)
@@ -61,7 +65,7 @@ bench accuracy: $(VENV)/.benchmarks
 
 # Removes each safety guard in turn, and expects a test to fail.
 guards: $(VENV)/.tests
-	$(BIN)/python benchmarks/guards.py
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python benchmarks/guards.py $(ARGS)
 
 # Lists the kernels that each demo compiles at its first start.
 kernels: $(VENV)/.product

@@ -5,9 +5,12 @@ from typing import NamedTuple
 import plugin
 import pytest
 from hypothesis import settings
+from shared_setups import shared_setups  # noqa: F401
 
 from trocar.cli.app import main
 from trocar.core.plugins import LINK_TYPES, PROCEDURES
+
+_WITH_PEERS = ("test_ros2", "test_dvrk", "test_igtl_reference", "test_igtl_pyigtl")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -47,6 +50,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.nodeid.startswith(tuple(slow)):
             item.add_marker("slow")
+        if "browser" in item.fixturenames or item.path.name.startswith(_WITH_PEERS):
+            item.add_marker("peers")
 
 
 @pytest.hookimpl(wrapper=True)
