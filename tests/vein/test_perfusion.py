@@ -20,6 +20,8 @@ def test_only_many_patches_of_strong_flow_make_a_doubtful_outline_tissue(patches
     found = Regions(probability, Rules(0.5, 0.7, 4e-4, True)).found
     rows = sorted(round(one.centre[1], -1) for one in outside_perfused_tissue(found, probability, flow))
     assert rows == ([30, 80] if kept else [80])
+    flow[::4, ::4] = speed  # Noise all over explains the patches.
+    assert len(outside_perfused_tissue(found, probability, flow)) == 2
 
 
 def segment(trocar, data, name, output, *options):
