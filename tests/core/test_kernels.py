@@ -3,8 +3,10 @@
 import importlib
 import json
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from numba import njit
@@ -124,3 +126,9 @@ def test_a_kernel_does_not_take_on_the_options_of_its_first_caller():
 
     with pytest.raises(ZeroDivisionError):
         njit(error_model="numpy")(lambda a, b: divided(a, b))(1.0, 0.0)
+
+
+def test_no_constant_stands_below_a_kernel_where_its_name_would_not_reflect_it():
+    for path in Path(compiling.__file__).parents[1].rglob("*.py"):
+        below = path.read_text(encoding="utf-8").partition("\n@kernel")[2]
+        assert not re.findall(r"(?m)^\w[\w, ]*(?::.*)? = ", below), path

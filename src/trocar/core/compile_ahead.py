@@ -146,7 +146,7 @@ def _employ(helper: subprocess.Popen[str], schedule: _Schedule, modules: set[str
 
 if __name__ == "__main__":
     gc.disable()
-    njit(lambda: None)()  # Numba loads its tables at the first call, and no kernel should wait for that.
+    njit("void()")(lambda: None)  # Numba loads its tables now, while no kernel waits for this process.
     for line in sys.stdin:
         name, signatures = json.loads(line)
         resolve_name(name)

@@ -81,7 +81,7 @@ def _baked(value: Any) -> object:
     if isinstance(value, set | frozenset):
         return sorted(repr(_baked(each)) for each in value)
     if isinstance(value, EnumMeta):
-        return [(name, _baked(member.value)) for name, member in value.__members__.items()]
+        return _baked(tuple(value))
     if isinstance(value, type) and hasattr(value, "_fields"):
         return value.__module__, value._fields, _baked(tuple(value.__annotations__.values()))
     if isinstance(value, CodeType):

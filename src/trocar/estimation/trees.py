@@ -19,8 +19,8 @@ class Node(NamedTuple):
 
 def grow_tree(inputs: Floats, classes: Ints, leaf: int) -> list[Node]:
     """`leaf` is the fewest rows in a leaf. Each child comes after its parent."""
-    columns, nodes = np.ascontiguousarray(inputs.T), []
-    counts = np.arange(len(classes) + 1)
+    columns, nodes = np.ascontiguousarray(inputs.T), list[Node]()
+    counts = np.arange(len(classes) + 1, dtype=float)
     n_log_n = counts * np.log(np.maximum(counts, 1))
     # For each node, its rows in the order of each input.
     orders = [np.argsort(columns, axis=1)]
