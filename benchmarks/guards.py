@@ -37,7 +37,7 @@ FORKS.set_forkserver_preload(
 def run_tests(source, test_file, test_name):
     # An edit of the same length within a second would pass for the file that Python has compiled.
     sys.dont_write_bytecode = True
-    sys.path.insert(0, str(source))
+    sys.path[0] = str(source)  # In place of this folder, whose scripts have the names of the tests' folders.
     os.environ |= {"PYTHONPATH": str(source), "PYTHONDONTWRITEBYTECODE": "1"}
     os.chdir(ROOT)
     for stream in (1, 2):
