@@ -1,11 +1,16 @@
 import json
 import runpy
+import tomllib
 
 import numpy as np
 import pytest
 from manual import pages, tutorials
 
+from trocar.phantoms import rehearse
 from trocar.phantoms.breathing.tools import Tools
+from trocar.procedures import build_guide
+from trocar.runtime import Rig
+from trocar.runtime.wiring import wire
 
 FOLDER = pages.ROOT / "docs" / "tutorials"
 
@@ -25,8 +30,12 @@ def test_following_probe_to_needle(tmp_path):
     assert probe["parameters"]["lag_s"] == pytest.approx(rehearsed["probe_calibration"]["lag_s"], abs=0.005)
 
 
-def test_following_own_procedure(tmp_path):
-    tutorials.follow(FOLDER / "own-procedure.md", tmp_path)
+def test_following_own_procedure(tmp_path, with_plugin, monkeypatch):
+    tutorials.follow(page := FOLDER / "own-procedure.md", tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    with_plugin({"trocar.procedures": {"touch": "touch:TOUCH"}})
+    rig = Rig.parse(tomllib.loads(pages.blocks(page)[-1].text))
+    wire(rig, build_guide(rehearse("touch").calibration, rig.settings))  # This opens no device.
 
 
 def test_the_readers_guide_reaches_its_force_and_stops_without_its_sensor(tmp_path, monkeypatch, capsys):
