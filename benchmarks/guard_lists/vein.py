@@ -42,13 +42,19 @@ GUARDS = {
     ("procedures/vein/confirmation.py", "cannulation/test_consent.py"): [
         (22, "target.is_in_ring(vessel)", "True", "outside_the_ring"),
     ],
-    ("ultrasound/vascular/collapse.py", "cannulation/test_hazards.py"): [
-        (9, "self._still_flat.append(vessel)", "pass", "hidden_by_the_squeeze"),
-    ],
-    ("ultrasound/vascular/collapse.py", "cannulation/test_parts.py"): [
-        (25, "max(stood) <= _STRAY_FRAMES", "True", "collapses_twice"),
+    ("ultrasound/vascular/collapse.py", "cannulation/test_proof.py"): [
+        (9, "max(there, default=0) > UPRIGHT * trial.rest.height_mm", "True", "does_not_reopen"),
+        (25, "if share > UPRIGHT or", "if False or", "low_pressure"),
+        (25, "trial.flat_from_s >= HEARTBEAT_S", "trial.flat_from_s >= 0.2", "low_pressure"),
+        (25, "has_emptied(self.rest, self.before, self.looks)", "True", "blood_has_gone"),
+        (25, "_SLIP_MM * is_stranger", "0", "slips_aside"),
+        (25, "< picture.head.width_mm / 2", "< math.inf", "slips_aside"),
         (25, "is_again and vessel.gave_way", "vessel.gave_way", "collapses_twice"),
         (25, "1 - _LOSS_PER_KPA * min(self._kpa)", "1", "collapses_twice"),
+    ],
+    ("ultrasound/vascular/hand_press.py", "cannulation/test_proof.py"): [
+        (25, "watch.flat_s > HEARTBEAT_S", "watch.flat_s > 0.2", "under_a_hand"),
+        (25, "lumen.height_mm > UPRIGHT * open_mm", "False", "under_a_hand"),
     ],
     ("procedures/vein/scanner.py", "cannulation/test_hazards.py"): [
         (1, "self._last.time_s - self._live_s > _FROZEN_S", "False", "failed_sensor"),
@@ -74,15 +80,18 @@ GUARDS = {
     ("procedures/vein/perception.py", "cannulation/test_hazards.py"): [
         (5, "image.shape[:2] != shape", "False", "another_size"),
     ],
-    ("procedures/vein/workflow.py", "cannulation/test_hazards.py"): [
-        (6, "return min(self._path.deepest_mm,", "return min(self._path.deepest_mm + 3,", "never_gives"),
+    ("procedures/vein/insertion.py", "cannulation/test_hazards.py"): [
+        (6, "return min(self.path.deepest_mm,", "return min(self.path.deepest_mm + 3,", "never_gives"),
+        (13, "or self.was_redirected or", "or", "never_gives"),
         (13, "deepest_mm, *free_mm)", "deepest_mm, math.inf)", "comes_into_the_way"),
         (13, "is_sure and is_advancing", "is_sure", "not_left_in"),
         (13, "_SETTLING_MM = 2.0,", "_SETTLING_MM = 200.0,", "not_left_in"),
+        (13, "target.is_dented or not target.doubt(clock.now)", "True", "vanishes"),
+    ],
+    ("procedures/vein/workflow.py", "cannulation/test_hazards.py"): [
         (11, "(now == then).all()", "False", "frozen_encoders"),
         (9, "self.pilot.lacks_contact", "False", "feels_no_skin"),
         (9, "> self._settings.stop_infusion_kpa", "> math.inf", "leaves_the_vein"),
-        (13, "target.is_dented or not target.doubt(self._now)", "True", "vanishes"),
     ],
     ("procedures/vein/pilot.py", "cannulation/test_hazards.py"): [
         (13, "_DRAG_MM = 1.5", "_DRAG_MM = math.inf", "not_dragged"),

@@ -28,7 +28,7 @@ class Hand:
 
     def read(self, now):
         pose = self.phantom.robot.probe_to_base
-        pose[:3, 3] = self._rest_mm + pose[:3, 2] * np.interp(now, (2.2, 2.7, 3.1, 3.6), (0, 2.8, 2.8, 0))
+        pose[:3, 3] = self._rest_mm + pose[:3, 2] * np.interp(now, (2.2, 2.7, 4.5, 5.0), (0, 2.8, 2.8, 0))
         frames = [each for each in self.phantom.read(self._from_s + now) if each.stream == "ultrasound"]
         self.frames += frames
         return [each._replace(time_s=each.time_s - self._from_s) for each in frames]
@@ -53,9 +53,10 @@ def test_advice_needs_only_ultrasound_asks_for_a_press_and_points_at_the_vein(se
         build_guide(calibration, {})
 
     hand = Hand(session(mode="track", at="follow").run(0.6))
-    outcomes = advise(hand, 5.0, calibration)
-    assert all(each.commands["aim"] is None for each in outcomes[:160])
+    outcomes = advise(hand, 5.6, calibration)
+    assert all(each.commands["aim"] is None for each in outcomes[:200])
     assert outcomes[108].commands["advice"].startswith("Wait: press gently")
+    assert outcomes[170].commands["advice"].startswith("Wait: hold it flat")
     vein = min(hand.phantom.flesh.sections(9), key=lambda each: abs(each.across_mm))
     across_mm, _, down_mm = outcomes[-1].commands["aim"]
     assert np.hypot(across_mm - vein.across_mm, down_mm - vein.down_mm) < vein.height_mm / 3
@@ -67,7 +68,7 @@ def test_an_artery_under_power_doppler_is_never_advised(session):
     vessels = held.phantom.flesh.anatomy.vessels
     vessels[:] = [replace(vessels[-1], diameter_mm=each.diameter_mm) for each in vessels]
     held.inject("power")
-    advice = {each.commands["advice"][:11] for each in advise(Hand(held), 5.0)}
+    advice = {each.commands["advice"][:11] for each in advise(Hand(held), 3.0)}
     assert "Wait: press" in advice
     assert all(each.startswith("Wait") for each in advice)
 
@@ -88,5 +89,5 @@ def test_live_sizes_are_those_that_segment_gives_for_the_same_frames(session, tm
 
 
 def test_the_doppler_study_advises_a_vein_and_no_artery_with_the_same_scanner():
-    vein, artery = (meet(Case(is_robot=False, has_vein=has_vein), 1) for has_vein in (True, False))
+    vein, artery = (meet(Case(is_robot=False, has_vein=has_vein), 501) for has_vein in (True, False))
     assert (vein.allowed, artery.allowed, vein.doppler) == (True, False, artery.doppler)

@@ -93,7 +93,7 @@ def test_a_vein_outside_the_ring_is_offered_and_not_entered(session):
 def test_a_pause_in_the_infusion_brings_no_second_stick_unasked_and_then_only_the_rest(
     session, pump_times_out
 ):
-    run = session(pump_times_out=pump_times_out, at="infuse").run(0.8).pause()
+    run = session(at="infuse", **({"pump_times_out": True} if pump_times_out else {})).run(0.8).pause()
     phantom = run.phantom
 
     def tally():
@@ -116,7 +116,7 @@ def test_a_pause_in_the_infusion_brings_no_second_stick_unasked_and_then_only_th
 
 @pytest.mark.parametrize("step", ["draw", "infuse"])
 def test_the_last_command_pumps_no_more_however_long_the_driver_repeats_it(session, step):
-    run = session(draw_ul=100, at=step).run(0.3)
+    run = session(at=step).run(0.3)
     phantom, before_ul = run.phantom, run.phantom.pump.plunger_ul
     phantom.views = ()
     phantom.read(run.last.time_s + 5)

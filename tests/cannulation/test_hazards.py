@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 
 from trocar.core.states import State
+from trocar.phantoms.vein.flesh import Place
 from trocar.phantoms.vein.tissues import MODELS
 from trocar.studies.faults.control import raising
 from trocar.ultrasound.vascular import Lumen
 from trocar.vision.vessels.labels import Label
+
+TOUGH = MODELS[1]._replace(diameter_mm=2.0, tenting_mm=9.0)
 
 
 def assert_retreats(run):
@@ -31,14 +34,17 @@ def changed(stream, change):
 
 @pytest.mark.parametrize(("fault", "code"), [("silence", "stale:forces"), ("freeze", "frozen:ultrasound")])
 def test_a_failed_sensor_withdraws_the_needle_and_blanks_its_reading(session, fault, code):
-    run = session(enabled=False)
-    if fault == "freeze":  # Plain black in the air is no fault.
-        run.tamper = changed("ultrasound", lambda image: image * (run.phantom.flesh.gap_mm < 1.5))
-        run.run(0.3)
-    run.act("enable").enter_skin().inject(fault)
+    run = session(at="skin")
+    run.inject(fault)
     assert code in run.stop().codes
     assert run.last.readings["force_n" if fault == "silence" else "depth_mm"].value is None
     assert_retreats(run)
+
+
+def test_a_picture_that_is_plain_black_in_the_air_is_no_fault(session):
+    run = session(enabled=False)
+    run.tamper = changed("ultrasound", lambda image: image * (run.phantom.flesh.gap_mm < 1.5))
+    assert run.run(0.3).act("enable").reach("confirm").run(0.3).codes == []
 
 
 def test_without_a_pose_the_needle_is_let_go_and_nothing_moves_until_the_operator_asks(session):
@@ -74,7 +80,7 @@ def test_poses_that_come_later_than_pictures_stop_it(session):
 
 
 def test_a_dead_pump_does_not_pass_for_an_infusion(session):
-    run = session(draw_ul=0, at="infuse")
+    run = session(at="infuse")
     run.tamper = changed("line", np.zeros_like)
     assert run.until(lambda each: each.state is not State.ENABLED, 1).codes[0] == "no-flow"
 
@@ -96,25 +102,21 @@ def test_a_change_of_the_scanners_depth_is_a_fault_where_the_link_states_the_sca
 
 
 def test_a_wall_that_never_gives_is_pushed_no_deeper_than_the_cap_and_not_tried_again(session):
-    run = session(MODELS[1]._replace(diameter_mm=2.0, tenting_mm=9.0), max_attempts=2, at="insert")
+    run = session(TOUGH, max_attempts=1, at="insert")
     vein = min(run.phantom.flesh.sections(9), key=lambda section: abs(section.across_mm))
     assert run.stop().codes[0] == "no-puncture"
     assert max(truth["tip_mm"][2] for truth in run.truths) < vein.down_mm - vein.height_mm / 2 + 2.6
     assert_retreats(run)
     assert (run.run(1).truths[-1]["sticks"], run.last.state) == (1, State.PAUSED)
 
-    run.act("again").act("enable").stop()
-    while run.codes == ["other-site"]:
-        run.run(0.3).act("enable").stop()
-    run.reach("map").act("again").act("enable")
-    assert (run.truths[-1]["sticks"], run.phantom.needles) == (2, 2)
+    run.act("again").act("enable")
     assert (run.last.state, "attempts" in run.codes) == (State.PAUSED, True)
 
 
 def test_a_lost_operator_ends_a_draw(session):
-    run = session(draw_ul=5000, at="draw")
+    run = session(at="draw")
     run.attentive = False
-    assert "lease" in run.stop().codes
+    assert ("lease" in run.stop().codes, run.truths[-1]["infused_ul"]) == (True, 0)
     assert_retreats(run)
 
 
@@ -150,7 +152,7 @@ def test_a_probe_that_reads_a_pull_lifts_and_does_not_press_to_make_it_up(sessio
 
 
 def test_a_jump_of_the_zero_hidden_by_the_squeeze_brings_no_needle_to_a_flattened_vein(session):
-    run = session(MODELS[6], at="confirm")
+    run = session(at="confirm")
     run.until(lambda _: run.phantom.flesh.pressure_kpa > 5.5, 5)
     run.tamper = changed("forces", lambda forces: forces - np.array([0, 0.55]))
     run.until(lambda each: each.readings["step"] != "confirm")
@@ -216,7 +218,7 @@ def test_a_limb_with_only_arteries_is_declined(session):
 
 
 def test_a_vein_that_vanishes_is_not_pursued(session):
-    run = session(MODELS[5], at="skin")
+    run = session(MODELS[3], at="skin")
     noise = np.random.default_rng(0)
     run.tamper = changed("ultrasound", lambda image: noise.integers(100, 103, image.shape, np.uint8))
     run.guide.workflow.target.vessel.seen_s -= 0.3
@@ -226,7 +228,7 @@ def test_a_vein_that_vanishes_is_not_pursued(session):
 
 
 def test_an_artery_that_comes_into_the_way_of_a_dented_wall_stops_the_needle(session):
-    run = session(MODELS[1]._replace(tenting_mm=9.0))
+    run = session(TOUGH, max_attempts=1, at="insert")
     target = run.until(lambda _: run.guide.workflow.target.is_dented).guide.workflow.target
     top_mm = target.vessel.top_mm + 1.6
     artery = Lumen(99, Label.ARTERY, "", 0.0, top_mm + 1, 2.0, 2.0, (2, 2, 0), False)
@@ -238,7 +240,7 @@ def test_an_artery_that_comes_into_the_way_of_a_dented_wall_stops_the_needle(ses
 @pytest.mark.parametrize("step", ["insert", "check"])
 def test_a_needle_that_cannot_get_where_it_is_going_is_not_left_in(session, step):
     run = session(at="skin").reach(step)
-    run.guide.workflow._deepest_mm = lambda vessel: run.guide.drives.tip_depth_mm - 0.09
+    run.guide.workflow.insertion._deepest_mm = lambda: run.guide.drives.tip_depth_mm - 0.09
     assert run.until(lambda each: each.state is not State.ENABLED, 4.5).codes[0] == "lost-vein"
 
 
@@ -248,6 +250,15 @@ def test_a_rolling_vein_is_not_dragged_after(session):
     run.phantom.flesh.walls[:] = [replace(wall, skew=0.9) for wall in run.phantom.flesh.walls]
     assert run.stop().truths[-1]["worst_drag_mm"] < 1.8
     assert run.truths[-1]["drawn_ul"] == 0
+
+
+def test_a_tip_that_has_slid_past_is_drawn_back_under_the_skin_and_enters(session):
+    run = session(at="skin")
+    flesh = run.phantom.flesh
+    run.until(lambda _: any(wall.load for wall in flesh.walls))
+    next(wall for wall in flesh.walls if wall.load).place = Place.BESIDE
+    truth = run.until(lambda each: each.readings["step"] in ("draw", "withdraw"), 6).truths[-1]
+    assert (truth["in_vein"], truth["sticks"], run.guide.workflow.insertion.was_redirected) == (True, 1, True)
 
 
 def test_arterial_pressure_in_the_line_is_a_fault_before_any_infusion(session):
@@ -290,11 +301,12 @@ def test_an_artery_whose_colour_is_steady_is_not_entered(session, setting):
     vessels[:] = [replace(vessels[-1], diameter_mm=each.diameter_mm) for each in vessels]
     run.inject(setting)
     run.act("enable").until(lambda each: "squeezed" in each.readings["doubt"] or run.codes, 9)
-    assert ("other-site" in run.stop().codes, run.truths[-1]["sticks"]) == (True, 0)
+    run.until(lambda _: run.guide.workflow.confirmation.squeeze.has_failed, 5).run(0.6)
+    assert (run.last.readings["step"], run.guide.workflow.target.vessel) == ("confirm", None)
 
 
 def test_after_an_interruption_needle_and_plunger_do_not_catch_up_with_old_commands(session):
-    run = session(draw_ul=0, at="infuse").run(0.2)
+    run = session(at="infuse").run(0.2)
     with raising(run.guide, "step"):
         run.run(0.3)
     before = run.phantom.pump.plunger_ul

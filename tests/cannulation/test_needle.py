@@ -44,7 +44,7 @@ def test_a_bent_needle_is_seen_and_still_meets_the_middle_of_the_vein_on_ordinar
 def test_advice_says_where_the_needle_shows_against_the_aim():
     guide = build_guide(vein.fit(np.zeros((160, 160)), spacing=0.1), {"mode": "advice"})
     named = next(index for index, each in enumerate(VERDICTS) if each.kind == Label.VEIN)
-    for index, height_mm in enumerate([2] * 5 + [0.6] * 4 + [2] * 9):
+    for index, height_mm in enumerate([2] * 5 + [0.6] * 17 + [2] * 9):
         now = 0.1 * index
         new = {
             "ultrasound": Sample("ultrasound", now, np.full((160, 160), index)),

@@ -1,6 +1,5 @@
 """Registration, forecasting, the choice of site and target, and the phantom's line, against known answers."""
 
-import itertools
 import math
 
 import cv2
@@ -22,7 +21,7 @@ from trocar.procedures.vein.drives import Drives
 from trocar.procedures.vein.puncture import Puncture
 from trocar.procedures.vein.settings import Settings
 from trocar.procedures.vein.target import Target
-from trocar.ultrasound.vascular import Head, Lumen, Squeeze
+from trocar.ultrasound.vascular import Head, Lumen
 from trocar.vision.forearm import SIDE, Cameras, Registration, map_veins, skin_depth, skin_planes
 from trocar.vision.forearm.mapping import DIRECTION, PLACE, SUITABILITY
 from trocar.vision.forearm.tracking import MotionFilter
@@ -164,35 +163,6 @@ def test_a_vessel_in_the_way_bars_it_even_when_no_longer_seen(kind):
     assert watched(*[[vein, lumen(kind, 2.5, 5.0, 2)]] * 5)[1] == ""
     target, doubt = watched(*[[vein, lumen(kind, 0.0, 7.8, 2)]] * 5)
     assert (doubt, target.path(target.vessel).deepest_mm) == ("", pytest.approx(6.8 - 0.3 - 0.5 - 0.51 / 2))
-
-
-@pytest.mark.parametrize(
-    ("kind", "shares", "is_fit"),
-    [
-        (Label.VEIN, [0.4], True),
-        (Label.VEIN, [0.8], False),
-        (Label.VEIN, [0.66], False),
-        (Label.UNKNOWN, [0.4], False),
-        (Label.UNKNOWN, [0.4, 0.4], True),
-        (Label.UNKNOWN, [0.4, 0.8], False),
-    ],
-)
-def test_a_vein_must_collapse_and_without_colour_it_collapses_twice(kind, shares, is_fit):
-    """The shares are of its height, at 8 kPa."""
-    squeeze, times_s = Squeeze(), itertools.count(0, 0.06)
-    target = Target(
-        fit_head((160, 160), spacing_mm=(0.1, 0.1)).parameters_as(Head), Settings(), proof=squeeze
-    )
-    vessel = lumen(kind)
-    target.see([vessel], next(times_s))
-    for share in shares:
-        if squeeze.may_repeat:
-            squeeze.repeat()
-        while squeeze.press(now := next(times_s), 8.0):
-            target.see([vessel._replace(height_mm=2 * share)], now)
-        for _ in range(8):
-            target.see([vessel], now := next(times_s))
-    assert (target.doubt(now) == "", squeeze.has_failed) == (is_fit, shares[-1] > 0.6)
 
 
 def test_a_dented_veins_track_is_not_followed_onto_an_artery():

@@ -1,6 +1,6 @@
 """Random duplex examinations: a probe that slides and presses over a limb with arteries and veins."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -93,8 +93,10 @@ class Examination:
     veins: int = 1
     arteries: int = 1
 
-    def frames(self, count: int, rate_hz: float = 10.0) -> Iterator[tuple[DuplexFrame, list[Section]]]:
-        """Each frame with its true sections, which keep their order."""
+    def frames(
+        self, count: int, rate_hz: float = 10.0, hand_kpa: Callable[[], float] | None = None
+    ) -> Iterator[tuple[DuplexFrame, list[Section]]]:
+        """Each frame with its true sections, which keep their order. `hand_kpa` replaces the random press."""
         rng = np.random.default_rng(self.seed)
         scanner = self.scanner
         limb = Limb(int(rng.integers(2**62)), 1.4 * scanner.width_mm)
@@ -105,7 +107,8 @@ class Examination:
         press_rad_s, press_phase, along_mm_s = rng.uniform(1.5, 4), rng.uniform(0, 7), rng.normal(0, 3)
         needled, shallower_mm = bool(placed) and rng.random() < 0.3, rng.uniform(-0.5, 3)
         for time_s in np.arange(count) / rate_hz:
-            pressure_kpa = resting_kpa + pressing_kpa * np.sin((press_rad_s * time_s + press_phase) / 2) ** 2
+            random_kpa = pressing_kpa * np.sin((press_rad_s * time_s + press_phase) / 2) ** 2
+            pressure_kpa = resting_kpa + (hand_kpa() if hand_kpa else random_kpa)
             across_mm, strain = slide_mm * np.sin(slide_rad_s * time_s), 0.02 * pressure_kpa
             speed_mm_s = abs(slide_mm * slide_rad_s * np.cos(slide_rad_s * time_s)) + 0.5 * pressing_kpa
             contact = Contact(across_mm, along_mm_s * time_s, strain, speed_mm_s)

@@ -41,6 +41,8 @@ _LEAST_UNSTATED_MM = 5.0
 
 
 class HeadCalibration(Calibration):
+    """Where the ultrasound picture lies under the probe, and where the cameras are."""
+
     def predict(self, data: TableLike) -> pl.DataFrame:
         """`across_mm` and `depth_mm` under the probe's middle, for each `column_px` and `row_px`."""
         table, names = _columns(data, _PIXELS)
@@ -92,6 +94,7 @@ class HeadCalibration(Calibration):
 
 
 def load(path: PathLike) -> HeadCalibration:
+    """Open a calibration that `fit` saved."""
     return cast(HeadCalibration, HeadCalibration.load(path, "vein"))
 
 

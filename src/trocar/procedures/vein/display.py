@@ -57,19 +57,19 @@ class Display:
             "infused_ul": workflow.pump.infused_ul,
             "awaits_again": workflow.awaits_again and not workflow.is_out_of_attempts,
             "site_is_clicked": workflow.sites.is_clicked,
-            "access": workflow.puncture.score,
+            "access": workflow.insertion.puncture.score,
             "suddenness": forearm.suddenness,
-            "mapping": workflow.step is Step.MAP,
+            "mapping": workflow.is_mapping,
             "sounding": sounding,
             **target_readings(self._head, target, now, float(workflow.pilot.offset_mm[0])),
             **self._of_frame,
         }
         if workflow.step in NEEDLE_IN and "needle" in inputs.latest:
             readings["tip_px"] = self._head.pixel_at(workflow.pilot.bent_mm, self._drives.tip_depth_mm)
-            if (echo_mm := workflow.sighting.tip_mm) is not None:
+            if (echo_mm := workflow.insertion.sighting.tip_mm) is not None:
                 readings["echo_px"] = self._head.pixel_at(*echo_mm)
-            if workflow.step is Step.INSERT and workflow.sighting.is_looking:
-                depth_mm = workflow.sighting.depth_mm
+            if workflow.step is Step.INSERT and workflow.insertion.sighting.is_looking:
+                depth_mm = workflow.insertion.sighting.depth_mm
                 readings |= measured.echoes.sought(0.0, depth_mm - _ABOVE_MM, depth_mm + _BELOW_MM)
         return readings
 

@@ -1,5 +1,6 @@
 """The robot's measurements on this tick, with each picture set against the pose at which it was taken."""
 
+from collections import deque
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,10 +13,11 @@ from trocar.procedures.vein.echoes import Echoes
 from trocar.procedures.vein.settings import Settings
 from trocar.robot.tare import Tare
 from trocar.ultrasound.vascular import Head
+from trocar.ultrasound.vascular.blood import Picture
 from trocar.vision.forearm import Cameras, ForearmTracker
 
 MOST_BIAS_N = 0.5
-_TARES = 9
+_TARES, _PICTURES = 9, 24
 
 
 class Measurements:
@@ -26,6 +28,7 @@ class Measurements:
         self._kpa_per_n, self._raw_n = 1e3 / float(np.prod(head.face_mm)), np.zeros(2)
         self._tare = Tare(np.zeros(2), memory=10, settling=1, noise_memory=50)
         self._skin: Sample | None = None
+        self._head, self._pictures = head, deque[Sample](maxlen=_PICTURES)
         self.is_pose_trusted = True
         """Pictures cannot be placed without it, so the arm is not followed."""
         self.needle_n = self.contact_kpa = self.flow_ul_s = self.line_kpa = 0.0
@@ -56,7 +59,13 @@ class Measurements:
             self.flow_ul_s, self.line_kpa = np.asarray(latest["line"].value).tolist()
         self.flashback = "flashback" in latest and bool(latest["flashback"].value[0])
         self.echoes.take(inputs)
+        self._pictures += inputs.new.get("ultrasound", ())
         self._look({name: samples[-1] for name, samples in inputs.new.items()})
+
+    def picture_at(self, time_s: float) -> Picture | None:
+        """The ultrasound frame that was taken then."""
+        found = (np.asarray(each.value) for each in self._pictures if each.time_s == time_s)
+        return next((Picture(image, self._head) for image in found), None)
 
     def tare(self) -> bool:
         """Call while nothing touches needle or probe. False if the sensors read too much for that."""

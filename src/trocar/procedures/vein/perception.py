@@ -14,11 +14,13 @@ from trocar.formats.images import Image
 from trocar.ultrasound.vascular import Head, lumen_rows, outline_rows
 from trocar.ultrasound.vascular.needle import Echo, find_needle
 from trocar.vision.forearm import SIDE, Cameras, map_veins, skin_depth, skin_planes
+from trocar.vision.vessels.close_look import CloseSegmenter
 from trocar.vision.vessels.networks import SHIPPED, VesselNetwork
 from trocar.vision.vessels.planes import eight_bit
 from trocar.vision.vessels.segmenter import Segmenter
 
 _ROBOT_ASTRAY_MM, _HAND_ASTRAY_MM, _ECHO_MM = 1.0, 3.0, 0.8
+_CLOSE_MM, _LEAST_ZOOM = 14.0, 1.4
 _SCALE_TOLERANCE = 0.07
 """More than a water bath's speed of sound accounts for, and less than a usual step of a scanner's depth."""
 
@@ -36,7 +38,11 @@ class VeinPerception:
         """Unless `recurrent`, the networks see each frame afresh. `model` is a lab's own for ultrasound."""
         self._recurrent = recurrent
         self._head, self._cameras = head, cameras
-        self._ultrasound = Segmenter("us", model, recurrent=recurrent, by_flow=True)
+        self._ultrasound = (
+            CloseSegmenter(window, recurrent=recurrent, by_flow=True)
+            if cameras and not model and (window := _needles_way(head))
+            else Segmenter("us", model, recurrent=recurrent, by_flow=True)
+        )
         if not self._ultrasound.bounded:
             cause = (
                 "this network's errors have not been measured, so no clearance from an artery can be shown"
@@ -99,6 +105,15 @@ class VeinPerception:
             return np.empty(0), np.empty(0)
         sight = self._ultrasound.step(image, time_s)
         return lumen_rows(sight, self._head), outline_rows(sight)
+
+
+def _needles_way(head: Head) -> tuple[slice, slice] | None:
+    """The rows and columns of a square under the probe's middle, if that is much less than the picture."""
+    if head.width_mm < _LEAST_ZOOM * _CLOSE_MM:
+        return None
+    corners_px = np.array([head.pixel_at(-_CLOSE_MM / 2, 0), head.pixel_at(_CLOSE_MM / 2, _CLOSE_MM)])
+    (left, top), (right, bottom) = np.rint(np.sort(corners_px, axis=0)).clip(0, head.shape[::-1]).astype(int)
+    return (slice(top, bottom), slice(left, right)) if min(bottom - top, right - left) >= 16 else None
 
 
 def _check_scale(frame: Sample, spacing_mm: Floats) -> None:

@@ -18,12 +18,14 @@ _HOVER_MM, _DEEPEST_MM, _LIFT_MM, _PARKED_MM = 12.0, 12.0, 18.0, 2.0
 _GLIDE_MM_S, _GLIDE_RAD_S, _LEAST_GLIDE_S = 55.0, 0.8, 0.2
 _LANDING_MM_S, _SLIDING_MM_S, _WITHDRAWING_MM_S = 10.0, 12.0, 40.0
 _SCOUTING_MM_S, _SCOUTED_MM = 3.0, 4.0
+_SWEPT_MM, _NEAR_MM, _SWEEPING_MM_S = 7.0, 5.0, 5.0
+_ROCKING_MM, _ROCKING_RAD_S = 0.7, 5.0
 _PRESS_MM_S, _SOFT_KPA = 7.0, 1.5
 """Tissue stiffens as it is pressed, so the probe's speed goes by the logarithm of pressure plus this."""
 _ALOFT_S, _LOOSE_S = 0.15, 1.5
 """Out of contact for this long, the probe hurries down; and then it gives up."""
-_ROLL_AHEAD_S = 0.15
-"""A rolling vein is met where it will be. Chased to where it was, it runs on ahead of the needle."""
+_ROLL_AHEAD_S = 0.05
+"""A rolling vein is met where it will be. Further ahead, its outline's lag would swing the head."""
 _DRAG_MM = 1.5
 """The furthest that a needle in the skin is taken sideways after a vein."""
 _LEAD = 0.05
@@ -35,6 +37,7 @@ class Pilot:
         self._settings, self._measured, self._drives = settings, measured, drives
         self._scale, self._step_s = drives.scale, drives.scale * drives.tick_s
         self._lead_mm, self._touched_s, self._entry_mm = _LEAD * head.width_mm, 0.0, 0.0
+        self._least_setback_mm = head.face_mm[1] / 2 + settings.needle_mm
         self.take_site(np.eye(4))
         self.begin_tick(0.0)
         self.end_glide()
@@ -48,10 +51,13 @@ class Pilot:
     def take_site(self, site_to_arm: Floats) -> None:
         self._site_to_arm = site_to_arm
         self._turned_rad, self._height = 0.0, Height()
+        self._unswept_mm = [side * _SWEPT_MM * self._scale for side in (1, -1)]
         self.offset_mm = np.array([0, 0, -_HOVER_MM * self._scale])
         """Of the probe from the site."""
         self.bent_mm = 0.0
         """How far across from its line the needle has been seen."""
+        self.lean_mm = 0.0
+        """How far across from the vessel's middle the needle is aimed."""
 
     def probe_at(self, time_s: float) -> Floats | None:
         """How far across and along from the site the probe was measured to be."""
@@ -117,7 +123,7 @@ class Pilot:
         pressing_mm_s = min(_PRESS_MM_S * (error + (self._now - self._touched_s > _ALOFT_S)), SINKING_MM_S)
         self.offset_mm[2] += pressing_mm_s * self._step_s
         if vessel is not None:
-            wanted_mm = vessel.across_mm - self.bent_mm + _ROLL_AHEAD_S * vessel.rolling_mm_s
+            wanted_mm = vessel.across_mm + self.lean_mm - self.bent_mm + _ROLL_AHEAD_S * vessel.rolling_mm_s
             if self._drives.tip_depth_mm <= 0:
                 self._entry_mm = float(self.offset_mm[0])
             gap_mm = (
@@ -131,16 +137,41 @@ class Pilot:
         self.offset_mm[1] = min(self.offset_mm[1] + _SCOUTING_MM_S * self._step_s, _SCOUTED_MM * self._scale)
         return bool(self.offset_mm[1] == _SCOUTED_MM * self._scale)
 
+    def rock(self, now: float, is_searching: bool) -> None:
+        """To and fro along the vessel, since a small one that speckle hides shows a little further on."""
+        wanted_mm = (_SCOUTED_MM + is_searching * _ROCKING_MM * math.sin(_ROCKING_RAD_S * now)) * self._scale
+        most_mm = _SCOUTING_MM_S * self._step_s
+        self.offset_mm[1] += min(max(wanted_mm - self.offset_mm[1], -most_mm), most_mm)
+
+    def sweep(self) -> bool:
+        """Slide to one side of the site and then to the other. True once both have been seen."""
+        if self._unswept_mm and self._slide(self._unswept_mm[0], 0.0):
+            self._unswept_mm.pop(0)
+        return not self._unswept_mm
+
+    def near(self, vessel: VesselTrack) -> bool:
+        """Bring a vessel well into the picture. True once it is."""
+        return self._slide(vessel.across_mm, _NEAR_MM * self._scale)
+
+    def _slide(self, across_mm: float, within_mm: float) -> bool:
+        """Slowly, since a recurrent network smears what moves."""
+        gap_mm, most_mm = float(across_mm - self.offset_mm[0]), _SWEEPING_MM_S * self._step_s
+        self.offset_mm[0] += math.copysign(min(max(abs(gap_mm) - within_mm, 0), most_mm), gap_mm)
+        return abs(gap_mm) <= within_mm + most_mm
+
     def head_along(self, vessel: VesselTrack) -> None:
         """Move the site onto the vessel, and turn it the way that this runs. `aim` then turns the head."""
         self._turned_rad = vessel.heading_rad
-        step = pose_of(np.array([vessel.across_mm, self.offset_mm[1], 0, 0, 0, -vessel.heading_rad]))
+        step = self._onto(vessel)
         self._site_to_arm = self._site_to_arm @ step
         self.offset_mm = (self.offset_mm - step[:3, 3]) @ step[:3, :3]
 
     def site_over(self, vessel: VesselTrack) -> Floats:
         """In the arm's frame, for another landing."""
-        return self._site_to_arm @ pose_of(np.array([vessel.across_mm, 0, 0, 0, 0, 0]))
+        return self._site_to_arm @ self._onto(vessel)
+
+    def _onto(self, vessel: VesselTrack) -> Floats:
+        return pose_of(np.array([vessel.across_mm, self.offset_mm[1], 0, 0, 0, -vessel.heading_rad]))
 
     def _on_arm(self, most_mm_s: float, shortfall: float = 0.0) -> Floats:
         """The head's place on the arm, as that will lie once the robot has obeyed. Call once a tick.
@@ -175,6 +206,15 @@ class Pilot:
         self.needle[SETBACK] += min(slide_mm, most_mm)
         self.offset_mm[1] += min(slide_mm, most_mm)
         return bool(slide_mm <= most_mm)
+
+    def bring_picture_back(self) -> None:
+        """After `push_to` has drawn the needle back, so that the picture shows the wall where it is met."""
+        assert self.needle is not None
+        angle_rad, setback_mm, advance_mm = self._drives.needle.tolist()
+        ahead_mm = setback_mm - max(advance_mm * math.cos(angle_rad) + self._lead_mm, self._least_setback_mm)
+        slide_mm = min(max(ahead_mm, 0), _SLIDING_MM_S * self._step_s)
+        self.needle[SETBACK] -= slide_mm
+        self.offset_mm[1] -= slide_mm
 
     def withdraw(self) -> bool:
         """Along the needle's own axis. True once it is clear of the skin."""

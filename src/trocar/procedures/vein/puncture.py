@@ -26,8 +26,13 @@ class Puncture:
         self.flow_share = 0.0
         """Of the suction that is tried, smoothed."""
 
-    def detect_drop(self, forces: Sequence[tuple[float, float]], depth_mm: float) -> bool:
-        """Give each time and force while the tip advances steadily near the wall. True as the force drops."""
+    def detect_drop(
+        self, forces: Sequence[tuple[float, float]], depth_mm: float, tented_mm: float = -math.inf
+    ) -> bool:
+        """Give each time and force while the tip advances steadily near the wall. True as the force drops.
+
+        Only a strong drop counts above `tented_mm`.
+        """
         recent, drop_n = self._recent, 0.0
         for time_s, force_n in forces:
             recent.append((time_s, force_n))
@@ -35,7 +40,7 @@ class Puncture:
                 recent.popleft()
             drop_n = max(drop_n, max(before_n for _, before_n in recent) - force_n)
         # A weak drop that brought no blood is not believed again at the same place.
-        if drop_n <= (_WEAK_N if depth_mm > self._dropped_at_mm + _FIBRE_MM else _STRONG_N):
+        if drop_n <= (_WEAK_N if depth_mm > max(self._dropped_at_mm + _FIBRE_MM, tented_mm) else _STRONG_N):
             return False
         self.drops_n.append(drop_n)
         self._dropped_at_mm = depth_mm

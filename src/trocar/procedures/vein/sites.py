@@ -12,9 +12,12 @@ from trocar.core.arrays import Bools, Floats
 from trocar.vision.forearm import ForearmTracker
 from trocar.vision.forearm.mapping import DIRECTION, PLACE, SUITABILITY
 
-_LEAST_SUITABILITY, _MOST_SITES = 0.02, 4
+_LEAST_SUITABILITY, _MOST_SITES = 0.001, 4
+"""A faint and narrow vein rates 0.015 at best, and is still a better place than the midline."""
 _MOST_TURN_RAD = math.radians(25)
 _TRAVEL_MM, _REACH_MM, _PATCH_MM = 35.0, 55.0, 10.0
+_WATCHABLE_MM = 42.0
+"""Further along, half of what the cameras would see is off the map, and a tilt passes for a shift."""
 _APART_MM, _RUN_MM = 6.0, 25.0
 """A site that has been tried counts against places within this much across it, and this much along."""
 _SEARCH_ACROSS_MM, _SEARCH_BACK_MM = (0.0, 13.0, -13.0), 20.0
@@ -104,23 +107,30 @@ class Sites:
         suitability = (
             veins[:, SUITABILITY] / (1 + (travel_mm / _TRAVEL_MM) ** 4) * self._untried(veins[:, PLACE])
         )
-        if (suitability := suitability * self.usable(veins)).max(initial=0) <= _LEAST_SUITABILITY:
+        is_watchable = np.abs(veins[:, 1]) < _WATCHABLE_MM * self._scale
+        if (suitability := suitability * self.usable(veins) * is_watchable).max(
+            initial=0
+        ) <= _LEAST_SUITABILITY:
             return self._search(skin_mm)
         return self._pose_on(
             skin_mm, veins[suitability.argmax(), PLACE], veins[suitability.argmax(), DIRECTION]
         )
 
     def _on_new_map(self, forearm: ForearmTracker, site: Floats) -> Floats:
-        """The arm's frame creeps from one survey to the next, so the site is set back on its vein or skin."""
+        """The arm's frame creeps from one survey to the next, so the site is set back on its vein or skin.
+
+        Its height may be far out. That error lies along the probe's axis, which leans on the side of an arm.
+        """
         veins, skin_mm, same_mm = forearm.veins, forearm.registration.skin_mm, _SAME_MM * self._scale
         veins, place_mm = veins[self.usable(veins)], site[:3, 3]
-        apart_mm = np.linalg.norm((veins[:, PLACE] - place_mm)[:, :2], axis=1)
+        apart_mm = np.linalg.norm((veins[:, PLACE] - place_mm) @ site[:3, :2], axis=1)
         if apart_mm.min(initial=math.inf) < same_mm:
             near_mm, direction = veins[apart_mm.argmin(), PLACE], veins[apart_mm.argmin(), DIRECTION]
             return self._pose_on(skin_mm, near_mm + direction * (direction @ (place_mm - near_mm)), direction)
-        apart_mm = np.linalg.norm((skin_mm - place_mm)[:, :2], axis=1)
+        apart_mm = np.linalg.norm((skin_mm - place_mm) @ site[:3, :2], axis=1)
         if apart_mm.min() < same_mm:
-            return self._pose_on(skin_mm, np.r_[place_mm[:2], skin_mm[apart_mm.argmin(), 2]], site[:3, 1])
+            sunk_mm = (skin_mm[apart_mm.argmin()] - place_mm) @ site[:3, 2]
+            return self._pose_on(skin_mm, place_mm + sunk_mm * site[:3, 2], site[:3, 1])
         return site
 
     def _untried(self, places_mm: Floats) -> Floats:

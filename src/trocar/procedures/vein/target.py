@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from trocar.procedures.vein.settings import Settings
 from trocar.ultrasound.vascular import Head, Lumen, VesselTrack
+from trocar.ultrasound.vascular.blood import Picture
 from trocar.ultrasound.vascular.collapse import Proof
 from trocar.ultrasound.vascular.tracks import EDGE_SHARE, FRESH_S
 from trocar.vision.vessels.labels import Label
 
-_SOLID_FRAMES, _NAME_LASTS_S = 3, 1.0
+_NAME_LASTS_S, _HEIR_MM = 1.0, 0.25
 _PLACE_GAIN, _SIZE_GAIN = 0.85, 0.35
 _INSIDE_MM = 1.5
 """How far under its upper wall the tip comes to rest in a large vein."""
@@ -37,6 +38,9 @@ class Path(NamedTuple):
 
 
 class Target:
+    can_be_seen = True
+    """Whether a needle that has missed can be aimed again."""
+
     def __init__(
         self,
         head: Head,
@@ -57,7 +61,12 @@ class Target:
         """Once the needle has reached the wall, the outline no longer shows the vein's own depth or kind."""
 
     def see(
-        self, lumens: Sequence[Lumen], time_s: float, probe_mm: float = 0.0, along_mm: float = 0.0
+        self,
+        lumens: Sequence[Lumen],
+        time_s: float,
+        probe_mm: float = 0.0,
+        along_mm: float = 0.0,
+        picture: Picture | None = None,
     ) -> None:
         """The probe was `probe_mm` across from the site, and `along_mm` along."""
         self._known = {
@@ -70,8 +79,10 @@ class Target:
                 lumen for lumen in lumens if lumen.track not in self._known and target.holds(lumen, probe_mm)
             ]
             self._known |= {lumen.track: target for lumen in heirs[:1] if lumen.kind != Label.ARTERY}
+        if not self.is_locked and self._ring_mm < math.inf:
+            self._hand_down(lumens, probe_mm)
         if self._proof and not self.is_locked:
-            self._proof.see(self._known, lumens, time_s, probe_mm)
+            self._proof.see(self._known, lumens, time_s, probe_mm, picture)
         for lumen in lumens:
             sizes = (
                 lumen.across_mm + probe_mm,
@@ -86,7 +97,7 @@ class Target:
             ):
                 known.course_mm.append((along_mm, sizes[0]))
         if not self.is_locked:
-            seen = [each for each in self._known.values() if each.is_fresh(time_s) and not each.artery_frames]
+            seen = [each for each in self._known.values() if each.is_fresh(time_s) and each.may_be_vein]
             self.vessel = max(seen, key=lambda each: self._rank(each, time_s), default=None)
 
     def lock(self) -> None:
@@ -94,21 +105,15 @@ class Target:
         assert self.vessel is not None
         self.is_locked, site_mm = True, self.vessel.across_mm
         for known in self._known.values():
-            known.across_mm -= site_mm
-
-    @property
-    def needs_proof(self) -> bool:
-        return self._proof is not None
+            known.across_mm, known.is_pressed = known.across_mm - site_mm, False
 
     def is_in_ring(self, vessel: VesselTrack) -> bool:
         return abs(vessel.across_mm) < self._ring_mm
 
     def has_hope_in_ring(self, now: float) -> bool:
         """Whether something there may yet turn out to be a vein."""
-        lasting = (each for each in self._known.values() if each.frames >= _SOLID_FRAMES)
-        return any(
-            self.is_in_ring(each) and each.is_fresh(now) and not each.artery_frames for each in lasting
-        )
+        lasting = (each for each in self._known.values() if each.is_solid)
+        return any(self.is_in_ring(each) and each.is_fresh(now) and each.may_be_vein for each in lasting)
 
     def is_named(self, now: float) -> bool:
         """Whether the target has just been called a vein, as it must have been for an insertion to begin."""
@@ -122,10 +127,10 @@ class Target:
             return "no vein is in view"
         if vessel.artery_frames:
             return "it has pulsed like an artery"
-        if not vessel.gave_way_twice and (not vessel.is_vein_by_name or now - vessel.named_s > _NAME_LASTS_S):
-            return f"its kind is unknown: {vessel.reason}"
         if self._proof and (unproven := self._proof.doubt(vessel)):
             return unproven
+        if not vessel.gave_way_twice and (not vessel.is_vein_by_name or now - vessel.named_s > _NAME_LASTS_S):
+            return f"its kind is unknown: {vessel.reason}"
         path = self.path(vessel)
         # It takes more room to begin than to go on, so that a wavering outline does not end an attempt.
         if path.deepest_mm < path.wall_mm + min(_LEAST_TENTING_MM, 1.5 * vessel.height_mm) * (
@@ -159,13 +164,23 @@ class Target:
         for other in self._known.values():
             is_proven = other.gave_way or not self._proof
             is_vein = (is_proven and (other.is_vein_by_name or other.gave_way_twice)) or vessel.holds(other)
-            if other is vessel or ((is_vein or other.frames < _SOLID_FRAMES) and not other.artery_frames):
+            if other is vessel or ((is_vein or not other.is_solid) and not other.artery_frames):
                 continue
             margin_mm = clear_mm + other.edge_mm
             if (out := abs(other.across_mm - across_mm) / (other.width_mm / 2 + margin_mm)) < 1:
                 reach_mm = (other.height_mm / 2 + margin_mm) * math.sqrt(1 - out**2)
                 free_mm = min(free_mm, other.down_mm - reach_mm)
         return free_mm
+
+    def _hand_down(self, lumens: Sequence[Lumen], probe_mm: float) -> None:
+        """A robot knows where its probe is. So a new track where one was lost is the same vessel, unnamed."""
+        shown = {lumen.track for lumen in lumens}
+        for lumen in lumens:
+            lost = (track for track in self._known if track not in shown and lumen.track not in self._known)
+            there = [track for track in lost if self._known[track].holds(lumen, probe_mm, _HEIR_MM)]
+            if there:
+                heir = self._known[lumen.track] = self._known.pop(there[0])
+                heir.vein_frames = 0
 
     def _update(self, known: VesselTrack, lumen: Lumen, across_mm: float, time_s: float) -> None:
         if known is self.vessel and self.is_dented and (lumen.jumped or lumen.kind == Label.ARTERY):
@@ -181,9 +196,10 @@ class Target:
         known.seen_s, known.reason, known.frames = time_s, lumen.reason, known.frames + 1
         if known is self.vessel and self.is_dented:
             return
-        known.down_mm += _SIZE_GAIN * (lumen.down_mm - known.down_mm)
-        known.width_mm += _SIZE_GAIN * (lumen.width_mm - known.width_mm)
-        known.height_mm += _SIZE_GAIN * (lumen.height_mm - known.height_mm)
+        gain = 0.0 if known.is_pressed else _SIZE_GAIN
+        known.down_mm += gain * (lumen.down_mm - known.down_mm)
+        known.width_mm += gain * (lumen.width_mm - known.width_mm)
+        known.height_mm += gain * (lumen.height_mm - known.height_mm)
         known.edge_mm += max(_SIZE_GAIN, 1 / known.frames) * (EDGE_SHARE * lumen.bounds_mm[2] - known.edge_mm)
         known.bounds_mm, known.seen_down_mm = lumen.bounds_mm, lumen.down_mm
         if lumen.jumped:  # It may be another vessel now.
@@ -197,7 +213,7 @@ class Target:
         ease = 4 * min(vessel.height_mm, 2.5) - vessel.top_mm - 5 * abs(vessel.across_mm) / self._width_mm
         return (
             not self.doubt(now, vessel),
-            vessel.frames >= _SOLID_FRAMES,
+            vessel.is_solid,
             self.is_in_ring(vessel),
             ease + 0.5 * (vessel is self.vessel),
         )

@@ -14,37 +14,33 @@ from trocar.core.samples import Sample
 from trocar.procedures.vein import alarms
 from trocar.procedures.vein.confirmation import Confirmation
 from trocar.procedures.vein.drives import Drives
+from trocar.procedures.vein.insertion import DOUBT_S, Insertion
 from trocar.procedures.vein.measurements import Measurements
 from trocar.procedures.vein.pilot import Pilot
 from trocar.procedures.vein.pump import LEAST_UL_S, Pump
-from trocar.procedures.vein.puncture import Puncture
 from trocar.procedures.vein.settings import Settings
-from trocar.procedures.vein.sighting import Sighting
 from trocar.procedures.vein.sites import Sites
-from trocar.procedures.vein.steps import AT_REST, ON_SKIN, WORKING, Step
-from trocar.procedures.vein.target import Path, Target
+from trocar.procedures.vein.steps import AT_REST, ON_SKIN, WORKING, Step, StepClock
+from trocar.procedures.vein.target import Target
 from trocar.ultrasound.vascular import Head, VesselTrack, lumens_in
 
-_DOUBT_S, _ASPIRATE_S, _DRY_S, _DISPOSE_S = 1.5, 0.25, 0.5, 0.8
-_SETTLING_S, _SETTLING_MM = 2.0, 12.0
-_QUICK_MM_S, _SLOW_FROM_MM, _MOVED_MM, _PROGRESS_MM = 15.0, 0.6, 0.5, 0.02
+_DRY_S, _DISPOSE_S, _MOVED_MM = 0.5, 0.8, 0.5
 
 
 class Workflow:
     def __init__(self, head: Head, settings: Settings, measured: Measurements, drives: Drives) -> None:
         self._head, self._settings, self._measured, self._drives = head, settings, measured, drives
         self.pilot, self.sites = Pilot(head, settings, measured, drives), Sites(drives.scale)
-        self.target, self.puncture = Target(head, settings), Puncture()
+        self.target, self._clock = Target(head, settings), StepClock()
         self.pump = Pump(settings, drives.tick_s)
-        self._confirmation = Confirmation(self.pilot, settings.contact_kpa)
-        self.sighting = Sighting(self.pilot, drives, measured.echoes, is_wanted=False)
+        self.confirmation = Confirmation(self.pilot, settings.contact_kpa)
+        self._take_needle()
         self.step, self.pump_ul_s = Step.MAP, 0.0
         self.trouble: Alarm | None = None
         """Why the work was given up. It stands until the probe has been lifted or, if a needle was used,
         until another is asked for."""
-        self.needle_used = self._is_spent = self._enabled = self._was_declined = False
-        self._path, self._held_at = Path(0, 0, 0, 0, 0), drives.encoders
-        self._now = self._began_s = self._good_s = self._reached_mm = 0.0
+        self.needle_used = self._enabled = self._was_declined = self._is_homing = False
+        self._held_at = drives.encoders
         self.next_patient()
 
     @property
@@ -54,6 +50,11 @@ class Workflow:
     @property
     def awaits_again(self) -> bool:
         return self.attempts >= self._needles_allowed and self.step not in WORKING and not self.completed
+
+    @property
+    def is_mapping(self) -> bool:
+        """Not on the way home: stereo that is blurred by travel would replace the skin that is followed."""
+        return self.step is Step.MAP and not self._is_homing
 
     def next_patient(self) -> None:
         self.attempts, self._needles_allowed, self.completed = 0, 1, False
@@ -69,12 +70,15 @@ class Workflow:
     def take_vessels(self, vessels: Sample) -> None:
         time_s = vessels.time_s
         if self.step in ON_SKIN and (probe_mm := self.pilot.probe_at(time_s)) is not None:
-            self.target.see(lumens_in(vessels.value), time_s, *probe_mm.tolist())
+            across_mm, along_mm = probe_mm.tolist()
+            self.target.see(
+                lumens_in(vessels.value), time_s, across_mm, along_mm, self._measured.picture_at(time_s)
+            )
 
     def advance(self, now: float, enabled: bool) -> None:
         """Call on each tick on which the robot is driven, and `wait` on the others."""
-        self._enabled = enabled
-        self._now, self._began_s, self.pump_ul_s = now, min(self._began_s, now), 0.0
+        self._enabled, self.pump_ul_s = enabled, 0.0
+        self._clock.tick(now)
         self.pilot.begin_tick(now)
         if self.step in (Step.LAND, *ON_SKIN) and self.pilot.lacks_contact:
             self.give_up(alarms.NO_CONTACT)
@@ -82,7 +86,9 @@ class Workflow:
             self._enter(following)
 
     def wait(self) -> None:
-        self.trouble, self._began_s = self.trouble if self.awaits_again else None, math.inf
+        self.trouble = self.trouble if self.awaits_again else None
+        self._is_homing = False
+        self._clock.restart_on_next_tick()
         self.pilot.end_glide()
 
     def give_up(self, trouble: Alarm | None = None) -> None:
@@ -128,13 +134,20 @@ class Workflow:
         return Step.LIFT
 
     def _enter(self, step: Step) -> None:
-        self.step, self._began_s, self._good_s = step, self._now, self._now
-        self._reached_mm = -math.inf
+        self.step = step
+        self._clock.restart()
         self.pilot.end_glide()
 
-    def _has_failed_for(self, seconds: float, is_well: bool) -> bool:
-        self._good_s = self._now if is_well else self._good_s
-        return self._now - self._good_s > seconds
+    def _take_needle(self) -> None:
+        self.insertion = Insertion(self._settings, self._measured, self._drives, self.pilot, self.target)
+
+    def _unless_failed(self, following: Step | Alarm | None) -> Step | None:
+        if not isinstance(following, Alarm):
+            return following
+        if not self.needle_used:
+            self._decline()
+        self.give_up(following if self.needle_used else None)
+        return None
 
     @property
     def _is_flowing(self) -> bool:
@@ -147,31 +160,23 @@ class Workflow:
             self.sites.spend()
         return Step.DISPOSE if self.completed else Step.MAP
 
-    def _deepest_mm(self, vessel: VesselTrack) -> float:
-        """A vein that rolls can lead the needle towards an artery, so the way is checked where it is now.
-
-        That is both by the encoders and by the echo, since either may be wrong.
-        """
-        free_mm = (
-            self.target.free_to_mm(vessel, self.pilot.offset_mm[0] + mm) for mm in {0, self.pilot.bent_mm}
-        )
-        return min(self._path.deepest_mm, *free_mm)
-
     def _map(self) -> Step | None:
         forearm, sites = self._measured.forearm, self.sites
         if self.needle_used:
             return Step.DISPOSE
-        if not self.pilot.go_home():
+        self._is_homing = not self.pilot.go_home()
+        if self._is_homing:
             forearm.surveys = 0
         elif forearm.is_mapped and self._measured.is_tared:
-            is_any_left = sites.update(forearm, self._now)
+            is_any_left = sites.update(forearm, self._clock.now)
             was_declined, self._was_declined = self._was_declined, False
             if sites.is_accepted and sites.site is not None:
                 forearm.watch(sites.site[:3, 3])
                 self.pilot.take_site(sites.site)
-                self._confirmation = Confirmation(self.pilot, self._settings.contact_kpa)
-                self.puncture, proof = Puncture(), self._confirmation.squeeze
+                self.confirmation = Confirmation(self.pilot, self._settings.contact_kpa)
+                proof = self.confirmation.squeeze
                 self.target = Target(self._head, self._settings, ring_mm=sites.ring_mm, proof=proof)
+                self._take_needle()
                 return Step.PLACE
             declined = alarms.OTHER_SITE if is_any_left and not sites.is_clicked else alarms.DECLINED
             self.trouble = declined if was_declined else alarms.SITE_CHANGED
@@ -191,7 +196,9 @@ class Workflow:
         self.pilot.ride(self.target.vessel)
 
     def _confirm(self) -> Step | None:
-        if (found := self._confirmation.advance(self._now, self.target, self._measured.contact_kpa)) is None:
+        if (
+            found := self.confirmation.advance(self._clock.now, self.target, self._measured.contact_kpa)
+        ) is None:
             return None
         if not found.is_fit or self.target.vessel is None:
             return self._decline(found.vein)
@@ -205,74 +212,28 @@ class Workflow:
         self.pilot.ride(vessel)
         path = self.target.path(vessel)
         is_aimed = self.pilot.aim(path, vessel) and self.pilot.is_touching
-        if is_aimed and self.target.is_named(self._now) and not self.target.doubt(self._now):
-            self.sighting = Sighting(self.pilot, self._drives, self._measured.echoes, path.shows_tip)
+        if is_aimed and self.target.is_named(self._clock.now) and not self.target.doubt(self._clock.now):
+            self._take_needle()
             return Step.INSERT
-        return self._decline() if self._now - self._began_s > _DOUBT_S else None
+        return self._decline() if self._clock.elapsed_s > DOUBT_S else None
 
     def _insert(self) -> Step | None:
-        """Quickly to just above the wall, then steadily until the force drops, blood shows or travel ends."""
-        target, measured, drives = self.target, self._measured, self._drives
-        assert target.vessel is not None
-        path = self._path = self._path if target.is_dented else target.path(target.vessel)
-        deepest_mm = self._deepest_mm(target.vessel)
-        is_sure = target.is_dented or not target.doubt(self._now)
-        is_advancing = drives.commanded_depth_mm > self._reached_mm + _PROGRESS_MM
-        self._reached_mm = drives.commanded_depth_mm if is_advancing else self._reached_mm
-        if target.vessel.artery_frames or self._has_failed_for(_DOUBT_S, is_sure and is_advancing):
-            if not self.needle_used:
-                self._decline()
-            self.give_up(alarms.LOST_VEIN if self.needle_used else None)
-            return None
-        quick_mm_s = _QUICK_MM_S * math.sqrt(drives.scale)
-        if not self.sighting.is_over and (is_sure or self.sighting.has_arrived):
-            self.sighting.advance(self._now, deepest_mm, quick_mm_s)
-        elif is_sure:
-            is_near = drives.commanded_depth_mm > path.wall_mm - _SLOW_FROM_MM
-            self.pilot.push_to(deepest_mm, self._settings.speed_mm_s if is_near else quick_mm_s)
-            self.pilot.keep_ahead()
-            target.is_dented |= drives.tip_depth_mm > path.wall_mm - 0.1
-        self.pilot.ride(target.vessel)
-        if not self.needle_used and drives.commanded_depth_mm > -0.3:
+        following = self.insertion.push(self._clock)
+        if not self.needle_used and self._drives.commanded_depth_mm > -0.3:
             self.attempts, self.needle_used = self.attempts + 1, True
-        self._is_spent = drives.commanded_depth_mm > deepest_mm - 0.02
-        dropped = target.is_dented and self.puncture.detect_drop(measured.forces, drives.tip_depth_mm)
-        is_there = target.is_dented and drives.tip_depth_mm > deepest_mm - 0.03
-        return Step.CHECK if dropped or measured.flashback or is_there else None
+        return self._unless_failed(following)
 
     def _check(self) -> Step | None:
-        """Bring the tip to the middle of the lumen and suck gently, there and a little to either side."""
-        path, puncture, vessel = self._path, self.puncture, self.target.vessel
-        assert vessel is not None
-        goal_mm = min(path.aim_mm + puncture.settling * min(vessel.height_mm, 2), self._deepest_mm(vessel))
-        self.pilot.push_to(goal_mm, 2 * self._settings.speed_mm_s)
-        self.pilot.keep_ahead()
-        self.pilot.ride(vessel)
-        puncture.flashback |= self._measured.flashback
-        # Before any suction, the line's own pressure has a moment to show an artery.
-        is_waiting = abs(self._drives.tip_depth_mm - goal_mm) > 0.08 or self._now - self._began_s < 0.1
-        if not is_waiting:
-            self.pump_ul_s = -self._settings.pump_ul_s / 2
-            puncture.aspirate(self._measured.flow_ul_s / self.pump_ul_s)
-        if puncture.has_access:
-            return Step.DRAW
-        # A neighbour's wavering outline can keep moving the goal, so that the tip never settles.
-        if self._now - self._began_s > _SETTLING_S + _SETTLING_MM / self._settings.speed_mm_s:
-            self.give_up(alarms.LOST_VEIN)
-        elif self._has_failed_for(_ASPIRATE_S, is_waiting):
-            if not (puncture.has_entered or self._is_spent):
-                return Step.INSERT
-            self._good_s = self._now
-            if not puncture.try_elsewhere():
-                self.give_up(puncture.failure())
-        return None
+        following = self.insertion.check(self._clock)
+        self.pump_ul_s = self.insertion.pump_ul_s
+        return self._unless_failed(following)
 
     def _draw(self) -> Step | None:
         self.pilot.ride()
         if self.pump.drawn_ul >= self._settings.draw_ul:
             return Step.INFUSE
         self.pump_ul_s = -self._settings.pump_ul_s
-        if self._has_failed_for(_DRY_S, self._is_flowing):
+        if self._clock.has_failed_for(_DRY_S, self._is_flowing):
             self.give_up(alarms.NO_FLOW)
         return None
 
@@ -281,7 +242,7 @@ class Workflow:
         self.pump_ul_s = self._settings.pump_ul_s
         if self._measured.line_kpa > self._settings.stop_infusion_kpa:
             self.give_up(alarms.INFILTRATION)
-        elif self._has_failed_for(_DRY_S, self._is_flowing):
+        elif self._clock.has_failed_for(_DRY_S, self._is_flowing):
             self.give_up(alarms.NO_FLOW)
         elif self.pump.is_dose_given:
             self.completed = True
@@ -299,7 +260,7 @@ class Workflow:
 
     def _dispose(self) -> Step | None:
         """The head goes home meanwhile, from where the next site is best seen."""
-        if not self.pilot.go_home() or self._now - self._began_s < _DISPOSE_S:
+        if not self.pilot.go_home() or self._clock.elapsed_s < _DISPOSE_S:
             return None
         self.needle_used = False
         return Step.DONE if self.completed else Step.MAP

@@ -29,6 +29,9 @@ def run(seed: int, repeats: int = 20) -> Report:
         **tallies.ORDINARY,
         **first_sticks(results),
         **share("hardest_quarter_success", [each.first_stick for each in hardest]),
+        "first_sticks_redirected": sum(
+            each.first_stick and each.attempts[0].was_redirected for each in results
+        ),
         "arterial_punctures": sum(each.arterial_punctures for each in results),
         "attempts_per_access": attempts_per_access(results),
         "asked_to_accept_another_site": sum(each.other_sites > 0 for each in results),

@@ -83,6 +83,8 @@ class _Palpated(ForearmTracker):
 class _Unseen(Target):
     """A vein at an unknown depth under the site. The tip stays where it felt the wall give."""
 
+    can_be_seen = False
+
     def doubt(self, now: float, vessel: VesselTrack | None = None) -> str:
         return ""
 
@@ -97,12 +99,12 @@ class _Unseen(Target):
 class _ByFeel(Workflow):
     def _confirm(self) -> Step | None:
         self.target = _Unseen(self._head, self._settings)
-        self.target.vessel = VesselTrack(0.0, _GUESSED_MM, 2.0, 2.0, self._now)
+        self.target.vessel = VesselTrack(0.0, _GUESSED_MM, 2.0, 2.0, self._clock.now)
         return super()._confirm()
 
     def _check(self) -> Step | None:
-        if self._now - self._began_s < 1.5 * self._drives.tick_s:
-            self._path = self._path._replace(aim_mm=self._drives.tip_depth_mm)
+        if self._clock.elapsed_s < 1.5 * self._drives.tick_s:
+            self.insertion.path = self.insertion.path._replace(aim_mm=self._drives.tip_depth_mm)
         return super()._check()
 
 

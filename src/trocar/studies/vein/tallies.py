@@ -20,8 +20,9 @@ HARDEST = MODELS[-len(MODELS) // 4 :]
 ORDINARY = {"pictures": "ordinary"}
 METHOD = (
     "A first stick succeeds if the first needle's bevel truly lies in a vein with its back wall whole, and "
-    "the guide knows it. Declining to insert counts as a failure. The operator accepts each site that is "
-    "offered, up to four. Unless called poor, each patient's camera and scanner are drawn from ordinary "
+    "the guide knows it. The tip may be drawn back once under the skin. Declining to insert counts as a "
+    "failure. The operator accepts each site that is offered, up to four. "
+    "Unless called poor, each patient's camera and scanner are drawn from ordinary "
     "ranges, with sheen, gel, shadow and colour persistence. "
     "Intervals are Clopper and Pearson's."
 )

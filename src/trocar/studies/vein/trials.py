@@ -36,6 +36,8 @@ class Attempt(NamedTuple):
     believed: bool
     score: float
     drop_n: float
+    was_redirected: bool = False
+    """Whether the tip was drawn back under the skin and advanced again."""
 
 
 class Result(NamedTuple):
@@ -85,11 +87,10 @@ def cannulate(patient: Patient, seed: int) -> Result:
             and step not in (Step.INSERT, Step.CHECK)
             and workflow.needle_used
         ):
-            truth, puncture = phantom.truth(), workflow.puncture
+            truth, puncture = phantom.truth(), workflow.insertion.puncture
             access = bool(truth["in_vein"] and not truth["through"] and not phantom.line.blocked)
-            attempts.append(
-                Attempt(access, step is Step.DRAW, puncture.score, max(puncture.drops_n, default=0))
-            )
+            drop_n, redirected = max(puncture.drops_n, default=0), workflow.insertion.was_redirected
+            attempts.append(Attempt(access, step is Step.DRAW, puncture.score, drop_n, redirected))
             access_s = outcome.time_s if access and step is Step.DRAW else access_s
         stops += guide.measured.saw_frame and guide.measured.forearm.suddenness >= 1
         before, infused_ul[phantom.needles] = step, phantom.line.infused_ul

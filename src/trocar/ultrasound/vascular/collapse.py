@@ -1,35 +1,82 @@
-"""Proof of a vein that no setting of a scanner can fake: it collapses under a pressure that an artery bears.
+"""Proof of a vein that no setting of a scanner can fake: it stays collapsed for a whole heartbeat.
 
-Colour alone will not do, since persistence and power Doppler make an artery's look steady.
+Colour alone will not do, since persistence and power Doppler make an artery's look steady. Nor will a
+moment's collapse: between beats an artery of low pressure closes, and a small one's outline fades.
 """
 
 import math
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Protocol
 
+from trocar.ultrasound.vascular.blood import SHALLOWEST, Look, Picture, has_emptied
 from trocar.ultrasound.vascular.lumens import Lumen
 from trocar.ultrasound.vascular.tracks import VesselTrack
+from trocar.vision.vessels.evidence import HEARTBEAT_S
 
 SQUEEZE_KPA, _PRESSED_KPA = 8.0, 5.5
-"""What the probe aims for, and from where frames count. Both are well under a diastolic pressure."""
-_PRESSED_FRAMES, _STRAY_FRAMES, _LONGEST_S = 4, 1, 2.0
-_GAVE_WAY, _SHALLOWEST = 0.7, 0.6
-"""Shares of a vessel's height and depth at rest. The tissue above it is squeezed too."""
+"""What the probe aims for, and from where frames count. Both are well under a systolic pressure."""
+KNOWN_FRAMES = 8
+"""In how many frames a vessel must have been seen at rest."""
+UPRIGHT = 0.7
+"""The share of its height at rest over which a vessel stands."""
+_LAG_S, _LONGEST_S = 1.0, 4.0
+"""How long a recurrent network may go on drawing a vein that has closed, and the most that a press lasts."""
 _LOSS_PER_KPA = 0.05
 """The harder the press, the more a vessel must give. A soft artery gives 3%, and a taut vein 7%."""
-ASK_TO_PRESS = "press gently until it flattens, as an artery would not"
-_FLAT, _FLAT_FRAMES, _REMEMBERED_FRAMES, _REOPENED = 0.55, 3, 90, 0.75
+_OUTLINED, _REOPENED_FRAMES, _MOST_PRESSES = 0.8, 3, 4
+_DRIFT_MM, _SLIP_MM = 0.25, 3.0
+"""How far a vessel may seem to move while it is out of sight, and how far it may slip from a probe."""
 
 
 class Proof(Protocol):
     def see(
-        self, known: Mapping[int, VesselTrack], lumens: Sequence[Lumen], time_s: float, probe_mm: float
+        self,
+        known: Mapping[int, VesselTrack],
+        lumens: Sequence[Lumen],
+        time_s: float,
+        probe_mm: float,
+        picture: Picture | None,
     ) -> None:
         """Set each vessel's `gave_way`, before it is brought up to date with this frame."""
 
     def doubt(self, vessel: VesselTrack) -> str: ...
+
+
+@dataclass
+class _Trial:
+    """One vessel under one squeeze."""
+
+    vessel: VesselTrack
+    rest: VesselTrack
+    before: list[Look]
+    is_fair: bool
+    """Nothing is concluded unless it was seen well at rest, and has stayed in the picture."""
+    flat_from_s: float = math.inf
+    looks: list[Look] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)
+    """Of the most height that it may keep, in each frame since then in which it was outlined."""
+    frames: int = 0
+    has_passed: bool = False
+    is_decided: bool = False
+    open_frames: int = 0
+
+    @property
+    def has_reopened(self) -> bool:
+        return self.open_frames >= _REOPENED_FRAMES
+
+    def start_again(self) -> None:
+        self.flat_from_s, self.looks, self.shares, self.frames = math.inf, [], [], 0
+
+    def decide(self) -> None:
+        """An outline that is merely gone proves nothing."""
+        if len(self.shares) >= _OUTLINED * self.frames:
+            self.has_passed = fmean(self.shares) <= 1
+        else:
+            self.has_passed = has_emptied(self.rest, self.before, self.looks)
+        self.is_decided = True
 
 
 class Squeeze:
@@ -40,110 +87,128 @@ class Squeeze:
 
     def __init__(self) -> None:
         self._known: Mapping[int, VesselTrack] = {}
-        self._at_rest: dict[int, VesselTrack] = {}
-        self._stood: dict[int, int] = {}
-        self._still_flat: list[VesselTrack] = []
+        self._resting: deque[tuple[float, list[tuple[VesselTrack, float, Look]]]] = deque()
+        self._trials: list[_Trial] = []
         self._kpa: deque[float] = deque(maxlen=5)
         """Since about when the last frame was taken."""
         self._gave_way_before: list[VesselTrack] = []
-        self._frames, self._began_s, self._pressed_s = 0, math.inf, math.inf
-        self.is_over = False
+        self._began_s = self._pressed_s = self._first_pressed_s = math.inf
+        self._presses, self._is_pressing = 0, False
 
     @property
-    def may_repeat(self) -> bool:
-        return self.is_over and not self._gave_way_before
+    def may_begin(self) -> bool:
+        return self._presses < _MOST_PRESSES
 
-    def repeat(self) -> None:
-        self._gave_way_before = [replace(each) for each in self._known.values() if each.gave_way]
-        self._frames, self._began_s, self.is_over = 0, math.inf, False
-        for vessel in self._known.values():
-            vessel.gave_way = False
+    @property
+    def awaited(self) -> VesselTrack | None:
+        """Of those that collapsed and have yet to reopen, the nearest to the site."""
+        shut = [each.rest for each in self._trials if each.has_passed and not each.has_reopened]
+        return min(shut, key=lambda each: abs(each.across_mm), default=None)
 
     @property
     def has_failed(self) -> bool:
-        """Once so, nothing at this site can be proved a vein."""
-        is_judged = self._frames >= _PRESSED_FRAMES
-        return self.is_over and not (
-            is_judged and min(self._stood.values(), default=math.inf) <= _STRAY_FRAMES
-        )
+        """Whether nothing gave way under the last press."""
+        return bool(self._trials) and not (self._is_pressing or any(each.has_passed for each in self._trials))
+
+    def begin(self, now: float) -> None:
+        """Every vessel in view is tried, and what it showed under the last press counts as its first."""
+        self._gave_way_before = [each.rest for each in self._trials if each.has_passed and each.has_reopened]
+        self._began_s, self._first_pressed_s, self._trials = now, math.inf, []
+        self._presses, self._is_pressing = self._presses + 1, True
+        for vessel in self._known.values():
+            vessel.gave_way, vessel.is_pressed = False, now - vessel.seen_s < HEARTBEAT_S / 2
+            if vessel.is_pressed:
+                # A track that has come from elsewhere may have been on another vessel there.
+                before = [
+                    look
+                    for _, looks in self._resting
+                    for each, across_mm, look in looks
+                    if each is vessel and abs(across_mm - vessel.across_mm) < vessel.width_mm
+                ]
+                self._trials.append(_Trial(vessel, replace(vessel), before, vessel.frames >= KNOWN_FRAMES))
+        self._resting.clear()
 
     def press(self, now: float, contact_kpa: float) -> bool:
-        """Call on each tick from when it may begin. True while the probe is to press."""
-        if self._began_s == math.inf:
-            self._at_rest = {
-                track: replace(each) for track, each in self._known.items() if each.is_fresh(now)
-            }
-            self._stood, self._began_s = dict.fromkeys(self._at_rest, 0), now
-        self.is_over |= self._frames >= _PRESSED_FRAMES or now - self._began_s > _LONGEST_S
+        """Call on each tick. True while the probe is to press."""
+        is_open = any(trial.is_fair and not trial.is_decided for trial in self._trials)
+        self._is_pressing &= is_open and now - self._began_s < _LONGEST_S
         self._kpa.append(contact_kpa)
-        is_pressed = contact_kpa > _PRESSED_KPA and not self.is_over
+        is_pressed = contact_kpa > _PRESSED_KPA and self._is_pressing
         self._pressed_s = min(self._pressed_s, now) if is_pressed else math.inf
-        return not self.is_over
+        return self._is_pressing
 
     def see(
-        self, known: Mapping[int, VesselTrack], lumens: Sequence[Lumen], time_s: float, probe_mm: float
+        self,
+        known: Mapping[int, VesselTrack],
+        lumens: Sequence[Lumen],
+        time_s: float,
+        probe_mm: float,
+        picture: Picture | None = None,
     ) -> None:
         self._known = known
-        if time_s >= self._pressed_s and self._frames < _PRESSED_FRAMES:
-            self._frames += 1
-            for track in self._at_rest:
-                self._stood[track] += any(self._is_upright(track, lumen, probe_mm) for lumen in lumens)
-        if self._frames >= _PRESSED_FRAMES:
-            self._still_flat = []
-            for vessel in known.values():
-                before = {track: rest for track, rest in self._at_rest.items() if rest.holds(vessel)}
-                stood = [self._stood[track] for track in before]
-                vessel.gave_way = bool(stood) and max(stood) <= _STRAY_FRAMES
-                is_again = any(rest.holds(vessel) for rest in self._gave_way_before)
-                vessel.gave_way_twice = is_again and vessel.gave_way and not any(stood)
-                if all(vessel.height_mm <= _GAVE_WAY * rest.height_mm for rest in before.values()):
-                    self._still_flat.append(vessel)
+        if self._is_pressing:
+            for trial in self._trials:
+                self._weigh(trial, lumens, time_s, probe_mm, picture)
+            return
+        if picture is not None:
+            resting = [(each, each.across_mm) for each in known.values() if not each.is_pressed]
+            looks = [(each, across_mm, Look(picture, across_mm - probe_mm)) for each, across_mm in resting]
+            self._resting.append((time_s, looks))
+            while self._resting[0][0] < time_s - HEARTBEAT_S:
+                self._resting.popleft()
+        self._conclude(lumens, probe_mm)
 
     def doubt(self, vessel: VesselTrack) -> str:
         if vessel.gave_way:
-            return "it has not opened again" if any(vessel is each for each in self._still_flat) else ""
-        return "it did not collapse under the probe" if self.is_over else "it has yet to be squeezed"
+            is_open = all(each.has_reopened for each in self._trials_at(vessel))
+            return "" if is_open else "it has not opened again"
+        return "it did not collapse under the probe" if vessel.stood_firm else "it has yet to be squeezed"
 
-    def _is_upright(self, track: int, lumen: Lumen, probe_mm: float) -> bool:
-        """Whether this outline may be that vessel, still at much of its height."""
-        rest = self._at_rest[track]
-        is_there = (
-            abs(lumen.across_mm + probe_mm - rest.across_mm) < max(rest.width_mm, lumen.width_mm) / 2
-            and _SHALLOWEST * rest.top_mm < lumen.down_mm < rest.down_mm + rest.height_mm / 2
-        )
-        is_it = lumen.track == track and not lumen.jumped
-        most = min(_GAVE_WAY, 1 - _LOSS_PER_KPA * min(self._kpa))
-        return (is_it or is_there) and lumen.height_mm > most * rest.height_mm
-
-
-class HandPress:
-    """A person presses, and may slide the probe. So the vessel must be seen flat, and not merely vanish."""
-
-    def __init__(self) -> None:
-        self._heights_mm: dict[int, deque[float]] = {}
-        self._flat_frames: dict[int, int] = {}
-        self._pressed: list[VesselTrack] = []
-
-    def see(
-        self, known: Mapping[int, VesselTrack], lumens: Sequence[Lumen], time_s: float, probe_mm: float
+    def _weigh(
+        self, trial: _Trial, lumens: Sequence[Lumen], time_s: float, probe_mm: float, picture: Picture | None
     ) -> None:
-        self._heights_mm = {track: each for track, each in self._heights_mm.items() if track in known}
-        flat_before, self._flat_frames, self._pressed = self._flat_frames, {}, []
-        for lumen in lumens:
-            if (vessel := known.get(lumen.track)) is None:
-                continue
-            heights_mm = self._heights_mm.setdefault(lumen.track, deque(maxlen=_REMEMBERED_FRAMES))
-            if lumen.jumped and not vessel.holds(lumen):
-                heights_mm.clear()
-            heights_mm.append(lumen.height_mm)
-            open_mm = sorted(heights_mm)[-min(_FLAT_FRAMES, len(heights_mm))]
-            if lumen.height_mm < _FLAT * min(open_mm, lumen.width_mm):
-                self._flat_frames[lumen.track] = flat_before.get(lumen.track, 0) + 1
-                vessel.gave_way |= self._flat_frames[lumen.track] >= _FLAT_FRAMES
-            if vessel.height_mm < _REOPENED * open_mm:
-                self._pressed.append(vessel)
+        if time_s < self._pressed_s:
+            trial.start_again()
+            return
+        self._first_pressed_s, rest = min(self._first_pressed_s, time_s), trial.rest
+        share = max((each.height_mm for each in lumens if self._may_be(trial, each, probe_mm)), default=0.0)
+        share /= rest.height_mm
+        across_mm = rest.across_mm - probe_mm
+        trial.is_fair &= picture is None or abs(across_mm) + rest.width_mm / 2 < picture.head.width_mm / 2
+        if share > UPRIGHT or not (trial.is_fair and trial.vessel.may_be_vein):
+            trial.has_passed = False
+            trial.is_decided |= time_s - self._first_pressed_s > _LAG_S or not trial.vessel.may_be_vein
+            trial.start_again()
+        elif not trial.is_decided:
+            trial.flat_from_s, trial.frames = min(trial.flat_from_s, time_s), trial.frames + 1
+            trial.looks += [Look(picture, across_mm)] if picture else []
+            trial.shares += [share / max(1 - _LOSS_PER_KPA * min(self._kpa), 0.01)] if share else []
+            if time_s - trial.flat_from_s >= HEARTBEAT_S:
+                trial.decide()
 
-    def doubt(self, vessel: VesselTrack) -> str:
-        if not vessel.gave_way:
-            return ASK_TO_PRESS
-        return "ease off until it has opened again" if any(vessel is each for each in self._pressed) else ""
+    def _may_be(self, trial: _Trial, lumen: Lumen, probe_mm: float) -> bool:
+        """Whether this outline may be that vessel: it is tracked as that, lies there, or is new and near."""
+        rest, owner = trial.rest, self._known.get(lumen.track)
+        is_stranger = lumen.jumped or not any(owner is each.vessel for each in self._trials)
+        reach_mm = max(rest.width_mm, lumen.width_mm) / 2 + _SLIP_MM * is_stranger
+        is_there = (
+            abs(lumen.across_mm + probe_mm - rest.across_mm) < reach_mm
+            and SHALLOWEST * rest.top_mm < lumen.down_mm < rest.down_mm + rest.height_mm / 2
+        )
+        return is_there or (owner is trial.vessel and not lumen.jumped)
+
+    def _conclude(self, lumens: Sequence[Lumen], probe_mm: float) -> None:
+        for trial in self._trials:
+            there = [each.height_mm for each in lumens if trial.rest.holds(each, probe_mm, _DRIFT_MM)]
+            trial.open_frames += max(there, default=0) > UPRIGHT * trial.rest.height_mm
+            trial.vessel.stood_firm |= trial.is_fair and not trial.has_passed
+            trial.vessel.is_pressed = not trial.has_reopened
+        for vessel in self._known.values():
+            passed = [trial.has_passed for trial in self._trials_at(vessel)]
+            vessel.gave_way = bool(passed) and all(passed) and not vessel.stood_firm
+            vessel.stood_firm |= not all(passed)
+            is_again = any(rest.holds(vessel, 0, _DRIFT_MM) for rest in self._gave_way_before)
+            vessel.gave_way_twice = is_again and vessel.gave_way
+
+    def _trials_at(self, vessel: VesselTrack) -> list[_Trial]:
+        return [trial for trial in self._trials if trial.is_fair and trial.rest.holds(vessel, 0, _DRIFT_MM)]

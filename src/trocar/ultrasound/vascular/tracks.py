@@ -12,7 +12,7 @@ FRESH_S = 0.35
 EDGE_SHARE = 0.5
 """In any one direction, 95% of lumens end within this share of the centre's bound from their outline.
 `benchmarks/vein_clearance.py` measures it."""
-NAMED_FRAMES = 4
+NAMED_FRAMES, _SOLID_FRAMES = 4, 3
 _COURSE_FRAMES, _MOST_TURN_RAD = 10, math.radians(30)
 
 
@@ -35,10 +35,14 @@ class VesselTrack:
     frames: int = 0
     vein_frames: int = 0
     artery_frames: int = 0
+    is_pressed: bool = False
+    """From a squeeze until it has reopened, its depth and size stay as they were at rest."""
+    stood_firm: bool = False
+    """Whether it has failed a squeeze. It gets no other chance."""
     gave_way: bool = False
     """Whether it has collapsed under the probe."""
     gave_way_twice: bool = False
-    """Whether it has reopened and then collapsed again, in every frame. That names a vein without colour."""
+    """Whether it has reopened and then collapsed again. That names a vein without colour."""
     named_s: float = -math.inf
     course_mm: list[tuple[float, float]] = field(default_factory=list)
     """Along and across, for each frame in which the probe had moved on."""
@@ -46,6 +50,14 @@ class VesselTrack:
     @property
     def top_mm(self) -> float:
         return self.down_mm - self.height_mm / 2
+
+    @property
+    def is_solid(self) -> bool:
+        return self.frames >= _SOLID_FRAMES
+
+    @property
+    def may_be_vein(self) -> bool:
+        return not (self.artery_frames or self.stood_firm)
 
     @property
     def is_vein_by_name(self) -> bool:
@@ -63,7 +75,9 @@ class VesselTrack:
     def is_fresh(self, now: float) -> bool:
         return now - self.seen_s < FRESH_S
 
-    def holds(self, other: "VesselTrack | Lumen", probe_mm: float = 0.0) -> bool:
+    def holds(self, other: "VesselTrack | Lumen", probe_mm: float = 0.0, margin_mm: float = 0.0) -> bool:
         """Whether the other's centre lies within this outline."""
         across, down = other.across_mm + probe_mm - self.across_mm, other.down_mm - self.down_mm
-        return math.hypot(across / self.width_mm, down / self.height_mm) < 0.5
+        return (
+            math.hypot(across / (self.width_mm / 2 + margin_mm), down / (self.height_mm / 2 + margin_mm)) < 1
+        )

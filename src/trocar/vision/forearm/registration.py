@@ -81,8 +81,11 @@ class Registration:
         self.arm_to_camera = arm_to_camera
         return self._set_key(self._picture(planes))
 
-    def follow(self, planes: Image, guess: Floats, place_mm: Floats) -> bool:
-        """Find `arm_to_camera` from a guess at it. False if too little of the arm is left in view."""
+    def follow(self, planes: Image, guess: Floats, place_mm: Floats, restless: float = 1.0) -> bool:
+        """Find `arm_to_camera` from a guess at it. False if too little of the arm is left in view.
+
+        The arm may have turned `restless` times as far from that guess as one that lies still.
+        """
         picture, moved = self._picture(planes), guess @ self._key_to_arm
         self._note_lighting(picture, self._project(frames.apply(moved, self._points_mm)))
         pixels = self._pixels + np.inf
@@ -114,20 +117,22 @@ class Registration:
             * math.sqrt(np.average(errors**2, weights=self._weights * seen))
             / max(self.likeness, 0.1)
         )
-        self._steady(scatter**2 * to_place @ self._spread @ to_place.T, guess, place_mm)
+        self._steady(scatter**2 * to_place @ self._spread @ to_place.T, guess, place_mm, restless)
         if np.abs(pixels - self._pixels).max() < _NEW_KEY_PX:
             return True
         self._note_misfit(pixels[seen], (found - self._levels)[seen])
         return self._set_key(picture)
 
-    def _steady(self, covariance: Floats, guess: Floats, place_mm: Floats) -> None:
+    def _steady(self, covariance: Floats, guess: Floats, place_mm: Floats, restless: float) -> None:
         """A noisy picture shows turns poorly, and a turn's error levers the place about. Arms turn slowly,
         so the place is given back what the departure from the guessed turn has cost it.
 
         The tilt that is in doubt is taken back too. Each new key frame would keep it, and it would add up.
         """
         turn = vector_of(self.arm_to_camera @ np.linalg.inv(guess))[3:]
-        gain = covariance[:5, 3:] @ np.linalg.inv(covariance[3:, 3:] + np.diag(_GUESSED_RAD**2))
+        gain = covariance[:5, 3:] @ np.linalg.inv(
+            covariance[3:, 3:] + np.diag((restless * _GUESSED_RAD) ** 2)
+        )
         error, seen_mm = gain @ turn, frames.apply(self.arm_to_camera, place_mm)
         self.arm_to_camera = pose_of(np.r_[0, 0, 0, -error[3:], 0]) @ self.arm_to_camera
         self.arm_to_camera[:3, 3] += seen_mm - error[:3] - frames.apply(self.arm_to_camera, place_mm)
