@@ -29,7 +29,7 @@ _NOISE = np.array([0.02, 0.02, 0.25, 0.003, 0.003, 0.0005])
 _JERK = np.array([30.0, 30.0, 12.0, 0.05, 0.05, 0.1])
 """How quickly acceleration wanders, for each root of a second."""
 _LONGEST_FORECAST_S = 0.3
-_STILL_MM_S, _MOST_RESTLESS, _SPEED_GAIN = 2.5, 4.0, 0.1
+_STILL_MM_S, _MOST_RESTLESS, _SPEED_GAIN = 4.0, 4.0, 0.2
 """An arm that shifts faster turns faster too. A tilt that is not followed passes for a shift."""
 _HALF_TRUSTED_MM, _TILT, _SQUARE = 0.35, slice(3, 5), np.eye(3)
 
@@ -99,7 +99,7 @@ class ForearmTracker:
         self.veins = np.empty((0, COLUMNS))
         """The map, in the arm's frame."""
         self.surveys = self._frames = 0
-        self._likeness = self._speed_mm_s = 0.0
+        self._likeness, self._drift_mm_s = 0.0, np.zeros(2)
 
     @property
     def is_tracked(self) -> bool:
@@ -144,9 +144,8 @@ class ForearmTracker:
         travel_mm = (guess - registration.arm_to_camera)[:3] @ np.r_[self._watched_mm, 1]
         if (np.abs(travel_mm) > _TRAVEL_MM * self._scale).any():
             self._travelled_s = time_s
-        speed_mm_s = math.hypot(*self._motion.state[:2, 1]) / self._scale
-        self._speed_mm_s += _SPEED_GAIN * (speed_mm_s - self._speed_mm_s)
-        restless = min(max(self._speed_mm_s / _STILL_MM_S, 1), _MOST_RESTLESS)
+        self._drift_mm_s += _SPEED_GAIN * (self._motion.state[:2, 1] / self._scale - self._drift_mm_s)
+        restless = min(max(math.hypot(*self._drift_mm_s) / _STILL_MM_S, 1) ** 2, _MOST_RESTLESS)
         if registration.follow(planes, guess, self._watched_mm, restless):
             self._take(self._motion, camera_to_home, time_s)
         else:
