@@ -39,5 +39,8 @@ for name, method in methods.items():
         flush=True,
     )
 
-pair = (middlebury[0].left, middlebury[0].right, 80)
-compare("structured-light", lambda: methods["structured-light"](*pair), "OpenCV SGBM", lambda: sgbm(*pair))
+for size, disparities in ((middlebury[0].left.shape[1::-1], 80), ((640, 480), 96), ((1280, 1024), 192)):
+    pair = (*(cv2.resize(eye, size) for eye in (middlebury[0].left, middlebury[0].right)), disparities)
+    for name in ("structured-light", "stripes-only"):
+        measure = f"{name}, {size[0]}x{size[1]}, {disparities} disparities, one thread"
+        compare(measure, partial(methods[name], *pair), "OpenCV SGBM", partial(sgbm, *pair), rounds=5)

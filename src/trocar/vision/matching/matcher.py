@@ -81,15 +81,11 @@ def _slab_winners(
     right_costs = costs[cells.size :]
 
     def begin(strip: int) -> None:
-        starts = (
-            strip * cells.strip_bytes,
-            cells.size + strip // 2 * blocks.strip_bytes + strip % 2 * LANES // 2,
-        )
-        planes, hints = (
-            (eye.planes[strips[strip]] for eye in (left, right)),
-            hint_lanes(hint, strips[strip], search),
-        )
-        volume.fill_costs(costs, *starts, *planes, search.start, levels, *hints)
+        start = strip * cells.strip_bytes
+        right_start = cells.size + strip // 2 * blocks.strip_bytes + strip % 2 * LANES // 2
+        own, other = left.planes[strips[strip]], right.planes[strips[strip]]
+        hints = hint_lanes(hint, strips[strip], search)
+        volume.fill_costs(costs, start, right_start, own, other, search.start, levels, *hints)
         cells.along_rows(costs, strip)
 
     in_parallel(begin, range(cells.down), threads)
