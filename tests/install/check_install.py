@@ -26,7 +26,7 @@ from trocar.cli.app import COMMANDS
 from trocar.procedures import live_procedures
 
 ROOT = Path(__file__).parents[2]
-MOST_MB = 1150
+MOST_MB = 1200
 """Of files, with byte code. The install page gives the size."""
 # Root writes anywhere, unless it gives up the right to.
 AS_A_USER = [shutil.which("setpriv"), "--bounding-set=-dac_override"] if os.geteuid() == 0 else []

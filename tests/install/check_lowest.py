@@ -12,7 +12,7 @@ from trocar.procedures import live_procedures
 ROOT = Path(__file__).parents[2]
 UV = [sys.executable, "-m", "uv", "--quiet"]
 PEERS = ["hypothesis", "libigl", "openpyxl", "pandas", "psutil", "pyigtl", "pynrrd", "pytest"]
-PEERS += ["playwright", "scikit-learn", "simpleitk", "vqf"]
+PEERS += ["playwright", "pytest-xdist", "scikit-learn", "simpleitk", "vqf"]
 # Between them these use every required package.
 TESTS = """
 formats geometry estimation stored core robot/test_arm.py runtime/test_first_start.py studies/test_report.py

@@ -20,6 +20,7 @@ from trocar.procedures import live_procedures
 from trocar.runtime import Rig, open_station
 from trocar.runtime.first_start import KERNELS
 from trocar.runtime.loop import run_loop, simulated_clock
+from trocar.runtime.perception import Perceiver
 
 SECONDS = 15.0
 
@@ -37,9 +38,10 @@ def called():
 
 def rehearse(procedure):
     station = open_station(Rig.on_phantom(procedure), scripted=True)
+    perceiver = Perceiver(station.supervisor)
     before = called()
     clock = simulated_clock(station.run.tick_s, SECONDS)
-    deque(run_loop(station.supervisor, station.devices, clock, station.script), maxlen=0)
+    deque(run_loop(station.supervisor, station.devices, clock, station.script, perceiver=perceiver), maxlen=0)
     late = [name for name, signatures in called().items() if signatures - before[name]]
     print(f"{procedure}: first called within the loop: {', '.join(sorted(late)) or 'none'}", flush=True)
     return called()

@@ -64,7 +64,8 @@ class Pair(NamedTuple):
 
 
 def started(folder, how):
-    (folder / "lab.py").write_text(LAB)
+    if how != "again":  # Older Numba goes by the file's date.
+        (folder / "lab.py").write_text(LAB)
     (folder / "start.py").write_text(START)
     settings = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
     return json.loads(
