@@ -75,7 +75,7 @@ class Field:
             self._map_if_followed(beam)
             if isinstance(self.site, ScannedSite):
                 if moved:
-                    self.site.move(*moved, beam)
+                    self.site.move(*moved)
                 self._see(inputs, self.site, beam)
             changed = True
         return changed

@@ -46,7 +46,7 @@ class ScannedSite(SiteBase):
         self._energy_before_j, self._origin = site.energy_j(beam), beam
         self._delivered = self._last = beam
         self._unsure_s, self._presses, self._was_on = 0.0, 0, False
-        self._offset_mm, self._drift_mm = np.zeros(3), 0.0
+        self._offset_mm, self._drift_mm, self._has_moved = np.zeros(3), 0.0, False
         self._measured_at_mm = math.nan
         self._outlook: Outlook | None = None
         self._aim()
@@ -66,16 +66,20 @@ class ScannedSite(SiteBase):
         is_on, self._last = beam != self._last, beam
         self._presses += is_on and not self._was_on
         self._was_on = is_on
-        if beam == self._delivered or (is_on and beam.most_s - self._delivered.most_s < _BATCH_S):
+        is_due = beam != self._delivered and not (is_on and beam.most_s - self._delivered.most_s < _BATCH_S)
+        if not (is_due or self._has_moved):
             return False
         self._deliver(beam)
+        self._outlook, self._has_moved = None, False
         return True
 
-    def move(self, offset_mm: Floats, speed_mm_s: float, beam: BeamTime) -> None:
-        """The path lay this far aside in the tissue's frame, with the tissue this much further away."""
+    def move(self, offset_mm: Floats, speed_mm_s: float) -> None:
+        """The path lay this far aside in the tissue's frame, with the tissue this much further away.
+
+        The dose and the bounds follow at the next `advance`, so that no one tick has all the work.
+        """
         self._offset_mm, self._drift_mm = offset_mm, speed_mm_s * PROBE_S
-        self._aim()
-        self._deliver(beam)
+        self._swept, self._has_moved = self._sweep(), True
 
     def reshape(self, relief: Relief) -> None:
         self.crater.reshape(relief)

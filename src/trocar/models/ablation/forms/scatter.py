@@ -16,6 +16,7 @@ _SHARED_PRIOR = np.array([6.0, 2.0, 1.5, 1.0, 1.0, 1.0, 0.7, 0.5])
 _SHARED_PRIOR_ROWS = 3.0
 _SPECIMEN_PROPORTIONAL = 0.96
 _RATE_DOUBT = 0.1
+_ROWS_AT_ONCE = 1024
 # A small part of one imagined cut keeps a handful of lucky cuts from promising no scatter at all.
 _PRIOR_CUTS = 0.3
 _PRIOR_SD_SHARE = 0.07
@@ -80,17 +81,22 @@ def estimate_noise(cuts: Cuts, depth_mm: Floats, leverage: Floats, included: Flo
         ]
     ).reshape(4, -1, 1)
     typical_mm2 = max(float(np.mean(depth_mm**2)), 1e-12)
-    size = depth_mm**2 / typical_mm2
-    own = parts[0] + parts[1] * size
-    of_mean = own / cuts.count + parts[2] + parts[3] * size
-
-    squares = (1 / of_mean) @ (included * (cuts.depth_mm - depth_mm) ** 2) + (1 / own) @ (
-        included * cuts.scatter_mm2
-    )
+    misses_mm2, scatters_mm2 = included * (cuts.depth_mm - depth_mm) ** 2, included * cuts.scatter_mm2
+    squares, log_sizes = np.zeros((2, parts.shape[1]))
+    for start in range(0, len(cuts), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        size = depth_mm[rows] ** 2 / typical_mm2
+        own = parts[0] + parts[1] * size
+        of_mean = own / cuts.count[rows] + parts[2] + parts[3] * size
+        squares += (1 / of_mean) @ misses_mm2[rows]
+        log_sizes += np.log(of_mean) @ free[rows]
+        if len(repeated := np.flatnonzero(repeats[rows])):
+            squares += (1 / own[:, repeated]) @ scatters_mm2[rows][repeated]
+            log_sizes += np.log(own[:, repeated]) @ repeats[rows][repeated]
     squares += _PRIOR_CUTS * _PRIOR_SD_SHARE**2 * typical_mm2
     freedom = free.sum() + repeats.sum() + _PRIOR_CUTS
     log_weights = np.log(np.outer(_PROPORTIONAL_PRIOR, _SHARED_PRIOR[forms])).ravel()
-    log_weights -= (np.log(of_mean) @ free + np.log(own) @ repeats + freedom * np.log(squares)) / 2
+    log_weights -= (log_sizes + freedom * np.log(squares)) / 2
     weights = np.exp(log_weights - log_weights.max())
     variances = parts[:, :, 0] @ (weights * squares) / (freedom * weights.sum())
     # Satterthwaite: the shared part is known only from the rows and its prior, however many cuts there are.
