@@ -55,12 +55,17 @@ def ours(rows):
 
 live_update()
 compare(
-    "an hour, one fix per 10 s", lambda: ours(360_000), "padasip", lambda: padasip_track(360_000), rounds=3
+    "an hour, one fix per 10 s", lambda: ours(360_000), "padasip", lambda: padasip_track(360_000), rounds=1
 )
 fixes_mm = recorded.true_mm
 fixes = Signal(recorded.time_s, fixes_mm)
 compare(
-    "an hour, truth on every row", lambda: ours(360_000), "padasip", lambda: padasip_track(360_000), rounds=1
+    "an hour, truth on every row",
+    lambda: ours(360_000),
+    "padasip",
+    lambda: padasip_track(360_000),
+    rounds=1,
+    warm_up=False,
 )
 for columns in (1, 3):
     values = np.ascontiguousarray(recorded.true_mm[:36_000, :columns])

@@ -1,6 +1,7 @@
 """The laser gauge and its model, beside Gaussian mixture regression from the `gmr` package."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 from gmr import GMM
@@ -62,13 +63,31 @@ for rows in (1, 10_000):
         calls=5,
     )
 
+varied = Cuts.of(
+    cuts.depth_mm * (powers_w := np.resize([2, 3, 5], 54)) / 3, cuts.shots.exposure_s, power_w=powers_w
+)
+by_power = fit_unscored(varied)
+peer_by_power = GMM(3, random_state=0).from_samples(np.c_[varied.shots.exposure_s, powers_w, varied.depth_mm])
+for name, asked_w in (
+    ("three powers", random.choice(powers_w, 10_000)),
+    ("as many powers", random.uniform(2, 5, 10_000)),
+):
+    inputs = np.c_[random.uniform(0.5, 60, len(asked_w)), asked_w]
+    compare(
+        f"Predict 10000 rows at {name}",
+        partial(by_power.band_in_range, Shots.of(inputs[:, 0], power_w=asked_w)),
+        "gmr predict, means only",
+        partial(peer_by_power.predict, np.array([0, 1]), inputs),
+        calls=5,
+    )
+
 shots = Shots.of(random.uniform(0.5, 60, 1000), power_w=3, length_mm=4.6)
 compare(
     "Predict 1000 rows",
     lambda: model.band_in_range(shots),
     "gmr with each row's variance",
     lambda: [peer.condition(given, row).to_mvn() for row in shots.exposure_s[:, None]],
-    rounds=3,
+    rounds=1,
 )
 
 # How many rounds either takes depends on the table.

@@ -1,10 +1,11 @@
-"""A pose through each kind of link, with both ends in this process, and serial lines beside pyserial's."""
+"""A pose and a picture over each link, with both ends in this process, and serial lines beside pyserial."""
 
 import os
 import tempfile
 import time
 import tty
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import serial
@@ -16,27 +17,28 @@ from trocar.links import Wire, Wiring, open_link
 
 POSE = [Wire(Input(name="pose", kind=Kind.POSE), ("pose",))]
 IMU = [Wire(Input(name="imu", kind=Kind.IMU), ("imu",))]
+PICTURE = [Wire(Input(name="picture", kind=Kind.IMAGE), ("picture",))]
 LINE = b"imu 0.1234 -0.2345 9.8012 0.0123 0.0234 -0.0345\n"
 
 
-def one_pose(kind, **settings):
+def one_sample(what, wires, value, kind, **settings):
     """From the device's `send` until the rig's `read` gives a checked, stamped sample."""
-    with closing(open_link(kind, settings, Wiring((), POSE, as_device=True))) as device:
+    with closing(open_link(kind, settings, Wiring((), wires, as_device=True))) as device:
         settings |= {"port": device.endpoint.port} if kind == "igtl" else {}
-        with closing(open_link(kind, settings, Wiring(POSE))) as rig:
+        with closing(open_link(kind, settings, Wiring(wires))) as rig:
 
             def cross(patience_s=10.0):
                 sent_s = now = time.monotonic()
                 device.read(now)
-                device.send(now, [Sample("pose", now, np.eye(4))])
+                device.send(now, [Sample(wires[0].port.name, now, value)])
                 while not (heard := rig.read(now := time.monotonic())) and now < sent_s + patience_s:
-                    pass
+                    device.read(now)  # Sends what a full socket would not take.
                 return heard
 
             if not any(cross(0.1) for _ in range(100)):
                 raise TimeoutError(f"{kind} did not connect")
-            (seconds,) = median_seconds(cross, calls=100)
-    print(f"A pose over {kind}: trocar {spell(seconds)}", flush=True)
+            (seconds,) = median_seconds(cross, calls=30)
+    print(f"{what} over {kind}: trocar {spell(seconds)}", flush=True)
 
 
 def serial_lines(count):
@@ -65,9 +67,12 @@ def serial_lines(count):
 
 
 if __name__ == "__main__":
+    pose = partial(one_sample, "A pose", POSE, np.eye(4))
+    picture = partial(one_sample, "A picture of 640 x 480", PICTURE, np.zeros((480, 640), np.uint8))
+    for cross in (pose, picture):
+        cross("igtl", port=0)
+        cross("ros2", domain=78, namespace=f"bench_{os.getpid()}")
     with tempfile.TemporaryDirectory() as folder:
-        one_pose("igtl", port=0)
-        one_pose("serial", port=f"{folder}/port")
-        one_pose("ros2", domain=78, namespace=f"bench_{os.getpid()}")
+        pose("serial", port=f"{folder}/port")
     serial_lines(1)
     serial_lines(50)

@@ -1,6 +1,6 @@
 """The loop under load beside an empty loop.
 
-Takes about three minutes, since the loaded and the empty loop run for 60 s each. An argument shortens them.
+The argument is the seconds for which each loop runs at real-time priority.
 """
 
 import multiprocessing
@@ -149,7 +149,7 @@ def compare_loops(folder, seconds, priority):
 
 
 if __name__ == "__main__":
-    load_s = float(sys.argv[1]) if sys.argv[1:] else 60.0
+    load_s = float(sys.argv[1]) if sys.argv[1:] else 20.0
     with tempfile.TemporaryDirectory() as scratch:
         compare_loops(Path(scratch), load_s, priority=True)
         compare_loops(Path(scratch), load_s / 3, priority=False)

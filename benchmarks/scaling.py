@@ -2,7 +2,7 @@
 
 A command runs in a process that has run it once already, so that start-up hides no growth. Time is CPU time,
 and memory is the peak above what the process holds between runs. Needs Linux with glibc.
-Takes about two minutes. Arguments choose commands by name: `python benchmarks/scaling.py laser stereo`.
+Arguments choose commands by name: `python benchmarks/scaling.py laser stereo`.
 """
 
 import contextlib
@@ -10,6 +10,7 @@ import ctypes
 import gc
 import os
 import re
+import shutil
 import sys
 import tempfile
 import time
@@ -25,8 +26,6 @@ from timing import spell
 
 MOST_GROWTH = 12.5
 """Ten, and a quarter more, since work that is exactly linear measures on either side of ten."""
-KNOWN_MISSES = {"laser fit": 20, "laser update": 20}
-"""Still reported, but they fail only beyond these. With more cuts the solver takes more rounds to settle."""
 LEAST_MB = 4
 """Less than this comes and goes with the allocators."""
 EVEN_ALLOCATION = {
@@ -81,6 +80,8 @@ def growth(name, work, large):
 def command(case, scratch, size):
     with contextlib.chdir(case.folder(scratch, size)):
         trocar(case.arguments(size))
+        # Or a large output gets pages that the system has never touched, and a small one recycled ones.
+        shutil.rmtree("out", ignore_errors=True)
 
 
 def check(case, scratch):
@@ -88,7 +89,7 @@ def check(case, scratch):
     for size in (large // 10, large):
         case.folder(scratch, size)
     name = f"{case.name}, {large // 10:,} to {large:,} {case.unit}"
-    return growth(name, partial(command, case, scratch), large) <= KNOWN_MISSES.get(case.name, MOST_GROWTH)
+    return growth(name, partial(command, case, scratch), large) <= MOST_GROWTH
 
 
 def slow_control(count):

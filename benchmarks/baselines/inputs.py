@@ -11,10 +11,12 @@ from baselines import scripts
 from scipy.spatial.transform import Rotation
 
 from trocar.cli.app import main
+from trocar.core.calibration import Calibration
 from trocar.formats.images import write_image
 from trocar.formats.meshes import write_mesh
 from trocar.formats.plus.config import write_transform
 from trocar.formats.tables import write_table
+from trocar.phantoms import rehearse
 from trocar.phantoms.rendering.examinations import UNSEEN_SCANNERS, Examination
 from trocar.phantoms.rendering.infrared import Sensor, moving_forearm
 from trocar.phantoms.rendering.scenes import unseen_frame
@@ -23,6 +25,7 @@ from trocar.robot import load_chain
 from trocar.vision import Projector
 
 SEED = 2027
+RESECTION_PARTS = ("scan", "breathing", "tendon", "laser")
 XYZ = ["x_mm", "y_mm", "z_mm"]
 
 
@@ -70,6 +73,20 @@ def laser_settings(rows):
     cuts(rows)
 
 
+def wanted_map(points):
+    """A bowl 1.3 mm deep, with a point each 0.25 mm, and lines to calibrate on."""
+    cuts(54)
+    trocar("laser fit cuts.csv --set length_mm=5 --set scan_time_ms=100 -o laser.json")
+    side = round(points**0.5)
+    xy_mm = 0.25 * (np.indices((side, side)).reshape(2, -1).T - (side - 1) / 2)
+    table(
+        "wanted.csv",
+        [*XYZ[:2], "depth_mm"],
+        xy_mm,
+        1.3 * (1 - (xy_mm**2).sum(axis=1) / xy_mm.max() ** 2).clip(0),
+    )
+
+
 def tendon_log(rows):
     """A dVRK instrument at 10 Hz, with play in its wrist."""
     random, chain, time_s = np.random.default_rng(SEED), load_chain("dvrk-psm"), np.arange(rows) / 10
@@ -87,6 +104,13 @@ def tendon_model(rows):
     with warnings.catch_warnings(action="ignore"):
         scripts.tendon_fit()
     tendon_log(rows)
+
+
+def tendon_goals(rows):
+    """The tips of that log, along which its tool has moved."""
+    tendon_log(500)
+    trocar("tendon fit log.csv --tool dvrk-psm -o tendon.json")
+    table("goals.csv", XYZ, np.resize(scripts.load("log.csv")[:, 7:], (rows, 3)))
 
 
 def poses(rows):
@@ -145,12 +169,25 @@ def mesh(triangles):
     write_transform("placing.xml", "MeshToBase", placing, 0.0)
 
 
+def camera(_size):
+    placing = np.diag([1.0, -1, -1, 1])
+    placing[:3, 3] = 500, 0, 450
+    write_transform("camera.xml", "CameraToBase", placing, 0.0)
+
+
 def scan_run(seconds):
     trocar(f"demo scan --headless --fast --seconds {seconds} --record run.mcap")
 
 
 def breathing_run(seconds):
     trocar(f"demo breathing --headless --fast --seconds {seconds} --record run.mcap")
+
+
+def resection_parts(_size):
+    parameters = rehearse("resection").calibration.parameters
+    for name in RESECTION_PARTS:
+        Calibration(**parameters[name]).save(f"{name}.json")
+    write_transform("base.xml", "BaseToTracker", np.array(parameters["base_to_tracker"]), 0.4)
 
 
 def rig(_size):

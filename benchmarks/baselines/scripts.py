@@ -117,6 +117,24 @@ def laser_plan():
     print(kept("mixture.pickle").predict(np.array([1, 2]), np.array([[3.0, 0.8]])))
 
 
+def laser_map():
+    """Equal layers, each with its dwell times deconvolved from a Gaussian beam. It has no bound to keep."""
+    from scipy import interpolate, ndimage
+
+    points = load("wanted.csv")
+    grid = np.mgrid[tuple(slice(axis.min() - 1, axis.max() + 1, 0.1) for axis in points.T[:2])]
+    wanted, rows = interpolate.griddata(points[:, :2], points[:, 2], tuple(grid), fill_value=0), []
+    for number, top in enumerate(np.arange(0, wanted.max(), 0.3)):
+        dwell = layer = (wanted - top).clip(0, 0.3)
+        for _ in range(20):
+            dwell = dwell * ndimage.gaussian_filter(
+                layer / (ndimage.gaussian_filter(dwell, 1.25) + 1e-9), 1.25
+            )
+        stops = np.stack([np.full(dwell.shape, number), *grid, dwell], axis=-1)[::2]
+        rows.append(stops[stops[..., 3] > 1e-3])
+    save(np.concatenate(rows))
+
+
 def tendon_fit():
     from sklearn.neural_network import MLPRegressor
     from sklearn.pipeline import make_pipeline
@@ -137,6 +155,32 @@ def tendon_adapt():
     save(
         tips + np.transpose(adapted(np.column_stack([np.ones(len(rows)), rows[:, 1:7]]), rows[:, 7:] - tips))
     )
+
+
+def tendon_solve():
+    """On trocar's own model, with its Jacobian, and to the same tolerance."""
+    from scipy.optimize import least_squares
+
+    from trocar.procedures import tendon
+
+    model, latest, solved = tendon.load("tendon.json").model, [None], []
+    motors, state, span = model.limits.mean(axis=0), None, np.ptp(model.limits, axis=0)
+
+    def miss(motors, goal):
+        latest[0] = model.move(motors, state)
+        return latest[0].tip_mm - goal
+
+    def stop_once_reached(intermediate_result):
+        if 2 * intermediate_result.cost <= 0.01**2:
+            raise StopIteration
+
+    options = {"bounds": model.limits, "x_scale": span, "max_nfev": 100, "callback": stop_once_reached}
+    for goal in load("goals.csv"):
+        solved.append(
+            motors := least_squares(miss, motors, lambda *_: latest[0].jacobian, args=[goal], **options).x
+        )
+        state = model.move(motors, state).state
+    save(solved)
 
 
 def matched():

@@ -51,8 +51,8 @@ class Quantity:
 
     @property
     def bounds_given(self) -> list[str]:
-        never = np.isnan(self._table()[:, 1:_VALUES]).all(axis=0)
-        return [name for name, is_missing in zip(_BOUNDS, never, strict=True) if not is_missing]
+        columns = self._table()[:, 1:_VALUES].T
+        return [name for name, column in zip(_BOUNDS, columns, strict=True) if not np.isnan(column).all()]
 
     def add(self, time_s: float, plain: Any) -> None:
         """`plain` is as JSON has it. Values wait for each other, as NumPy converts a batch far sooner."""
