@@ -29,6 +29,7 @@ GUARDS = {
         (23, "> self._settings.max_fix_age_s", "> 1e9", "last_fix_is_old"),
     ],
     ("procedures/breathing/sight.py", "breathing/test_pictures.py"): [
+        (25, " + self._offset.offset_mm", "", "error_of_a_click"),
         (25, "if self._has_agreed and miss_mm >", "if False and miss_mm >", "look_alike"),
         (5, "elif wanted_px and", "elif False and", "another_size"),
         (3, "time_s=sample.time_s + self._calibration.lag_s", "time_s=sample.time_s", "videos_lag"),

@@ -85,6 +85,18 @@ def test_the_videos_lag_is_taken_off():
     assert with_lag_mm < min(0.6, without_mm / 1.5)
 
 
+def test_fixes_take_out_the_error_of_a_click():
+    def clicking_aside(run, now):
+        return [Action("follow", (run.tools.target_px + np.array([0, 6])).round().tolist())]
+
+    events = {1: clicking_aside}
+    unfixed, fixed = Run(7, events, clicks=False), Run(7, events, 2.0, 10.0, clicks=False)
+    errors_mm, radii_mm = fixed.errors_mm(4)
+    assert unfixed.errors_mm(4)[0].mean() > 1
+    assert errors_mm.mean() < 0.5
+    assert np.mean(errors_mm <= radii_mm) > 0.95
+
+
 def test_a_look_alike_is_not_learnt_and_a_new_click_ends_the_dispute():
     def astray(by_mm):
         return lambda run, now: setattr(run.tools, "look_alike_mm", np.array([by_mm, 0, 0]))

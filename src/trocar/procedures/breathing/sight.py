@@ -16,6 +16,7 @@ from trocar.core.samples import Kind, Sample
 from trocar.models.respiration.margins import AGREEING_MM, AGREEING_S
 from trocar.models.respiration.parameters import Parameters
 from trocar.models.respiration.tracker import FIX_SPACING_S, MAX_FIX_DELAY_S, Tracker
+from trocar.procedures.breathing.click_offset import ClickOffset
 from trocar.procedures.breathing.off_plane import OffPlane
 from trocar.procedures.breathing.perception import FOLLOWED, STATES
 from trocar.procedures.breathing.probe import POSE_GAP_S, Probe
@@ -70,6 +71,7 @@ class Sight:
         self._waiting: deque[Sample] = deque()
         self._picture: Sample | None = None
         self._click: Floats | None = None
+        self._offset = ClickOffset(settings.tolerance_mm)
         self._outlined_mm = None if settings.outlined_mm is None else np.array(settings.outlined_mm)
         self._sighting: Sample | None = None
         self._trouble = ""
@@ -83,6 +85,7 @@ class Sight:
         """Column and row, with the time of the picture unless it is the newest."""
         self._outlined_mm = self._sighting = None
         self._waiting.clear()
+        self._offset = ClickOffset(self._settings.tolerance_mm)
         if click is None:  # What the pictures disputed stays so, until a fix agrees.
             self._click = None
             return
@@ -104,6 +107,8 @@ class Sight:
         for sample in inputs.new.get("fix", ()):
             then = self._moment_at(sample.time_s)
             self._off_plane.fix(sample, then.estimate_mm if then else None)
+            if then:
+                self._offset.fixed(sample.time_s, np.asarray(sample.value) - then.estimate_mm)
             if (
                 self._click is None
                 and then
@@ -190,7 +195,10 @@ class Sight:
             return
         if not (plane := self._probe.plane_at(time_s)) or not (then := self._moment_at(time_s)):
             return
-        fix_mm = self._off_plane.completed(plane.point_mm(found[2:4]), plane.normal, then.without_pictures_mm)
+        seen_mm = plane.point_mm(found[2:4])
+        self._offset.sighted(time_s, seen_mm - then.estimate_mm, plane.normal)
+        seen_mm = seen_mm + self._offset.offset_mm
+        fix_mm = self._off_plane.completed(seen_mm, plane.normal, then.without_pictures_mm)
         miss_mm = math.dist(fix_mm, then.estimate_mm)
         # The model learns any shift that lasts, so it would come to agree with a look-alike.
         if self._has_agreed and miss_mm > max(self._settings.tolerance_mm, then.radius_mm):
