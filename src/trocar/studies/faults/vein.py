@@ -174,7 +174,7 @@ def _scene(rig: Rig) -> "Vein":
     return rig.scene
 
 
-def _until(rig: Rig, condition: Callable[[], bool], most_s: float = 12.0) -> Script:
+def _until(rig: Rig, condition: Callable[[], bool], most_s: float = 13.5) -> Script:
     until_s = rig.time_s + most_s
     while rig.time_s < until_s and not condition():
         yield 0.0
@@ -212,7 +212,7 @@ class Vein(Scene):
         "The needle meets bone",
     )
     working, lingering = ("inserting", "pumping"), ("needle in",)
-    healthy_s, resumed = 11.0, (0.05, 8.0)
+    healthy_s, resumed = 12.5, (0.05, 9.5)
     noisy = {"forces": 0.5, "left": 0.5, "ultrasound": 0.5}  # noqa: RUF012
     encoders = ("pose", "needle")
     phantom: VeinPhantom
