@@ -67,9 +67,12 @@ def test_the_continuum_robot_with_no_tool_named(data):
     table = read_table(data / "tendon" / "tdcr-opencr" / "ftdcr_v4.csv")
     log, split = tendon.log_to_fit(table, None, None), table.text("split").index("val")
     model = fitted(log.rows(slice(split)), None)
-    _, rmse_mm, coverage = score("continuum", tendon.predict(model, log), log, slice(split, None))
+    predicted = tendon.predict(model, log)
+    _, rmse_mm, coverage = score("continuum", predicted, log, slice(split, None))
     assert rmse_mm < 8.0
-    assert 0.9 < coverage < 0.995
+    assert coverage > 0.9
+    # With so few rows, one decides whether the coverage is 100%, so the radius is bounded instead.
+    assert np.median(predicted.radius95_mm[split:]) < 1.9 * rmse_mm
 
 
 @pytest.mark.parametrize(("run", "limit_mm"), [("teleop_peg_transfer", 1.0), ("teleop_random", 1.3)])
