@@ -30,10 +30,10 @@ def test_goals_in_reach_are_reached_within_the_ranges_from_any_state(model, ends
 
 
 def test_a_path_keeps_its_posture_and_its_backlash_is_made_up_for_on_the_phantom(model, rehearsal):
-    def follow(remembers):
+    def follow(circle, remembers):
         phantom, errors_mm, solutions = copy.deepcopy(rehearsal.phantom), [], []
         state = model.move(phantom.motors).state
-        for goal in CIRCLE:
+        for goal in circle:
             solutions.append(model.inverse(goal, state if remembers else None))
             state = solutions[-1].state
             for motors in np.linspace(phantom.motors, solutions[-1].motors, 8):
@@ -42,10 +42,13 @@ def test_a_path_keeps_its_posture_and_its_backlash_is_made_up_for_on_the_phantom
             errors_mm.append(np.linalg.norm(phantom.truth()["tip_mm"] - goal))
         return np.mean(errors_mm[10:]), solutions
 
-    (error_mm, solutions), (forgetful_mm, _) = follow(True), follow(False)
-    assert error_mm < min(model.parameters.radius95_mm, forgetful_mm / 2)
-    assert not any(solution.new_posture for solution in solutions)
-    assert np.abs(np.diff([solution.motors for solution in solutions], axis=0)).max() < 0.2
+    # Rounding decides which of many postures a path takes, so one path would not do.
+    circles = [np.roll(CIRCLE[:-1], start, axis=0) for start in range(0, 60, 10)]
+    errors_mm, paths = zip(*(follow(circle, True) for circle in circles), strict=True)
+    forgetful_mm, _ = follow(CIRCLE, False)
+    assert np.mean(errors_mm) < min(model.parameters.radius95_mm, forgetful_mm / 2)
+    assert not any(solution.new_posture for path in paths for solution in path)
+    assert np.abs(np.diff([[solution.motors for solution in path] for path in paths], axis=1)).max() < 0.2
 
 
 def test_a_goal_out_of_reach_gets_a_reason_and_no_motors(model):
