@@ -142,7 +142,7 @@ class Scan(Operator):
     def carry_on(self, seen):
         by_mode = self.wanted in ("hover", "touch", "press", "hands-on")
         mode = self.wanted if by_mode else "sweep"
-        if self.wanted in ("approach", "load") and self.readings["phase"] != "hover":
+        if self.wanted in ("approach", "load") and self.readings["phase"] not in ("hover", "approach"):
             mode = "hover"
         if self.readings["mode"] != mode:
             self.press(mode.capitalize())

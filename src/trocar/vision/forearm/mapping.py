@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.polynomial.polynomial import polyvander2d
 
-from trocar.core.arrays import Bools, Floats
+from trocar.core.arrays import Bools, Floats, Ints
 from trocar.formats.images import Image
 from trocar.vision.forearm.cameras import Cameras
 from trocar.vision.vessels.labels import Mask, Planes
@@ -20,6 +20,7 @@ _MOST_POINTS, _LEAST_SKIN_PX = 400, 300
 _QUARTIC = np.add.outer(range(5), range(5)).ravel() <= 4
 _RUN_MM, _FORK_MM, _CROOKED_MM, _WIDE_MM = 8.0, 18.0, 0.7, 4.0
 _SHALLOW_CONTRAST = 0.08
+_MARGIN_PX, _STRIP, _MIDDLE = 8, 0.25, 0.75
 _INLAND = 0.08
 """Nearer to the skin's edge than this share of the view, stereo is poor and the arm falls away."""
 
@@ -27,7 +28,7 @@ _INLAND = 0.08
 def skin_depth(left: Image, disparity_px: Planes, cameras: Cameras, side: int) -> Planes:
     """The distance ahead of each pixel of a view shrunk to `side`. It is 0 off the skin."""
     lit = cv2.morphologyEx(brightness(left, (side, side)), cv2.MORPH_CLOSE, np.ones((9, 9))) > _LIT
-    inner = cv2.erode(lit.view(np.uint8), np.ones((5, 5))).view(bool) & cameras.clear_view(side, 8)
+    inner = cv2.erode(lit.view(np.uint8), np.ones((5, 5))).view(bool) & cameras.clear_view(side, _MARGIN_PX)
     small = cv2.resize(disparity_px, (side, side), interpolation=cv2.INTER_AREA)
     depth_mm = np.zeros((side, side), np.float32)
     if np.count_nonzero(inner) > _LEAST_SKIN_PX:
@@ -46,6 +47,24 @@ def _smooth_surface(disparity_px: Image, inner: Bools) -> Floats:
         fitted = np.linalg.lstsq(some.T * weights @ some, some.T * weights @ measured)[0]
         weights = 1 / np.maximum(np.abs(some @ fitted - measured), 0.1)
     return np.asarray(terms @ fitted)
+
+
+def skin_beyond(skin_mm: Floats, pixels: Ints, side: int) -> list[Floats]:
+    """The skin that comes into view as the head travels up the arm, which is taken to run straight on.
+
+    It leaves by the edge of the view that it touches most. Only its middle is given, since an arm tapers.
+    """
+    inwards_px = np.c_[pixels, side - 1 - pixels].T
+    touching = np.count_nonzero(inwards_px < _MARGIN_PX + 2, axis=1)
+    reach = inwards_px[touching.argmax()] - _MARGIN_PX
+    reach = reach / max(reach.max(), 1)
+    last, before = skin_mm[reach < _STRIP], skin_mm[(reach >= _STRIP) & (reach < 2 * _STRIP)]
+    if not (touching.any() and len(before)):
+        return []
+    step_mm = last.mean(axis=0) - before.mean(axis=0)
+    across_mm = (last - last.mean(axis=0)) @ np.cross(step_mm, (0, 0, 1))
+    middle = last[np.abs(across_mm) < _MIDDLE * np.abs(across_mm).max()]
+    return [middle + strips * step_mm for strips in (1, 2)]
 
 
 def map_veins(left: Image, mask: Mask, depth_mm: Planes, cameras: Cameras) -> Floats:

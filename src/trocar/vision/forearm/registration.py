@@ -20,6 +20,8 @@ from trocar.core.arrays import Floats
 from trocar.formats.images import Image
 from trocar.geometry.rotations import pose_of, vector_of
 from trocar.vision.forearm.cameras import Cameras
+from trocar.vision.forearm.key_frame import KeyFrame
+from trocar.vision.forearm.mapping import skin_beyond
 from trocar.vision.vessels.labels import Planes
 from trocar.vision.vessels.planes import brightness
 
@@ -27,6 +29,8 @@ SIDE = 128
 
 _VEIN_WEIGHT, _SHARP_LIGHTING = 0.015, 0.015
 _POINTS, _LEAST_POINTS, _ITERATIONS = 900, 150, 7
+_MOST_POINTS = 1500
+"""Fainter marks are taken in as the key frame's noise falls."""
 _CORRELATED = 1.5
 """Neighbouring points share their noise."""
 _SETTLED_PX, _TELLING_PX, _NEW_KEY_PX = 0.05, 0.7, 4.0
@@ -64,7 +68,8 @@ class Registration:
         self._mix = np.array([[float(skin_texture), -_VEIN_WEIGHT]], np.float32)
         self._field = self._solver = self._shrinker = self._spread = self._weights = np.empty(0)
         self._outlier, self._misfit = 0.0, np.ones((SIDE // _CELL_PX,) * 2)
-        self.skin_mm = np.empty((0, 3))
+        self._key = KeyFrame(SIDE)
+        self._marks_mm = self.skin_mm = np.empty((0, 3))
         """In the arm's frame."""
         self.arm_to_camera = np.eye(4)
         """Rigid, and exact at the place that `follow` was last asked about."""
@@ -77,9 +82,14 @@ class Registration:
         """Take the skin's shape from a stereo pair. False if too little of it shows."""
         rows, columns = (2 * each for each in np.nonzero(depth_mm[::2, ::2] > 0))
         seen_mm = self._cameras.points_of(columns, rows, depth_mm[rows, columns].astype(float), SIDE)
-        self.skin_mm = frames.apply(np.linalg.inv(arm_to_camera).astype(float), seen_mm)
-        self.arm_to_camera = arm_to_camera
-        return self._set_key(self._picture(planes))
+        self.arm_to_camera, camera_to_arm = arm_to_camera, np.linalg.inv(arm_to_camera).astype(float)
+        self.skin_mm = frames.apply(camera_to_arm, seen_mm)
+        if len(seen_mm) < _LEAST_POINTS:
+            return False
+        beyond_mm = skin_beyond(seen_mm, np.c_[columns, rows], SIDE)
+        self._marks_mm = frames.apply(camera_to_arm, np.vstack([seen_mm, *beyond_mm]))
+        self._key.begin(self._picture(planes))
+        return self._set_key(arm_to_camera)
 
     def follow(self, planes: Image, guess: Floats, place_mm: Floats, restless: float = 1.0) -> bool:
         """Find `arm_to_camera` from a guess at it. False if too little of the arm is left in view.
@@ -119,9 +129,10 @@ class Registration:
         )
         self._steady(scatter**2 * to_place @ self._spread @ to_place.T, guess, place_mm, restless)
         if np.abs(pixels - self._pixels).max() < _NEW_KEY_PX:
-            return True
+            return not self._key.add(picture, self._pixels, pixels) or self._set_key(self._arm_to_key)
         self._note_misfit(pixels[seen], (found - self._levels)[seen])
-        return self._set_key(picture)
+        self._key.move_to(picture, self._pixels, pixels)
+        return self._set_key(self.arm_to_camera)
 
     def _steady(self, covariance: Floats, guess: Floats, place_mm: Floats, restless: float) -> None:
         """A noisy picture shows turns poorly, and a turn's error levers the place about. Arms turn slowly,
@@ -175,19 +186,18 @@ class Registration:
     def _project(self, points_mm: Floats) -> Floats:
         return np.asarray(points_mm[:, :2] / points_mm[:, 2:] * self._focal_px + (SIDE - 1) / 2)
 
-    def _set_key(self, picture: Planes) -> bool:
-        if len(self.skin_mm) < _LEAST_POINTS:
-            return False
-        points_mm = frames.apply(self.arm_to_camera, self.skin_mm)
+    def _set_key(self, arm_to_key: Floats) -> bool:
+        picture, points_mm = self._key.picture, frames.apply(arm_to_key, self._marks_mm)
         pixels = self._project(points_mm)
         slopes = [cv2.Sobel(picture, -1, *order, ksize=1, scale=0.5) for order in ((1, 0), (0, 1))]
         looked_up = _sampled(cv2.merge([picture, *slopes]), pixels)
         steepness = np.nan_to_num(np.hypot(looked_up[:, 1], looked_up[:, 2]) + 0 * looked_up[:, 0], nan=-1)
-        chosen = np.argsort(-steepness, kind="stable")[: min(_POINTS, np.count_nonzero(steepness >= 0))]
+        wanted = min(round(_POINTS * math.sqrt(self._key.frames)), _MOST_POINTS)
+        chosen = np.argsort(-steepness, kind="stable")[: min(wanted, np.count_nonzero(steepness >= 0))]
         if len(chosen) < _LEAST_POINTS:
             return False
         self._points_mm, self._pixels, self._levels = points_mm[chosen], pixels[chosen], looked_up[chosen, 0]
-        self._arm_to_key, self._key_to_arm = self.arm_to_camera, np.linalg.inv(self.arm_to_camera)
+        self._arm_to_key, self._key_to_arm = arm_to_key, np.linalg.inv(arm_to_key)
         self._basis, self._field = _basis_at(self._pixels), np.zeros((len(_KNOTS), 2))
         self._outlier = float(self._levels.std())
 

@@ -31,6 +31,8 @@ _JERK = np.array([30.0, 30.0, 12.0, 0.05, 0.05, 0.1])
 _LONGEST_FORECAST_S = 0.3
 _STILL_MM_S, _MOST_RESTLESS, _SPEED_GAIN = 4.0, 4.0, 0.2
 """An arm that shifts faster turns faster too. A tilt that is not followed passes for a shift."""
+_BRISK_MM_S, _CALMING_S, _LEAST_LIVELINESS = 10.0, 2.0, 0.1
+"""A calmer arm is followed more smoothly. A head that shakes with the camera's noise makes colour flash."""
 _HALF_TRUSTED_MM, _TILT, _SQUARE = 0.35, slice(3, 5), np.eye(3)
 
 
@@ -60,16 +62,19 @@ class MotionFilter:
         noisier: float = 1.0,
         deviation: Floats | float = 0.0,
         axes: Floats = _SQUARE,
+        liveliness: float = 1.0,
     ) -> None:
         """`deviation` is this measurement's own standard error, where that is more than the usual.
 
         The place's errors lie along the columns of `axes`, which are the camera's and turn slowly.
+        `liveliness` is the share of `_JERK` that the arm shows just now.
         """
         noise = np.maximum(noisier**2 * self._noise, np.square(deviation))
         step_s = time_s - self.time_s
         move = np.array([[1, step_s, step_s**2 / 2], [0, 1, step_s], [0, 0, 1]])
         state = self.state @ move.T
-        covariance = move @ self._covariance @ move.T + self._jerk * step_s * np.outer(move[:, 2], move[:, 2])
+        wander = liveliness**2 * self._jerk * step_s * np.outer(move[:, 2], move[:, 2])
+        covariance = move @ self._covariance @ move.T + wander
         gain = covariance[:, 0] / (covariance[:, 0, 0] + noise)[:, None]
         surprise = vector - state[:, 0]
         change = gain * np.r_[surprise[:3] @ axes, surprise[3:]][:, None]
@@ -83,7 +88,7 @@ class ForearmTracker:
     def __init__(self, cameras: Cameras, skin_texture: bool = True, forecast: bool = True) -> None:
         self._scale, self._forecast, self._skin_texture = cameras.scale, forecast, skin_texture
         self.registration = Registration(cameras, skin_texture)
-        self._travelled_s = -math.inf
+        self._travelled_s, self._camera_to_home = -math.inf, np.eye(4)
         self.suddenness = 0.0
         """Of the last frame's motion. From 1 up it is sudden."""
         self.step_mm = np.zeros(3)
@@ -99,7 +104,7 @@ class ForearmTracker:
         self.veins = np.empty((0, COLUMNS))
         """The map, in the arm's frame."""
         self.surveys = self._frames = 0
-        self._likeness, self._drift_mm_s = 0.0, np.zeros(2)
+        self._likeness, self._drift_mm_s, self._briskest_mm_s = 0.0, np.zeros(2), _BRISK_MM_S / 2
 
     @property
     def is_tracked(self) -> bool:
@@ -142,7 +147,14 @@ class ForearmTracker:
             return
         guess = np.linalg.inv(camera_to_home) @ self.to_home(time_s)
         travel_mm = (guess - registration.arm_to_camera)[:3] @ np.r_[self._watched_mm, 1]
-        if (np.abs(travel_mm) > _TRAVEL_MM * self._scale).any():
+        # What the arm does by itself is no travel, or its fall would excuse itself.
+        head_to_last, self._camera_to_home = (
+            np.linalg.inv(camera_to_home) @ self._camera_to_home,
+            camera_to_home,
+        )
+        place_mm = frames.apply(registration.arm_to_camera, self._watched_mm)
+        own_mm = frames.apply(head_to_last, place_mm) - place_mm
+        if (np.minimum(np.abs(travel_mm), np.abs(own_mm)) > _TRAVEL_MM * self._scale).any():
             self._travelled_s = time_s
         self._drift_mm_s += _SPEED_GAIN * (self._motion.state[:2, 1] / self._scale - self._drift_mm_s)
         restless = min(max(math.hypot(*self._drift_mm_s) / _STILL_MM_S, 1) ** 2, _MOST_RESTLESS)
@@ -169,7 +181,10 @@ class ForearmTracker:
         unlike = (1 - likeness / max(usual, 2 * _LEAST_LIKENESS)) / _UNLIKE
         self._likeness = usual + _LIKENESS_GAIN * (likeness - usual)
         self.suddenness = min(max(surprise_mm / _SURPRISE_MM, speed_mm_s / _FAST_MM_S, unlike), _LOST)
-        motion.update(vector_of(pose), time_s, _ROUGH_NOISE if is_rough else 1.0, deviation, axes)
+        self._briskest_mm_s *= math.exp((motion.time_s - time_s) / _CALMING_S)
+        self._briskest_mm_s = max(self._briskest_mm_s, math.hypot(*self._drift_mm_s))
+        liveliness = min(max(self._briskest_mm_s / _BRISK_MM_S, _LEAST_LIVELINESS), 1)
+        motion.update(vector_of(pose), time_s, _ROUGH_NOISE if is_rough else 1.0, deviation, axes, liveliness)
         # Registration has steadied the tilt. A forecast of it would be the next guess, and confirm itself.
         motion.state[_TILT] = np.outer(vector_of(pose)[_TILT], (1, 0, 0))
 
@@ -187,7 +202,7 @@ class ForearmTracker:
         if self._motion is None:
             self._watched_mm = self._seen_mm = registration.skin_mm.mean(axis=0)
             self._motion = MotionFilter(np.r_[self._watched_mm, np.zeros(3)], time_s, self._scale)
-        camera_to_arm = np.linalg.inv(arm_to_camera)
+        camera_to_arm, self._camera_to_home = np.linalg.inv(arm_to_camera), camera_to_home
         self.veins = veins.reshape(-1, COLUMNS).copy()
         self.veins[:, PLACE] = frames.apply(camera_to_arm, self.veins[:, PLACE])
         self.veins[:, DIRECTION] = self.veins[:, DIRECTION] @ camera_to_arm[:3, :3].T
