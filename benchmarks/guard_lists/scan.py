@@ -32,6 +32,9 @@ GUARDS = {
         (2, "self._arm.commanded is None or pilot", "True or pilot", "without_encoders"),
         (2, "(self._blind, wrench):", "(self._blind, wrench) and False:", "bear_out"),
     ],
+    ("procedures/scan/guards.py", "studies/test_faults_found.py"): [
+        (10, "axial_n > self.force.warning", "False", "lagging_arm"),
+    ],
     ("procedures/scan/guards.py", "scan/test_robots.py"): [
         (9, "gauge.least_force_n > force_n", "False", "too_noisy"),
         (11, "lag_s > MOST_LAG_S", "False", "too_late"),

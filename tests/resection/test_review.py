@@ -51,6 +51,7 @@ def test_the_accepted_volume_keeps_its_clearance_from_vessels_and_keep_outs(revi
     floor = np.dstack([X_MM, Y_MM, plan.limit_mm])[plan.limit_mm > 0]
     assert KDTree(spared).query(floor)[0].min() == pytest.approx(1.2, abs=0.02)
     assert (plan.wanted_mm <= plan.limit_mm).all()
+    assert not plan.limit_mm[np.hypot(X_MM - x_mm, Y_MM - y_mm) < 2].any()  # Nor is anything cut under it.
 
 
 def test_what_the_probe_has_not_seen_is_not_cut(unscanned):

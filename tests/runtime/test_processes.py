@@ -17,6 +17,7 @@ from runtime.toy import noted, wait_for
 
 from trocar.core.errors import InputError
 from trocar.core.guide import Action
+from trocar.core.interrupts import until_interrupted
 from trocar.core.states import State
 from trocar.formats.recording import Label, Recording
 from trocar.runtime import check_replay
@@ -113,6 +114,17 @@ def test_an_impatient_ctrl_c_does_not_cut_the_ending_short(watcher, log, recordi
     os.killpg(process.pid, signal.SIGCONT)
     assert (process.communicate(timeout=60)[1], process.returncode) == ("", 0)
     assert (noted(log)[-2:], Recording(recording).truncated) == ([0, "closed"], False)
+
+
+def test_an_impatient_second_signal_is_ignored_while_cleaning_up():
+    is_clean = False
+    with until_interrupted():
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        finally:
+            signal.raise_signal(signal.SIGINT)
+            is_clean = True
+    assert is_clean
 
 
 def test_ctrl_c_cannot_break_into_a_process_that_is_still_starting(recording):

@@ -163,6 +163,16 @@ def test_hazard_9_a_biased_sensor_is_noticed_before_contact():
     assert not log.during("approach").any()
 
 
+def test_hazard_9_a_biased_sensor_that_reads_no_pull_is_not_zeroed():
+    def bias(sample):
+        return (
+            sample._replace(value=sample.value + 1.5 * np.eye(6)[0]) if sample.stream == "wrench" else sample
+        )
+
+    log = run_scan(tampered(bench_of(force_n=5), bias), seconds=0.8)
+    assert (log.alarm.code, log.during("approach").any()) == ("sensor-bias", False)
+
+
 def test_hazard_9_a_zero_that_jumps_to_a_pull_is_not_taken_for_lost_contact():
     log = meet("bias", stop_force_n=3)
     assert_lifts_along_the_axis(log, "sensor-bias", 1.6)

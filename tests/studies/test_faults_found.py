@@ -51,6 +51,19 @@ def injecting(fault, seconds, stop_s):
     return script
 
 
+def test_a_cough_on_a_lagging_arm_stops_it_before_the_stop_force_is_read(after):
+    felt_n = []
+
+    def script(rig):
+        rig.inject("cough")
+        while not rig.judge.cause:
+            yield 0.0
+        felt_n.append(rig.guide._gauge.coming_n(0.0))
+
+    assert after("scan", 7, 0, 4.4, script)[1] == "force"
+    assert 6.5 < felt_n[0] < 7.5
+
+
 def test_a_soft_specimen_is_not_cut_past_the_threshold(after):
     def script(rig):
         rig.scene.phantom.specimen._cells[SOFTNESS] = np.exp(2.6 * 0.115)

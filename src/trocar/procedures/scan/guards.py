@@ -83,7 +83,10 @@ class Guards:
         late = self._settings.output == "torque" and age_s * self._settings.bandwidth_rad_s > _LAG_RAD
         return self._late.exceeded(self._driven_s, late)
 
-    def limits(self, axial_n: float, lateral_n: float, depth_mm: float) -> Alarm | None:
+    def limits(self, gauge: Gauge, lag_s: float, depth_mm: float) -> Alarm | None:
+        """A force that is already high is judged as it will be when a lagging arm gives way."""
+        axial_n, lateral_n = gauge.coming_n(0.0), gauge.lateral_n
+        axial_n = gauge.coming_n(lag_s) if axial_n > self.force.warning else axial_n
         if self.force.level(max(abs(axial_n), lateral_n)) is ForceLevel.STOP:
             return alarms.PULLED if -axial_n > lateral_n else alarms.FORCE
         return alarms.TOO_DEEP if depth_mm > self._settings.max_depth_mm else None

@@ -217,7 +217,7 @@ class ScanGuide:
                 pilot.let_go()
         if felt and placed and pilot.phase not in (Phase.IDLE, Phase.LIFT):
             height_mm = pilot.presser.height_mm()
-            found.append(guards.limits(gauge.axial_n + max(gauge.behind_n, 0.0), gauge.lateral_n, -height_mm))
+            found.append(guards.limits(gauge, pilot.lag.lag_s, -height_mm))
             if pilot.regulating:
                 found.append(guards.contact(gauge, pilot.presser.stiffness.n_mm, height_mm))
             else:

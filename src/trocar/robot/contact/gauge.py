@@ -66,6 +66,10 @@ class Gauge:
     def bound_n(self) -> float:
         return self._scatter_n + self.drift_n
 
+    def coming_n(self, ahead_s: float) -> float:
+        """The axial force that long from now, if it is rising and goes on so."""
+        return self.axial_n + max(self.behind_n, 0.0) * (1 + ahead_s / self.lag_s)
+
     @property
     def least_force_n(self) -> float:
         """That this sensor can hold. Zero if it is too quiet to matter."""

@@ -58,7 +58,7 @@ class ForceController:
 
     def giving_way_mm_s(self) -> float:
         """To tissue that pushes with more than the set force, as in a cough."""
-        excess_n = self._gauge.axial_n + self._gauge.behind_n - self._settings.force_n
+        excess_n = self._gauge.coming_n(self._delay_s) - self._settings.force_n
         # A lift never presses again, so it cannot ring, and a slow arm need not give way slowly.
         return max(self._regulator.bandwidth_rad_s, _GIVING_WAY_RAD_S) * excess_n / self.stiffness.n_mm
 
