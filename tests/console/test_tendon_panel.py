@@ -1,7 +1,7 @@
 """The tendon panel on its phantom."""
 
 import numpy as np
-from console.bench import Bench, wait_until
+from console.bench import Bench, heard, wait_until
 from playwright.sync_api import expect
 
 from trocar.models.tendon.excitation import plan
@@ -11,22 +11,38 @@ from trocar.procedures.tendon.collection import as_calibration
 
 
 def test_a_locked_elbow_the_switch_for_adaptation_and_steering_with_the_pointer(console):
-    session = Bench.rehearsing("tendon", poll_s=0.1)
+    session = Bench.rehearsing("tendon", poll_s=0.1, stopped=True)
     page = console(session)
     status = page.locator(".verdict")
+
+    def press(role, name):
+        """At a set moment, since at some places on its path a locked elbow looks like a shifted tracker."""
+        with heard(session):
+            page.get_by_role(role, name=name).click()
+
+    def is_adapted():
+        shown = session.outcome.readings
+        return shown["diagnosis"] and (shown["error_mm"] or 9) < 0.3
+
+    session.let_pass(1)
     expect(status).to_contain_text("HOLDING")
     expect(page.locator("#cause")).to_have_text("No alarms")
-    page.click("#enable")
+    press("button", "Enable")
+    session.let_pass(2)
     expect(status).to_contain_text("TRACKING")
 
-    page.get_by_role("button", name="Lock elbow 1").click()
-    wait_until(lambda: "lbow1 does not follow its motor" in status.inner_text())
-    page.get_by_role("switch", name="Adaptation").click()
+    press("button", "Lock elbow 1")
+    session.stop_clock(is_adapted)
+    expect(status).to_contain_text("lbow1 does not follow its motor")
+    press("switch", "Adaptation")
+    session.let_pass(1)
     expect(status).to_contain_text("CHANGED")
-    page.get_by_role("button", name="Forget what was learned").click()
-    wait_until(lambda: "OFF PATH" in status.inner_text())
-    page.get_by_role("switch", name="Adaptation").click()
-    wait_until(lambda: (shown := session.outcome.readings)["diagnosis"] and (shown["error_mm"] or 9) < 0.3)
+    press("button", "Forget what was learned")
+    session.stop_clock(lambda: (session.outcome.readings["error_mm"] or 0) > 3)
+    expect(status).to_contain_text("OFF PATH")
+    press("switch", "Adaptation")
+    session.stop_clock(is_adapted)
+    session.start_clock()
 
     page.get_by_role("switch", name="Teleoperate").click()
     wait_until(lambda: session.outcome.readings["teleoperating"])
