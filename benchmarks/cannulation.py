@@ -45,7 +45,7 @@ def main():
     cv2.setNumThreads(1)
     network, image = unet(1, 1).eval(), torch.rand(1, 1, 256, 256)
     phantom, calibration, *_ = rehearse("vein")
-    ticks = list(simulate(build_guide(calibration, {}), phantom, 12))
+    ticks = list(simulate(build_guide(calibration, {}), phantom, 15))
     readings = [tick.outcome.readings for tick in ticks[FRAME_STEPS - 1 :: FRAME_STEPS]]
     rounds = [
         (*frame_seconds(calibration, ticks), *median_seconds(lambda: network(image), calls=3))

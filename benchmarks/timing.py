@@ -7,6 +7,9 @@ from pathlib import Path
 
 DATA = Path(os.environ.get("TROCAR_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
+# An installed package has its bytecode. Without it, a timed process would compile each module it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 def median_seconds(*functions, rounds=7, calls=1, warm_up=True):
     """Each function's time per call. Rounds alternate between them, so a busy moment costs all alike."""

@@ -154,7 +154,6 @@ def chosen():
 
 
 def run(arguments, folder, **settings):
-    settings["PYTHONDONTWRITEBYTECODE"] = ""  # An installed package has its bytecode, as the peers do.
     done = subprocess.run(arguments, cwd=folder, capture_output=True, text=True, env=os.environ | settings)
     if done.returncode:
         sys.exit(f"{' '.join(map(str, arguments))} failed:\n{done.stderr}")
