@@ -221,6 +221,12 @@ def test_what_is_written_is_read_back(tmp_path_factory, values, words):
     assert table.text("note") == words
 
 
+def test_thousands_of_columns_are_written(tmp_path):
+    write_table(tmp_path / "wide.csv", {f"c{number}": [number, 0.5] for number in range(2500)})
+    written = np.loadtxt(tmp_path / "wide.csv", delimiter=",", skiprows=1)
+    assert written.tolist() == [list(range(2500)), [0.5] * 2500]
+
+
 @given(st.text('01.,;\t "\n-eat#:', max_size=60))
 def test_any_text_gives_a_table_or_a_message(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "any.csv"

@@ -37,7 +37,7 @@ def serving(folder, **options):
 
 
 @pytest.mark.parametrize("procedure", live_procedures())
-def test_a_demo_runs_records_and_replays_identically(trocar, tmp_path, procedure):
+def test_a_demo_runs_records_replays_identically_and_exports(trocar, tmp_path, procedure):
     path = tmp_path / "run.mcap"
     demo = trocar("demo", procedure, "--headless", "--fast", "--seconds", 3, "--record", path)
     assert (demo.code, demo.out.splitlines()[0]) == (0, f"{procedure} [SIMULATED]")
@@ -48,6 +48,9 @@ def test_a_demo_runs_records_and_replays_identically(trocar, tmp_path, procedure
     shown = trocar("replay", path, "--headless", "--speed", 100)
     assert shown.out.splitlines()[0] == f"{procedure} [REPLAY]"
     assert "2.0" in shown.out and "| ENABLED" in shown.out
+    assert trocar("export", path, "-o", tmp_path / "run.csv").code == 0
+    table = read_table(tmp_path / "run.csv")
+    assert "enabled" in map(str.lower, table.text("state")) and len(table.numeric_names) < 300
 
 
 def test_a_scan_that_is_ended_in_contact_lifts_its_probe_first(trocar, tmp_path):

@@ -1,6 +1,7 @@
 """Recorded numbers over time. Only their changes are kept, packed, since an hour holds millions."""
 
 import math
+from collections import Counter
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
@@ -36,6 +37,7 @@ class Quantity:
 
     def __init__(self, most_numbers: float = POINT_NUMBERS) -> None:
         self._most_numbers, self._width, self._is_new = most_numbers, 0, True
+        self._sizes: Counter[int] = Counter()
         self._waiting: list[tuple[float, Any]] = []
         self._blocks = [np.array([[-math.inf, *[math.nan] * _VALUES]])]
 
@@ -44,6 +46,12 @@ class Quantity:
         """Zero if it never had a value, or its first was empty or too large."""
         self._pack()
         return self._width
+
+    @property
+    def is_list(self) -> bool:
+        """Whether most of its values differ in size from the first, as a map of veins does."""
+        self._pack()
+        return 2 * self._sizes[self._width] < self._sizes.total()
 
     @property
     def changes_s(self) -> Floats:
@@ -106,6 +114,7 @@ class Quantity:
                 self._blocks = [np.pad(block, more, constant_values=math.nan) for block in self._blocks]
         found = np.full((len(values), max(self._width, 1)), math.nan)
         for places, numbers in parts:
+            self._sizes[numbers[0].size] += len(places)
             if numbers[0].size == self._width > 0:
                 found[places] = numbers.reshape(len(places), -1)
         return found

@@ -38,7 +38,7 @@ def history_columns(history: History) -> dict[str, Floats]:
     """
     run, streams = history.recording.run, {}
     for name, times_s in history.measured_s.items():
-        if (measured := history.inputs[name].at(times_s)).shown.any():
+        if not history.inputs[name].is_list and (measured := history.inputs[name].at(times_s)).shown.any():
             streams[name] = times_s[measured.shown], measured.value[measured.shown]
     time_s, rows = shared_rows({name: times for name, (times, _) in streams.items()})
     columns = {"time_s": time_s}
@@ -53,7 +53,7 @@ def history_columns(history: History) -> dict[str, Floats]:
         for name, quantity in quantities.items():
             # A tick that reads a sample decides after that sample was measured.
             stood = quantity.at(time_s, just_before=True)
-            if quantity.width:
+            if quantity.width and not quantity.is_list:
                 present = np.flatnonzero(~np.isnan(stood.value).all(axis=1))
                 columns |= spread(
                     f"{prefix}_{name}", kinds.get(name), stood.value[present], present, len(time_s)

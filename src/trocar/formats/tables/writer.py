@@ -14,10 +14,9 @@ _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 def write_table(path: PathLike, columns: Mapping[str, NDArray[Any] | Sequence[Any] | pl.Series]) -> None:
     """Write all of the table or none of it. NaN gives an empty cell, and text never becomes a formula."""
     names = _defused(pl.Series(list(columns), dtype=pl.String))
-    frame = pl.DataFrame(
-        _tidied(pl.Series(name, values, strict=False))
-        for name, values in zip(names, columns.values(), strict=True)
-    )
+    named = zip(names, columns.values(), strict=True)
+    # From a generator, Polars takes a thousand items at a time, and so fails on more columns.
+    frame = pl.DataFrame([_tidied(pl.Series(name, values, strict=False)) for name, values in named])
     with atomic_path(path) as scratch:
         frame.write_csv(scratch)
 
