@@ -169,6 +169,17 @@ def test_the_work_goes_on_once_the_cause_of_a_stop_is_taken_back(rig, fault, sta
     assert bench.rmse_mm(0.5) < 0.3
 
 
+def test_what_was_learned_of_a_collision_is_forgotten_once_the_tip_is_free(rig):
+    bench = rig().start(1.5)
+    bench.inject("collision")
+    bench.run(1.5)
+    bench.phantom.take_back(bench.now, "collision")
+    bench.run(0.5)
+    bench.run(0.1, "clear")
+    assert bench.run(2, "enable").state == "enabled"
+    assert bench.rmse_mm(1.0) < 0.25
+
+
 def test_11_an_unreachable_target_ends_in_a_controlled_stop(rig):
     bench = rig(circle={"centre_mm": [0, 0, 30], "radius_mm": 60}, speed_mm_s=30).start(0.2)
     bench.run(4)

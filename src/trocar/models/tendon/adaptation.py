@@ -159,13 +159,17 @@ class Adapter:
         return self._watch.stuck
 
     def _challenger_wins(self, features: Floats, tip_mm: Floats, incumbent: Step) -> bool:
+        winning_mm = _WINNING_SHARE * math.dist(tip_mm, incumbent.adapted_mm)
         if self._challenger is None:
             self._challenger, self._wins = self.learner.copy(), 0
         if not self._wins:
-            self._challenger.expect_change()
+            # A change that is taken back, such as a load, is better forgotten than unlearned.
+            if self.changed and math.dist(tip_mm, incumbent.calibrated_mm) < winning_mm:
+                self._challenger = self._new_learner(self.calibrated)
+            else:
+                self._challenger.expect_change()
         step = self._challenger.step(features, tip_mm, math.inf, self._max_change_mm)
-        left_mm, surprise_mm = (math.dist(tip_mm, each.adapted_mm) for each in (step, incumbent))
-        won = step.learned and left_mm < _WINNING_SHARE * surprise_mm
+        won = step.learned and math.dist(tip_mm, step.adapted_mm) < winning_mm
         self._wins = self._wins + 1 if won else 0
         if self._wins < WINS_TO_TAKE_OVER:
             return False
