@@ -302,7 +302,8 @@ def test_an_artery_whose_colour_is_steady_is_not_entered(session, setting):
     run.inject(setting)
     run.act("enable").until(lambda each: "squeezed" in each.readings["doubt"] or run.codes, 9)
     run.until(lambda _: run.guide.workflow.confirmation.squeeze.has_failed, 5).run(0.6)
-    assert (run.last.readings["step"], run.guide.workflow.target.vessel) == ("confirm", None)
+    candidate = run.guide.workflow.target.vessel  # Speckle can be outlined for a frame or two.
+    assert (run.last.readings["step"], bool(candidate and candidate.is_solid)) == ("confirm", False)
 
 
 def test_after_an_interruption_needle_and_plunger_do_not_catch_up_with_old_commands(session):
