@@ -186,6 +186,13 @@ def test_a_stalled_viewer_and_a_stalled_disk_never_hold_up_the_loop(log, recordi
     assert sum(sample.stream == "camera" for sample in Recording(recording).samples()) == 301
 
 
+def test_a_script_without_a_main_guard_is_told_of_it(tmp_path):
+    script = tmp_path / "unguarded.py"
+    script.write_text("from trocar.runtime import start_demo\nstart_demo('laser', seconds=0.1)\n")
+    ran = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=60, check=False)
+    assert 'if __name__ == "__main__":' in ran.stderr.splitlines()[-1]
+
+
 def test_a_dead_recorder_raises_an_alarm(recording):
     with LiveSession(Job(toy.station, recording)) as session:
         child("recorder").kill()

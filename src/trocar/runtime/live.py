@@ -165,7 +165,10 @@ class LiveSession(Session):
         self._loop.join()
         if self._loop.exitcode and not self._failure:
             cause = f"the control loop's process died (exit code {self._loop.exitcode})"
-            self._failure = TrocarError(cause, "Make sure that the devices have stopped")
+            remedy = "Make sure that the devices have stopped"
+            if not hasattr(self, "run"):
+                remedy += '. If a script started it, that must be under `if __name__ == "__main__":`'
+            self._failure = TrocarError(cause, remedy)
         self.error = str(self._failure) if self._failure else None
         with self._sending:
             self._closed = True
