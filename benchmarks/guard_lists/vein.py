@@ -12,7 +12,7 @@ GUARDS = {
         (9, "measured.contact_kpa < -settings.contact_kpa", "False", "reads_a_pull"),
         (10, "measured.forearm.suddenness >= 1", "False", "twitch"),
         (10, "step in NEEDLE_IN and drives.may_be_in_skin", "False", "twitch"),
-        (10, "_STILL_S, _UNMAPPED_S = 1.0,", "_STILL_S, _UNMAPPED_S = 0.01,", "twitch"),
+        (10, "_STILL_S, _UNMAPPED_S = 1.0,", "_STILL_S, _UNMAPPED_S = 0.01,", "still_for_a_second"),
         (11, "drives.held_back_mm > _HELD_BACK_MM", "False", "out_of_reach"),
         (13, "self._workflow.is_out_of_attempts", "False", "never_gives"),
         (13, "measured.line_kpa > _ARTERIAL_KPA", "False", "arterial_pressure"),
@@ -40,7 +40,7 @@ GUARDS = {
         (22, "sites.is_accepted and ", "", "outside_the_ring"),
     ],
     ("procedures/vein/confirmation.py", "cannulation/test_consent.py"): [
-        (22, "target.is_in_ring(vessel)", "True", "outside_the_ring"),
+        (22, "if target.is_in_ring(vessel) and not", "if not", "outside_the_ring"),
     ],
     ("ultrasound/vascular/collapse.py", "cannulation/test_proof.py"): [
         (9, "max(there, default=0) > UPRIGHT * trial.rest.height_mm", "True", "does_not_reopen"),

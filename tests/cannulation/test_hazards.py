@@ -179,6 +179,14 @@ def test_a_twitch_stops_the_robot_within_two_frames_and_it_waits_for_stillness(s
     assert run.run(1).act("again").act("enable").last.state is State.ENABLED
 
 
+def test_enabling_waits_until_the_arm_has_been_still_for_a_second(session):
+    run = session(enabled=False)
+    run.inject("twitch")
+    run.until(lambda _: "motion" in run.codes, 1).run(0.8)
+    assert (run.act("clear").act("enable").last.state is State.ENABLED, run.codes) == (False, ["motion"])
+    assert run.run(1).act("clear").act("enable").last.state is State.ENABLED
+
+
 def test_a_covered_camera_stops_it_and_says_that_there_is_no_map(session):
     run = session(at="confirm")
     run.tamper = changed(
