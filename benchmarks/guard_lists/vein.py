@@ -85,6 +85,7 @@ GUARDS = {
         (13, "or self.was_redirected or", "or", "never_gives"),
         (13, "deepest_mm, *free_mm)", "deepest_mm, math.inf)", "comes_into_the_way"),
         (13, "is_sure and is_advancing", "is_sure", "not_left_in"),
+        (24, "return self._has_been_deeper and not is_deeper", "return False", "does_not_stick_again"),
         (13, "_SETTLING_MM = 2.0,", "_SETTLING_MM = 200.0,", "not_left_in"),
         (13, "target.is_dented or not target.doubt(clock.now)", "True", "vanishes"),
     ],

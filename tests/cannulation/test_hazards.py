@@ -252,6 +252,19 @@ def test_a_needle_that_cannot_get_where_it_is_going_is_not_left_in(session, step
     assert run.until(lambda each: each.state is not State.ENABLED, 4.5).codes[0] == "lost-vein"
 
 
+@pytest.mark.parametrize("step", ["insert", "check"])
+def test_a_needle_that_clearance_drives_out_of_the_skin_does_not_stick_again(session, step):
+    run = session(at="skin")
+    run.until(lambda _: run.guide.workflow.target.is_dented).reach(step)
+    insertion = run.guide.workflow.insertion
+    insertion._deepest_mm = lambda: -0.5
+    run.phantom.flesh.walls[:] = [replace(wall, place=Place.BESIDE) for wall in run.phantom.flesh.walls]
+    run.until(lambda _: not run.phantom.flesh.in_skin, 3)
+    del insertion._deepest_mm
+    assert run.run(2).truths[-1]["sticks"] == 1
+    assert "lost-vein" in run.codes
+
+
 def test_a_rolling_vein_is_not_dragged_after(session):
     run = session(MODELS[12], at="skin")
     run.inject("roll")

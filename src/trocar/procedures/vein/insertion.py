@@ -41,6 +41,7 @@ class Insertion:
         self._quick_mm_s, self._reached_mm = _QUICK_MM_S * math.sqrt(drives.scale), -math.inf
         self._is_spent = self._is_drawing_back = self.was_redirected = False
         self.pump_ul_s = self._rest_mm = self._rolled_mm = 0.0
+        self._surfacing_mm, self._has_been_deeper = self.path.wall_mm / 4, False
 
     def push(self, clock: StepClock) -> Step | Alarm | None:
         """Quickly to just above the wall, then steadily until the force drops, blood shows or travel ends."""
@@ -51,7 +52,8 @@ class Insertion:
         is_sure = target.is_dented or not target.doubt(clock.now)
         is_advancing = drives.commanded_depth_mm > self._reached_mm + _PROGRESS_MM
         self._reached_mm = drives.commanded_depth_mm if is_advancing else self._reached_mm
-        if target.vessel.artery_frames or clock.has_failed_for(DOUBT_S, is_sure and is_advancing):
+        is_stalled = clock.has_failed_for(DOUBT_S, is_sure and is_advancing)
+        if target.vessel.artery_frames or is_stalled or self._is_surfacing():
             return alarms.LOST_VEIN
         if self._is_drawing_back:
             self._draw_back(clock)
@@ -92,7 +94,7 @@ class Insertion:
         if puncture.has_access:
             return Step.DRAW
         # A neighbour's wavering outline can keep moving the goal, so that the tip never settles.
-        if clock.elapsed_s > _SETTLING_S + _SETTLING_MM / self._settings.speed_mm_s:
+        if clock.elapsed_s > _SETTLING_S + _SETTLING_MM / self._settings.speed_mm_s or self._is_surfacing():
             return alarms.LOST_VEIN
         if not clock.has_failed_for(_ASPIRATE_S, is_waiting):
             return None
@@ -117,6 +119,12 @@ class Insertion:
         self._is_drawing_back = self._target.is_dented or clock.elapsed_s < _RECOIL_S
         if not self._is_drawing_back:
             self._reached_mm = -math.inf
+
+    def _is_surfacing(self) -> bool:
+        """Whether clearance is driving the tip out of the skin. To go in again would be a second stick."""
+        is_deeper = self._drives.commanded_depth_mm > self._surfacing_mm
+        self._has_been_deeper |= is_deeper
+        return self._has_been_deeper and not is_deeper
 
     def _deepest_mm(self) -> float:
         """A vein that rolls can lead the needle towards an artery, so the way is checked where it is now.
