@@ -248,7 +248,9 @@ def test_an_artery_that_comes_into_the_way_of_a_dented_wall_stops_the_needle(ses
 @pytest.mark.parametrize("step", ["insert", "check"])
 def test_a_needle_that_cannot_get_where_it_is_going_is_not_left_in(session, step):
     run = session(at="skin").reach(step)
-    run.guide.workflow.insertion._deepest_mm = lambda: run.guide.drives.tip_depth_mm - 0.09
+    insertion, drives = run.guide.workflow.insertion, run.guide.drives
+    about_mm = 0.7 * insertion.path.wall_mm  # The goal wavers here, always away from the tip.
+    insertion._deepest_mm = lambda: about_mm + (0.2 if drives.tip_depth_mm < about_mm else -0.2)
     assert run.until(lambda each: each.state is not State.ENABLED, 4.5).codes[0] == "lost-vein"
 
 
