@@ -165,19 +165,10 @@ def test_the_work_goes_on_once_the_cause_of_a_stop_is_taken_back(rig, fault, sta
     bench.phantom.take_back(bench.now, fault)
     bench.run(0.5)
     bench.run(0.1, "clear")
-    assert (bench.run(4, "enable").state, {*bench.codes} - {"changed"}) == ("enabled", set())
-    assert bench.rmse_mm(0.5) < 0.3
-
-
-def test_what_was_learned_of_a_collision_is_forgotten_once_the_tip_is_free(rig):
-    bench = rig().start(1.5)
-    bench.inject("collision")
-    bench.run(1.5)
-    bench.phantom.take_back(bench.now, "collision")
-    bench.run(0.5)
-    bench.run(0.1, "clear")
     assert bench.run(2, "enable").state == "enabled"
-    assert bench.rmse_mm(1.0) < 0.25
+    assert bench.rmse_mm(1.0) < 0.25  # What a load taught the model is forgotten, not slowly unlearned.
+    assert (bench.run(2).state, {*bench.codes} - {"changed"}) == ("enabled", set())
+    assert bench.rmse_mm(0.5) < 0.3
 
 
 def test_11_an_unreachable_target_ends_in_a_controlled_stop(rig):
