@@ -41,6 +41,7 @@ class Insertion:
         self._quick_mm_s, self._reached_mm = _QUICK_MM_S * math.sqrt(drives.scale), -math.inf
         self._is_spent = self._is_drawing_back = self.was_redirected = False
         self.pump_ul_s = self._rest_mm = self._rolled_mm = 0.0
+        # Well above the half of the wall's depth to which a missed tip may be drawn back.
         self._surfacing_mm, self._has_been_deeper = self.path.wall_mm / 4, False
 
     def push(self, clock: StepClock) -> Step | Alarm | None:
